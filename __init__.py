@@ -1,0 +1,1 @@
+"""What goes together in a stream, right now."""

@@ -1,0 +1,1 @@
+"""The ingest, window and fading agents, and their checkpoints."""

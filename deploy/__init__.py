@@ -1,0 +1,1 @@
+"""What runs ebbmine and its Kafka."""

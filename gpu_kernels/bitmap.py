@@ -1,0 +1,54 @@
+"""Transactions as bits, and the one question that is asked of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Bools, Int32s, Int64s, Words
+
+WORD = 64  # Transactions in a word.
+LINE = 8  # Words that the CPU counts at once.
+NO_ITEM = -1
+
+
+class Bitmap(NamedTuple):
+    """Which transactions hold each item.
+
+    Bit `t % 64` of `columns[item, t // 64]` is set if transaction `t` holds the item. The width
+    is a whole number of lines, and unused bits are clear.
+    """
+
+    columns: Words
+    added: int
+    """Transactions in the words from here on, a whole number of lines in, count negatively."""
+    weights: Int64s | None = None
+    """What each bit counts for, if not for one. Their signs take the place of `added`."""
+
+
+class Extensions(NamedTuple):
+    """Itemsets to count, grouped by what they have in common.
+
+    Itemset `j`, for `starts[i] <= j < starts[i + 1]`, is the items of `prefixes[i]` and
+    `items[j]`. A short prefix is padded at its end with `NO_ITEM`. Only the `wanted` are counted.
+    """
+
+    prefixes: Int32s
+    starts: Int64s
+    items: Int32s
+    wanted: Bools
+
+
+def words_for(transactions: int) -> int:
+    return -(-transactions // WORD)
+
+
+def whole_lines(words: int) -> int:
+    return -(-words // LINE) * LINE
+
+
+def blank_columns(items: int, words: int) -> Words:
+    """Clear columns that start on a cache line, so that no vector load straddles two."""
+    width = whole_lines(words)
+    memory = np.zeros(items * width + LINE, np.uint64)
+    skip = -memory.__array_interface__["data"][0] // memory.itemsize % LINE
+    return memory[skip : skip + items * width].reshape(items, width)

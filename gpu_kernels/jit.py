@@ -1,0 +1,25 @@
+"""The decorators under which all CPU code is compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk.
+
+    The GIL is released, or a long call would expire a Kafka consumer's session.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def helper(function: Function) -> Function:
+    """Make a function that allocates nothing callable from kernels, on either device.
+
+    Without `_nrt=False` each call counts references to every array that it is given.
+    """
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))

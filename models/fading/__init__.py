@@ -1,0 +1,1 @@
+"""The fading pattern tree of Dai and Chen."""

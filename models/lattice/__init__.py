@@ -1,0 +1,1 @@
+"""The exact search for frequent itemsets, which both miners share."""

@@ -1,0 +1,76 @@
+"""Shares, spans and times, as people write them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from typing import NamedTuple
+
+MILLISECONDS = {"w": 604_800_000, "d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+LONGEST_SPAN = 10**13  # Three centuries of milliseconds, so that sums of times stay dates.
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
+
+
+class Span(NamedTuple):
+    """A stretch of a stream: so many transactions, or if `timed`, milliseconds of event time."""
+
+    length: int
+    timed: bool
+
+    def __str__(self) -> str:
+        if not self.timed:
+            return str(self.length)
+        unit = next(unit for unit, size in MILLISECONDS.items() if self.length % size == 0)
+        return f"{self.length // MILLISECONDS[unit]}{unit}"
+
+
+def parse_share(value: object) -> Fraction:
+    """Read `1%` or `0.01` exactly. A float is taken as it prints, so 0.07 is 7/100."""
+    text = str(value).strip()
+    try:
+        share = Fraction(text[:-1]) / 100 if text.endswith("%") else Fraction(text)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"{text!r} is not a share such as 1% or 0.01") from None
+    if not 0 < share <= 1:
+        raise ValueError(f"must be above 0 and at most 100%, written as 1% or 0.01, not {text}")
+    return share
+
+
+def parse_span(value: object) -> Span:
+    """Read a number of transactions, or a time such as `1h30m`."""
+    span = _read_span(value)
+    if not 0 < span.length <= LONGEST_SPAN:
+        raise ValueError(f"must be above zero and at most {LONGEST_SPAN:,} long, not {value}")
+    return span
+
+
+def parse_duration(value: object) -> timedelta:
+    """Read a time such as `10s`. Only zero needs no unit."""
+    span = _read_span(value)
+    if (span.length and not span.timed) or not 0 <= span.length <= LONGEST_SPAN:
+        raise ValueError(f"{value} is not a time such as 10s, 5m or 1h")
+    return timedelta(milliseconds=span.length)
+
+
+def milliseconds(duration: timedelta) -> int:
+    return duration // timedelta(milliseconds=1)
+
+
+def iso_time(epoch_ms: int) -> str:
+    moment = EPOCH + timedelta(milliseconds=epoch_ms)
+    precision = "milliseconds" if moment.microsecond else "seconds"
+    return moment.isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def _read_span(value: object) -> Span:
+    if isinstance(value, Span):
+        return value
+    if isinstance(value, timedelta):
+        return Span(milliseconds(value), timed=True)
+    text = str(value).strip()
+    if text and not _DURATION_PART.sub("", text):
+        parts = _DURATION_PART.findall(text)
+        return Span(round(sum(Fraction(n) * MILLISECONDS[unit] for n, unit in parts)), timed=True)
+    if whole := re.fullmatch(r"(-?\d+(?:_\d+)*)(?:\.0+)?", text):
+        return Span(int(whole[1]), timed=False)
+    raise ValueError(f"{text!r} is neither a number of transactions nor a time such as 5m, 1h, 7d")

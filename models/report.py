@@ -1,0 +1,60 @@
+"""What a miner knows about one group at one moment."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+from urllib.parse import quote
+
+from ..gpu_kernels.arrays import Floats, Int64s
+from .itemsets import Itemsets
+from .settings import Kind
+
+if TYPE_CHECKING:
+    import pandas
+
+MinerName = Literal["window", "fading"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    """The frequent itemsets of a stretch of a stream, by falling count and then by their items."""
+
+    miner: MinerName
+    group: str | None
+    seq: int
+    """Counts the group's final reports from 1. A provisional report has the number of the next."""
+    time: str | None
+    """The newest event time among the transactions so far."""
+    final: bool
+    start: int | str | None
+    end: int | str
+    position: int
+    """How many transactions the group has had, which tells provisional reports apart."""
+    kind: Kind
+    min_support: float
+    """The threshold in force, as a share of `total`."""
+    complete: bool
+    """False where itemsets may be missing."""
+    error: float
+    """The most by which a support differs from the true one."""
+    itemsets: Itemsets
+
+    @property
+    def id(self) -> str:
+        final_id = f"{self.miner}/{quote(self.group or '', safe='')}/{self.end}"
+        return final_id if self.final else f"{final_id}/{self.position}"
+
+    @property
+    def total(self) -> int | float:
+        """The number of transactions, or their density."""
+        return self.itemsets.total
+
+    @property
+    def counts(self) -> Int64s | Floats:
+        return self.itemsets.counts
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The itemsets in mlxtend's columns, `support` and `itemsets`."""
+        import pandas
+
+        itemsets = pandas.Series([frozenset(each.items) for each in self.itemsets], dtype=object)
+        return pandas.DataFrame({"support": self.itemsets.supports, "itemsets": itemsets})

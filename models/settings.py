@@ -1,0 +1,154 @@
+"""The settings that decide what a miner reports."""
+
+import math
+from datetime import timedelta
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    model_validator,
+)
+
+from .quantities import Span, parse_duration, parse_share, parse_span
+
+DEFAULT_SUPPORT = Fraction(1, 100)
+DEFAULT_COUNT = 5
+GAP_IN_HALF_LIVES = -math.log2(1 - 0.35)  # Dai and Chen report whenever 35% has faded.
+
+
+def _as_item(value: object) -> str:
+    return str(value).strip()
+
+
+def _as_several(value: object) -> object:
+    return (value,) if isinstance(value, str | int) else value
+
+
+Kind = Literal["closed", "all", "maximal"]
+Share = Annotated[Fraction, PlainValidator(parse_share)]
+Stretch = Annotated[Span, PlainValidator(parse_span)]
+Duration = Annotated[timedelta, PlainValidator(parse_duration)]
+Item = Annotated[str, BeforeValidator(_as_item), Field(min_length=1)]
+Items = Annotated[tuple[Item, ...], BeforeValidator(_as_several)]
+Count = Annotated[int, Field(ge=1, lt=2**62)]
+Rate = Annotated[float, Field(ge=0, le=1)]
+
+
+def setting(default: Any, description: str) -> Any:
+    """Declare a setting. The default is written as a user would write it."""
+    return Field(default, description=description, validate_default=True)
+
+
+class MiningSettings(BaseModel):
+    """What to mine. The properties fill in the defaults that depend on other settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    min_support: Share | None = setting(
+        None, "Least share of transactions, as 1% or 0.01. With no threshold given: 1% and 5."
+    )
+    min_count: Count | None = setting(None, "Least number of transactions.")
+    kind: Kind = setting("closed", "Which frequent itemsets to list.")
+
+    window: Stretch | None = setting(None, "Length of the window: transactions, or a time (1h).")
+    slide: Stretch | None = setting(None, "Step of the window, which it divides. Default: a tenth.")
+    half_life: Stretch | None = setting(None, "Transactions, or time, in which a weight halves.")
+    decay: Annotated[float, Field(gt=0, lt=1)] | None = setting(
+        None, "Factor by which weights fade with each transaction, instead of a half-life."
+    )
+    every: Stretch | None = setting(None, "Gap between fading reports. Default: 0.62 half-lives.")
+    grace: Duration = setting("10s", "How late an event may be and still make its slide.")
+
+    search: Literal["exact", "genetic"] = setting(
+        "exact", "Whether the window miner completes what the genetic search finds."
+    )
+    population: Annotated[int, Field(ge=2, le=2**20)] | None = setting(
+        None, "Individuals in a generation. Default: chosen from the data."
+    )
+    generations: Count | None = setting(None, "Generations. Default: chosen from the data.")
+    crossover: Rate | None = setting(None, "Chance that a child has two parents.")
+    mutation: Rate | None = setting(None, "Chance that a child mutates.")
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where the window miner counts.")
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = setting(0, "Seeds every random choice.")
+
+    top: Count | None = setting(None, "List only this many of the most frequent itemsets.")
+    min_size: Count | None = setting(None, "List only itemsets of at least this many items.")
+    max_size: Count | None = setting(None, "List only itemsets of at most this many items.")
+    include: Items = setting((), "List only itemsets that hold this item. Repeat to ask for more.")
+    exclude: Items = setting((), "Remove the items that match this glob before mining. Repeatable.")
+
+    rules: bool = setting(False, "Give association rules.")
+    min_confidence: Rate | None = setting(None, "Least confidence of a rule. Default: 0.1.")
+    min_lift: Annotated[float, Field(ge=0)] = setting(1, "Least lift of a rule.")
+    target: Item | None = setting(None, "Give the rules that explain this item.")
+    changes: bool = setting(False, "Give the window miner's change events.")
+
+    max_itemsets: Count = setting(1_000_000, "Most itemsets, and most rules, in one report.")
+    max_memory: Annotated[ByteSize, Field(ge=2**16)] = setting(
+        "2GiB", "Budget of one miner's state in one partition."
+    )
+
+    @model_validator(mode="after")
+    def _check_agreement(self) -> Self:
+        if self.slide and self.window:
+            if self.slide.timed != self.window.timed:
+                raise ValueError("slide and window must both be transactions, or both be times")
+            if self.window.length % self.slide.length:
+                raise ValueError(f"slide {self.slide} must divide window {self.window}")
+        if self.half_life and self.decay:
+            raise ValueError("give half-life or decay, not both")
+        if self.every and self.fades and self.every.timed != self._fades_by_time:
+            raise ValueError("every and half-life must both be transactions, or both be times")
+        if self.min_size and self.max_size and self.min_size > self.max_size:
+            raise ValueError(f"min-size {self.min_size} is above max-size {self.max_size}")
+        return self
+
+    @property
+    def least_share(self) -> Fraction:
+        """The threshold as a share of the total, or zero."""
+        return self.min_support or (Fraction(0) if self.min_count else DEFAULT_SUPPORT)
+
+    @property
+    def least_count(self) -> int:
+        """The threshold as a number of transactions, or zero."""
+        return self.min_count or (0 if self.min_support else DEFAULT_COUNT)
+
+    def threshold(self, total: int, unit: float = 1) -> int:
+        """The least frequent count out of `total`, where one transaction counts for `unit`."""
+        share = self.least_share
+        by_share = -(-total * share.numerator // share.denominator)
+        return max(by_share, math.ceil(self.least_count * unit), 1)
+
+    @property
+    def window_step(self) -> Span | None:
+        """The slide: by default a tenth of the window, or the nearest larger part that fits."""
+        if self.slide or not self.window:
+            return self.slide
+        parts = next(parts for parts in range(10, 0, -1) if self.window.length % parts == 0)
+        return Span(self.window.length // parts, self.window.timed)
+
+    @property
+    def fades(self) -> bool:
+        return bool(self.half_life or self.decay)
+
+    @property
+    def halvings_per_tick(self) -> float:
+        """How fast weights fade, for each transaction or millisecond."""
+        return 1 / self.half_life.length if self.half_life else -math.log2(self.decay or 1)
+
+    @property
+    def fading_step(self) -> Span | None:
+        """The gap between fading reports."""
+        if self.every or not self.fades:
+            return self.every
+        return Span(math.ceil(GAP_IN_HALF_LIVES / self.halvings_per_tick), self._fades_by_time)
+
+    @property
+    def _fades_by_time(self) -> bool:
+        return bool(self.half_life and self.half_life.timed)

@@ -1,0 +1,1 @@
+"""The nested sliding window of Zhou, Han and Guo."""

@@ -1,0 +1,1 @@
+"""Commands, settings, readers and writers, and the wiring of the Faust apps."""
