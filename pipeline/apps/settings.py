@@ -1,0 +1,34 @@
+"""The settings of a running pipeline."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from ...models.settings import Duration, setting
+
+Role = Literal["all", "ingest", "window", "fading"]
+
+
+class RunSettings(BaseModel):
+    """Which part of the pipeline a process is, and how it keeps its state."""
+
+    role: Role = setting("all", "The part of the pipeline to run.")
+    state_dir: Path | None = setting(
+        None, "Folder for the miners' copy of their state. Default: in the user's state folder."
+    )
+    idle_after: Duration = setting("5s", "When a drained partition stops holding time back.")
+    batch_partitions: Annotated[int, Field(ge=1, le=1024)] | None = setting(
+        None,
+        "Partitions of the batches topic when it is made: the most workers that a miner can use. "
+        "Default: 1, or 4 with group-by or id-field.",
+    )
+    checkpoint_every: Duration = setting("10s", "Time between a miner's checkpoints.")
+    session_timeout: Duration = setting("6s", "How long a silent worker keeps its partitions.")
+    metrics_port: Annotated[int, Field(ge=1, le=65533)] | None = setting(
+        None,
+        "Port for /metrics, /live and /ready. With role all, ingest takes it and the window and "
+        "fading miners take the next two. Default: none.",
+    )
+    metrics_host: str = setting("127.0.0.1", "Address on which metrics-port listens.")
+    yes: bool = setting(False, "Let reset delete what it lists.")
