@@ -1,0 +1,1 @@
+"""The output topics as a JSON API and a live page."""

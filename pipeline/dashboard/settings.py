@@ -1,0 +1,18 @@
+"""The settings of the commands that serve or show something."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from ...models.settings import Duration, setting
+
+
+class ServingSettings(BaseModel):
+    port: Annotated[int, Field(ge=0, lt=2**16)] | None = setting(
+        None, "Port to listen on, or 0 for a free one. Default: broker 9092, dashboard 8080."
+    )
+    host: str = setting("127.0.0.1", "Address that the dashboard listens on. It has no sign-in.")
+    dashboard: bool = setting(False, "Show the demo in a browser too, and keep it going.")
+    duration: Duration | None = setting(
+        None, "End after this long. Default: when the demo's story is told; watch never ends."
+    )

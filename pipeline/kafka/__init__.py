@@ -1,0 +1,1 @@
+"""Reaching a cluster, its topics, and the events on them."""

@@ -1,0 +1,97 @@
+"""The settings that say where Kafka is and how to sign in."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    FilePath,
+    SecretStr,
+    model_validator,
+)
+
+from ...models.errors import SettingsError
+from ...models.settings import setting
+
+_ADDRESS = re.compile(r"(?:[\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})")
+LONGEST_TOPIC = 249  # Kafka's limit.
+LONGEST_NAME = 200  # Leaves room for the longest suffix.
+
+
+def _addresses(text: str) -> str:
+    addresses = [address.strip() for address in text.split(",")]
+    for address in addresses:
+        match = _ADDRESS.fullmatch(address)
+        if not match or not 0 < int(match[1]) < 2**16:
+            # The value is not repeated, since a URL may hold a password.
+            raise ValueError("must be HOST:PORT, such as 127.0.0.1:9092, or several with commas")
+    return ",".join(addresses)
+
+
+def _legal_name(name: str, longest: int = LONGEST_TOPIC) -> str:
+    if not re.fullmatch(rf"[a-zA-Z0-9._-]{{1,{longest}}}", name) or name in (".", ".."):
+        raise ValueError(f"{name!r} must be 1 to {longest} letters, digits, '.', '_' or '-'")
+    return name
+
+
+def _topic_names(value: object) -> tuple[str, ...]:
+    given = value if isinstance(value, list | tuple) else [value]
+    names = (name.strip() for each in given for name in str(each).split(","))
+    return tuple(dict.fromkeys(map(_legal_name, names)))
+
+
+class KafkaSettings(BaseModel):
+    broker: Annotated[str, AfterValidator(_addresses)] = setting(
+        "127.0.0.1:9092", "Kafka's address as HOST:PORT, or several with commas."
+    )
+    topic: Annotated[tuple[str, ...], BeforeValidator(_topic_names)] = setting(
+        (), "The topic of transactions. Repeat it to mine several as one stream."
+    )
+    name: Annotated[str, AfterValidator(lambda name: _legal_name(name, LONGEST_NAME))] = setting(
+        "ebbmine", "The pipeline's name, which starts the names of its topics and consumer groups."
+    )
+
+    tls: bool | None = setting(
+        None, "Connect with TLS. Default: on when any TLS or SASL setting is given."
+    )
+    tls_ca: FilePath | None = setting(
+        None, "PEM file of the authority that signed the brokers. Default: the system's."
+    )
+    tls_cert: FilePath | None = setting(None, "PEM file of our certificate, for mutual TLS.")
+    tls_key: FilePath | None = setting(None, "PEM file of its key, if that is a separate file.")
+    tls_key_password: SecretStr | None = setting(None, "Password of that key.")
+
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = setting(
+        "PLAIN", "How to sign in, when there is a user name."
+    )
+    sasl_username: str | None = setting(None, "User name to sign in with.")
+    sasl_password: SecretStr | None = setting(
+        None, "Its password. Prefer EBBMINE_SASL_PASSWORD: other users can see flags."
+    )
+
+    @model_validator(mode="after")
+    def _check_credentials(self) -> Self:
+        if bool(self.sasl_username) != bool(self.sasl_password):
+            raise ValueError("give sasl-username and sasl-password together")
+        if self.sasl_mechanism != "PLAIN" and not self.sasl_username:
+            raise ValueError("sasl-mechanism needs sasl-username and sasl-password")
+        if (self.tls_key or self.tls_key_password) and not self.tls_cert:
+            raise ValueError("tls-key and tls-key-password need tls-cert")
+        if self.tls is False and (self.tls_ca or self.tls_cert):
+            raise ValueError("tls is off, yet tls-ca or tls-cert is given")
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        """A password never travels in the clear unless the user turns TLS off."""
+        implied = bool(self.tls_ca or self.tls_cert or self.sasl_username)
+        return implied if self.tls is None else self.tls
+
+    @property
+    def source_topics(self) -> tuple[str, ...]:
+        """The topics of transactions, for the commands that cannot do without."""
+        if not self.topic:
+            raise SettingsError("--topic is needed: it names the topic of transactions")
+        return self.topic
