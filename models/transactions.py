@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, count
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class Transactions:
     groups: Int32s | None = None
     """Each transaction's position in `group_names`."""
     group_names: Sequence[str] = ()
+    ids: Int32s | None = None
+    """Where rows are only the lines of baskets, each row's position in `id_names`."""
+    id_names: Sequence[str] = ()
 
     @classmethod
     def from_baskets(cls, baskets: Iterable[Iterable[object]]) -> Self:
@@ -58,7 +61,19 @@ class Transactions:
             None if self.times is None else self.times[span],
             None if self.groups is None else self.groups[span],
             self.group_names,
+            None if self.ids is None else self.ids[span],
+            self.id_names,
         )
+
+
+class Decoded(NamedTuple):
+    """What a fetch of messages held. A tombstone is neither kept nor rejected."""
+
+    transactions: Transactions
+    kept: Int64s
+    """For each transaction, the position of its message in the fetch. They rise."""
+    rejected: list[tuple[int, str]]
+    """The position of each bad message, and what is wrong with it."""
 
 
 @lru_cache(maxsize=4)

@@ -1,0 +1,69 @@
+"""Each command's flags, made from the settings model."""
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from collections.abc import Iterable
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from ..models.settings import MiningSettings
+from .apps.settings import RunSettings
+from .kafka.settings import KafkaSettings
+from .reading.settings import FileSettings, RecordSettings, RegistrySettings
+from .settings import LogSettings, Settings, dashed
+
+
+def _all_of(model: type[BaseModel], but: Iterable[str] = ()) -> list[str]:
+    return [name for name in model.model_fields if name not in but]
+
+
+_MINING = {"mining": _all_of(MiningSettings)}
+_RECORDS = {"reading records": _all_of(RecordSettings)}
+_FILES = {"reading files": _all_of(FileSettings)}
+_KAFKA = {"Kafka": _all_of(KafkaSettings)}
+_OUTPUT_TOPICS = {"Kafka": _all_of(KafkaSettings, but=["topic"])}
+
+FLAGS: dict[str, dict[str, list[str]]] = {
+    "demo": {"showing": ["dashboard", "host", "port", "duration", "seed", "device"]},
+    "mine": {"output": ["format"], **_MINING, **_RECORDS, **_FILES},
+    "run": {
+        **_KAFKA,
+        "running": _all_of(RunSettings, but=["yes"]),
+        **_MINING,
+        **_RECORDS,
+        "Schema Registry": _all_of(RegistrySettings),
+    },
+    "produce": {**_KAFKA, **_RECORDS, **_FILES},
+    "watch": {**_OUTPUT_TOPICS, "showing": ["format", "top", "duration"]},
+    "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port"]},
+    "broker": {"serving": ["port", "topic"]},
+    "reset": {**_KAFKA, "resetting": ["state_dir", "yes"]},
+}
+
+
+def add_flags(parser: ArgumentParser, command: str) -> None:
+    """Only the flags that are given reach the result, and as text: the model checks them."""
+    for title, names in (FLAGS[command] | {"logging": _all_of(LogSettings)}).items():
+        group = parser.add_argument_group(title)
+        for name in names:
+            field = Settings.model_fields[name]
+            text = describe(field).replace("%", "%%")
+            group.add_argument(f"--{dashed(name)}", default=SUPPRESS, help=text, **_form(name))
+
+
+def describe(field: FieldInfo) -> str:
+    unsaid = field.default in (None, (), {}) or field.default is False
+    return f"{field.description}" + ("" if unsaid else f" Default: {field.default}.")
+
+
+def _form(name: str) -> dict[str, Any]:
+    field = Settings.model_fields[name]
+    if field.annotation in (bool, bool | None):
+        return {"action": BooleanOptionalAction}
+    if get_origin(field.annotation) is Literal:
+        return {"metavar": "|".join(get_args(field.annotation))}
+    form: dict[str, Any] = {"metavar": "VALUE"}
+    if name == "fields":
+        return form | {"action": "extend", "type": lambda text: text.split(",")}
+    return form | {"action": "append"} if isinstance(field.default, tuple | dict) else form

@@ -1,0 +1,150 @@
+"""The settings that say where a record keeps its transaction."""
+
+import io
+from itertools import pairwise
+from math import isfinite
+from typing import Annotated, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    FilePath,
+    PlainValidator,
+    SecretStr,
+    model_validator,
+)
+
+from ...models.settings import Count, Duration, Item, setting
+
+EVERY_FIELD = "*"
+
+
+def _with_commas(value: object) -> list[object]:
+    """Names in a list are taken whole, so that one may hold a comma."""
+    if isinstance(value, str | int):
+        return list(str(value).split(","))
+    if isinstance(value, dict) or not hasattr(value, "__iter__"):
+        raise ValueError("must be a list of field names")
+    return list(value)
+
+
+def _bins(value: object) -> dict[str, tuple[float, ...]]:
+    bins = {}
+    if isinstance(value, dict):
+        pairs = [(str(name), edges) for name, edges in value.items()]
+    else:
+        given = value if isinstance(value, list | tuple) else [value]
+        pairs = [str(each).rpartition("=")[::2] for each in given]
+    for name, written in pairs:
+        try:
+            edges = tuple(float(str(edge)) for edge in _with_commas(written))
+        except ValueError:
+            edges = ()
+        rising = all(map(isfinite, edges)) and all(low < high for low, high in pairwise(edges))
+        if not (name.strip() and edges and rising):
+            raise ValueError("must be a field and its rising edges, such as latency_ms=100,500")
+        bins[name.strip()] = edges
+    return bins
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding such as utf-8, cp1252 or utf-16") from None
+    return name
+
+
+def _separator(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
+    if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
+        raise ValueError("must be one ASCII character, or tab or space")
+    return character
+
+
+def _web_address(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    if "@" in url:
+        raise ValueError("must hold no password: give that in schema-registry-auth")
+    return url
+
+
+Names = Annotated[tuple[Item, ...], BeforeValidator(_with_commas)]
+Bins = Annotated[dict[str, tuple[float, ...]], PlainValidator(_bins)]
+
+
+class RecordSettings(BaseModel):
+    """What files, frames and messages have in common."""
+
+    items_field: Item | None = setting(
+        None, "The field that holds the items. Nested: order.lines.sku. Default in JSON: items."
+    )
+    fields: Names = setting((), "Fields to mine as field=value, with commas, or '*' for all.")
+    one_hot: bool = setting(False, "Each column is an item, and holds true or false.")
+    bins: Bins = setting({}, "Cut a numeric field into ranges: latency_ms=100,500. Repeatable.")
+    id_field: Item | None = setting(None, "Records with the same value here make one basket.")
+    session_gap: Duration | None = setting(
+        None, "A basket ends after this long without a record. Default: 30m in run, else never."
+    )
+    time_field: Item | None = setting(
+        None, "The field that holds the event time. Date,Time joins two fields."
+    )
+    time_format: str | None = setting(
+        None, "How times are written, such as '%d/%m/%Y %H:%M'. Default: ISO 8601 or epoch."
+    )
+    group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
+    max_basket: Count = setting(10_000, "Transactions with more items are set aside.")
+    max_ahead: Duration = setting("1h", "Events further past the wall clock are set aside.")
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if self.one_hot and self.items_field:
+            raise ValueError("give one-hot or items-field, not both")
+        if self.session_gap is not None and not self.session_gap:
+            raise ValueError("session-gap must be above zero")
+        if self.time_format and not self.time_field:
+            raise ValueError("time-format needs time-field")
+        return self
+
+    @property
+    def names_fields(self) -> bool:
+        """Whether the input must have named fields, as a bare basket has not."""
+        return self.names_items or bool(self.id_field or self.time_field or self.group_by)
+
+    @property
+    def names_items(self) -> bool:
+        return bool(self.items_field or self.fields or self.one_hot or self.bins)
+
+
+class FileSettings(BaseModel):
+    encoding: Annotated[str, AfterValidator(_text_encoding)] = setting(
+        "utf-8-sig", "The file's text encoding, such as cp1252 or utf-16."
+    )
+    separator: Annotated[str, AfterValidator(_separator)] | None = setting(
+        None, "What parts the cells: a character, tab or space. Default: seen from the file."
+    )
+    header: bool | None = setting(
+        None, "Whether a file of baskets starts with a header. Needed only where it looks so."
+    )
+    sheet: str | None = setting(None, "The sheet of a workbook that has several.")
+    sort: bool | None = setting(
+        None, "Hold the file in memory and put it in time order. Default: if it is far from that."
+    )
+
+
+class RegistrySettings(BaseModel):
+    schema_registry: Annotated[str, AfterValidator(_web_address)] | None = setting(
+        None, "URL of the Schema Registry, for Avro, Protobuf and JSON Schema messages."
+    )
+    schema_registry_auth: SecretStr | None = setting(
+        None, "Its USER:PASSWORD. Prefer EBBMINE_SCHEMA_REGISTRY_AUTH: other users can see flags."
+    )
+    schema_registry_ca: FilePath | None = setting(
+        None, "PEM file of the authority that signed it. Default: the usual ones."
+    )
+
+
+class ReadingSettings(RegistrySettings, FileSettings, RecordSettings):
+    """Everything that a reader needs."""

@@ -1,0 +1,100 @@
+"""The one model behind flags, variables, the TOML file and Python's keyword arguments."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from ..models.errors import SettingsError
+from ..models.settings import MiningSettings, setting
+from .apps.settings import RunSettings
+from .dashboard.settings import ServingSettings
+from .kafka.settings import KafkaSettings
+from .reading.settings import ReadingSettings
+
+Model = TypeVar("Model", bound=BaseModel)
+VARIABLE_PREFIX = "EBBMINE_"
+
+
+class OutputSettings(BaseModel):
+    format: Literal["table", "jsonl", "csv", "parquet"] = setting("table", "How to give results.")
+
+
+class LogSettings(BaseModel):
+    log_level: Literal["debug", "info", "warning", "error"] = setting("info", "Least to log.")
+    log_format: Literal["text", "json"] = setting("text", "How to write logs to standard error.")
+
+
+class Settings(
+    LogSettings,
+    OutputSettings,
+    ServingSettings,
+    RunSettings,
+    KafkaSettings,
+    ReadingSettings,
+    MiningSettings,
+):
+    """Every setting. A command reads those that it needs."""
+
+
+def load_settings(flags: Mapping[str, Any], config: str | None = None) -> Settings:
+    """Take flags over `EBBMINE_*` variables over the TOML file."""
+    config = config or os.environ.get(f"{VARIABLE_PREFIX}CONFIG")
+    values = _read_toml(config) if config else {}
+    labels = {name: f"{dashed(name)} in {config}" for name in values}
+    for name in Settings.model_fields:
+        variable = VARIABLE_PREFIX + name.upper()
+        if text := os.environ.get(variable):
+            values[name], labels[name] = _read_variable(name, text), variable
+    labels |= {name: f"--{dashed(name)}" for name in flags}
+    return check(Settings, values | dict(flags), labels)
+
+
+def check(model: type[Model], values: Mapping[str, Any], labels: Mapping[str, str]) -> Model:
+    """Build a settings model, or name the first bad setting by its label."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        # Pydantic's own message would repeat the value, which may be a password.
+        raise SettingsError(_explain(error.errors()[0], model, labels)) from None
+
+
+def dashed(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def _explain(error: ErrorDetails, model: type[BaseModel], labels: Mapping[str, str]) -> str:
+    reason = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if not error["loc"]:
+        return reason
+    name = str(error["loc"][0])
+    if error["type"] == "extra_forbidden":
+        guesses = get_close_matches(name, model.model_fields, n=1)
+        reason = "no such setting" + "".join(f"; did you mean {guess}?" for guess in guesses)
+    return f"{labels.get(name, name)}: {reason}"
+
+
+def _read_toml(path: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"--config: cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise SettingsError(f"--config: {path} is not TOML: {error}") from None
+    return {name.replace("-", "_"): value for name, value in table.items()}
+
+
+def _read_variable(name: str, text: str) -> object:
+    """A setting that takes several values may be given as an array: `["a", "b"]`."""
+    takes_several = isinstance(Settings.model_fields[name].default, tuple | dict)
+    if takes_several and text.lstrip("[ ")[:1] in "\"'" and text.startswith("["):
+        try:
+            return tomllib.loads(f"array = {text}")["array"]
+        except ValueError as error:
+            raise SettingsError(f"{VARIABLE_PREFIX}{name.upper()}: not an array: {error}") from None
+    return text

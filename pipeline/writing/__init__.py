@@ -1,0 +1,1 @@
+"""Reports in; events, tables and files out."""

@@ -1,0 +1,73 @@
+"""The events, as consumers see them. The JSON Schemas are generated from these models."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Envelope(Struct, tag_field="type", kw_only=True):
+    """What every event has. Delivery is at least once: `id` and `part` tell a repeat."""
+
+    id: str
+    miner: Literal["window", "fading"]
+    group: str | None
+    seq: int
+    time: str | None
+    final: bool
+    part: int
+    parts: int
+
+
+class ItemsetEntry(Struct, gc=False):
+    """Items that go together. From the fading miner, `count` is a density."""
+
+    items: list[str]
+    count: int | float
+    support: float
+
+
+class ItemsetsEvent(Envelope, tag="itemsets", kw_only=True):
+    """One part of a report's itemsets, by falling count and then by their items."""
+
+    start: int | str | None
+    end: int | str
+    total: int | float
+    kind: Literal["closed", "all", "maximal"]
+    min_support: float
+    complete: bool
+    error: float
+    itemsets: list[ItemsetEntry]
+
+
+class RuleEntry(Struct, gc=False):
+    """Transactions that hold `antecedent` tend to hold `consequent`. Null stands for infinity."""
+
+    antecedent: list[str]
+    consequent: list[str]
+    count: int | float
+    support: float
+    confidence: float
+    lift: float
+    leverage: float
+    conviction: float | None
+    kulczynski: float
+    risk_ratio: float | None
+    p_value: float
+
+
+class RulesEvent(Envelope, tag="rules", kw_only=True):
+    """One part of a report's rules, best first."""
+
+    rules: list[RuleEntry]
+
+
+class ChangeEvent(Envelope, tag="change", kw_only=True):
+    """One change. A slide's changes are the parts of one `id`."""
+
+    change: Literal["appeared", "surged", "dropped", "vanished"]
+    items: list[str]
+    support: float
+    baseline: float
+
+
+AnyEvent = ItemsetsEvent | RulesEvent | ChangeEvent
