@@ -1,6 +1,6 @@
 """The settings of the commands that serve or show something."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -12,6 +12,9 @@ class ServingSettings(BaseModel):
         None, "Port to listen on, or 0 for a free one. Default: broker 9092, dashboard 8080."
     )
     host: str = setting("127.0.0.1", "Address that the dashboard listens on. It has no sign-in.")
+    engine: Literal["auto", "testcontainers", "jvm", "none"] = setting(
+        "auto", "What runs the local Kafka: Docker if it answers, else Java. demo can do with none."
+    )
     dashboard: bool = setting(False, "Show the demo in a browser too, and keep it going.")
     duration: Duration | None = setting(
         None, "End after this long. Default: when the demo's story is told; watch never ends."
