@@ -1,0 +1,136 @@
+"""Item names and their ids."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+from itertools import repeat
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from ..gpu_kernels.arrays import Bools, Int32s, Int64s, Words
+from ..gpu_kernels.jit import kernel
+from .rows import DROPPED, Rows
+from .transactions import Transactions
+
+_UNKNOWN = -2
+_QUEUED = -3
+_BYTES_PER_NAME = 150  # A string's header, a dictionary entry, an integer and the arrays' cells.
+
+
+class Vocabulary:
+    """Gives each name an id, and gives that id away again once the name is forgotten.
+
+    Ids depend on how the stream was cut into batches, so nothing that decides a report may be
+    ordered by them. `hashes` depends on the names alone.
+    """
+
+    def __init__(self, exclude: Sequence[str] = ()) -> None:
+        self.names: list[str] = []
+        self.hashes: Words = np.zeros(0, np.uint64)
+        self.memory = 0
+        self._ids = {"": DROPPED}
+        self._free: list[int] = []
+        self._excluded = re.compile("|".join(map(fnmatch.translate, exclude))) if exclude else None
+        self._last_row = np.zeros(0, np.int64)  # By id: the latest row that held it.
+        self._rows_seen = 0
+        self._source: Sequence[str] | None = None
+        self._translation = np.zeros(0, np.int32)  # From the codes of `_source` to ids.
+
+    def __len__(self) -> int:
+        """How many names are known."""
+        return len(self.names) - len(self._free)
+
+    @property
+    def universe(self) -> int:
+        """Every id is below this."""
+        return len(self.names)
+
+    def id_of(self, name: str) -> int:
+        """The name's id, or `DROPPED`."""
+        return self._ids.get(name, DROPPED)
+
+    def encode(self, transactions: Transactions) -> Rows:
+        """The rows by id, without empty, excluded and repeated items."""
+        if transactions.names is not self._source:
+            self._source = transactions.names
+            self._translation = np.full(len(self._source), _UNKNOWN, np.int32)
+        codes = _queue_unknown(transactions.items, self._translation)
+        if len(codes):
+            self._translation[codes] = _UNKNOWN  # Should a name fail, none stays queued.
+            self._translation[codes] = self.learn([self._source[code] for code in codes.tolist()])
+        offsets, items = _translate(
+            transactions.offsets,
+            transactions.items,
+            self._translation,
+            self._last_row,
+            self._rows_seen,
+        )
+        self._rows_seen += len(transactions)
+        return Rows(offsets, items)
+
+    def learn(self, names: Sequence[str]) -> Int32s:
+        """The ids of these names, giving one to each that has none."""
+        ids = np.fromiter(map(self._ids.get, names, repeat(_UNKNOWN)), np.int32, len(names))
+        unknown = np.flatnonzero(ids == _UNKNOWN).tolist()
+        if self.universe + len(unknown) > len(self.hashes):
+            spare = (0, self.universe // 2 + len(unknown))
+            self.hashes, self._last_row = np.pad(self.hashes, spare), np.pad(self._last_row, spare)
+        ids[unknown] = [self._add(names[place]) for place in unknown]
+        return ids
+
+    def keep_only(self, used: Bools) -> None:
+        """Forget every name whose id is not marked."""
+        self.names = self.names.copy()  # Reports read the list that they were made with.
+        for unused in np.flatnonzero(~used).tolist():
+            if name := self.names[unused]:
+                del self._ids[name]
+                self.names[unused] = ""
+                self._free.append(unused)
+                self.memory -= _BYTES_PER_NAME + len(name)
+        self._source = None
+
+    def _add(self, name: str) -> int:
+        if name in self._ids:
+            return self._ids[name]
+        if self._excluded and self._excluded.match(name):
+            return DROPPED
+        name_hash = xxh3_64_intdigest(name.encode())
+        if not self._free:
+            self._free.append(self.universe)
+            self.names.append("")
+        new = self._ids[name] = self._free.pop()
+        self.names[new], self.hashes[new] = name, name_hash
+        self.memory += _BYTES_PER_NAME + len(name)
+        return new
+
+
+@kernel
+def _queue_unknown(codes: Int32s, translation: Int32s) -> Int32s:
+    """Each of the codes that has no translation yet, once."""
+    unknown = np.empty(min(len(codes), len(translation)), np.int32)
+    found = 0
+    for code in codes:
+        if translation[np.uint32(code)] == _UNKNOWN:
+            translation[code] = _QUEUED
+            unknown[found] = code
+            found += 1
+    return unknown[:found]
+
+
+@kernel
+def _translate(
+    offsets: Int64s, codes: Int32s, translation: Int32s, last_row: Int64s, rows_seen: int
+) -> tuple[Int64s, Int32s]:
+    new_offsets = np.zeros(len(offsets), np.int64)
+    items = np.empty(len(codes), np.int32)
+    kept = 0
+    for row in range(1, len(offsets)):
+        for place in range(offsets[row - 1], offsets[row]):
+            item = translation[np.uint32(codes[np.uint64(place)])]
+            if item != DROPPED and last_row[np.uint32(item)] != rows_seen + row:
+                last_row[np.uint32(item)] = rows_seen + row
+                items[np.uint64(kept)] = item
+                kept += 1
+        new_offsets[row] = kept
+    return new_offsets, items if kept == len(items) else items[:kept].copy()

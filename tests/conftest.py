@@ -1,0 +1,21 @@
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["kafka_plugin"] if find_spec("kafka_plugin") else []
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets."""
+    if not (folder := os.environ.get("EBBMINE_DATA")):
+        pytest.skip("set EBBMINE_DATA to the folder of public data sets")
+    return Path(folder)
