@@ -8,6 +8,7 @@ from .arrays import Int64s, Words
 from .bitmap import Bitmap, Extensions
 from .counting import count_extensions
 from .jit import kernel
+from .threads import share_out, worth_sharing
 
 
 class Columns(Protocol):
@@ -21,7 +22,7 @@ class Columns(Protocol):
 
 
 class HostColumns:
-    """The bitmap in main memory."""
+    """The bitmap in main memory. Large counts are shared among the cores."""
 
     def __init__(self, bitmap: Bitmap) -> None:
         self._bitmap = bitmap
@@ -30,7 +31,18 @@ class HostColumns:
         _scatter(self._bitmap.columns[first_item:], words, bits)
 
     def count(self, extensions: Extensions, counts: Int64s) -> None:
-        count_extensions(self._bitmap, extensions, counts)
+        prefixes, starts, items, wanted = extensions
+        width = self._bitmap.columns.shape[1]
+        if not worth_sharing(len(items) * width):
+            count_extensions(self._bitmap, extensions, counts)
+            return
+
+        def count_part(first: int, end: int) -> None:
+            part = Extensions(prefixes, np.clip(starts, places[first], places[end]), items, wanted)
+            count_extensions(self._bitmap, part, counts)
+
+        places = np.append(np.flatnonzero(wanted), len(items))
+        share_out(count_part, len(places) - 1, width)
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""The GPU's side of counting and searching. Importing anything here imports `numba.cuda`."""

@@ -1,0 +1,46 @@
+"""A window's bitmap that lives on the GPU."""
+
+import numpy as np
+
+from ..arrays import Int64s, Words
+from ..bitmap import NO_ITEM, Bitmap, Extensions
+from .counting import SEGMENT, Batch, count_all
+from .runtime import THREADS, DeviceArray, cuda, device_zeros, gpu_kernel, launch, upload
+
+
+class DeviceColumns:
+    """The twin of `HostColumns`, for bitmaps without weights.
+
+    Only what is written and the itemsets to count go to the device, and only counts come back.
+    """
+
+    def __init__(self, bitmap: Bitmap) -> None:
+        self._columns, self._added = upload(bitmap.columns), int(bitmap.added)
+
+    def write(self, first_item: int, words: Int64s, bits: Words) -> None:
+        bits = bits[:, : len(words)]
+        if bits.size:
+            launch(scatter, bits.size, self._columns, int(first_item), upload(words), upload(bits))
+
+    def count(self, extensions: Extensions, counts: Int64s) -> None:
+        prefixes, starts, items, wanted = extensions
+        chosen = starts[0] + np.flatnonzero(wanted[starts[0] : starts[-1]])
+        segments = -(-self._columns.shape[1] // SEGMENT)
+        if not len(chosen):
+            return
+        groups = np.searchsorted(starts, chosen, "right").astype(np.int32) - 1
+        if not prefixes.shape[1]:
+            prefixes = np.full((len(prefixes), 1), NO_ITEM, np.int32)
+        batch = Batch(*map(upload, (prefixes, groups, items[chosen], np.arange(len(chosen)))))
+        found = device_zeros(len(chosen), np.int64)
+        launch(
+            count_all, len(chosen) * segments * THREADS, self._columns, self._added, batch, found
+        )
+        counts[chosen] += found.copy_to_host()
+
+
+@gpu_kernel
+def scatter(columns: DeviceArray, first_item: int, words: DeviceArray, bits: DeviceArray) -> None:
+    for place in range(cuda.grid(1), bits.size, cuda.gridsize(1)):
+        item, each = place // len(words), place % len(words)
+        columns[first_item + item, words[each]] = bits[item, each]

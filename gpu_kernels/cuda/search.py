@@ -1,0 +1,102 @@
+"""The search on the GPU. The host only starts it, gives it room, and fetches the finds."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Int64s, Words
+from ..genetic.host import begin, finds_in
+from ..genetic.state import (
+    FOUND,
+    SEEN,
+    Archive,
+    Evolution,
+    Finds,
+    Plan,
+    Seen,
+    has_room,
+    is_over,
+)
+from .counting import Batch
+from .generations import RUN, Sums, evolve, take_slot
+from .runtime import THREADS, cuda, device_zeros, gpu_kernel, launch, upload
+
+GENERATIONS_PER_LAUNCH = 256  # A launch cannot be interrupted, and a display's driver times it out.
+GROWTH = 4
+
+
+def search_on_device(columns: Words, counts: Int64s, plan: Plan) -> Finds:
+    """The twin of `search_on_host`, with the same finds in the same order."""
+    first = begin(columns, counts, plan, 0)
+    progress = first.progress
+    if is_over(progress, plan):
+        return finds_in(first.archive, progress[FOUND])
+
+    bits, evolution = upload(columns), _uploaded(first)
+    population, runs = plan.population, -(-plan.population // RUN)
+    batch = Batch(
+        evolution.brood.chromosomes,
+        evolution.brood.claims,
+        cuda.device_array(population, np.int32),
+        cuda.device_array(population, np.int64),
+    )
+    sums = Sums(*(cuda.device_array(length, np.int64) for length in (population, runs, runs)))
+    blocks = _resident_blocks(bits, evolution, plan, batch, sums)
+    while not is_over(progress, plan):
+        if not has_room(evolution._replace(progress=progress), plan):
+            evolution = _with_room(evolution, progress, population)
+        evolve[blocks, THREADS](bits, evolution, plan, batch, sums, GENERATIONS_PER_LAUNCH)
+        progress = evolution.progress.copy_to_host()
+
+    found = int(progress[FOUND])
+    chromosomes: Any = evolution.archive.chromosomes
+    wheel: Any = evolution.archive.wheel
+    archive = Archive(chromosomes[:found].copy_to_host(), wheel[: found + 1].copy_to_host())
+    return finds_in(archive, found)
+
+
+def _uploaded(state: Any) -> Any:
+    return type(state)(*map(_uploaded, state)) if isinstance(state, tuple) else upload(state)
+
+
+def _resident_blocks(*arguments: object) -> int:
+    """The most blocks that run at once, as a barrier of the whole grid needs.
+
+    Only the compiled kernel can tell, and a launch of no generations compiles it.
+    """
+    if not evolve.overloads:
+        evolve[1, THREADS](*arguments, 0)
+    compiled = evolve.overloads[next(iter(evolve.overloads), None)]
+    return int(compiled.max_cooperative_grid_blocks(THREADS))
+
+
+def _with_room(evolution: Evolution, progress: Int64s, population: int) -> Evolution:
+    finds = GROWTH * int(progress[FOUND] + population)
+    slots = 2 << (GROWTH * int(progress[SEEN] + population) - 1).bit_length()
+    width = evolution.archive.chromosomes.shape[1]
+    grown = evolution._replace(
+        archive=Archive(
+            cuda.device_array((finds, width), np.int32), cuda.device_array(finds + 1, np.int64)
+        ),
+        seen=Seen(*(device_zeros(slots, dtype) for dtype in (np.uint64, np.int64, np.int32))),
+    )
+    launch(move, len(evolution.seen.fingerprints), evolution, grown)
+    return grown
+
+
+@gpu_kernel
+def move(old: Evolution, new: Evolution) -> None:
+    """Copy the archive and the seen itemsets into larger arrays."""
+    thread, threads = cuda.grid(1), cuda.gridsize(1)
+    found, width = old.progress[FOUND], old.archive.chromosomes.shape[1]
+    for place in range(thread, found * width, threads):
+        row, gene = place // width, place % width
+        new.archive.chromosomes[row, gene] = old.archive.chromosomes[row, gene]
+    for place in range(thread, found + 1, threads):
+        new.archive.wheel[place] = old.archive.wheel[place]
+    for place in range(thread, len(old.seen.fingerprints), threads):
+        fingerprint = old.seen.fingerprints[place]
+        if fingerprint:
+            home = np.int64(fingerprint & np.uint64(len(new.seen.fingerprints) - 1))
+            slot, _ = take_slot(new.seen.fingerprints, home, fingerprint)
+            new.seen.counts[slot] = old.seen.counts[place]

@@ -1,0 +1,66 @@
+"""How hard to search: decided by the purpose and the data, and never by the device."""
+
+from math import isqrt
+from typing import Literal, NamedTuple
+
+from ..bitmap import words_for
+from .state import Plan
+
+Purpose = Literal["seeds", "surprises", "everything"]
+
+CROSSOVER = 0.2
+MUTATION = 0.9
+ENDLESS = 2**62
+GUIDE_HOLDERS = 128  # Transactions of the guide that hold an itemset at the threshold.
+
+
+class Wishes(NamedTuple):
+    """What the user has set, which comes before what is chosen here."""
+
+    population: int | None = None
+    generations: int | None = None
+    crossover: float | None = None
+    mutation: float | None = None
+    max_size: int | None = None
+
+
+NO_WISHES = Wishes()
+
+
+def plan_search(
+    purpose: Purpose,
+    transactions: int,
+    items: int,
+    min_count: int,
+    budget: int,
+    seed: int,
+    wishes: Wishes = NO_WISHES,
+) -> Plan:
+    """Plan for a few seeds of an exact search, for what co-occurs beyond chance, or for all."""
+    words = words_for(transactions)
+    if purpose == "seeds":
+        population, generations, contenders = 8 + isqrt(words), 3, 1
+        guide_words = 1 + isqrt(words) // 8
+    elif purpose == "surprises":
+        population, generations, contenders = 32 + items // 2, 6, 8
+        guide_words = 32
+    else:
+        population = min(max(256, 2 * items, transactions // 128), 2**14)
+        generations, contenders = ENDLESS, 1
+        guide_words = -(-words * GUIDE_HOLDERS // min_count)
+    generations = wishes.generations or generations
+    # Each generation adds a gene, and a longer itemset has more subsets than the budget allows.
+    max_size = min(generations + 1, budget.bit_length(), wishes.max_size or items)
+    return Plan(
+        transactions,
+        min_count,
+        max_size,
+        budget,
+        wishes.population or population,
+        generations,
+        CROSSOVER if wishes.crossover is None else float(wishes.crossover),
+        MUTATION if wishes.mutation is None else float(wishes.mutation),
+        contenders,
+        guide_words,
+        seed,
+    )

@@ -1,0 +1,115 @@
+"""A sample of the sub-window's own transactions, from which mutation takes its genes.
+
+Among thousands of items, a gene drawn blindly almost never fits. Drawn from a transaction that
+holds the parent, each itemset comes up in proportion to its support.
+"""
+
+import numpy as np
+
+from ..arrays import Int32s, Words
+from ..bitmap import NO_ITEM, WORD
+from ..jit import helper, kernel
+from ..lines import popcount
+from .chance import below, branch
+from .chromosomes import holds
+from .state import Guide
+
+NO_ROW = -1
+ONE = np.uint64(1)
+
+
+@kernel
+def sample_guide(columns: Words, transactions: int, most_words: int, seed: int) -> Guide:
+    """One word from each of so many equal stretches of the bitmap, so that no burst is missed."""
+    words = -(-transactions // WORD)
+    sample = np.empty((len(columns), min(words, most_words)), np.uint64)
+    rows = sample.shape[1] * WORD
+    starts = np.zeros(rows + 2, np.int64)
+    for each in range(sample.shape[1]):
+        first, end = words * each // sample.shape[1], words * (each + 1) // sample.shape[1]
+        word = first + below(branch(np.uint64(seed), each), end - first)
+        rows -= max((word + 1) * WORD - transactions, 0)
+        for item in range(len(columns)):
+            bits = sample[item, each] = columns[item, word]
+            while bits:
+                starts[each * WORD + _lowest_bit(bits) + 2] += 1
+                bits &= bits - ONE
+    for row in range(rows):
+        starts[row + 2] += starts[row + 1]
+    items = np.empty(starts[rows + 1], np.int32)
+    for each in range(sample.shape[1]):
+        for item in range(len(columns)):
+            bits = sample[item, each]
+            while bits:
+                after = np.uint64(each * WORD + _lowest_bit(bits) + 1)
+                items[np.uint64(starts[after])] = item
+                starts[after] += 1
+                bits &= bits - ONE
+    return Guide(sample, starts[: rows + 1], items)
+
+
+@helper
+def row_holding(columns: Words, genes: Int32s, size: int, luck: np.uint64) -> int:
+    """A random transaction that holds the first `size` genes, or `NO_ROW`."""
+    words, span = columns.shape[1], 1
+    while span < words:
+        span *= 2
+    # An odd step visits each place in a power of two once, and leaps over long barren runs.
+    word, step = below(luck, words), below(luck << np.uint64(24), span) | 1
+    for _ in range(span):
+        bits = _holders(columns, genes, size, word) if word < words else np.uint64(0)
+        if bits:
+            later = bits & (~np.uint64(0) << (luck & np.uint64(WORD - 1)))
+            return word * WORD + _lowest_bit(later if later else bits)
+        word = (word + step) & (span - 1)
+    return NO_ROW
+
+
+@helper
+def random_gene(guide: Guide, row: int, luck: np.uint64) -> int:
+    start = guide.starts[row]
+    gene: int = guide.items[start + below(luck, guide.starts[row + 1] - start)]
+    return gene
+
+
+@helper
+def surprising_gene(
+    guide: Guide, row: int, genes: Int32s, size: int, contenders: int, luck: np.uint64, room: Words
+) -> int:
+    """Of so many of the row's items, the one that most exceeds chance in joining the genes.
+
+    Gives `NO_ITEM` if none does.
+    """
+    columns, starts, items = guide
+    held = 0
+    for word in range(len(room)):
+        room[word] = _holders(columns, genes, size, word)
+        held += popcount(room[word])
+    best, best_leverage = NO_ITEM, 0
+    start, length = starts[row], starts[row + 1] - starts[row]
+    place = below(luck, length)
+    for _ in range(min(contenders, length)):
+        place = place + 1 if place + 1 < length else 0
+        gene = items[start + place]
+        alone = together = 0
+        for word in range(len(room)):
+            bits = columns[np.uint32(gene), word]
+            alone += popcount(bits)
+            together += popcount(bits & room[word])
+        leverage = together * (len(starts) - 1) - held * alone
+        if leverage > best_leverage and not holds(genes, size, gene):
+            best, best_leverage = gene, leverage
+    return best
+
+
+@helper
+def _holders(columns: Words, genes: Int32s, size: int, word: int) -> np.uint64:
+    bits = ~np.uint64(0)
+    for place in range(size):
+        bits &= columns[np.uint32(genes[place]), np.uint64(word)]
+    return bits
+
+
+@helper
+def _lowest_bit(bits: np.uint64) -> int:
+    return popcount(~bits & (bits - ONE))

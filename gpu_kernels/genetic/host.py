@@ -1,0 +1,185 @@
+"""The search on the CPU."""
+
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Int32s, Int64s, Words
+from ..bitmap import LINE, NO_ITEM
+from ..jit import helper, kernel
+from ..lines import load, popcounts, total, zeros
+from ..threads import share_out, worth_sharing
+from .admission import admit, close_generation
+from .breeding import breed
+from .chromosomes import mark_of, size_of
+from .guide import sample_guide
+from .state import (
+    CLAIMED,
+    FOUND,
+    NO_SLOT,
+    SEEN,
+    Archive,
+    Brood,
+    Evolution,
+    Finds,
+    Plan,
+    Seen,
+    find_slot,
+    has_room,
+    is_over,
+)
+
+SEGMENT = 1024  # Words of each column that stay in cache while the whole brood is counted.
+WORK_OF_A_CHILD = 1024  # Breeding one takes as long as counting over so many words.
+FIRST_GENERATIONS = 8  # A search starts with room for these, which is all that a small one needs.
+
+
+def search_on_host(columns: Words, counts: Int64s, plan: Plan) -> Finds:
+    """Search a bitmap's columns, which are frequent items and have these counts."""
+    evolution = begin(columns, counts, plan, min(plan.generations, FIRST_GENERATIONS))
+    shared = worth_sharing(plan.population * (WORK_OF_A_CHILD + columns.shape[1]))
+    while not (_advance_together if shared else _advance)(columns, evolution, plan):
+        evolution = _with_room(evolution, plan)
+    return finds_in(evolution.archive, evolution.progress[FOUND])
+
+
+def finds_in(archive: Archive, found: int) -> Finds:
+    return Finds(archive.chromosomes[:found], archive.wheel[1 : found + 1] - archive.wheel[:found])
+
+
+@kernel
+def begin(columns: Words, counts: Int64s, plan: Plan, generations: int) -> Evolution:
+    """The first population, which is the items themselves, with room for so many generations."""
+    items, population = min(len(counts), plan.budget), plan.population
+    guide = sample_guide(columns[:items], plan.transactions, plan.guide_words, plan.seed)
+    width = max(min(plan.max_size, items), 1)
+    room = items + population * generations
+    slots = 2
+    while slots < 2 * room:
+        slots *= 2
+    archive = Archive(np.empty((room, width), np.int32), np.zeros(room + 1, np.int64))
+    seen = _blank_seen(slots)
+    brood = Brood(
+        np.empty((population, width), np.int32),
+        np.zeros(population, np.uint64),
+        np.zeros(population, np.int64),
+        np.empty((population, guide.columns.shape[1] * (plan.contenders > 1)), np.uint64),
+        np.zeros(population, np.int32),
+    )
+    for item in range(items):
+        for place in range(width):
+            archive.chromosomes[item, place] = NO_ITEM if place else item
+        archive.wheel[item + 1] = archive.wheel[item] + counts[item]
+        slot = find_slot(seen.fingerprints, mark_of(item))
+        seen.fingerprints[slot], seen.counts[slot] = mark_of(item), counts[item]
+    progress = np.zeros(CLAIMED + 1, np.int64)
+    progress[FOUND] = progress[SEEN] = items
+    return Evolution(guide, archive, seen, brood, progress)
+
+
+@kernel
+def _advance(columns: Words, evolution: Evolution, plan: Plan) -> bool:
+    """Run generations while there is room. Gives whether the search is over."""
+    while not is_over(evolution.progress, plan):
+        if not has_room(evolution, plan):
+            return False
+        _breed(evolution, plan, 0, plan.population)
+        _claim(evolution)
+        _count(columns, evolution, 0, evolution.progress[CLAIMED])
+        _admit(evolution, plan)
+    return True
+
+
+def _advance_together(columns: Words, evolution: Evolution, plan: Plan) -> bool:
+    """The same on all cores."""
+    progress = evolution.progress
+    while not is_over(progress, plan):
+        if not has_room(evolution, plan):
+            return False
+        share_out(partial(_breed_part, evolution, plan), plan.population, WORK_OF_A_CHILD)
+        _claim_all(evolution)
+        share_out(partial(_count_part, columns, evolution), progress[CLAIMED], columns.shape[1])
+        _admit_all(evolution, plan)
+    return True
+
+
+@helper
+def _breed(evolution: Evolution, plan: Plan, first: int, end: int) -> None:
+    for index in range(first, end):
+        breed(evolution, plan, index)
+
+
+@helper
+def _claim(evolution: Evolution) -> None:
+    _, _, seen, brood, progress = evolution
+    for index in range(len(brood.slots)):
+        if brood.slots[index] != NO_SLOT:
+            slot = brood.slots[index] = find_slot(seen.fingerprints, brood.fingerprints[index])
+            if not seen.fingerprints[slot]:
+                seen.fingerprints[slot] = brood.fingerprints[index]
+                brood.claims[progress[CLAIMED]] = index
+                progress[CLAIMED] += 1
+            seen.owners[slot] = index
+
+
+@helper
+def _count(columns: Words, evolution: Evolution, first: int, end: int) -> None:
+    brood, width = evolution.brood, columns.shape[1]
+    for start in range(0, width, SEGMENT):
+        for claim in range(first, end):
+            index = brood.claims[claim]
+            count = _support(columns, brood.chromosomes[index], start, min(start + SEGMENT, width))
+            evolution.seen.counts[brood.slots[index]] += count
+
+
+@helper
+def _support(columns: Words, genes: Int32s, start: int, end: int) -> int:
+    size, width, tally = size_of(genes), columns.shape[1], zeros()
+    for word in range(start, end, LINE):
+        line = load(columns, genes[0] * width + word)
+        for place in range(1, size):
+            line = line & load(columns, genes[place] * width + word)
+        tally = tally + popcounts(line)
+    support: int = total(tally)
+    return support
+
+
+@helper
+def _admit(evolution: Evolution, plan: Plan) -> None:
+    found = evolution.progress[FOUND]
+    weight = evolution.archive.wheel[found]
+    close_generation(evolution, plan, admit(evolution, plan, 0, plan.population, found, weight))
+
+
+_breed_part, _claim_all, _count_part, _admit_all = (
+    kernel(_breed),
+    kernel(_claim),
+    kernel(_count),
+    kernel(_admit),
+)
+
+
+def _with_room(evolution: Evolution, plan: Plan) -> Evolution:
+    _, archive, seen, _, progress = evolution
+    if (lacking := progress[FOUND] + plan.population) > len(archive.chromosomes):
+        archive = Archive(
+            np.pad(archive.chromosomes, ((0, lacking), (0, 0))), np.pad(archive.wheel, (0, lacking))
+        )
+    if 2 * (progress[SEEN] + plan.population) > len(seen.fingerprints):
+        seen = _blank_seen(2 * len(seen.fingerprints))
+        _move_seen(evolution.seen, seen)
+    return evolution._replace(archive=archive, seen=seen)
+
+
+@kernel
+def _blank_seen(slots: int) -> Seen:
+    return Seen(np.zeros(slots, np.uint64), np.zeros(slots, np.int64), np.zeros(slots, np.int32))
+
+
+@kernel
+def _move_seen(old: Seen, new: Seen) -> None:
+    for each in range(len(old.fingerprints)):
+        fingerprint = old.fingerprints[each]
+        if fingerprint:
+            slot = find_slot(new.fingerprints, fingerprint)
+            new.fingerprints[slot], new.counts[slot] = fingerprint, old.counts[each]

@@ -1,0 +1,119 @@
+"""What a search is asked to do, and the arrays that it works in on either device."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Int32s, Int64s, Words
+from ..jit import helper
+
+# The places in `Evolution.progress`.
+GENERATION, FOUND, SEEN, LAST_FIND, CLAIMED = range(5)
+
+NO_SLOT = -1
+PATIENCE = 4  # Barren generations that end a young search.
+SEEN_PER_FIND = 16  # Keeps the table of seen itemsets in proportion to the budget.
+
+
+class Plan(NamedTuple):
+    """With the bitmap, all that decides the finds."""
+
+    transactions: int
+    min_count: int
+    max_size: int
+    budget: int
+    """The most finds."""
+    population: int
+    generations: int
+    """The most generations. The search ends sooner once they stop finding anything."""
+    crossover: float
+    mutation: float
+    contenders: int
+    """Genes that compete for each mutation. Above one, surprising itemsets are found first."""
+    guide_words: int
+    """Words of transactions that are sampled to guide mutation."""
+    seed: int
+
+
+class Guide(NamedTuple):
+    """A sample of the transactions, both as columns of bits and as rows of items."""
+
+    columns: Words
+    starts: Int64s
+    items: Int32s
+
+
+class Archive(NamedTuple):
+    """The finds. A chromosome lists its set genes in rising order, padded with `NO_ITEM`."""
+
+    chromosomes: Int32s
+    wheel: Int64s
+    """The running sum of the finds' counts, from zero."""
+
+
+class Seen(NamedTuple):
+    """Every itemset that was counted, by fingerprint: a hash table that is at most half full."""
+
+    fingerprints: Words
+    counts: Int64s
+    owners: Int32s
+
+
+class Brood(NamedTuple):
+    """The children of one generation."""
+
+    chromosomes: Int32s
+    fingerprints: Words
+    slots: Int64s
+    """Each child's place among the seen, or `NO_SLOT` if it needs no count."""
+    holders: Words
+    """Room for the guide's transactions that hold each child."""
+    claims: Int32s
+    """A child for each slot that this generation has claimed, in any order."""
+
+
+class Evolution(NamedTuple):
+    guide: Guide
+    archive: Archive
+    seen: Seen
+    brood: Brood
+    progress: Int64s
+
+
+class Finds(NamedTuple):
+    """Distinct frequent itemsets, one a row and padded with `NO_ITEM`, and their exact counts."""
+
+    itemsets: Int32s
+    counts: Int64s
+
+
+@helper
+def is_over(progress: Int64s, plan: Plan) -> bool:
+    """The last finds are the slowest to come, so an older search waits longer for them."""
+    generation = progress[GENERATION]
+    return bool(
+        generation >= plan.generations
+        or generation - progress[LAST_FIND] >= PATIENCE + generation // 8
+        or not 0 < progress[FOUND] < plan.budget
+        or (progress[SEEN] - 2**20) // SEEN_PER_FIND >= plan.budget
+    )
+
+
+@helper
+def has_room(evolution: Evolution, plan: Plan) -> bool:
+    """Whether another generation is sure to fit. Room never changes what is found."""
+    progress = evolution.progress
+    return bool(
+        progress[FOUND] + plan.population <= len(evolution.archive.chromosomes)
+        and 2 * (progress[SEEN] + plan.population) <= len(evolution.seen.fingerprints)
+    )
+
+
+@helper
+def find_slot(fingerprints: Words, fingerprint: np.uint64) -> int:
+    """Where the fingerprint is, or else the empty slot where it belongs."""
+    last = len(fingerprints) - 1
+    slot = np.int64(fingerprint & np.uint64(last))
+    while fingerprints[slot] != fingerprint and fingerprints[slot]:
+        slot = (slot + 1) & last
+    return slot  # type: ignore[return-value]
