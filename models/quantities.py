@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 MILLISECONDS = {"w": 604_800_000, "d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 LONGEST_SPAN = 10**13  # Three centuries of milliseconds, so that sums of times stay dates.
+NO_TIME = -(2**62)  # Earlier than any time, and safe to subtract from.
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
 

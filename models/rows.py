@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..gpu_kernels.arrays import Bools, Int32s, Int64s
+from ..gpu_kernels.arrays import Int32s, Int64s
 from ..gpu_kernels.jit import helper, kernel
 
 DROPPED = -1
@@ -46,10 +46,10 @@ class Rows(NamedTuple):
         """With `numbers[item]` in place of each item, and without the `DROPPED`."""
         return Rows(*_renumber(self.offsets, self.items, numbers), self.weights)
 
-    def holding(self, marked: Bools, least: int) -> "Rows":
-        """The rows that hold at least so many of the marked items."""
-        held = np.concatenate(([0], np.cumsum(marked[self.items])))
-        return self.take(np.flatnonzero(np.diff(held[self.offsets]) >= least))
+    def holding_all(self, items: Int32s) -> "Rows":
+        """The rows that hold every one of these distinct items."""
+        holders = np.searchsorted(self.offsets, np.flatnonzero(np.isin(self.items, items)), "right")
+        return self.take(np.flatnonzero(np.bincount(holders - 1) == len(items)))
 
 
 NO_ROWS = Rows(np.zeros(1, np.int64), np.zeros(0, np.int32))
@@ -86,9 +86,13 @@ def take_census(rows: Rows, universe: int) -> Census:
     if universe > 16 * len(rows.items):
         ids, numbers = np.unique(rows.items, return_inverse=True)
         rows, universe = rows._replace(items=numbers.astype(np.int32)), len(ids)
+    return Census(rows, item_counts(rows, universe), ids)
+
+
+def item_counts(rows: Rows, universe: int) -> Int64s:
     counts = np.zeros(universe, np.int64)
     add_counts(rows, 1, counts)
-    return Census(rows, counts, ids)
+    return counts
 
 
 def numbering(items: Int32s | Int64s, universe: int) -> Int32s:

@@ -2,6 +2,7 @@
 
 import math
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
@@ -107,6 +108,9 @@ class MiningSettings(BaseModel):
             raise ValueError("every and half-life must both be transactions, or both be times")
         if self.min_size and self.max_size and self.min_size > self.max_size:
             raise ValueError(f"min-size {self.min_size} is above max-size {self.max_size}")
+        for item in self.include:
+            if any(fnmatchcase(item, glob) for glob in self.exclude):
+                raise ValueError(f"include {item!r} is removed by exclude")
         return self
 
     @property

@@ -2,8 +2,8 @@
 
 import fnmatch
 import re
-from collections.abc import Sequence
-from itertools import repeat
+from collections.abc import Mapping, Sequence
+from itertools import compress, repeat
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -90,12 +90,25 @@ class Vocabulary:
                 self.memory -= _BYTES_PER_NAME + len(name)
         self._source = None
 
+    def restore(self, names: Mapping[int, str]) -> None:
+        """Start with these names, under the ids that they had."""
+        self.names = [names.get(each, "") for each in range(max(names, default=-1) + 1)]
+        self.hashes = np.array([_hash(name) for name in self.names], np.uint64)
+        self.memory = _BYTES_PER_NAME * len(names) + sum(map(len, self.names))
+        self._ids.update(zip(names.values(), names, strict=True))
+        self._free = [each for each, name in enumerate(self.names) if not name]
+        self._last_row = np.zeros(self.universe, np.int64)
+
+    def memory_of(self, used: Bools) -> int:
+        """What `memory` would be with the marked names alone."""
+        return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
+
     def _add(self, name: str) -> int:
         if name in self._ids:
             return self._ids[name]
         if self._excluded and self._excluded.match(name):
             return DROPPED
-        name_hash = xxh3_64_intdigest(name.encode())
+        name_hash = _hash(name)
         if not self._free:
             self._free.append(self.universe)
             self.names.append("")
@@ -103,6 +116,10 @@ class Vocabulary:
         self.names[new], self.hashes[new] = name, name_hash
         self.memory += _BYTES_PER_NAME + len(name)
         return new
+
+
+def _hash(name: str) -> int:
+    return xxh3_64_intdigest(name.encode())
 
 
 @kernel

@@ -1,0 +1,178 @@
+"""The fading miner's state for one group."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Int64s
+from ..lattice.query import Listing, Query
+from ..lattice.tracker import Tracker
+from ..rows import NO_ROWS, Rows, join_rows
+from ..stream import Context, Moment, Outcome, Progress, Stream
+from .thinning import fade, merge_small, sampling_level, thin, thinning_error
+from .tree import TreePart, grow_tree
+
+_PRUNED_SHARE = 0.01  # Of the threshold: the most density that pruning may have dropped.
+_FORGOTTEN = 1e-12  # A group this faint changes no later support by a digit that is compared.
+_ROUNDING = 1 - 2**-40  # So that an itemset exactly on the threshold is not lost to rounding.
+_FRESH_BITS, _MOST_BITS = 51, 61  # The total weight's size, when a scale is chosen and at most.
+
+
+class Scale(NamedTuple):
+    """Densities as integers, so that the search compares them exactly.
+
+    A transaction at tick `anchor` weighs `2 ** exponent`, and later ones weigh more. Weights then
+    stay as they are while time passes, until their sum nears what an integer holds.
+    """
+
+    anchor: int
+    exponent: int
+
+    def bits_at(self, tick: int, context: Context) -> float:
+        return self.exponent + (tick - self.anchor) * context.settings.halvings_per_tick
+
+
+class FadingProgress(Progress):
+    dropped: float = 0.0
+    """The density of all that was pruned, as of `updated`."""
+    updated: int = 0
+    scale: Scale | None = None
+    thinnings: int = 0
+
+
+class FadingStream(Stream[TreePart, FadingProgress]):
+    """A pattern tree in parts, pruned and mined at the end of each gap."""
+
+    miner = "fading"
+
+    def __init__(self, context: Context, group: str | None) -> None:
+        super().__init__(context, group, FadingProgress())
+        self._tracked: tuple[Scale, Tracker[TreePart]] | None = None
+
+    @property
+    def cache_memory(self) -> int:
+        return self._tracked[1].memory if self._tracked else 0
+
+    def drop_cache(self) -> None:
+        self._tracked = None
+
+    def mark_cached(self, used: Bools) -> None:
+        if self._tracked:
+            self._tracked[1].mark_used(used)
+
+    def has_emptied(self, slide: int) -> bool:
+        if self.progress.awake:
+            return False
+        seen = [part for part in self._all_pieces() if part.slide <= self.progress.slide]
+        return self._density(seen, slide * self.context.step.length) < _FORGOTTEN
+
+    def start_again(self) -> None:
+        self.pieces = {k: parts for k, parts in self.pieces.items() if k > self.progress.slide}
+        self.progress.dropped = 0.0
+        self.drop_cache()
+
+    def shrink(self, size: int) -> None:
+        """Merge parts, and if the tree still takes more than `size` bytes, thin it."""
+        context, progress, parts = self.context, self.progress, self._all_pieces()
+        self.drop_cache()
+        # Parts that have been reported may be merged with each other, and the rest by slide.
+        runs: dict[int, list[TreePart]] = {}
+        for part in sorted(parts, key=lambda part: part.slide):
+            runs.setdefault(max(part.slide, progress.slide), []).append(part)
+        self.pieces = {}
+        parts = [part for run in runs.values() for part in merge_small(context, run, size)]
+        del runs
+        if (memory := sum(part.memory for part in parts)) > size:
+            now = max(part.updated for part in parts)
+            level = sampling_level(context, parts, now, size / memory)
+            for place, part in enumerate(parts):
+                progress.thinnings += 1
+                parts[place] = thin(context, part, level, now, progress.thinnings)
+        for part in parts:
+            self.pieces.setdefault(part.slide, []).append(part)
+
+    def _slides_of(self, times: Int64s, first_open: int) -> Int64s:
+        """A late event joins the open gap, with the density that it has by now."""
+        return np.maximum(super()._slides_of(times, first_open), first_open)
+
+    def _make_piece(self, slide: int, rows: Rows, ticks: Int64s, newest: int) -> TreePart:
+        updated = int(ticks.max())
+        densities = np.exp2((ticks - updated) * self.context.settings.halvings_per_tick)
+        tree = grow_tree(rows, densities, self.context.vocabulary)
+        return TreePart(slide, rows.size, newest, *tree, float(densities.sum()), updated)
+
+    def _close(self, moment: Moment) -> Outcome:
+        parts = self._prune(moment)
+        self.progress.scale = self._scale_for(parts)
+        outcome = self._mine(moment, parts)
+        # In a silence supports stand still, so reports end once not one transaction is left.
+        self.progress.awake = outcome.total >= 1
+        return outcome
+
+    def _prune(self, moment: Moment) -> list[TreePart]:
+        """Drop the oldest gaps, whose paths are the lightest, as far as the error allows."""
+        settings, progress = self.context.settings, self.progress
+        slides = sorted(each for each in self.pieces if each <= moment.slide)
+        parts = [part for each in slides for part in self.pieces[each]]
+        latest = max(part.updated for part in parts)
+        threshold = float(settings.least_share) * self._density(parts, latest)
+        allowed = _PRUNED_SHARE * (threshold or settings.least_count)
+        for each in slides[:-1]:
+            if (dropped := self._density(self.pieces[each], latest)) > allowed:
+                break
+            if any(part.updated == latest for part in self.pieces[each]):
+                break
+            progress.dropped, progress.updated = dropped, latest
+            del parts[: len(self.pieces.pop(each))]
+        return parts
+
+    def _density(self, parts: Sequence[TreePart], tick: int) -> float:
+        """Of these parts and of all that was pruned."""
+        context, dropped = self.context, self.progress.dropped
+        density = dropped and dropped * fade(context, tick - self.progress.updated)
+        return density + sum([part.density * fade(context, tick - part.updated) for part in parts])
+
+    def _scale_for(self, parts: Sequence[TreePart]) -> Scale:
+        latest, scale = max(part.updated for part in parts), self.progress.scale
+        bits = math.log2(max(self._density(parts, latest), _FORGOTTEN))
+        if scale and _FRESH_BITS - 2 < bits + scale.bits_at(latest, self.context) < _MOST_BITS:
+            return scale
+        return Scale(latest, _FRESH_BITS - math.ceil(bits))
+
+    def _mine(self, moment: Moment, pieces: Sequence[TreePart]) -> Outcome:
+        context = self.context
+        if not pieces:
+            listing = context.search_once(NO_ROWS, Query(1, unit=1.0))
+            return Outcome(listing, 0.0, None, moment.now, None)
+        scale, latest = self._scale_for(pieces), max(part.updated for part in pieces)
+        # A very long silence is cut short, so that densities stay above zero.
+        unit = 2 ** min(scale.bits_at(moment.now, context), 900)
+        density = self._density(pieces, latest)
+        total = round(density * 2 ** scale.bits_at(latest, context))
+        query = Query.of(context.settings, total, unit)
+        query = query._replace(threshold=int(min(query.threshold, 2 * total) * _ROUNDING))
+
+        listing = self._search(pieces, scale, query)
+        raised_to = listing.threshold / unit if listing.threshold > query.threshold else None
+        strayed = thinning_error(context, pieces, latest)
+        error = min((self._density((), latest) + strayed) / density, 1.0)
+        listing = listing._replace(counts=np.minimum(listing.counts, total / unit))
+        return Outcome(listing, total / unit, None, moment.now, raised_to, not strayed, error)
+
+    def _search(self, parts: Sequence[TreePart], scale: Scale, query: Query) -> Listing:
+        context, read = self.context, partial(_weighted_paths, self.context, scale)
+        if not context.worth_tracking(sum([len(part.nodes) for part in parts])):
+            self.drop_cache()
+            return context.search_once(join_rows(list(map(read, parts))), query)
+        if not self._tracked or self._tracked[0] != scale:
+            self._tracked = scale, Tracker(read, context.vocabulary, required=context.required)
+        self._tracked[1].show(parts)
+        return self._tracked[1].search(query)
+
+
+def _weighted_paths(context: Context, scale: Scale, part: TreePart) -> Rows:
+    weights = np.rint(part.densities * 2 ** scale.bits_at(part.updated, context))
+    return part.paths()._replace(weights=np.maximum(weights.astype(np.int64), 1))

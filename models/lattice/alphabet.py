@@ -1,0 +1,30 @@
+"""The order of items by name."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s
+
+
+class Alphabet:
+    """Sorted names, and the place among them of each name in the order of its coming."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.ranks: Int32s = np.zeros(0, np.int32)
+
+    def extend(self, ids: Int32s, names_by_id: Sequence[str]) -> None:
+        """Add items. `names` becomes a new list, since reports keep the old one."""
+        new = [names_by_id[item] for item in ids.tolist()]
+        order = sorted(range(len(new)), key=new.__getitem__)
+        new = [new[each] for each in order]
+        ranks = np.empty(len(new), np.int32)
+        ranks[order] = np.arange(len(new))
+        if self.names:
+            places = np.array([bisect_left(self.names, name) for name in new], np.int32)
+            ranks += places[ranks]
+            moved = self.ranks + np.searchsorted(places, self.ranks, "right").astype(np.int32)
+            new, ranks = sorted(self.names + new), np.concatenate((moved, ranks))
+        self.names, self.ranks = new, ranks

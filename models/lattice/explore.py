@@ -1,0 +1,105 @@
+"""The search of one table, level by level."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.bitmap import Bitmap, Extensions
+from ...gpu_kernels.counting import count_extensions
+from .harvest import Harvest, lone_find
+from .levels import (
+    ALL,
+    CARRIED,
+    FRESH,
+    NO_NODE,
+    Candidates,
+    Choices,
+    Finds,
+    Nodes,
+    frequent_pairs,
+    propose,
+    settle,
+)
+from .table import Table
+
+_ROOM = 2**22  # Candidates at a time. A larger level is searched in pieces, and is not remembered.
+_NOTHING = Candidates._make(
+    (np.zeros(0, kind) for kind in (np.int64, np.int32, np.int64, np.uint8, np.int32))
+)
+
+
+class Branches(NamedTuple):
+    """Which part of a table's itemsets to search."""
+
+    counts: Int64s
+    """By slot."""
+    ranks: Int32s
+    """By slot: the place of the item's name."""
+    roots: range
+    """The slots that a path may start with."""
+    required: Int32s
+    """The ranks of the items that are in every row and every find, and have no slot."""
+
+
+class Recall(NamedTuple):
+    """The last search's levels, and the change in the table since."""
+
+    levels: Sequence[Candidates]
+    change: Bitmap
+
+
+def explore(
+    table: Table, branches: Branches, harvest: Harvest, recall: Recall | None = None
+) -> list[Candidates]:
+    """Add the finds to the harvest, and give the levels that the next search may recall."""
+    last = recall.levels if recall else ()
+    codes = 2 * branches.ranks
+    levels: list[Candidates] = []
+    remembering = True
+    nodes, choices = _single_items(table, branches, harvest, last)
+    waiting: list[tuple[Nodes, Choices, Finds]] = [(nodes, choices, lone_find(branches.required))]
+    while waiting:
+        nodes, choices, above = waiting.pop()
+        depth, limits = nodes.paths.shape[1], harvest.limits
+        earlier = last[depth - 1] if depth <= len(last) else _NOTHING
+        if earlier is _NOTHING:
+            nodes.earlier.fill(NO_NODE)
+        room = min(int(nodes.end.sum() - nodes.first.sum()), _ROOM + len(codes))
+        candidates = propose(nodes, choices, table.pairs, earlier, limits, room)
+        if (done := len(candidates.starts) - 1) < len(nodes.counts):
+            waiting.append((nodes.after(done), choices, above))
+            remembering = False
+        if remembering:
+            levels.append(candidates)
+
+        if depth > 1 and len(candidates.slots):
+            itemsets = nodes.paths[:done], candidates.starts, candidates.slots
+            if recall:
+                carried = Extensions(*itemsets, candidates.sources == CARRIED)
+                count_extensions(recall.change, carried, candidates.counts)
+            fresh = Extensions(*itemsets, candidates.sources == FRESH)
+            table.columns.count(fresh, candidates.counts)
+
+        finds, children, choices = settle(nodes, candidates, above, codes, limits)
+        harvest.add(finds)
+        if len(children.counts):
+            waiting.append((children, choices, finds))
+    return levels
+
+
+def _single_items(
+    table: Table, branches: Branches, harvest: Harvest, last: Sequence[Candidates]
+) -> tuple[Nodes, Choices]:
+    starts, choices = frequent_pairs(table.pairs, branches.counts, harvest.limits.threshold)
+    low, high = branches.roots.start, branches.roots.stop
+    slots = np.arange(low, high, dtype=np.int32)
+    first, end = starts[low:high], starts[low + 1 : high + 1]
+    if harvest.limits.kind == ALL:
+        owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        end = first + np.bincount(owners[choices.slots < owners], minlength=high)[low:high]
+    earlier = slots.copy()
+    earlier[len(last[0].starts) - 1 if last else 0 :] = NO_NODE
+    counts, parents = branches.counts[low:high], np.zeros(len(slots), np.int32)
+    return Nodes(slots.reshape(-1, 1), counts, first, end, parents, earlier), choices

@@ -1,0 +1,117 @@
+"""The finds of a search: held within the budget, then listed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.jit import kernel
+from ..rows import Rows, join_rows, take_runs
+from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits
+from .ordering import report_order
+from .query import Listing, Query
+
+_KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
+
+
+def lone_find(ranks: Int32s, count: int = 0, best: int = 0) -> Finds:
+    offsets = np.array([0, len(ranks)])
+    return Finds(offsets, 2 * np.sort(ranks), np.array([count]), np.array([best]), np.ones(1))
+
+
+_NO_FINDS = Finds(
+    np.zeros(1, np.int64), *(np.zeros(0, kind) for kind in (np.int32, np.int64, np.int64, float))
+)
+
+
+class Harvest:
+    """Raises `limits.threshold` to the lowest at which the finds so far fit the budget."""
+
+    def __init__(self, query: Query) -> None:
+        self.limits = Limits(query.threshold, _KINDS[query.kind], query.max_size)
+        self._query = query
+        self._finds = [_NO_FINDS]
+        self._listed = 0.0
+
+    def add(self, finds: Finds) -> None:
+        self._finds.append(finds)
+        self._listed += finds.ways.sum()
+        if self._listed > 1.25 * self._query.budget:  # The slack spreads the cost of sorting.
+            self._fit()
+
+    def add_required(self, ranks: Int32s, count: int, best: int) -> None:
+        """Add the items that every row holds, given the highest count of any other item."""
+        listed = best < count or self.limits.kind == ALL
+        if listed and 0 < len(ranks) <= self.limits.max_size and count >= self.limits.threshold:
+            self.add(lone_find(ranks, count, best))
+
+    def listing(self, names: Sequence[str]) -> Listing:
+        query = self._query
+        if self._listed > query.budget:
+            self._fit()
+        finds = self._joined()
+        chosen = np.argsort(finds.counts)[::-1]
+        if query.kind == "maximal":
+            chosen = chosen[finds.best[chosen] < self.limits.threshold]
+        offsets, items, counts = _spell_out(finds, chosen.copy(), query.max_size)
+
+        wanted = np.arange(len(counts))
+        if query.min_size > 1:
+            wanted = np.flatnonzero(np.diff(offsets) >= query.min_size)
+            counts = counts[wanted]
+        shown = counts if query.unit is None else counts / query.unit
+        order = report_order(offsets, items, wanted, shown, len(names))[: query.top]
+        offsets, items = take_runs(offsets, items, order)
+        return Listing(names, offsets, items, shown[: query.top], self.limits.threshold)
+
+    def _joined(self) -> Finds:
+        offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._finds])
+        _, _, *columns = zip(*self._finds, strict=True)
+        return Finds(offsets, codes, *map(np.concatenate, columns))
+
+    def _fit(self) -> None:
+        finds = self._joined()
+        order = np.argsort(finds.counts)[::-1]
+        fitting = np.searchsorted(np.cumsum(finds.ways[order]), self._query.budget, "right")
+        self.limits = self.limits._replace(threshold=int(finds.counts[order[fitting]]) + 1)
+        kept = np.flatnonzero(finds.counts >= self.limits.threshold)
+        runs = take_runs(finds.offsets, finds.codes, kept)
+        self._finds = [Finds(*runs, finds.counts[kept], finds.best[kept], finds.ways[kept])]
+        self._listed = self._finds[0].ways.sum()
+
+
+@kernel
+def _spell_out(finds: Finds, chosen: Int64s, max_size: int) -> tuple[Int64s, Int32s, Int64s]:
+    """Every itemset that the chosen finds stand for, in their order: offsets, ranks and counts."""
+    size = length = 0
+    for find in chosen:
+        ways = int(finds.ways[find])
+        size += ways
+        length += ways * min(finds.offsets[find + 1] - finds.offsets[find], max_size)
+    offsets, counts = np.zeros(size + 1, np.int64), np.empty(size, np.int64)
+    ranks = np.empty(length + 1, np.int32)
+
+    made = filled = 0
+    for find in chosen:
+        first, start, stop = made, finds.offsets[find], finds.offsets[find + 1]
+        for place in range(np.uint64(start), np.uint64(stop)):
+            ranks[np.uint64(filled)] = finds.codes[place] >> 1
+            filled += 1 - (finds.codes[place] & 1)
+        counts[made], offsets[made + 1] = finds.counts[find], filled
+        made += 1
+        for place in range(start, stop if finds.ways[find] > 1 else 0):
+            rank = finds.codes[place] >> 1
+            # Each optional item doubles the itemsets so far: without it, and with it.
+            for without in range(first, made if finds.codes[place] & 1 else 0):
+                if offsets[without + 1] - offsets[without] == max_size:
+                    continue
+                larger = rank
+                for each in range(np.uint64(offsets[without]), np.uint64(offsets[without + 1])):
+                    ranks[np.uint64(filled)] = min(ranks[each], larger)
+                    larger = max(ranks[each], larger)
+                    filled += 1
+                ranks[np.uint64(filled)] = larger
+                filled += 1
+                counts[made], offsets[made + 1] = finds.counts[find], filled
+                made += 1
+    return offsets, ranks[:filled], counts

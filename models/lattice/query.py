@@ -1,0 +1,47 @@
+"""What a search is asked for, and what it gives."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ..settings import Kind, MiningSettings
+
+UNLIMITED = 2**31
+
+
+class Query(NamedTuple):
+    threshold: int
+    """The least frequent count, in the units of the rows' weights."""
+    kind: Kind = "all"
+    min_size: int = 1
+    max_size: int = UNLIMITED
+    budget: int = UNLIMITED
+    top: int | None = None
+    unit: float | None = None
+    """The weight of one transaction, if counts are to be given as densities."""
+    table_bytes: int = 2**29
+    """The most that a bitmap and its pair counts may take."""
+
+    @classmethod
+    def of(cls, settings: MiningSettings, total: int, unit: float | None = None) -> "Query":
+        return cls(
+            settings.threshold(total, unit or 1),
+            settings.kind,
+            settings.min_size or 1,
+            settings.max_size or UNLIMITED,
+            settings.max_itemsets,
+            settings.top,
+            unit,
+            settings.max_memory // 4,
+        )
+
+
+class Listing(NamedTuple):
+    """Itemsets in a report's order, laid out as in `Itemsets`."""
+
+    names: Sequence[str]
+    offsets: Int64s
+    items: Int32s
+    counts: Int64s | Floats
+    threshold: int
+    """Above the query's if the budget was hit."""

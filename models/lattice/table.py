@@ -1,0 +1,156 @@
+"""The bitmap and the pair counts of a changing list of blocks."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.bitmap import WORD, Bitmap, Extensions, blank_columns, whole_lines, words_for
+from ...gpu_kernels.columns import Columns, HostColumns
+from ...gpu_kernels.counting import count_extensions
+from ..rows import DROPPED, Rows, numbering
+from .marking import NO_PAIRS, Marks, mark, pair_row
+
+MakeColumns = Callable[[Bitmap], Columns]
+Parts = Iterable[tuple[Hashable, Rows]]
+
+# Pairs are counted from the bitmap, and not row by row, while there are fewer slots than this
+# many times the slots in a row. A line's AND costs about what one pair of one row does.
+_DENSE_RATIO = 32
+_DENSE_RATIO_WEIGHTED = 4
+
+
+class Shape:
+    """How large a table is to be, and how it counts pairs."""
+
+    def __init__(self, counts: Int64s, total: int, words: int, weighted: bool) -> None:
+        ratio = _DENSE_RATIO_WEIGHTED if weighted else _DENSE_RATIO
+        self.dense = len(counts) * total < ratio * counts.sum(dtype=np.float64)
+        self.slots = len(counts)
+        self.words = words
+        self.weighted = weighted
+        self.paired = True
+
+    @property
+    def pairs(self) -> int:
+        return pair_row(self.slots) if self.paired else 0
+
+    @property
+    def memory(self) -> int:
+        return 8 * (self.pairs + self.words * (self.slots + WORD * self.weighted))
+
+
+class Table:
+    """Slot `s` follows `items[s]`. Slots are only ever added, and `pairs` is as in `marking`.
+
+    Each block has whole words of the bitmap to itself, wherever there are some free.
+    """
+
+    def __init__(
+        self,
+        parts: Parts,
+        items: Int32s,
+        universe: int,
+        shape: Shape,
+        make_columns: MakeColumns = HostColumns,
+    ) -> None:
+        self.shape = shape
+        self.items = items
+        self.slots = numbering(items, universe)
+        self.pairs = np.zeros(shape.pairs, np.int64)
+        self._width = whole_lines(shape.words)
+        self._weights = np.zeros(self._width * WORD, np.int64) if shape.weighted else None
+        self._free = np.arange(self._width)
+        self._words: dict[Hashable, Int64s] = {}
+        self._all_pairs: Extensions | None = None
+
+        marks = self._blank_marks(0, shape.slots, self._width)
+        for block, rows in parts:
+            mark(rows, 1, self._place(block, rows), self.slots, marks)
+        self.columns = make_columns(Bitmap(marks.columns, self._width, self._weights))
+        self._count_new_pairs(0)
+
+    def cover(self, universe: int) -> None:
+        """Get ready for rows with any ids below `universe`."""
+        if (missing := universe - len(self.slots)) > 0:
+            self.slots = np.pad(self.slots, (0, missing + universe // 8), constant_values=DROPPED)
+
+    def exchange(self, entering: Mapping[Any, Rows], leaving: Mapping[Any, Rows]) -> Bitmap | None:
+        """Swap blocks, and give the bitmap whose counts are the change. None if out of room."""
+        freed = [self._words[block] for block in leaving]
+        gained, lost = sum(words_for(rows.size) for rows in entering.values()), sum(map(len, freed))
+        if gained > len(self._free) + lost:
+            return None
+        change = self._mark_change(entering.values(), leaving.values(), whole_lines(gained), lost)
+
+        for block in leaving:
+            del self._words[block]
+        self._free = np.concatenate((*freed, self._free))
+        self.columns.write(0, self._free[:gained], change.columns)
+        if lost > gained:
+            blank = blank_columns(len(self.items), lost - gained)
+            self.columns.write(0, self._free[gained:lost], blank)
+        for block, rows in entering.items():
+            self._place(block, rows)
+        if self.shape.dense and self.shape.paired:
+            self._all_pairs = self._all_pairs or self._pairs_from(0)
+            count_extensions(change, self._all_pairs, self.pairs)
+        return change
+
+    def admit(self, items: Int32s, parts: Parts) -> None:
+        """Give slots to more items, which takes a pass over all the blocks."""
+        first = len(self.items)
+        self.items = np.concatenate((self.items, items))
+        self.slots[items] = np.arange(first, len(self.items))
+        self._all_pairs = None
+        marks = self._blank_marks(first, len(items), self._width)
+        for block, rows in parts:
+            mark(rows, 1, self._words[block], self.slots, marks)
+        self.columns.write(first, np.arange(self._width), marks.columns)
+        self._count_new_pairs(first)
+
+    def _blank_marks(self, first: int, slots: int, words: int) -> Marks:
+        pairs = NO_PAIRS if self.shape.dense else self.pairs
+        return Marks(first, blank_columns(slots, words), pairs)
+
+    def _place(self, block: Hashable, rows: Rows) -> Int64s:
+        needed = words_for(rows.size)
+        words, self._free = self._free[:needed].copy(), self._free[needed:]
+        self._words[block] = words
+        _spread(rows, 1, words, self._weights)
+        return words
+
+    def _mark_change(
+        self, entering: Iterable[Rows], leaving: Iterable[Rows], added: int, lost: int
+    ) -> Bitmap:
+        marks = self._blank_marks(0, len(self.items), added + lost)
+        width = marks.columns.shape[1]
+        weights = np.zeros(width * WORD, np.int64) if self.shape.weighted else None
+        for sign, start, parts in (1, 0, entering), (-1, added, leaving):
+            for rows in parts:
+                words = np.arange(start, start + words_for(rows.size))
+                mark(rows, sign, words, self.slots, marks)
+                _spread(rows, sign, words, weights)
+                start += len(words)
+        return Bitmap(marks.columns, added, weights)
+
+    def _count_new_pairs(self, first: int) -> None:
+        if self.shape.dense and self.shape.paired:
+            self.columns.count(self._pairs_from(first), self.pairs[pair_row(first) :])
+
+    def _pairs_from(self, first: int) -> Extensions:
+        """The pairs of the slots from `first` on, in the order of `pairs`."""
+        slots = np.arange(first, len(self.items))
+        starts = np.concatenate(([0], np.cumsum(slots)))
+        others = (np.arange(starts[-1]) - np.repeat(starts[:-1], slots)).astype(np.int32)
+        prefixes = slots.astype(np.int32).reshape(-1, 1)
+        return Extensions(prefixes, starts, others, np.ones(len(others), np.bool_))
+
+
+def _spread(rows: Rows, sign: int, words: Int64s, weights: Int64s | None) -> None:
+    """Give each bit in the rows' words its row's weight."""
+    if weights is not None and rows.weights is not None:
+        padded = np.zeros(len(words) * WORD, np.int64)
+        padded[: rows.size] = sign * rows.weights
+        weights.reshape(-1, WORD)[words] = padded.reshape(-1, WORD)

@@ -1,0 +1,173 @@
+"""Frequent itemsets of a changing list of blocks, for work that follows the change."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM, Bitmap, Extensions, words_for
+from ...gpu_kernels.columns import HostColumns
+from ..rows import DROPPED, Rows, add_counts, join_rows
+from ..vocabulary import Vocabulary
+from .alphabet import Alphabet
+from .explore import Branches, Recall, explore
+from .harvest import Harvest
+from .levels import Candidates
+from .once import NO_ITEMS, search_once
+from .query import Listing, Query
+from .table import MakeColumns, Shape, Table
+
+Block = TypeVar("Block", bound=Hashable)
+
+# Following a new item takes a pass over every block, so those near the threshold come along.
+_NEAR = 0.75
+_SPARE = 1.25  # Room for more slots and words. When it runs out the table is built again.
+_MOST_SLOTS = 6000  # Past this, scanning the pair counts costs more than searching from nothing.
+
+
+class Tracker(Generic[Block]):
+    """Keeps the counts of the last search, adds the entering blocks and subtracts the leaving.
+
+    It is only a cache: its answers depend on the blocks that it was last shown, and nothing else.
+    With `required` items, it sees only the rows that hold them all.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[Block], Rows],
+        vocabulary: Vocabulary,
+        make_columns: MakeColumns = HostColumns,
+        required: Int32s = NO_ITEMS,
+    ) -> None:
+        self._read = read
+        self._vocabulary = vocabulary
+        self._make_columns = make_columns
+        self._required = required
+        self._words: dict[Block, int] = {}
+        self._weighted = False
+        self.total = 0
+        """The weight of the rows that it sees."""
+        self._counts = np.zeros(0, np.int64)
+        self._table: Table | None = None
+        self._alphabet = Alphabet()
+        self._levels: list[Candidates] = []
+        self._change: Bitmap | None = None  # Since the levels were counted.
+
+    @property
+    def memory(self) -> int:
+        levels = sum(column.nbytes for level in self._levels for column in level)
+        return self._counts.nbytes + levels + (self._table.shape.memory if self._table else 0)
+
+    def mark_used(self, used: Bools) -> None:
+        """Mark the ids whose names it has sorted, and which must therefore keep them."""
+        if self._table:
+            used[self._table.items] = True
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        """Make these the blocks that later answers are about."""
+        entering = {block: self._rows(block) for block in blocks if block not in self._words}
+        leaving = {block: self._rows(block) for block in self._words.keys() - blocks}
+        universe = self._vocabulary.universe
+        if universe > len(self._counts):
+            self._counts = np.pad(self._counts, (0, universe + universe // 8 - len(self._counts)))
+        for block, rows in entering.items():
+            self._words[block] = words_for(rows.size)
+            self._weighted = rows.weights is not None
+            self.total += rows.total
+            add_counts(rows, 1, self._counts)
+        for block, rows in leaving.items():
+            del self._words[block]
+            self.total -= rows.total
+            add_counts(rows, -1, self._counts)
+
+        if self._table:
+            if self._change is not None:
+                self._levels = []
+            self._table.cover(universe)
+            self._change = self._table.exchange(entering, leaving)
+            if self._change is None:
+                self._table = None
+
+    def search(self, query: Query, rising: Int32s = NO_ITEMS) -> Listing:
+        """The frequent itemsets. `rising` items are likely to be frequent soon."""
+        frequent = self._with_count(query.threshold)
+        table = self._table
+        if table and len(table.items) > 3 * len(frequent) + 64:
+            table = self._table = None
+        if not table or not table.shape.paired or (table.slots[frequent] == DROPPED).any():
+            rising = rising[self._counts[rising] * 2 >= query.threshold]
+            wanted = np.union1d(self._with_count(_NEAR * query.threshold), rising)
+            table = self._follow(np.setdiff1d(wanted, self._required), query.table_bytes)
+        if not table:
+            rows = join_rows([rows for _, rows in self._parts()])
+            return search_once(rows, self._vocabulary, query, self._required)
+
+        counts, harvest = self._counts[table.items], Harvest(query)
+        required, ranks = np.split(self._alphabet.ranks, [len(self._required)])
+        if len(required):
+            harvest.add_required(required, self.total, counts.max(initial=0))
+        recall = Recall(self._levels, self._change) if self._change else None
+        branches = Branches(counts, ranks, range(len(counts)), required)
+        self._levels, self._change = explore(table, branches, harvest, recall), None
+        return harvest.listing(self._alphabet.names)
+
+    def count(self, extensions: Extensions) -> Int64s:
+        """The counts of any itemsets, given by item id, none of them a required one."""
+        prefixes, starts, items, wanted = extensions
+        needed = np.union1d(prefixes[prefixes != NO_ITEM], items)
+        table = self._follow(needed, table_bytes=None)
+        assert table
+        slots = np.where(prefixes == NO_ITEM, prefixes, table.slots[prefixes])
+        counts = np.zeros(len(items), np.int64)
+        table.columns.count(Extensions(slots, starts, table.slots[items], wanted), counts)
+        return counts
+
+    def item_counts(self) -> Int64s:
+        """By id. Not to be changed."""
+        return self._counts
+
+    def _rows(self, block: Block) -> Rows:
+        rows = self._read(block)
+        return rows.holding_all(self._required) if len(self._required) else rows
+
+    def _parts(self) -> Iterator[tuple[Block, Rows]]:
+        return ((block, self._rows(block)) for block in self._words)
+
+    def _with_count(self, least: float) -> Int64s:
+        items = np.flatnonzero(self._counts >= max(int(least), 1))
+        return np.setdiff1d(items, self._required) if len(self._required) else items
+
+    def _follow(self, items: Int64s | Int32s, table_bytes: int | None) -> Table | None:
+        """A table with slots for the items. Given a size, one with pairs, or None if too large."""
+        table = self._table
+        if table and (table.shape.paired or table_bytes is None):
+            new = self._by_count(items[table.slots[items] == DROPPED])
+            if len(table.items) + len(new) <= table.shape.slots:
+                if len(new):
+                    table.admit(new, self._parts())
+                    self._alphabet.extend(new, self._vocabulary.names)
+                return table
+            if table_bytes is None and table.shape.paired:  # Searches go on, so keep their items.
+                return self._build(np.union1d(items, table.items), table.shape.memory * 4) or (
+                    self._build(items, None)
+                )
+        return self._build(items, table_bytes)
+
+    def _build(self, items: Int64s | Int32s, table_bytes: int | None) -> Table | None:
+        self._table, self._levels, self._change = None, [], None
+        items = self._by_count(items)
+        words = int(_SPARE * sum(self._words.values()))
+        shape = Shape(self._counts[items], self.total, words, self._weighted)
+        shape.slots = int(_SPARE * len(items)) + 16
+        shape.paired = table_bytes is not None
+        if table_bytes is not None and (shape.slots > _MOST_SLOTS or shape.memory > table_bytes):
+            return None
+        universe = self._vocabulary.universe
+        self._table = Table(self._parts(), items, universe, shape, self._make_columns)
+        self._alphabet = Alphabet()
+        self._alphabet.extend(np.concatenate((self._required, items)), self._vocabulary.names)
+        return self._table
+
+    def _by_count(self, items: Int64s | Int32s) -> Int32s:
+        return items[np.argsort(-self._counts[items])].astype(np.int32)
