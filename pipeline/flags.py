@@ -25,7 +25,7 @@ _KAFKA = {"Kafka": _all_of(KafkaSettings)}
 _OUTPUT_TOPICS = {"Kafka": _all_of(KafkaSettings, but=["topic"])}
 
 FLAGS: dict[str, dict[str, list[str]]] = {
-    "demo": {"showing": ["dashboard", "host", "port", "duration", "seed", "device"]},
+    "demo": {"showing": ["dashboard", "host", "port", "duration", "engine", "seed", "device"]},
     "mine": {"output": ["format"], **_MINING, **_RECORDS, **_FILES},
     "run": {
         **_KAFKA,
@@ -35,9 +35,9 @@ FLAGS: dict[str, dict[str, list[str]]] = {
         "Schema Registry": _all_of(RegistrySettings),
     },
     "produce": {**_KAFKA, **_RECORDS, **_FILES},
-    "watch": {**_OUTPUT_TOPICS, "showing": ["format", "top", "duration"]},
-    "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port"]},
-    "broker": {"serving": ["port", "topic"]},
+    "watch": {**_OUTPUT_TOPICS, "showing": ["format", "group", "top", "backlog", "duration"]},
+    "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port", "backlog"]},
+    "broker": {"serving": ["port", "topic", "engine"]},
     "reset": {**_KAFKA, "resetting": ["state_dir", "yes"]},
 }
 

@@ -19,3 +19,7 @@ class ServingSettings(BaseModel):
     duration: Duration | None = setting(
         None, "End after this long. Default: when the demo's story is told; watch never ends."
     )
+    group: str | None = setting(None, "Show only this group. Default: the first that reports.")
+    backlog: Annotated[int, Field(ge=0)] = setting(
+        1000, "Start this many messages before the end of each output partition."
+    )

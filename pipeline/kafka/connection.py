@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient
@@ -15,11 +15,16 @@ from aiokafka.errors import (
     SaslAuthenticationFailed,
     UnsupportedSaslMechanismError,
 )
+from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import EbbmineError, SettingsError
 from .settings import KafkaSettings
 
 ANSWER_SECONDS = 5
+
+
+class _NoAnswerError(Exception):
+    pass
 
 
 def client_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -47,14 +52,14 @@ def faust_options(settings: KafkaSettings) -> dict[str, Any]:
 @asynccontextmanager
 async def connect(settings: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClient]:
     """Give an admin client. Kafka's failures, here and in the block, become one clear error."""
-    answering = await _first_to_answer(settings, settings.broker.split(","), "--broker")
+    answering, advertised = await _first_to_answer(settings, settings.broker.split(","), "")
+    if advertised and answering not in advertised:
+        # Clients go on to these addresses, which Docker and proxies often leave out of reach.
+        detour = f"{answering} sends clients on to its advertised.listeners, but "
+        await _first_to_answer(settings, advertised, detour)
     admin = AIOKafkaAdminClient(bootstrap_servers=answering, **_connection_options(settings))
     try:
         await admin.start()
-        # Clients go on to the addresses that the cluster advertises, which Docker often hides.
-        advertised = [f"{node.host}:{node.port}" for node in admin._client.cluster.brokers()]
-        if advertised and answering not in advertised:
-            await _first_to_answer(settings, advertised, f"advertised.listeners of {answering}")
         yield admin
     except KafkaError as error:
         raise EbbmineError(f"Kafka at {settings.broker} failed: {error}") from error
@@ -100,31 +105,36 @@ def _tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
     return context
 
 
-async def _first_to_answer(settings: KafkaSettings, addresses: list[str], source: str) -> str:
-    """Greet all addresses at once. aiokafka's own bootstrap hides why it failed."""
-    options = _connection_options(settings)
-
-    async def greet(address: str) -> tuple[str, Exception | None]:
-        host, _, port = address.rpartition(":")
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                (await create_conn(host.strip("[]"), int(port), **options)).close()
-        except (OSError, KafkaError, UnicodeError) as error:
-            return address, error
-        return address, None
-
-    greetings = [asyncio.create_task(greet(address)) for address in addresses]
+async def _first_to_answer(
+    settings: KafkaSettings, addresses: list[str], preface: str
+) -> tuple[str, list[str]]:
+    """Greet all at once, and give the first to answer, with the addresses that it advertises."""
+    greetings = [asyncio.create_task(_greet(settings, address)) for address in addresses]
     failures = []
     try:
         for greeting in asyncio.as_completed(greetings):
-            address, error = await greeting
-            if error is None:
-                return address
-            failures.append(f"{address} {_explain(error, settings)}")
+            try:
+                return await greeting
+            except _NoAnswerError as failure:
+                failures.append(str(failure))
     finally:
         for task in greetings:
             task.cancel()
-    raise EbbmineError(f"Cannot use Kafka ({source}): {'; '.join(failures)}")
+        await asyncio.gather(*greetings, return_exceptions=True)
+    raise EbbmineError(f"Cannot use Kafka: {preface}{'; '.join(failures)}")
+
+
+async def _greet(settings: KafkaSettings, address: str) -> tuple[str, list[str]]:
+    """aiokafka's own bootstrap would hide why it failed."""
+    host, _, port = address.rpartition(":")
+    options = _connection_options(settings)
+    try:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            with closing(await create_conn(host.strip("[]"), int(port), **options)) as connection:
+                brokers = (await connection.send(MetadataRequest([]))).brokers
+    except (OSError, KafkaError, UnicodeError) as error:
+        raise _NoAnswerError(f"{address} {_explain(error, settings)}") from error
+    return address, [f"{host}:{port}" for _, host, port, *_ in brokers]
 
 
 def _explain(error: Exception, settings: KafkaSettings) -> str:
@@ -132,9 +142,9 @@ def _explain(error: Exception, settings: KafkaSettings) -> str:
         case ssl.SSLCertVerificationError():
             return f"has a certificate that is not trusted ({error.verify_message}): check --tls-ca"
         case ConnectionRefusedError():
-            return "refuses connections: is Kafka running? `ebbmine broker` starts one to try"
+            return "refuses connections. Check --broker, or start one with `ebbmine broker`"
         case TimeoutError():
-            return f"gave no answer in {ANSWER_SECONDS} seconds"
+            return f"gave no answer in {ANSWER_SECONDS} seconds: check --broker and --tls"
         case UnsupportedSaslMechanismError():
             return f"does not offer --sasl-mechanism {settings.sasl_mechanism}"
         case IllegalSaslStateError():
@@ -142,5 +152,14 @@ def _explain(error: Exception, settings: KafkaSettings) -> str:
         case SaslAuthenticationFailed():
             return f"refused the password of {settings.sasl_username!r} ({settings.sasl_mechanism})"
         case KafkaError() | ssl.SSLError() | ConnectionResetError():
-            return "closed the connection"
-    return f"cannot be reached: {error}"
+            return f"closed the connection. It may want {' or '.join(_untried(settings))}"
+    return f"cannot be reached ({error}): check --broker"
+
+
+def _untried(settings: KafkaSettings) -> Iterator[str]:
+    """A broker that wants other security just hangs up, so we can only list what else there is."""
+    if not settings.sasl_username:
+        yield "--sasl-username"
+    if settings.uses_tls:
+        yield "another --tls-cert" if settings.tls_cert else "--tls-cert"
+    yield "--no-tls" if settings.uses_tls else "--tls"

@@ -1,11 +1,13 @@
 """A pipeline's topics: their names, and making sure that they exist."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import EbbmineError, SettingsError
 from ...models.report import MinerName
@@ -51,38 +53,51 @@ class TopicPlan:
     config: Mapping[str, str] = field(default_factory=dict)
 
 
-async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
-    """Every topic that this account may see. Asking for one by name could create it."""
-    topics = await admin.describe_topics()
+async def partition_counts(
+    admin: AIOKafkaAdminClient, names: Iterable[str] | None = None, auto_create: bool = False
+) -> dict[str, int]:
+    """Those of the named topics, or of all, that exist and that this account may see."""
+    # The public describe_topics would always let the broker create what it is asked about.
+    request = MetadataRequest(None if names is None else list(names), auto_create)
+    topics = (await admin._send_request(request)).to_object()["topics"]
     return {each["topic"]: len(each["partitions"]) for each in topics if not each["error_code"]}
 
 
-async def require_topics(admin: AIOKafkaAdminClient, names: Iterable[str]) -> dict[str, int]:
+async def require_topics(admin: AIOKafkaAdminClient, names: Collection[str]) -> dict[str, int]:
     """The partition counts of topics that the user named."""
-    counts = await partition_counts(admin)
-    try:
-        return {name: counts[name] for name in names}
-    except KeyError as missing:
-        others = sorted(name for name in counts if not name.startswith("__"))
+    counts = await partition_counts(admin, names)
+    if missing := [name for name in names if name not in counts]:
+        others = sorted(name for name in await partition_counts(admin) if name[:2] != "__")
         listed = ", ".join(others[:10]) + (" and more" if len(others) > 10 else "")
         raise SettingsError(
-            f"--topic: {missing} does not exist, or this account may not see it. "
+            f"--topic: {missing[0]} does not exist, or this account may not see it. "
             f"Topics here: {listed or 'none'}"
-        ) from None
+        )
+    return counts
 
 
 async def ensure_topics(admin: AIOKafkaAdminClient, plans: Iterable[TopicPlan]) -> dict[str, int]:
     """Create those that are missing, and give the partition counts that all of them really have."""
     wanted = {plan.name: plan for plan in plans}
-    counts = await partition_counts(admin)
+    counts = await partition_counts(admin, wanted)
     if missing := [plan for name, plan in wanted.items() if name not in counts]:
         await _create(admin, missing)
-    for _ in range(CREATION_SECONDS * 20):  # Brokers learn of a new topic a moment later.
-        if wanted.keys() <= counts.keys():
-            return {name: counts[name] for name in wanted}
-        await asyncio.sleep(0.05)
-        counts = await partition_counts(admin)
-    raise EbbmineError(f"This account cannot see {', '.join(wanted.keys() - counts.keys())}")
+        counts = await wait_for_topics(admin, wanted, CREATION_SECONDS)
+    if unseen := wanted.keys() - counts.keys():
+        raise EbbmineError(f"This account may not see {', '.join(sorted(unseen))}")
+    return counts
+
+
+async def wait_for_topics(
+    admin: AIOKafkaAdminClient, names: Collection[str], seconds: float
+) -> dict[str, int]:
+    """The partition counts, once all exist or time is up. Brokers hear of a new topic late."""
+    deadline = time.monotonic() + seconds
+    while len(counts := await partition_counts(admin, names)) < len(names):
+        if time.monotonic() > deadline:
+            break
+        await asyncio.sleep(0.1)
+    return counts
 
 
 async def _create(admin: AIOKafkaAdminClient, plans: list[TopicPlan]) -> None:

@@ -1,0 +1,1 @@
+"""What the output topics last said, and showing it in a terminal."""

@@ -1,0 +1,107 @@
+"""Reports, rules and changes as tables. Item names go in as Text, which rich never interprets."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from ...models.report import MinerName
+from ..terminal import printable
+from ..writing.schema import ChangeEvent, ItemsetsEvent, RuleEntry
+from .latest import GroupView, MinerView, combinations
+
+BARS = "▁▂▃▄▅▆▇█"
+COLOURS = {"window": "cyan", "fading": "magenta"}
+RISING = ("appeared", "surged")
+
+
+def titled(title: Text | str, body: RenderableType) -> RenderableType:
+    heading = Text(title, "bold") if isinstance(title, str) else title
+    heading.no_wrap, heading.overflow = True, "ellipsis"
+    return Group(heading, body)
+
+
+def side_by_side(*panels: RenderableType) -> Table:
+    grid = Table.grid(*(Column(ratio=1) for _ in panels), padding=(0, 3), expand=True)
+    grid.add_row(*panels)
+    return grid
+
+
+def miners_panel(group: GroupView, rows: int, trend_width: int) -> RenderableType:
+    views = group.miners.items()
+    return side_by_side(*(itemsets_panel(name, view, rows, trend_width) for name, view in views))
+
+
+def itemsets_panel(name: MinerName, view: MinerView, rows: int, trend_width: int) -> RenderableType:
+    title = Text.assemble((f"{name.capitalize()} miner", f"bold {COLOURS[name]}"))
+    if not view.report:
+        return titled(title, note("No report yet"))
+    title.append(f"  {_extent(view.report)}", "dim")
+    lines = [
+        (
+            names(each.items),
+            Text(share(each.support)),
+            Text(sparkline(view.trend(each)[-trend_width:]).rjust(trend_width), COLOURS[name]),
+        )
+        for each in combinations(view.report, rows)
+    ]
+    return titled(title, table(lines, f"No combination reaches {share(view.report.min_support)}"))
+
+
+def rules_table(rules: Iterable[RuleEntry], rows: int) -> RenderableType:
+    lines = [
+        (
+            Text.assemble(names(rule.antecedent), (" → ", "dim"), names(rule.consequent)),
+            Text(f"{rule.confidence:.0%}"),
+            Text(f"lift {rule.lift:,.1f}", "dim"),
+        )
+        for rule in islice(rules, rows)
+    ]
+    return table(lines, "No rules yet")
+
+
+def changes_table(changes: Iterable[ChangeEvent], rows: int) -> RenderableType:
+    lines = []
+    for event in islice(changes, rows):
+        arrow, colour = ("▲", "green") if event.change in RISING else ("▼", "red")
+        what = Text.assemble((f"{arrow} {event.change:<9}", colour), names(event.items))
+        lines.append((what, Text(f"{share(event.baseline)} → {share(event.support)}")))
+    return table(lines, "No changes yet")
+
+
+def table(lines: Sequence[Sequence[Text]], when_empty: str) -> RenderableType:
+    """The first column takes the room that the figures leave."""
+    if not lines:
+        return note(when_empty)
+    figures = (Column(justify="right", no_wrap=True) for _ in lines[0][1:])
+    grid = Table.grid(Column(ratio=1, no_wrap=True), *figures, padding=(0, 1), expand=True)
+    for line in lines:
+        grid.add_row(*line)
+    return grid
+
+
+def note(text: str) -> Text:
+    return Text(printable(text), "dim")
+
+
+def names(items: Sequence[str]) -> Text:
+    return Text(" + ", "dim").join(Text(printable(item), "not dim") for item in items)
+
+
+def share(value: float) -> str:
+    return f"{value:.1%}" if value >= 0.001 or not value else f"{value * 100:.2g}%"
+
+
+def sparkline(values: Sequence[float], top: float | None = None) -> str:
+    """Bars that start at zero, so that a steady value looks steady."""
+    top = top or max(values, default=0) * 1.25 or 1
+    return "".join(BARS[max(0, min(int(value / top * 8), 7))] for value in values)
+
+
+def _extent(report: ItemsetsEvent) -> str:
+    counted = "transactions" if report.miner == "window" else "by weight"
+    facts = [f"#{report.seq}" if report.final else "provisional", f"{report.total:,.0f} {counted}"]
+    facts += [] if report.complete else ["incomplete"]
+    return printable(" · ".join(filter(None, [*facts, report.time])))

@@ -1,0 +1,31 @@
+"""Ending a command that runs until it is told to."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from ..kafka.connection import silence_client_logs
+
+
+def run_until_stopped(work: Coroutine[Any, Any, None], duration: timedelta | None = None) -> None:
+    """A signal, or the end of `duration`, cancels the work once, so that it can clean up."""
+
+    async def run() -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+
+        def stop() -> None:
+            if not task.cancelling():
+                task.cancel()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            loop.add_signal_handler(number, stop)
+        if duration is not None:
+            loop.call_later(duration.total_seconds(), stop)
+        with suppress(asyncio.CancelledError):
+            await task
+
+    silence_client_logs()
+    asyncio.run(run())
