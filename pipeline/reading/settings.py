@@ -9,6 +9,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    Field,
     FilePath,
     PlainValidator,
     SecretStr,
@@ -18,6 +19,12 @@ from pydantic import (
 from ...models.settings import Count, Duration, Item, setting
 
 EVERY_FIELD = "*"
+DEFAULT_ITEMS_FIELD = "items"
+
+
+def folded(name: str) -> str:
+    """A field's name, without what does not matter in it."""
+    return " ".join(name.split()).casefold()
 
 
 def _with_commas(value: object) -> list[object]:
@@ -81,6 +88,9 @@ class RecordSettings(BaseModel):
     items_field: Item | None = setting(
         None, "The field that holds the items. Nested: order.lines.sku. Default in JSON: items."
     )
+    item_separator: Annotated[str, Field(min_length=1)] | None = setting(
+        None, "What parts the items, where one text value in items-field holds several."
+    )
     fields: Names = setting((), "Fields to mine as field=value, with commas, or '*' for all.")
     one_hot: bool = setting(False, "Each column is an item, and holds true or false.")
     bins: Bins = setting({}, "Cut a numeric field into ranges: latency_ms=100,500. Repeatable.")
@@ -109,13 +119,49 @@ class RecordSettings(BaseModel):
         return self
 
     @property
-    def names_fields(self) -> bool:
-        """Whether the input must have named fields, as a bare basket has not."""
-        return self.names_items or bool(self.id_field or self.time_field or self.group_by)
+    def names_items(self) -> bool:
+        """Whether any setting says where the items are."""
+        return bool(self.items_field or self.fields or self.one_hot or self.bins)
 
     @property
-    def names_items(self) -> bool:
-        return bool(self.items_field or self.fields or self.one_hot or self.bins)
+    def names_fields(self) -> bool:
+        """Whether the input must have named fields, as a bare basket has not."""
+        return self.names_items or bool(self.key_fields)
+
+    @property
+    def items_path(self) -> str | None:
+        return self.items_field if self.names_items else DEFAULT_ITEMS_FIELD
+
+    def is_items_path(self, path: str) -> bool:
+        return bool(self.items_path) and folded(path) == folded(self.items_path or "")
+
+    @property
+    def bare_is_items(self) -> bool:
+        """Whether a record that is only an array stands for its items."""
+        return self.is_items_path(DEFAULT_ITEMS_FIELD)
+
+    @property
+    def needs_array(self) -> bool:
+        """Whether a lone value in place of the items is a mistake, rather than an order's line."""
+        return not (self.items_field or self.id_field or self.item_separator)
+
+    @property
+    def time_fields(self) -> list[str]:
+        return [name.strip() for name in self.time_field.split(",")] if self.time_field else []
+
+    @property
+    def key_fields(self) -> list[str]:
+        """The fields that place a record, rather than give it items."""
+        return [name for name in (self.id_field, *self.time_fields, self.group_by) if name]
+
+    @property
+    def item_fields(self) -> list[str]:
+        """The fields whose values become `field=value`, or with one-hot are items themselves."""
+        return [*(self.fields or [EVERY_FIELD] * self.one_hot), *self.bins]
+
+    @property
+    def fields_read(self) -> list[str]:
+        return [*filter(None, [self.items_path]), *self.item_fields, *self.key_fields]
 
 
 class FileSettings(BaseModel):

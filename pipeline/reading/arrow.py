@@ -1,0 +1,164 @@
+"""Records from Arrow's columns, which is how Parquet, data frames and large CSV files arrive."""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ...gpu_kernels.arrays import Int64s
+from ...models.errors import InputError
+from .advice import table_advice
+from .records import Column, Records, add_field, is_wanted
+from .settings import RecordSettings
+
+ROWS_IN_A_BATCH = 2**17
+
+
+def read_csv(text: str, separator: str, width: int, places: list[int]) -> list[Column] | None:
+    """These columns as text, or None if a row has another width."""
+    names = list(map(str, range(width)))
+    chosen = [names[place] for place in places]
+    data = text.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(
+                include_columns=chosen,
+                column_types=dict.fromkeys(chosen, pa.dictionary(pa.int32(), pa.string())),
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    rows = np.arange(len(table))
+    arrays = [column.combine_chunks() for column in table.columns]
+    return [Column(each.dictionary.to_pylist(), _numbers(each.indices), rows) for each in arrays]
+
+
+def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        parquet = ParquetFile(file, pre_buffer=False, buffer_size=2**20)
+        names = parquet.schema_arrow.names
+        wanted = [name for name in names if is_wanted(name, settings)]
+        if not (wanted or settings.names_items):
+            head = next(parquet.iter_batches(100), None)
+            rows = [list(map(str, row.values())) for row in head.to_pylist()] if head else []
+            raise InputError(table_advice(names, rows))
+        first = 1
+        for batch in parquet.iter_batches(ROWS_IN_A_BATCH, columns=wanted, use_threads=False):
+            yield from_columns(names, batch.column, len(batch), settings, first)
+            first += len(batch)
+    except pa.ArrowException as error:
+        raise InputError(f"not a sound Parquet file: {error}") from None
+
+
+def workbook_as_csv(data: bytes, sheet: str | None) -> str:
+    """A sheet as its user sees it, so that all that a CSV file may be, it may be too."""
+    import fastexcel
+
+    try:
+        workbook = fastexcel.read_excel(data)
+        names = workbook.sheet_names
+        chosen = [name for name in names if sheet is None or name.lower() == sheet.lower()]
+        tables = {
+            name: workbook.load_sheet(
+                name, header_row=None, skip_rows=0, dtypes="string"
+            ).to_arrow()
+            for name in chosen
+        }
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"not a workbook that can be read: {str(error).splitlines()[0]}") from None
+    filled = [table for table in tables.values() if len(table)]
+    if len(filled) > 1 or not chosen:
+        raise InputError(f"give --sheet, as one of: {', '.join(names)}")
+    if not filled:
+        return ""
+    # A cell with only a date comes with midnight, and one with only a time with Excel's day zero.
+    padding = r"^1899-12-3[01] |^(\d{4}-\d\d-\d\d) 00:00:00$"
+    cells = [pc.replace_substring_regex(each, padding, r"\1") for each in filled[0].columns]
+    text = io.BytesIO()
+    options = pyarrow.csv.WriteOptions(include_header=False)
+    pyarrow.csv.write_csv(pa.record_batch(cells, filled[0].schema.names), text, options)
+    return text.getvalue().decode()
+
+
+def from_columns(
+    names: Sequence[str],
+    column: Callable[[str], Any],
+    count: int,
+    settings: RecordSettings,
+    first: int = 0,
+) -> Records:
+    """`column` gives a column as an Arrow array or a list. It is asked only for those wanted."""
+    records = Records(count, fields=dict.fromkeys(names), tabular=True)
+    records.place = lambda row: f"row {first + row}"
+    rows, wanted = np.arange(count), [name for name in names if is_wanted(name, settings)]
+    if len(set(wanted)) < len(wanted):
+        raise InputError(f"two columns are named {max(wanted, key=wanted.count)!r}")
+    for name in wanted:
+        _add(records, name, column(name), rows, settings)
+    return records
+
+
+def _add(records: Records, path: str, array: Any, rows: Int64s, settings: RecordSettings) -> None:
+    if isinstance(array, list):
+        add_field(records, path, array, rows, settings)
+        return
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    kind = array.type
+    if _is_list(kind) and not _is_list(kind.value_type) and not pa.types.is_map(kind.value_type):
+        lengths = _numbers(pc.list_value_length(array.drop_null()))
+        rows = rows[_numbers(pc.indices_nonzero(array.is_valid()))]
+        _add(records, path, array.flatten(), np.repeat(rows, lengths), settings)
+    elif pa.types.is_struct(kind) and not settings.is_items_path(path):
+        for member, values in zip(kind, array.flatten(), strict=True):
+            records.fields[inner := f"{path}.{member.name}"] = None
+            if is_wanted(inner, settings):
+                _add(records, inner, values, rows, settings)
+    elif pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+        add_field(records, path, array.to_pylist(maps_as_pydicts="lossy"), rows, settings)
+    elif pa.types.is_boolean(kind) and settings.one_hot and path not in settings.key_fields:
+        ticked = rows[_numbers(pc.indices_nonzero(array))]
+        records.columns[path] = Column([True], np.zeros(len(ticked), np.int32), ticked)
+    else:
+        records.columns[path] = _coded(array, rows)
+
+
+def _coded(array: Any, rows: Int64s) -> Column:
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        labels, (places, codes, _) = array.dictionary.to_pylist(), _coded(array.indices, rows)
+        return Column([None if place is None else labels[place] for place in places], codes, rows)
+    if pa.types.is_string_view(kind):
+        array = array.cast(pa.large_string())
+    encoded = array.dictionary_encode(null_encoding="encode")
+    values = encoded.dictionary
+    if pa.types.is_timestamp(kind):
+        values = values.cast(pa.timestamp("ms"), safe=False)
+    if pa.types.is_temporal(kind) or pa.types.is_float32(kind):
+        values = values.cast(pa.string())
+    if pa.types.is_null(kind):
+        return Column([None], np.zeros(len(rows), np.int32), rows)
+    return Column(values.to_pylist(), _numbers(encoded.indices), rows)
+
+
+def _is_list(kind: Any) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and not (
+        pa.types.is_map(kind)
+    )
+
+
+def _numbers(array: Any) -> Any:
+    """`to_numpy` would import pandas, which takes longer than most files."""
+    return np.from_dlpack(array)

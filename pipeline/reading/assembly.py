@@ -1,0 +1,143 @@
+"""From the records of a file or a frame to its stream: checked, joined into baskets, in order."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from itertools import chain
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int64s
+from ...models.errors import InputError, SettingsError
+from ...models.sessions import Sessions
+from ...models.transactions import Transactions
+from .advice import listing, no_such_field
+from .extraction import extract, fields_found
+from .hints import Hints
+from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large
+from .records import Records
+from .settings import EVERY_FIELD, ReadingSettings
+
+log = logging.getLogger(__name__)
+
+ROWS_IN_A_BATCH = 2**17
+
+
+class Assembly:
+    """What a record cannot be read from stops it. What is past a limit is set aside."""
+
+    def __init__(self, settings: ReadingSettings) -> None:
+        self._settings = settings
+        self._hints = Hints(settings)
+        self.set_aside = SetAside()
+
+    def transactions(self, batches: Iterable[Records]) -> Iterator[Transactions]:
+        """The stream of a whole file."""
+        rows = self.rows(batches)
+        if self._settings.id_field:
+            rows = self._baskets(list(rows))
+        for batch in self._in_order(rows) if self._settings.time_field else rows:
+            for start in range(0, len(batch), ROWS_IN_A_BATCH):
+                yield self.within_limits(batch[start : start + ROWS_IN_A_BATCH])
+
+    def rows(self, batches: Iterable[Records]) -> Iterator[Transactions]:
+        """A row for each record. With `id-field`, rows are the lines of baskets."""
+        settings = self._settings
+        unseen, count = set(settings.fields_read) - {EVERY_FIELD}, 0
+        fields: dict[str, None] = {}
+        for records in filter(lambda records: records.count, batches):
+            unseen -= fields_found(records, settings)
+            fields |= records.fields if unseen else {}
+            count += records.count
+            transactions, faults, lacking = extract(records, settings)
+            # In JSON a field may turn up later, unless there is nothing to go on without it.
+            if unseen and (records.tabular or len(lacking | faults) == count) and fields:
+                raise self._no_such_field(unseen, fields)
+            if faults:
+                raise InputError(f"{records.place(min(faults))}: {faults[min(faults)]}")
+            reasons = too_far_ahead(transactions, settings, _now()) | lacking
+            transactions = self.set_aside.drop(transactions, reasons, records.place)
+            self._hints.watch(transactions)
+            yield transactions
+        if unseen and count:
+            raise self._no_such_field(unseen, fields)
+
+    def within_limits(self, baskets: Transactions) -> Transactions:
+        reasons = too_large(baskets, self._settings)
+        if baskets.times is not None and not self._settings.session_gap:
+            reasons |= too_far_ahead(baskets, self._settings, _now())
+        return self.set_aside.drop(baskets, reasons)
+
+    def _no_such_field(self, missing: set[str], fields: dict[str, None]) -> InputError:
+        if self._settings.names_items or self._settings.items_path not in missing:
+            return no_such_field(missing, fields)
+        return InputError(
+            f"the records have no field 'items', but these: {listing(fields)}. Give --items-field "
+            "NAME for an array of items, --fields '*' or --fields A,B for attributes, or "
+            "--id-field A --items-field B for order lines"
+        )
+
+    def _baskets(self, batches: list[Transactions]) -> Iterator[Transactions]:
+        if not batches:
+            return
+        lines = Transactions.concatenate(batches)
+        batches.clear()
+        if not (gap := self._settings.session_gap):
+            yield join_lines(lines)
+            return
+        sessions = Sessions(gap, timedelta(0), self._settings.max_basket)
+        lines = by_time(lines)
+        for start in range(0, len(lines), ROWS_IN_A_BATCH):
+            yield sessions.feed(lines[start : start + ROWS_IN_A_BATCH])
+        yield sessions.finish()
+        self.set_aside.counts[TOO_LARGE] += sessions.set_aside
+
+    def _in_order(self, batches: Iterator[Transactions]) -> Iterator[Transactions]:
+        if (first := next(batches, None)) is None:
+            return
+        sort = self._settings.sort
+        if sort is None and first.times is not None and (sort := _is_far_from_order(first.times)):
+            log.info("the records are not in time order, so they are held in memory and sorted")
+        if sort:
+            yield by_time(Transactions.concatenate([first, *batches]))
+        else:
+            yield from chain([first], batches)
+
+
+def by_time(rows: Transactions) -> Transactions:
+    if rows.times is None:
+        raise SettingsError("session-gap needs time-field")
+    return rows.take(np.argsort(rows.times, kind="stable"))
+
+
+def join_lines(lines: Transactions) -> Transactions:
+    """A basket for each group and id, in the place and with the time of its first line."""
+    assert lines.ids is not None
+    keys = lines.ids.astype(np.int64)
+    if lines.groups is not None:
+        keys = keys * len(lines.group_names) + lines.groups
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    firsts, together = order[starts], lines.take(order)
+    baskets = Transactions(
+        lines.names,
+        together.offsets[np.append(starts, len(lines))],
+        together.items,
+        None if lines.times is None else lines.times[firsts],
+        None if lines.groups is None else lines.groups[firsts],
+        lines.group_names,
+    )
+    return baskets.take(np.argsort(firsts))
+
+
+def _is_far_from_order(times: Int64s) -> bool:
+    """Whether this is more than some events being late: newest first, say, or by customer."""
+    if len(times) < 2:
+        return False
+    behind = np.count_nonzero(np.maximum.accumulate(times) - times > np.ptp(times) / 10)
+    return bool(behind > max(len(times) / 3, 2))
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000

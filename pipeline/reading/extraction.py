@@ -1,0 +1,218 @@
+"""From records to transactions: the one logic that files, frames and messages share."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...models.transactions import Transactions, encode, item_text, item_texts, offsets_of
+from . import times
+from .records import Column, Records, is_within, joined
+from .settings import EVERY_FIELD, RecordSettings, folded
+
+LONGEST_ITEM = 10_000
+YES = frozenset({"true", "1", "1.0", "yes", "y", "t", "x"})
+NO = frozenset({"false", "0", "0.0", "no", "n", "f", "?", "na", "nan", ""})
+
+
+class Extracted(NamedTuple):
+    transactions: Transactions
+    """One for every record, even the bad ones."""
+    faults: dict[int, str]
+    """Records that cannot be read. They stop a file."""
+    lacking: dict[int, str]
+    """Records without a field that places them, or without any field of items."""
+
+
+def extract(records: Records, settings: RecordSettings) -> Extracted:
+    return _Extraction(records, settings).run()
+
+
+def fields_found(records: Records, settings: RecordSettings) -> set[str]:
+    """Those of the named fields that some record has."""
+    paths = records.columns
+    return {name for name in settings.fields_read if any(is_within(p, name) for p in paths)}
+
+
+def as_number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+class _Extraction:
+    def __init__(self, records: Records, settings: RecordSettings) -> None:
+        self.records, self.settings = records, settings
+        self.lacking: dict[int, str] = {}
+
+    def run(self) -> Extracted:
+        settings = self.settings
+        columns = [self._basket_items(settings.items_path)] if settings.items_path else []
+        columns += [self._field_items(*each) for each in self._item_columns().items()]
+        names, codes, rows = joined([self._named(column) for column in columns])
+        if not (self.records.tabular or EVERY_FIELD in settings.item_fields):
+            self._require_any([*filter(None, [settings.items_path]), *settings.item_fields])
+        transactions = Transactions(
+            names,
+            offsets_of(np.bincount(rows, minlength=self.records.count)),
+            codes[np.argsort(rows, kind="stable")],
+            self._times() if settings.time_field else None,
+            *self._key(settings.group_by),
+            *self._key(settings.id_field),
+        )
+        return Extracted(transactions, self.records.faults, self.lacking)
+
+    def _column(self, name: str) -> Column:
+        """A field by its exact name in the records that have that, else in any letter case."""
+        columns = self.records.columns
+        others = [each for path, each in columns.items() if _is_other_case(path, name)]
+        if name in columns:
+            others = [_only(each, ~np.isin(each.rows, columns[name].rows)) for each in others]
+            others.insert(0, columns[name])
+        return joined(others)
+
+    def _basket_items(self, name: str) -> Column:
+        values, codes, rows = self._column(name)
+        names = item_texts(values)
+        if not (separator := self.settings.item_separator):
+            return Column(names, codes, rows)
+        cells = Transactions.from_baskets([_split(name, separator) for name in names])
+        cells = cells.take(codes.astype(np.int64))
+        return Column(cells.names, cells.items, np.repeat(rows, np.diff(cells.offsets)))
+
+    def _item_columns(self) -> dict[str, Column]:
+        """A named field keeps the spelling of the settings, and any other that of the record."""
+        settings = self.settings
+        named = {folded(n): n for n in reversed(settings.item_fields) if n != EVERY_FIELD}
+        columns = {name: self._column(name) for name in named.values()}
+        taken = [*settings.key_fields, *filter(None, [settings.items_path])]
+        for path, column in self.records.columns.items():
+            if (
+                folded(path) not in named
+                and any(is_within(path, name) for name in settings.item_fields)
+                and not any(is_within(path, name) for name in taken)
+            ):
+                columns[path] = column
+        return columns
+
+    def _field_items(self, name: str, column: Column) -> Column:
+        name, texts = name.strip(), item_texts(column.values)
+        bins = [edges for key, edges in self.settings.bins.items() if folded(key) == folded(name)]
+        if bins:
+            texts = self._binned(name, column._replace(values=texts), bins[0])
+        elif self.settings.one_hot:
+            answers = [_is_yes(text) for text in texts]
+            self._refuse(column, [a is None for a in answers], f"{name} must be true or false")
+            return column._replace(values=[name if answer else "" for answer in answers])
+        return column._replace(values=[text and f"{name}={text}" for text in texts])
+
+    def _binned(self, name: str, column: Column, edges: Sequence[float]) -> list[str]:
+        marks = item_texts(edges)
+        labels = [f"<{marks[0]}", *map("..".join, pairwise(marks)), f"{marks[-1]}+"]
+        numbers = [as_number(text) if text else None for text in column.values]
+        bad = [number is not None and math.isnan(number) for number in numbers]
+        self._refuse(column, bad, f"{name} has bins, so it must be a number such as 1234.5")
+        return ["" if each is None else labels[bisect_right(edges, each)] for each in numbers]
+
+    def _named(self, column: Column) -> Column:
+        """Without the values that are no item."""
+        column = self._within_limit(column, "an item")
+        if "" not in column.values:
+            return column
+        return _only(column, np.array(list(map(bool, column.values)))[column.codes])
+
+    def _within_limit(self, column: Column, what: str) -> Column:
+        if max(map(len, column.values), default=0) <= LONGEST_ITEM:
+            return column
+        long = [len(text) > LONGEST_ITEM for text in column.values]
+        self._refuse(column, long, f"{what} may have at most {LONGEST_ITEM:,} characters")
+        return column._replace(values=[text[:LONGEST_ITEM] for text in column.values])
+
+    def _require_any(self, names: list[str]) -> None:
+        """A field counts as there if an array on the way to it is empty, or a value is null."""
+        found = np.zeros(self.records.count, np.bool_)
+        for path, column in self.records.columns.items():
+            if any(is_within(path, name) for name in names):
+                found[column.rows] = True
+            elif any(is_within(name, path) for name in names):
+                nulls = np.array([not item_text(value) for value in column.values], np.bool_)
+                found[column.rows[nulls[column.codes]]] = True
+        self._lack(~found, f"no field {' or '.join(names)}")
+
+    def _single(self, name: str) -> tuple[list[Any], Int32s]:
+        """A field's values, and one code for each record. The last value is a null."""
+        values, codes, rows = self._column(name)
+        single = np.full(self.records.count, len(values), np.int32)
+        single[rows] = codes
+        self.records.fault(rows[single[rows] != codes], f"{name} has more than one value")
+        return [*values, None], single
+
+    def _key(self, name: str | None) -> tuple[Int32s | None, Sequence[str]]:
+        if not name:
+            return None, ()
+        values, codes = self._single(name)
+        column = Column(item_texts(values[:-1]), codes, np.arange(len(codes)))
+        texts = self._within_limit(column._replace(values=[*column.values, ""]), name).values
+        names, places = encode(texts)
+        codes = places[codes]
+        self._lack(codes == places[-1], f"no {name}")
+        return codes, names
+
+    def _times(self) -> Int64s:
+        name, time_format = self.settings.time_field, self.settings.time_format
+        (values, codes), *later = map(self._single, self.settings.time_fields)
+        for more, more_codes in later:
+            pairs, codes = encode(list(zip(codes.tolist(), more_codes.tolist(), strict=True)))
+            days, clocks = item_texts(values), item_texts(more)
+            values = [days[a] and clocks[b] and f"{days[a]} {clocks[b]}" for a, b in pairs]
+            values.append(None)
+        read = np.append(times.read_times(values[:-1], time_format), times.MISSING)
+        unreadable = read == times.UNREADABLE
+        if unreadable.any():
+            column = Column(values, codes, np.arange(len(codes)))
+            advice = times.advice(
+                [values[each] for each in np.flatnonzero(unreadable)], time_format
+            )
+            self._refuse(column, unreadable, f"cannot read the time in {name}: {advice}")
+        self._lack(read[codes] == times.MISSING, f"no {name}")
+        return read[codes]
+
+    def _refuse(self, column: Column, bad: Sequence[bool] | Bools, reason: str) -> None:
+        """Note a fault in each record that has one of the bad values."""
+        if any(bad):
+            values, codes, rows = _only(column, np.asarray(bad)[column.codes])
+            for code, row in zip(codes.tolist(), rows.tolist(), strict=True):
+                self.records.faults.setdefault(row, f"{item_text(values[code])[:60]!r}: {reason}")
+
+    def _lack(self, rows: Bools, reason: str) -> None:
+        for row in np.flatnonzero(rows).tolist():
+            self.lacking.setdefault(row, reason)
+
+
+def _is_other_case(path: str, name: str) -> bool:
+    return path != name and folded(path) == folded(name)
+
+
+def _only(column: Column, chosen: Bools) -> Column:
+    return Column(column.values, column.codes[chosen], column.rows[chosen])
+
+
+def _is_yes(text: str) -> bool | None:
+    """A quantity is a yes too."""
+    word = text.lower()
+    if word in YES or word in NO:
+        return word in YES
+    number = as_number(text)
+    return None if math.isnan(number) else number > 0
+
+
+def _split(cell: str, separator: str) -> list[str]:
+    """Data frames write a list into a cell with its brackets and quotes."""
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        return [item.strip().strip("'\"") for item in cell[1:-1].split(separator)]
+    return cell.split(separator)

@@ -1,0 +1,76 @@
+"""Transactions from a file, whatever its format."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
+
+from ...models.errors import SettingsError
+from ...models.transactions import Transactions
+from .assembly import Assembly
+from .basket_files import read_baskets
+from .cells import stated_separator
+from .json_files import is_json, read_json
+from .records import Records
+from .settings import ReadingSettings
+from .source import Source, in_blocks, open_source, read_text
+from .table_files import read_table
+
+PARQUET_MAGIC = b"PAR1"
+WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_file(file: str, settings: ReadingSettings) -> Iterator[Transactions]:
+    """Read a path, or `-`, in batches of whole baskets. At the end, log what was set aside."""
+    if settings.session_gap and not (settings.id_field and settings.time_field):
+        raise SettingsError("in a file, --session-gap needs --id-field and --time-field")
+    assembly = Assembly(settings)
+    with open_source(file) as source:
+        yield from assembly.transactions(_records(source, settings))
+    assembly.set_aside.log()
+
+
+def _records(source: Source, settings: ReadingSettings) -> Iterator[Records]:
+    magic = source.stream.peek(4)[:4]
+    if magic == PARQUET_MAGIC:
+        batches = _parquet(source, settings)
+    elif magic in WORKBOOK_MAGICS:
+        from .arrow import workbook_as_csv
+
+        text = workbook_as_csv(source.stream.read(), settings.sheet)
+        batches = _lines(iter([text]), ".csv", settings.model_copy(update={"separator": ","}))
+    else:
+        batches = _text(source, settings)
+    for records in batches:
+        source.show_progress()
+        yield records
+
+
+def _parquet(source: Source, settings: ReadingSettings) -> Iterator[Records]:
+    from .arrow import read_parquet
+
+    if source.seekable:
+        yield from read_parquet(source.stream, settings)
+    else:  # Its index is at its end.
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(source.stream, copy)
+            yield from read_parquet(copy, settings)
+
+
+def _text(source: Source, settings: ReadingSettings) -> Iterator[Records]:
+    pieces = read_text(source.stream, settings.encoding)
+    first = next(pieces, "")
+    if not settings.separator and is_json(first, source.suffix):
+        return read_json(first, pieces, source.suffix, settings)
+    return _lines(chain([first], pieces), source.suffix, settings)
+
+
+def _lines(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Iterator[Records]:
+    blocks = (block for block in in_blocks(pieces) if not block.text.isspace())
+    if (first := next(blocks, None)) is None:
+        return iter(())
+    separator, first = stated_separator(first)
+    settings = settings.model_copy(update={"separator": settings.separator or separator})
+    if settings.names_fields:
+        return read_table(first, blocks, settings)
+    return read_baskets(first, blocks, suffix, settings)

@@ -1,0 +1,154 @@
+"""Transactions from Kafka messages."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from ...models.errors import EbbmineError
+from ...models.transactions import Decoded, Transactions
+from .extraction import extract, fields_found
+from .finished import FINISHED_HEADER, read_finished
+from .hints import Hints
+from .limits import rows_kept, too_far_ahead, too_large
+from .records import Records, decode_json, explain_decoding, from_objects
+from .settings import ReadingSettings
+from .short_cut import ShortCut
+
+log = logging.getLogger(__name__)
+
+ALARM_GAP_MS = 60_000
+MESSAGES_BEFORE_DOUBT = 100
+
+
+class RegistryUnavailableError(EbbmineError):
+    """The Schema Registry cannot be asked now. Nothing is lost: read the same fetch again later."""
+
+
+class Message(Protocol):
+    @property
+    def value(self) -> Any: ...
+    @property
+    def timestamp(self) -> int: ...
+    @property
+    def headers(self) -> Sequence[tuple[str, bytes]]: ...
+
+
+class MessageReader:
+    """Reads fetches. What becomes of a message never depends on its neighbours."""
+
+    def __init__(self, settings: ReadingSettings) -> None:
+        self._settings = settings
+        self._hints = Hints(settings)
+        self._short_cut = ShortCut(settings)
+        self._unseen = set(settings.fields_read)
+        self._fields: dict[str, None] = {}
+        self._seen = self._kept = self._rejected_in_a_row = self._next_alarm = 0
+        self._decode: Callable[[bytes], Any] = decode_json
+        if settings.schema_registry:
+            from .registry import RegistryDecoder
+
+            self._decode = RegistryDecoder(settings).decode
+
+    def read(self, messages: Sequence[Message], now_ms: int) -> Decoded:
+        """With `id-field`, a row whose id is empty, or that has none, is a whole basket."""
+        payloads = [message.value for message in messages]
+        kinds: list[bool | None] = [False]
+        if None in payloads or any([message.headers for message in messages]):  # noqa: C419
+            kinds = [
+                None if message.value is None else FINISHED_HEADER in (message.headers or ())
+                for message in messages
+            ]
+        if len(set(kinds)) == 1 and kinds[0] is not None:
+            timestamps = [message.timestamp for message in messages]
+            decoded = self._read_alike(payloads, timestamps, kinds[0], now_ms)
+        else:
+            decoded = self._read_mixed(messages, kinds, now_ms)
+        self._speak_up(decoded, now_ms)
+        return decoded
+
+    def _read_alike(
+        self, payloads: list[bytes], timestamps: list[int], finished: bool, now_ms: int
+    ) -> Decoded:
+        if finished:
+            transactions, reasons = read_finished(payloads, timestamps, self._settings)
+        else:
+            transactions, reasons = self._extract(payloads)
+        if transactions.times is None:
+            transactions = replace(transactions, times=np.array(timestamps, np.int64))
+        reasons = (
+            too_large(transactions, self._settings)
+            | too_far_ahead(transactions, self._settings, now_ms)
+            | reasons
+        )
+        if not reasons:
+            return Decoded(transactions, np.arange(len(transactions)), [])
+        kept = rows_kept(len(transactions), reasons)
+        return Decoded(transactions.take(kept), kept, sorted(reasons.items()))
+
+    def _read_mixed(
+        self, messages: Sequence[Message], kinds: list[bool | None], now_ms: int
+    ) -> Decoded:
+        """Read the finished messages and the others apart, and skip tombstones."""
+        batches, kept, rejected = [], [], []
+        for finished in (False, True):
+            places = [place for place, kind in enumerate(kinds) if kind is finished]
+            payloads = [messages[place].value for place in places]
+            timestamps = [messages[place].timestamp for place in places]
+            batch, rows, reasons = self._read_alike(payloads, timestamps, finished, now_ms)
+            if finished and self._settings.id_field:
+                batch = replace(batch, ids=np.zeros(len(batch), np.int32), id_names=[""])
+            batches.append(batch)
+            kept.append(np.array(places, np.int64)[rows])
+            rejected += [(places[row], reason) for row, reason in reasons]
+        positions = np.concatenate(kept)
+        order = np.argsort(positions, kind="stable")
+        transactions = Transactions.concatenate(batches).take(order)
+        return Decoded(transactions, positions[order], sorted(rejected))
+
+    def _extract(self, payloads: list[bytes]) -> tuple[Transactions, dict[int, str]]:
+        self._seen += len(payloads)
+        if (baskets := self._short_cut.baskets(payloads)) is not None:
+            if payloads:
+                self._unseen.clear()
+            return baskets, {}
+        broken: dict[int, str] = {}
+        if (records := self._short_cut.records(payloads)) is None:
+            objects = []
+            for row, payload in enumerate(payloads):
+                try:
+                    objects.append(self._decode(payload))
+                except (ValueError, RecursionError) as error:
+                    objects.append({})
+                    broken[row] = explain_decoding(error)
+            records = from_objects(objects, self._settings)
+        self._note_fields(records)
+        transactions, faults, lacking = extract(records, self._settings)
+        return transactions, lacking | faults | broken
+
+    def _note_fields(self, records: Records) -> None:
+        if self._unseen:
+            self._unseen -= fields_found(records, self._settings)
+            self._fields = dict.fromkeys([*self._fields, *records.fields][:50])
+
+    def _speak_up(self, decoded: Decoded, now_ms: int) -> None:
+        self._hints.watch(decoded.transactions)
+        self._kept += len(decoded.kept)
+        self._rejected_in_a_row += len(decoded.rejected)
+        fields = f". The messages have: {', '.join(self._fields)}" if self._fields else ""
+        if len(decoded.kept):
+            self._rejected_in_a_row = 0
+        alarming = self._rejected_in_a_row >= (MESSAGES_BEFORE_DOUBT if self._kept else 1)
+        if alarming and decoded.rejected and now_ms >= self._next_alarm:
+            self._next_alarm = now_ms + ALARM_GAP_MS
+            log.error(
+                "every message is being rejected (%d in a row), so nothing is mined: %s%s",
+                self._rejected_in_a_row,
+                decoded.rejected[-1][1],
+                fields if self._unseen else "",
+            )
+        if self._unseen and min(self._seen, self._kept) >= MESSAGES_BEFORE_DOUBT:
+            log.warning("no message so far has %s%s", " or ".join(sorted(self._unseen)), fields)
+            self._unseen.clear()

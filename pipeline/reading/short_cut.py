@@ -1,0 +1,57 @@
+"""The two commonest shapes of message, read without a Python object for each item."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+import msgspec
+import numpy as np
+
+from ...models.transactions import Transactions, encode
+from .records import Column, Records
+from .scanning import scan_json
+from .settings import RecordSettings
+
+
+class ShortCut:
+    """Each method gives None unless every message has its shape."""
+
+    def __init__(self, settings: RecordSettings) -> None:
+        self._settings = settings
+        self._names = names = list(dict.fromkeys(settings.fields_read))
+        self._fits = (
+            names[0] == settings.items_path
+            and not (settings.item_fields or settings.item_separator)
+            and len(names) == len(settings.fields_read)
+            and all(name.isidentifier() and not name.startswith("_") for name in names)
+        )
+        if self._fits:
+            keys = [(name, str | int | float | bool | None) for name in names[1:]]
+            shape = msgspec.defstruct("Flat", [(names[0], msgspec.Raw), *keys], gc=False)
+            self._decode = msgspec.json.Decoder(shape).decode
+
+    def baskets(self, payloads: Sequence[bytes]) -> Transactions | None:
+        """Read messages that hold an array of items and nothing else."""
+        if not self._fits or len(self._names) > 1:
+            return None
+        return scan_json(payloads, self._names[0], self._settings.bare_is_items)
+
+    def records(self, payloads: Sequence[bytes]) -> Records | None:
+        """Read objects with an array of items, and their time, group and id, at the top."""
+        if not self._fits:
+            return None
+        try:
+            objects = list(map(self._decode, payloads))
+            b"".join(payloads).decode()  # msgspec does not check the text that it skips.
+        except (ValueError, RecursionError):
+            return None
+        items_field, *key_fields = self._names
+        baskets = scan_json(list(map(attrgetter(items_field), objects)), None, bare=True)
+        if baskets is None:
+            return None
+        rows = np.arange(len(objects))
+        columns = {
+            name: Column(*encode(list(map(attrgetter(name), objects))), rows) for name in key_fields
+        }
+        item_rows = np.repeat(rows, np.diff(baskets.offsets))
+        columns[items_field] = Column(baskets.names, baskets.items, item_rows)
+        return Records(len(objects), columns, tabular=True)

@@ -1,0 +1,119 @@
+"""A file or standard input, as bytes and as blocks of whole lines."""
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from ...models.errors import InputError
+
+BLOCK_SIZE = 2**22
+LONGEST_LINE = 2**26
+LINES_IN_A_CELL = 1000
+SMALLEST_WITH_PROGRESS = 2**22
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+class Source(NamedTuple):
+    stream: io.BufferedReader
+    seekable: bool
+    suffix: str
+    show_progress: Callable[[], object]
+
+
+class Block(NamedTuple):
+    text: str
+    """Whole lines, each of which ends in a newline."""
+    line: int
+    """The number of the first."""
+
+    def without_first(self, lines: int) -> "Block":
+        return Block(self.text.split("\n", lines)[-1], self.line + lines)
+
+
+@contextmanager
+def open_source(file: str) -> Iterator[Source]:
+    """Any failure to read, and any InputError raised meanwhile, is given the file's name."""
+    try:
+        with ExitStack() as stack:
+            if file == "-":
+                raw = cast(io.BufferedReader, sys.stdin.buffer)
+            else:
+                raw = stack.enter_context(Path(file).open("rb"))
+            stream = raw
+            if raw.peek(2).startswith(GZIP_MAGIC):
+                stream = io.BufferedReader(gzip.GzipFile(fileobj=raw))
+            suffix = Path(file.lower().removesuffix(".gz")).suffix
+            yield Source(stream, stream is raw and raw.seekable(), suffix, _progress(raw, stack))
+    except (InputError, OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{'standard input' if file == '-' else file}: {reason}") from None
+
+
+def read_text(stream: io.BufferedReader, encoding: str) -> Iterator[str]:
+    """Pieces of text, cut anywhere, in which every line ending is a newline."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    line, more = 1, True
+    while more:
+        data = stream.read(BLOCK_SIZE)
+        more = bool(data)
+        try:
+            text = decoder.decode(data, final=not more)
+        except UnicodeError as error:
+            line += data[: getattr(error, "start", 0)].count(b"\n")
+            raise _not_text(line, encoding) from None
+        if "\0" in text:
+            raise _not_text(line + text.count("\n", 0, text.index("\0")), encoding)
+        if text:
+            yield text.removeprefix("\ufeff") if line == 1 else text
+        line += text.count("\n")
+
+
+def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
+    line, text = 1, ""
+    for piece in pieces:
+        if len(text) > LONGEST_LINE:
+            raise InputError(f"line {line} is longer than {LONGEST_LINE:,} characters")
+        text += piece
+        if len(text) >= BLOCK_SIZE // 2 and (end := _last_record_end(text)):
+            yield Block(text[:end], line)
+            line, text = line + text.count("\n", 0, end), text[end:]
+    if text:
+        yield Block(text if text.endswith("\n") else f"{text}\n", line)
+
+
+def _last_record_end(text: str) -> int:
+    """The last line ending that is not inside quotes. A lone inch mark opens none for long."""
+    last = end = text.rfind("\n") + 1
+    quotes = text.count('"', 0, end) if '"' in text else 0
+    for _ in range(LINES_IN_A_CELL):
+        if quotes % 2 == 0:
+            return end
+        start = text.rfind("\n", 0, end - 1) + 1
+        quotes, end = quotes - text.count('"', start, end), start
+    return last
+
+
+def _not_text(line: int, encoding: str) -> InputError:
+    return InputError(
+        f"line {line} is not text in the encoding {encoding.removesuffix('-sig')}. Give "
+        "--encoding, such as cp1252 or utf-16 for a file saved on Windows"
+    )
+
+
+def _progress(raw: io.BufferedReader, stack: ExitStack) -> Callable[[], object]:
+    watched = sys.stderr.isatty() and raw.seekable()
+    if not watched or (size := os.fstat(raw.fileno()).st_size) < SMALLEST_WITH_PROGRESS:
+        return lambda: None
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = stack.enter_context(bar).add_task("Reading", total=size)
+    return lambda: bar.update(task, completed=raw.tell())

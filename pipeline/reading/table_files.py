@@ -1,0 +1,138 @@
+"""Text files with a header: CSV, TSV and their kin."""
+
+import logging
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from operator import itemgetter
+
+import numpy as np
+
+from ...models.errors import InputError
+from ...models.transactions import encode
+from .advice import no_such_field, table_advice
+from .cells import SEPARATORS, SPACE, Row, head_rows, header_place, lines_with, read_rows
+from .records import Column, Records, is_wanted, is_within
+from .settings import EVERY_FIELD, ReadingSettings, folded
+from .source import Block
+
+log = logging.getLogger(__name__)
+
+SMALLEST_FOR_ARROW = 2**20  # Python reads less than this in the time that importing Arrow takes.
+
+
+def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -> Iterator[Records]:
+    separator, rows, place = _find_header(first, settings)
+    line, header = rows[place]
+    if place:
+        log.info("the header is on line %d, and what is above it is skipped", line)
+    table = _Table(header, separator, settings)
+    body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
+    for block in chain([body], rest):
+        large = len(block.text) >= SMALLEST_FOR_ARROW
+        yield (large and table.read_regular(block)) or table.read_any(block)
+    if short := table.short_lines:
+        log.warning("%d rows have fewer cells than the header (the first: line %d)", *short)
+
+
+def _find_header(block: Block, settings: ReadingSettings) -> tuple[str, list[Row], int]:
+    """The separator, the first rows, and which of them is the header."""
+    counts, _ = lines_with(block)
+    likely = sorted(SEPARATORS, key=lambda mark: (-counts[mark], mark == "\t"))
+    separators = [settings.separator] if settings.separator else [*likely, SPACE]
+    items = [settings.items_path] if settings.names_items else []
+    named = set(filter(None, [*items, *settings.item_fields, *settings.key_fields])) - {EVERY_FIELD}
+    if not (named or settings.separator):
+        separators = sorted(filter(counts.get, likely), key=lambda mark: -_evenness(block, mark))
+        separators.append(",")
+
+    refusal = None
+    for separator in separators:
+        if not (rows := head_rows(block, separator)):
+            continue
+        cells = [row for _, row in rows]
+        guess = header_place(cells)
+        for place in (guess, *range(len(rows))):
+            if not _missing(named, cells[place]):
+                header = cells[place]
+                if not settings.names_items and _missing({settings.items_path or ""}, header):
+                    raise InputError(table_advice(header, cells[place + 1 :]))
+                return separator, rows, place
+        refusal = refusal or no_such_field(_missing(named, cells[guess]), cells[guess])
+    raise refusal or InputError("line 1: a quote is not closed")
+
+
+def _evenness(block: Block, separator: str) -> int:
+    """How many rows are as wide as the header. A decimal comma is in every row but that one."""
+    rows = [cells for _, cells in head_rows(block, separator)]
+    width = len(rows[header_place(rows)]) if rows else 0
+    return sum(len(row) == width for row in rows) if width > 1 else 0
+
+
+def _missing(names: set[str], header: list[str]) -> set[str]:
+    return {name for name in names if not any(is_within(cell, name) for cell in header)}
+
+
+class _Table:
+    def __init__(self, header: list[str], separator: str, settings: ReadingSettings) -> None:
+        self._header, self._separator = header, separator
+        self._places: dict[str, int] = {}
+        for place, name in enumerate(map(str.strip, header)):
+            if name and is_wanted(name, settings) and self._places.setdefault(name, place) != place:
+                raise InputError(f"the header has two columns named {name!r}")
+        # What Arrow would misread: a blank row, the header again, or a quote after padding.
+        mark = re.escape(separator)
+        again = f'"?{mark}"?'.join(map(re.escape, header[:3]))
+        self._irregular = re.compile(rf'\n(?:[{mark}\s"]*\n|\ufeff?"?{again})')
+        self.short_lines: tuple[int, int] | None = None
+
+    def read_regular(self, block: Block) -> Records | None:
+        """Read a block in which each line is a full row, or give None."""
+        from .arrow import read_csv
+
+        text = block.text
+        padded = '"' in text and f'{self._separator} "' in text
+        if padded or self._separator == SPACE or self._irregular.search(f"\n{text}"):
+            return None
+        found = read_csv(text, self._separator, len(self._header), list(self._places.values()))
+        if found is None or len(found[0].rows) != text.count("\n"):
+            return None
+        lines = range(block.line, block.line + len(found[0].rows))
+        return self._records(found, len(lines)).on_lines(lines)
+
+    def read_any(self, block: Block) -> Records:
+        width, header = len(self._header), self._header
+        lines, rows = [], []
+        for line, cells in read_rows(block, self._separator):
+            if cells[-1] == header[-1] and _same_names(cells, header):
+                continue
+            if len(cells) != width:
+                self._square(cells, line)
+            lines.append(line)
+            rows.append(cells)
+        numbers = np.arange(len(rows))
+        columns = [
+            Column(*encode(list(map(itemgetter(place), rows))), numbers)
+            for place in self._places.values()
+        ]
+        return self._records(columns, len(rows)).on_lines(lines)
+
+    def _square(self, cells: list[str], line: int) -> None:
+        width = len(self._header)
+        if any(map(str.strip, islice(cells, width, None))):
+            raise InputError(
+                f"line {line} has {len(cells)} cells, but the header has {width}. "
+                f"A cell that holds {self._separator!r} must be in quotes"
+            )
+        if any(map(str.strip, self._header[len(cells) :])):
+            count, first = self.short_lines or (0, line)
+            self.short_lines = count + 1, first
+        cells += [""] * (width - len(cells))
+
+    def _records(self, columns: list[Column], count: int) -> Records:
+        named = dict(zip(self._places, columns, strict=True))
+        return Records(count, named, dict.fromkeys(self._header), tabular=True)
+
+
+def _same_names(cells: list[str], header: list[str]) -> bool:
+    return [folded(cell.strip('\ufeff"')) for cell in cells] == list(map(folded, header))

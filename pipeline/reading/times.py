@@ -1,0 +1,103 @@
+"""Event times as people write them, read into milliseconds since the Unix epoch."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int64s
+from ...models.quantities import EPOCH
+from ...models.transactions import item_text
+
+MISSING, UNREADABLE = -(2**63), -(2**63) + 1
+EARLIEST, LATEST = -11_676_096_000_000, 221_845_392_000_000  # The years 1600 and 9000.
+LARGEST_SECONDS = 10**11  # As seconds this is the year 5138; as milliseconds, 1973.
+
+_NAIVE_EPOCH, _MILLISECOND = EPOCH.replace(tzinfo=None), timedelta(milliseconds=1)
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_BASIC_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_DATES = [
+    *(
+        mark.join(parts)
+        for mark in "/.-"
+        for parts in (
+            ("%d", "%m", "%Y"),
+            ("%m", "%d", "%Y"),
+            ("%Y", "%m", "%d"),
+            ("%d", "%m", "%y"),
+            ("%m", "%d", "%y"),
+        )
+    ),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
+]
+_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z"]
+
+
+def read_times(values: Sequence[Any], time_format: str | None) -> Int64s:
+    """A time for each value, or `MISSING`, or `UNREADABLE`."""
+    if not time_format and set(map(type, values)) <= {int, float}:
+        with suppress(OverflowError):
+            return from_numbers(np.array(values, np.float64))
+    return np.fromiter((_read(value, time_format) for value in values), np.int64, len(values))
+
+
+def from_numbers(numbers: Any) -> Int64s:
+    """Read epoch seconds or milliseconds, told apart by their size."""
+    numbers = np.asarray(numbers, np.float64)
+    times = np.where(np.abs(numbers) < LARGEST_SECONDS, numbers * 1000, numbers)
+    readable = (times >= EARLIEST) & (times <= LATEST)
+    unread = np.where(np.isnan(times), MISSING, UNREADABLE)
+    return np.where(readable, _whole(np.where(readable, times, 0)).astype(np.int64), unread)
+
+
+def advice(values: Sequence[Any], time_format: str | None) -> str:
+    """What to do about these times, some of which could not be read."""
+    if time_format:
+        return f"it does not fit --time-format {time_format!r}"
+    texts = [text for text in map(item_text, values[:: len(values) // 200 + 1]) if text]
+    formats = [
+        f"--time-format {day + clock!r}"
+        for day, clock in product(_DATES, _CLOCKS)
+        if texts and all(_read(text, day + clock) != UNREADABLE for text in texts)
+    ]
+    if len(formats) > 1:
+        return f"it could be day-first or month-first, so give {' or '.join(formats)}"
+    wanted = formats[0] if formats else "--time-format"
+    return f"it is neither ISO 8601 nor epoch seconds or milliseconds, so give {wanted}"
+
+
+def _read(value: Any, time_format: str | None) -> int:
+    text = value.strip() if type(value) is str else item_text(value)
+    if not text:
+        return MISSING
+    try:
+        if time_format and not isinstance(value, date):
+            time = _since_epoch(datetime.strptime(text, time_format))
+        elif text[4:5] == "-" or not _is_number(value, text):
+            time = _since_epoch(datetime.fromisoformat(text.removesuffix(" UTC")))
+        else:
+            number = float(text)
+            time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
+    except (ValueError, OverflowError, re.error):
+        return UNREADABLE
+    return time if EARLIEST <= time <= LATEST else UNREADABLE
+
+
+def _is_number(value: object, text: str) -> bool:
+    """The text 20240131 is a date in ISO 8601."""
+    return bool(_NUMBER.fullmatch(text)) and not (
+        isinstance(value, str) and _BASIC_DATE.fullmatch(text)
+    )
+
+
+def _whole(milliseconds: Any) -> Any:
+    """Round down, except for what a float lost in holding a decimal fraction of a second."""
+    return (milliseconds + 0.001) // 1
+
+
+def _since_epoch(moment: datetime) -> int:
+    return (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MILLISECOND

@@ -1,0 +1,77 @@
+"""A report's itemsets as JSON, written from its arrays with no Python object for each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Bytes, Int32s, Int64s
+from ...gpu_kernels.jit import helper, kernel
+from ...models.itemsets import Itemsets
+from .json_text import json_lines
+
+JOINTS = b'{"items":[\n],"count":\n,"support":\n},\n'
+OPEN, COUNT, SUPPORT, CLOSE, FIRST_NAME = range(5)
+COMMA, NEWLINE = b",\n"
+MOST_BESIDE_ITEMS = len(JOINTS) + 2 * len("-1.2345678901234567e-308")
+
+
+class Entries(NamedTuple):
+    """The elements of a JSON array, each followed by a comma: `text[ends[i]:ends[i + 1]]`."""
+
+    text: Bytes
+    ends: Int64s
+
+
+def itemset_entries(itemsets: Itemsets) -> Entries:
+    # Counts fall, so equal ones are neighbours, and each is turned into text only once.
+    counts = itemsets.counts
+    fresh = np.ones(len(counts), np.bool_)
+    fresh[1:] = counts[1:] != counts[:-1]
+    distinct = counts[fresh]
+    values = [*itemsets.names, *distinct.tolist(), *(distinct / (itemsets.total or 1)).tolist()]
+    pieces = np.frombuffer(JOINTS + json_lines(values), np.uint8)
+    first_count = FIRST_NAME + len(itemsets.names)
+    return Entries(
+        *_write(pieces, itemsets.offsets, itemsets.items, fresh, first_count, len(distinct))
+    )
+
+
+@kernel
+def _write(
+    pieces: Bytes, offsets: Int64s, items: Int32s, fresh: Bools, first_count: int, distinct: int
+) -> tuple[Bytes, Int64s]:
+    """`pieces` has a line for each joint, name, distinct count and distinct support, in turn."""
+    starts = np.zeros(first_count + 2 * distinct + 1, np.int64)
+    line = 0
+    for at in range(len(pieces)):
+        if pieces[at] == NEWLINE:
+            line += 1
+            starts[line] = at + 1
+
+    size = len(fresh) * MOST_BESIDE_ITEMS
+    for item in items:
+        size += starts[FIRST_NAME + item + 1] - starts[FIRST_NAME + item]
+    text, ends = np.empty(size, np.uint8), np.zeros(len(fresh) + 1, np.int64)
+
+    at, count = 0, first_count - 1
+    for itemset in range(len(fresh)):
+        count += fresh[itemset]
+        at = _append(text, at, pieces, starts, OPEN)
+        for place in range(offsets[itemset], offsets[itemset + 1]):
+            at = _append(text, at, pieces, starts, FIRST_NAME + items[place])
+            text[at] = COMMA
+            at += 1
+        at -= 1
+        for piece in (COUNT, count, SUPPORT, count + distinct, CLOSE):
+            at = _append(text, at, pieces, starts, piece)
+        ends[itemset + 1] = at
+    return text, ends
+
+
+@helper
+def _append(text: Bytes, at: int, pieces: Bytes, starts: Int64s, piece: int) -> int:
+    start = starts[piece]
+    length = int(starts[piece + 1] - start - 1)
+    for step in range(length):
+        text[np.uint64(at + step)] = pieces[np.uint64(start + step)]
+    return at + length

@@ -1,0 +1,69 @@
+"""A report as the JSON events that `mine` prints and the topics carry."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ...models.report import Report
+from ...models.settings import MiningSettings
+from .entries import Entries, itemset_entries
+from .json_text import json_bytes
+from .schema import ItemsetsEvent, RulesEvent
+
+ROOM_FOR_PART_NUMBERS = 20
+
+
+class Event(NamedTuple):
+    type: Literal["itemsets", "rules", "change"]
+    payload: bytes
+
+
+def encode_events(
+    report: Report, settings: MiningSettings, max_bytes: int | None = None
+) -> list[Event]:
+    """Every event of a report. None is longer than `max_bytes`, unless one entry alone is."""
+    head = ItemsetsEvent(
+        **envelope(report),
+        start=report.start,
+        end=report.end,
+        total=report.total,
+        kind=report.kind,
+        min_support=report.min_support,
+        complete=report.complete,
+        error=report.error,
+        itemsets=[],
+    )
+    parts = cut_into_parts(head, itemset_entries(report.itemsets), max_bytes)
+    return [Event("itemsets", part) for part in parts]
+
+
+def envelope(report: Report) -> dict[str, Any]:
+    return {
+        "id": report.id,
+        "miner": report.miner,
+        "group": report.group,
+        "seq": report.seq,
+        "time": report.time,
+        "final": report.final,
+        "part": 1,
+        "parts": 1,
+    }
+
+
+def cut_into_parts(
+    head: ItemsetsEvent | RulesEvent, entries: Entries, max_bytes: int | None
+) -> list[bytes]:
+    """Fill the empty array that is the last field of `head`, in as few events as will do."""
+    text, ends = entries
+    cuts = [0, len(ends) - 1]
+    if max_bytes and ends[-1] > (room := max_bytes - len(json_bytes(head)) - ROOM_FOR_PART_NUMBERS):
+        cuts = [0]
+        while len(cuts) == 1 or cuts[-1] < len(ends) - 1:
+            fitting = int(np.searchsorted(ends, ends[cuts[-1]] + room, side="right")) - 1
+            cuts.append(min(max(fitting, cuts[-1] + 1), len(ends) - 1))
+    head.parts = len(cuts) - 1
+    parts = []
+    for head.part in range(1, len(cuts)):
+        body = text[ends[cuts[head.part - 1]] : ends[cuts[head.part]]][:-1]
+        parts.append(b"".join([json_bytes(head).removesuffix(b"]}"), body.data, b"]}"]))
+    return parts
