@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from .snapshot import Archive, Counters, Snapshot
 from .stream import Context
 from .transactions import Transactions
 from .vocabulary import Vocabulary
+from .window.device import Device
 from .window.stream import WindowStream
 
 _ENDLESS = Span(2**62, timed=False)
@@ -55,7 +57,10 @@ class Miner:
         self._counters = Counters(NO_TIME, NO_TIME)
         self._archive = Archive()
         context = Context(settings, Vocabulary(settings.exclude), step)
-        self._groups = Groups(context, WindowStream if name == "window" else FadingStream)
+        if name == "window":
+            self._groups = Groups(context, partial(WindowStream, device=Device(settings.device)))
+        else:
+            self._groups = Groups(context, FadingStream)
 
     def feed(self, transactions: Transactions, stream_times: Int64s | None = None) -> list[Report]:
         """Take transactions, and give the final reports that they complete.

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -138,7 +139,9 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
 
     def preview(self, stream_time: int, first_open: int) -> Report:
         """A report as of now, which changes no later one."""
-        pieces = self._all_pieces() + self._cut_arrivals(first_open)
+        pieces = sorted(
+            self._all_pieces() + self._cut_arrivals(first_open), key=attrgetter("slide")
+        )
         step, progress = self.context.step, self.progress
         if step.timed:
             waiting = min((each.slide for each in pieces if each.slide >= first_open), default=None)

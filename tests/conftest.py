@@ -1,11 +1,10 @@
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["kafka_plugin"] if find_spec("kafka_plugin") else []
+pytest_plugins = ["kafka_plugin"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck

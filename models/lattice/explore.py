@@ -26,7 +26,7 @@ from .table import Table
 
 _ROOM = 2**22  # Candidates at a time. A larger level is searched in pieces, and is not remembered.
 _NOTHING = Candidates._make(
-    (np.zeros(0, kind) for kind in (np.int64, np.int32, np.int64, np.uint8, np.int32))
+    np.zeros(0, kind) for kind in (np.int64, np.int32, np.int64, np.uint8, np.int32)
 )
 
 
@@ -35,12 +35,12 @@ class Branches(NamedTuple):
 
     counts: Int64s
     """By slot."""
-    ranks: Int32s
-    """By slot: the place of the item's name."""
+    codes: Int32s
+    """By slot, as in `Finds`."""
     roots: range
     """The slots that a path may start with."""
-    required: Int32s
-    """The ranks of the items that are in every row and every find, and have no slot."""
+    common: Int32s
+    """The codes of the items that are in every row and every find, and have no slot."""
 
 
 class Recall(NamedTuple):
@@ -55,11 +55,11 @@ def explore(
 ) -> list[Candidates]:
     """Add the finds to the harvest, and give the levels that the next search may recall."""
     last = recall.levels if recall else ()
-    codes = 2 * branches.ranks
+    codes = branches.codes
     levels: list[Candidates] = []
     remembering = True
     nodes, choices = _single_items(table, branches, harvest, last)
-    waiting: list[tuple[Nodes, Choices, Finds]] = [(nodes, choices, lone_find(branches.required))]
+    waiting: list[tuple[Nodes, Choices, Finds]] = [(nodes, choices, lone_find(branches.common))]
     while waiting:
         nodes, choices, above = waiting.pop()
         depth, limits = nodes.paths.shape[1], harvest.limits

@@ -7,16 +7,16 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ..rows import Rows, join_rows, take_runs
-from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits
+from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits, subsets
 from .ordering import report_order
 from .query import Listing, Query
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
 
 
-def lone_find(ranks: Int32s, count: int = 0, best: int = 0) -> Finds:
-    offsets = np.array([0, len(ranks)])
-    return Finds(offsets, 2 * np.sort(ranks), np.array([count]), np.array([best]), np.ones(1))
+def lone_find(codes: Int32s, count: int = 0, best: int = 0, ways: float = 1.0) -> Finds:
+    offsets = np.array([0, len(codes)])
+    return Finds(offsets, np.sort(codes), np.array([count]), np.array([best]), np.array([ways]))
 
 
 _NO_FINDS = Finds(
@@ -39,11 +39,16 @@ class Harvest:
         if self._listed > 1.25 * self._query.budget:  # The slack spreads the cost of sorting.
             self._fit()
 
-    def add_required(self, ranks: Int32s, count: int, best: int) -> None:
+    def add_common(self, codes: Int32s, count: int, best: int) -> None:
         """Add the items that every row holds, given the highest count of any other item."""
         listed = best < count or self.limits.kind == ALL
-        if listed and 0 < len(ranks) <= self.limits.max_size and count >= self.limits.threshold:
-            self.add(lone_find(ranks, count, best))
+        if listed and len(codes) and count >= self.limits.threshold and self.spare(codes) >= 0:
+            ways = subsets(int((codes & 1).sum()), self.spare(codes))
+            self.add(lone_find(codes, count, best, ways))
+
+    def spare(self, codes: Int32s) -> int:
+        """How many more items a find with these codes may have."""
+        return self.limits.max_size - len(codes) + int((codes & 1).sum())
 
     def listing(self, names: Sequence[str]) -> Listing:
         query = self._query

@@ -47,7 +47,7 @@ class Nodes(NamedTuple):
     """The node with the same path in the last search, or `NO_NODE`."""
 
     def after(self, done: int) -> "Nodes":
-        return self._make(column[done:] for column in self)
+        return Nodes._make(column[done:] for column in self)
 
 
 class Choices(NamedTuple):
@@ -227,7 +227,7 @@ def settle(
             continue
 
         finds.offsets[found + 1], finds.counts[found], finds.best[found] = stop, count, best
-        finds.ways[found] = _subsets(optional, spare)
+        finds.ways[found] = subsets(optional, spare)
         for choice in range(chosen, kept if spare else 0):
             if choices.slots[choice] > own:
                 break
@@ -276,7 +276,7 @@ def _insert(codes: Int32s, start: int, stop: int, code: int) -> int:
 
 
 @helper
-def _subsets(items: int, most: int) -> float:
+def subsets(items: int, most: int) -> float:
     """How many subsets of at most that size there are, or some number past any budget."""
     ways = of_size = 1.0
     for size in range(min(items, most)):

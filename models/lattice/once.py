@@ -10,7 +10,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import LINE, WORD, words_for
-from ..rows import DROPPED, Rows, item_counts, numbering, take_census
+from ..rows import Rows, item_counts, numbering, take_census
 from ..vocabulary import Vocabulary
 from .alphabet import Alphabet
 from .explore import Branches, explore
@@ -36,11 +36,11 @@ def search_once(
     frequent = frequent[np.argsort(-census.counts[frequent], kind="stable")]
     alphabet = Alphabet()
     alphabet.extend(np.concatenate((required, census.ids_of(frequent))), vocabulary.names)
-    required_ranks, ranks = alphabet.ranks[: len(required)], alphabet.ranks[len(required) :]
+    common, codes = np.split(2 * alphabet.ranks, [len(required)])
     counts, harvest = census.counts[frequent], Harvest(query)
 
-    harvest.add_required(required_ranks, rows.total, counts[0] if len(counts) else 0)
-    branches = Branches(counts, ranks, range(len(counts)), required_ranks)
+    harvest.add_common(common, rows.total, counts[0] if len(counts) else 0)
+    branches = Branches(counts, codes, range(len(counts)), common)
     _Search(query, harvest).run(census.rows, len(census.counts), frequent, branches)
     return harvest.listing(alphabet.names)
 
@@ -52,7 +52,7 @@ class _Search:
 
     def run(self, rows: Rows, universe: int, items: Int64s, branches: Branches) -> None:
         """Search the rows, where slot `s` of the branches is `items[s]`."""
-        if not branches.roots or len(branches.required) >= self._harvest.limits.max_size:
+        if not branches.roots or self._harvest.spare(branches.common) <= 0:
             return
         shape = Shape(branches.counts, rows.total, words_for(rows.size), rows.weights is not None)
         worthwhile = min(_BYTES_PER_OCCURRENCE * len(rows.items), self._table_bytes)
@@ -64,7 +64,7 @@ class _Search:
         if len(branches.roots) > 1:
             self._divide(rows, branches)
         else:
-            self._require(rows, branches)
+            self._descend(rows, branches)
 
     def _divide(self, rows: Rows, branches: Branches) -> None:
         by_slot = np.argsort(rows.items)
@@ -75,29 +75,29 @@ class _Search:
         cuts = np.searchsorted(starts, np.arange(starts[low], starts[high], band_size))
         for first, end in pairwise(sorted({low, (low + high) // 2, high, *cuts.tolist()})):
             band = rows.take(np.unique(holders[starts[first] : starts[end]]))
-            self._narrow(band, branches._replace(roots=range(first, end)))
+            counts = item_counts(band, len(branches.counts))
+            self._narrow(band, counts, branches._replace(roots=range(first, end)))
 
-    def _require(self, rows: Rows, branches: Branches) -> None:
-        """Search below the only root, by taking it out of the rows that hold it."""
-        root = branches.roots.start
+    def _descend(self, rows: Rows, branches: Branches) -> None:
+        """Search below the only root, in the rows that hold it, without it and what it implies."""
+        root, size = branches.roots.start, len(branches.counts)
         rows = rows.holding_all(np.array([root], np.int32))
-        others = np.arange(len(branches.counts), dtype=np.int32)
-        others[root] = DROPPED
-        required = np.append(branches.required, branches.ranks[root])
-        rest = branches._replace(roots=range(root), required=required)
-        self._narrow(rows.renumbered(others), rest, with_required=True)
+        counts = item_counts(rows, size)
+        implied = np.flatnonzero(counts[:root] == rows.total)
+        implied_codes = branches.codes[implied] + (self._harvest.limits.kind == ALL)
+        common = np.concatenate((branches.common, branches.codes[root : root + 1], implied_codes))
+        counts[root] = counts[implied] = 0
+        self._harvest.add_common(common, rows.total, counts.max())
+        self._narrow(rows, counts, branches._replace(roots=range(root), common=common))
 
-    def _narrow(self, rows: Rows, branches: Branches, with_required: bool = False) -> None:
-        """Go on with the slots that are frequent in some of the rows."""
-        counts, limits = item_counts(rows, len(branches.counts)), self._harvest.limits
-        roots = branches.roots
-        if with_required:
-            self._harvest.add_required(branches.required, rows.total, counts.max())
+    def _narrow(self, rows: Rows, counts: Int64s, branches: Branches) -> None:
+        """Go on with the slots that are frequent in some of the rows, given their counts there."""
+        limits, roots = self._harvest.limits, branches.roots
         if limits.kind == ALL:
             counts = counts[: roots.stop]
         elif counts[roots.stop :].max(initial=0) == rows.total:
             return  # A higher slot is perfect for everything here.
         kept = np.flatnonzero(counts >= limits.threshold)
         low, high = np.searchsorted(kept, (roots.start, roots.stop))
-        narrowed = Branches(counts[kept], branches.ranks[kept], range(low, high), branches.required)
+        narrowed = Branches(counts[kept], branches.codes[kept], range(low, high), branches.common)
         self.run(rows, len(branches.counts), kept, narrowed)

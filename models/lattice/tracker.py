@@ -90,13 +90,13 @@ class Tracker(Generic[Block]):
                 self._table = None
 
     def search(self, query: Query, rising: Int32s = NO_ITEMS) -> Listing:
-        """The frequent itemsets. `rising` items are likely to be frequent soon."""
+        """The frequent itemsets. The ids in `rising`, padding aside, may soon be frequent."""
         frequent = self._with_count(query.threshold)
         table = self._table
         if table and len(table.items) > 3 * len(frequent) + 64:
             table = self._table = None
         if not table or not table.shape.paired or (table.slots[frequent] == DROPPED).any():
-            rising = rising[self._counts[rising] * 2 >= query.threshold]
+            rising = rising[(rising != NO_ITEM) & (self._counts[rising] * 2 >= query.threshold)]
             wanted = np.union1d(self._with_count(_NEAR * query.threshold), rising)
             table = self._follow(np.setdiff1d(wanted, self._required), query.table_bytes)
         if not table:
@@ -104,11 +104,12 @@ class Tracker(Generic[Block]):
             return search_once(rows, self._vocabulary, query, self._required)
 
         counts, harvest = self._counts[table.items], Harvest(query)
-        required, ranks = np.split(self._alphabet.ranks, [len(self._required)])
-        if len(required):
-            harvest.add_required(required, self.total, counts.max(initial=0))
+        codes = 2 * self._alphabet.ranks
+        common, codes = codes[: len(self._required)], codes[len(self._required) :]
+        if len(common):
+            harvest.add_common(common, self.total, counts.max(initial=0))
         recall = Recall(self._levels, self._change) if self._change else None
-        branches = Branches(counts, ranks, range(len(counts)), required)
+        branches = Branches(counts, codes, range(len(counts)), common)
         self._levels, self._change = explore(table, branches, harvest, recall), None
         return harvest.listing(self._alphabet.names)
 

@@ -1,14 +1,21 @@
 """The window miner's state for one group."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from operator import attrgetter
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM
+from ...gpu_kernels.genetic.state import Finds
 from ..blocks import BLOCK_BYTES, Piece
+from ..lattice.once import NO_ITEMS
 from ..lattice.query import Listing, Query
 from ..lattice.tracker import Tracker
 from ..rows import Rows, join_rows
 from ..stream import Context, Moment, Outcome, Progress, Stream
+from .device import Device, DeviceLostError
+from .search import search_sub_window
+from .verification import verify
 
 
 class SubWindow(Piece):
@@ -30,16 +37,19 @@ class WindowStream(Stream[SubWindow, Progress]):
 
     miner = "window"
 
-    def __init__(self, context: Context, group: str | None) -> None:
+    def __init__(self, context: Context, group: str | None, device: Device) -> None:
         super().__init__(context, group, Progress())
+        self._device = device
+        self._finds: dict[SubWindow, Finds] = {}  # Like the tracker, only a cache.
         self._tracker: Tracker[SubWindow] | None = None
 
     @property
     def cache_memory(self) -> int:
-        return self._tracker.memory if self._tracker else 0
+        finds = sum(each.itemsets.nbytes + each.counts.nbytes for each in self._finds.values())
+        return finds + (self._tracker.memory if self._tracker else 0)
 
     def drop_cache(self) -> None:
-        self._tracker = None
+        self._tracker, self._finds = None, {}
 
     def mark_cached(self, used: Bools) -> None:
         if self._tracker:
@@ -63,9 +73,8 @@ class WindowStream(Stream[SubWindow, Progress]):
         slide, oldest = moment.slide, moment.slide - self.context.slides + 1
         for expired in [each for each in self.pieces if each < oldest]:
             del self.pieces[expired]
-        if len(parts := self.pieces.get(slide, ())) > 1:
-            rows, newest = join_rows([p.rows for p in parts]), max(p.newest for p in parts)
-            self.pieces[slide] = [SubWindow(slide, rows.size, newest, rows)]
+        if slide in self.pieces:
+            self.pieces[slide] = [_joined(self.pieces[slide])]
         outcome = self._mine(moment, [each for each in self._all_pieces() if each.slide <= slide])
         self.progress.awake = outcome.total > 0
         return outcome
@@ -75,23 +84,65 @@ class WindowStream(Stream[SubWindow, Progress]):
         window = [piece for piece in pieces if piece.slide >= oldest]
         total = sum([piece.size for piece in window])
         query = Query.of(self.context.settings, total)
-        listing = self._search(window, query)
+        try:
+            listing = self._search(moment, window, query)
+        except DeviceLostError:
+            self.drop_cache()
+            listing = self._search(moment, window, query)
         raised_to = listing.threshold if listing.threshold > query.threshold else None
         if step.timed:
             start, end = oldest * step.length, (moment.slide + 1) * step.length
         else:
             start, end = moment.now - total, moment.now
-        return Outcome(listing, total, start, end, raised_to)
+        return Outcome(
+            listing, total, start, end, raised_to, self.context.settings.search == "exact"
+        )
 
-    def _search(self, window: Sequence[SubWindow], query: Query) -> Listing:
+    def _search(self, moment: Moment, window: Sequence[SubWindow], query: Query) -> Listing:
         context = self.context
-        items = sum([len(piece.rows.items) for piece in window])
-        if context.slides == 1 or not context.worth_tracking(items):
+        if context.settings.search == "genetic":
+            finds = {
+                each: self._finds.get(each) or self._evolve(each) for each in _by_slide(window)
+            }
+            self._finds = finds if moment.final else self._finds
+            found = [each.itemsets for each in finds.values()]
+            return verify(found, self._track(window, NO_ITEMS), context, query)
+        if not self._worth_tracking(window):
             self.drop_cache()
             return context.search_once(join_rows([piece.rows for piece in window]), query)
-        if not self._tracker:
-            self._tracker = Tracker(
-                attrgetter("rows"), context.vocabulary, required=context.required
-            )
-        self._tracker.show(window)
-        return self._tracker.search(query)
+        # What goes together in the newest sub-window is what the window will soon have to count.
+        rising = NO_ITEMS
+        if moment.final and window[-1].slide == moment.slide:
+            itemsets = self._evolve(window[-1]).itemsets
+            rising = itemsets[itemsets[:, 1] != NO_ITEM] if itemsets.shape[1] > 1 else NO_ITEMS
+        return self._track(window, context.required).search(query, rising)
+
+    def _evolve(self, sub_window: SubWindow) -> Finds:
+        vocabulary, settings = self.context.vocabulary, self.context.settings
+        return search_sub_window(
+            sub_window.rows, vocabulary, settings, sub_window.slide, self._device
+        )
+
+    def _worth_tracking(self, window: Sequence[SubWindow]) -> bool:
+        items = sum([len(piece.rows.items) for piece in window])
+        return self.context.slides > 1 and self.context.worth_tracking(items)
+
+    def _track(self, window: Sequence[SubWindow], required: Int32s) -> Tracker[SubWindow]:
+        tracker = self._tracker or Tracker(
+            attrgetter("rows"), self.context.vocabulary, self._device.columns, required
+        )
+        self._tracker = tracker if self._worth_tracking(window) else None
+        tracker.show(window)
+        return tracker
+
+
+def _by_slide(window: Sequence[SubWindow]) -> list[SubWindow]:
+    """A sub-window for each slide, with all of its pieces."""
+    return [_joined(list(pieces)) for _, pieces in groupby(window, attrgetter("slide"))]
+
+
+def _joined(pieces: Sequence[SubWindow]) -> SubWindow:
+    if len(pieces) == 1:
+        return pieces[0]
+    rows, newest = join_rows([each.rows for each in pieces]), max(each.newest for each in pieces)
+    return SubWindow(pieces[0].slide, rows.size, newest, rows)
