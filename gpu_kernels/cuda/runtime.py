@@ -6,13 +6,14 @@ from typing import Any
 
 import numba.cuda
 import numpy as np
+from numba.core import config
 from numpy.typing import NDArray
 
 cuda: Any = numba.cuda
 DeviceArray = Any
 
 # The simulator runs a Python thread for each thread of a block.
-SIMULATED = hasattr(cuda, "simulator") and cuda.jit is cuda.simulator.jit
+SIMULATED = bool(config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
 THREADS = 4 if SIMULATED else 256
 MOST_BLOCKS = 3 if SIMULATED else 4096  # Every kernel strides over what its grid does not cover.
 

@@ -33,7 +33,7 @@ def breed(evolution: Evolution, plan: Plan, index: int) -> None:
         if mutates and standing != RARE:
             row = row_holding(guide.columns, child, size, branch(luck, _ROW))
     if standing == RARE or (mutates and row == NO_ROW):
-        size, fingerprint = cross(mother, mother, 0, child)
+        size, fingerprint = cross(mother, mother, mother[0], child)
         standing = FREQUENT
         if mutates:
             row = row_holding(guide.columns, child, size, branch(luck, _ROW))

@@ -9,8 +9,9 @@ from .state import Plan
 Purpose = Literal["seeds", "surprises", "everything"]
 
 CROSSOVER = 0.2
-MUTATION = 0.9
+MUTATION = 0.95
 ENDLESS = 2**62
+MOST_SURPRISING_WORDS = 1024  # Beyond this the measure of surprise would overflow.
 GUIDE_HOLDERS = 128  # Transactions of the guide that hold an itemset at the threshold.
 
 
@@ -37,13 +38,15 @@ def plan_search(
     wishes: Wishes = NO_WISHES,
 ) -> Plan:
     """Plan for a few seeds of an exact search, for what co-occurs beyond chance, or for all."""
-    words = words_for(transactions)
+    words, crossover = words_for(transactions), CROSSOVER
     if purpose == "seeds":
         population, generations, contenders = 8 + isqrt(words), 3, 1
         guide_words = 1 + isqrt(words) // 8
+        items = min(items, 2 * (wishes.population or population))
     elif purpose == "surprises":
-        population, generations, contenders = 32 + items // 2, 6, 8
-        guide_words = 32
+        population, generations, contenders = 16 + 8 * isqrt(items) + words // 4, 6, 8
+        guide_words = min(max(32, words * 16 // min_count), MOST_SURPRISING_WORDS)
+        crossover = 0.05  # Two surprises seldom make a third.
     else:
         population = min(max(256, 2 * items, transactions // 128), 2**14)
         generations, contenders = ENDLESS, 1
@@ -53,12 +56,13 @@ def plan_search(
     max_size = min(generations + 1, budget.bit_length(), wishes.max_size or items)
     return Plan(
         transactions,
+        min(items, budget),
         min_count,
         max_size,
         budget,
         wishes.population or population,
         generations,
-        CROSSOVER if wishes.crossover is None else float(wishes.crossover),
+        crossover if wishes.crossover is None else float(wishes.crossover),
         MUTATION if wishes.mutation is None else float(wishes.mutation),
         contenders,
         guide_words,

@@ -15,6 +15,8 @@ from .chromosomes import holds
 from .state import Guide
 
 NO_ROW = -1
+LEAST_SURPRISE = 4
+LEAST_TOGETHER = 5
 ONE = np.uint64(1)
 
 
@@ -24,13 +26,14 @@ def sample_guide(columns: Words, transactions: int, most_words: int, seed: int) 
     words = -(-transactions // WORD)
     sample = np.empty((len(columns), min(words, most_words)), np.uint64)
     rows = sample.shape[1] * WORD
-    starts = np.zeros(rows + 2, np.int64)
+    counts, starts = np.zeros(len(columns), np.int64), np.zeros(rows + 2, np.int64)
     for each in range(sample.shape[1]):
         first, end = words * each // sample.shape[1], words * (each + 1) // sample.shape[1]
         word = first + below(branch(np.uint64(seed), each), end - first)
         rows -= max((word + 1) * WORD - transactions, 0)
         for item in range(len(columns)):
             bits = sample[item, each] = columns[item, word]
+            counts[item] += popcount(bits)
             while bits:
                 starts[each * WORD + _lowest_bit(bits) + 2] += 1
                 bits &= bits - ONE
@@ -45,7 +48,7 @@ def sample_guide(columns: Words, transactions: int, most_words: int, seed: int) 
                 items[np.uint64(starts[after])] = item
                 starts[after] += 1
                 bits &= bits - ONE
-    return Guide(sample, starts[: rows + 1], items)
+    return Guide(sample, counts, starts[: rows + 1], items)
 
 
 @helper
@@ -76,29 +79,33 @@ def random_gene(guide: Guide, row: int, luck: np.uint64) -> int:
 def surprising_gene(
     guide: Guide, row: int, genes: Int32s, size: int, contenders: int, luck: np.uint64, room: Words
 ) -> int:
-    """Of so many of the row's items, the one that most exceeds chance in joining the genes.
+    """Of so many of the row's items, the one that joins the genes most often beyond chance.
 
-    Gives `NO_ITEM` if none does.
+    Gives `NO_ITEM` if none stands out. Whole numbers keep the choice the same on either device.
     """
-    columns, starts, items = guide
-    held = 0
+    columns, counts, starts, items = guide
+    rows, held = len(starts) - 1, 0
     for word in range(len(room)):
         room[word] = _holders(columns, genes, size, word)
         held += popcount(room[word])
-    best, best_leverage = NO_ITEM, 0
+    best, best_surprise = NO_ITEM, LEAST_SURPRISE * held * (rows - held) // rows
     start, length = starts[row], starts[row + 1] - starts[row]
     place = below(luck, length)
     for _ in range(min(contenders, length)):
         place = place + 1 if place + 1 < length else 0
-        gene = items[start + place]
-        alone = together = 0
+        gene = np.uint32(items[np.uint64(start + place)])
+        together = 0
         for word in range(len(room)):
-            bits = columns[np.uint32(gene), word]
-            alone += popcount(bits)
-            together += popcount(bits & room[word])
-        leverage = together * (len(starts) - 1) - held * alone
-        if leverage > best_leverage and not holds(genes, size, gene):
-            best, best_leverage = gene, leverage
+            together += popcount(columns[gene, word] & room[word])
+        excess = max(together * rows - held * counts[gene], 0)
+        # Pearson's chi-squared, times a factor that all contenders share.
+        surprise, spread = excess * excess, counts[gene] * (rows - counts[gene])
+        if (
+            surprise > best_surprise * spread
+            and together >= LEAST_TOGETHER
+            and not holds(genes, size, gene)
+        ):
+            best, best_surprise = gene, surprise // spread
     return best
 
 

@@ -50,7 +50,7 @@ def finds_in(archive: Archive, found: int) -> Finds:
 @kernel
 def begin(columns: Words, counts: Int64s, plan: Plan, generations: int) -> Evolution:
     """The first population, which is the items themselves, with room for so many generations."""
-    items, population = min(len(counts), plan.budget), plan.population
+    items, population = plan.items, plan.population
     guide = sample_guide(columns[:items], plan.transactions, plan.guide_words, plan.seed)
     width = max(min(plan.max_size, items), 1)
     room = items + population * generations
@@ -83,7 +83,8 @@ def _advance(columns: Words, evolution: Evolution, plan: Plan) -> bool:
     while not is_over(evolution.progress, plan):
         if not has_room(evolution, plan):
             return False
-        _breed(evolution, plan, 0, plan.population)
+        for index in range(plan.population):
+            breed(evolution, plan, index)
         _claim(evolution)
         _count(columns, evolution, 0, evolution.progress[CLAIMED])
         _admit(evolution, plan)
@@ -103,8 +104,8 @@ def _advance_together(columns: Words, evolution: Evolution, plan: Plan) -> bool:
     return True
 
 
-@helper
-def _breed(evolution: Evolution, plan: Plan, first: int, end: int) -> None:
+@kernel
+def _breed_part(evolution: Evolution, plan: Plan, first: int, end: int) -> None:
     for index in range(first, end):
         breed(evolution, plan, index)
 
@@ -151,12 +152,7 @@ def _admit(evolution: Evolution, plan: Plan) -> None:
     close_generation(evolution, plan, admit(evolution, plan, 0, plan.population, found, weight))
 
 
-_breed_part, _claim_all, _count_part, _admit_all = (
-    kernel(_breed),
-    kernel(_claim),
-    kernel(_count),
-    kernel(_admit),
-)
+_claim_all, _count_part, _admit_all = kernel(_claim), kernel(_count), kernel(_admit)
 
 
 def _with_room(evolution: Evolution, plan: Plan) -> Evolution:

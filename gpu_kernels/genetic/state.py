@@ -19,6 +19,8 @@ class Plan(NamedTuple):
     """With the bitmap, all that decides the finds."""
 
     transactions: int
+    items: int
+    """How many of the columns are searched, from the first."""
     min_count: int
     max_size: int
     budget: int
@@ -39,6 +41,7 @@ class Guide(NamedTuple):
     """A sample of the transactions, both as columns of bits and as rows of items."""
 
     columns: Words
+    counts: Int64s
     starts: Int64s
     items: Int32s
 

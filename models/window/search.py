@@ -1,17 +1,22 @@
 """The genetic search of one finished sub-window."""
 
+from functools import partial
+
 import numpy as np
 
-from ...gpu_kernels.bitmap import NO_ITEM
+from ...gpu_kernels.arrays import Int32s, Int64s, Words
+from ...gpu_kernels.bitmap import NO_ITEM, WORD, blank_columns, words_for
 from ...gpu_kernels.genetic.effort import Purpose, Wishes, plan_search
 from ...gpu_kernels.genetic.state import Finds, Plan
-from ..lattice.marking import bitmap_of
-from ..rows import Rows, numbering, take_census
+from ...gpu_kernels.jit import kernel
+from ...gpu_kernels.threads import share_out
+from ..rows import Census, Rows, take_census
 from ..settings import MiningSettings
 from ..vocabulary import Vocabulary
 from .device import Device
 
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
+WORK_OF_AN_ITEM = 2  # Marking one takes as long as counting over so many words.
 NO_FINDS = Finds(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
 
 
@@ -24,17 +29,19 @@ def search_sub_window(
     """
     min_count = _threshold(settings, rows.size)
     census = take_census(rows, vocabulary.universe)
-    frequent = (census.counts >= min_count).nonzero()[0]
+    most = min(len(census.counts), len(rows.items) // min_count)
+    frequent, counts, hashes = _frequent(
+        census.counts, census.ids, vocabulary.hashes, min_count, most
+    )
     if not len(frequent):
         return NO_FINDS
-    counts = census.counts[frequent]
-    order = np.lexsort((vocabulary.hashes[census.ids_of(frequent)], -counts))
-    frequent = frequent[order]
-    bitmap = bitmap_of(census.rows, numbering(frequent, len(census.counts)), len(frequent))
     plan = _plan(settings, rows.size, len(frequent), min_count, number)
-    finds = device.search(bitmap.columns, counts[order], plan)
-    ids = np.append(census.ids_of(frequent), np.int32(NO_ITEM))
-    return Finds(ids[finds.itemsets], finds.counts)
+    order = np.lexsort((hashes, -counts))[: plan.items]
+    frequent = frequent[order]
+    columns = _columns(census, frequent)
+    finds = device.search(columns, counts[order], plan)
+    _rename(finds.itemsets, census.ids_of(frequent))
+    return finds
 
 
 def _threshold(settings: MiningSettings, transactions: int) -> int:
@@ -58,3 +65,60 @@ def _plan(settings: MiningSettings, rows: int, items: int, min_count: int, numbe
         settings.max_size,
     )
     return plan_search(purpose, rows, items, min_count, settings.max_itemsets, seed, wishes)
+
+
+def _columns(census: Census, items: Int64s) -> Words:
+    offsets, held, _ = census.rows
+    words = words_for(len(offsets) - 1)
+    columns = blank_columns(len(items) + 1, words)
+    mark = partial(_mark, offsets, held, items, len(census.counts), columns)
+    share_out(mark, words, WORK_OF_AN_ITEM * len(held) // words)
+    return columns[1:]
+
+
+@kernel
+def _frequent(
+    counts: Int64s, ids: Int32s | None, hashes: Words, min_count: int, most: int
+) -> tuple[Int64s, Int64s, Words]:
+    """The frequent items' numbers in a census, their counts, and their names' hashes."""
+    numbers, kept, keys = (
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+        np.empty(most, np.uint64),
+    )
+    size = 0
+    for number in range(len(counts)):
+        if counts[number] >= min_count:
+            numbers[size], kept[size] = number, counts[number]
+            keys[size] = hashes[number if ids is None else ids[number]]
+            size += 1
+    return numbers[:size], kept[:size], keys[:size]
+
+
+@kernel
+def _mark(
+    offsets: Int64s,
+    held: Int32s,
+    items: Int64s,
+    universe: int,
+    columns: Words,
+    first: int,
+    end: int,
+) -> None:
+    """Fill these words of each item's column. All other items go to column zero, with no branch."""
+    starts = np.zeros(universe, np.int64)
+    for each, item in enumerate(items):
+        starts[item] = (each + 1) * columns.shape[1]
+    cells = columns.ravel()
+    for row in range(first * WORD, min(end * WORD, len(offsets) - 1)):
+        word, bit = row // WORD, np.uint64(1) << np.uint64(row % WORD)
+        for place in range(offsets[row], offsets[row + 1]):
+            cells[np.uint64(starts[np.uint32(held[np.uint64(place)])] + word)] |= bit
+
+
+@kernel
+def _rename(itemsets: Int32s, ids: Int32s) -> None:
+    for row in range(len(itemsets)):
+        for place in range(itemsets.shape[1]):
+            if itemsets[row, place] != NO_ITEM:
+                itemsets[row, place] = ids[itemsets[row, place]]
