@@ -86,7 +86,7 @@ class JvmKafka:
     ) -> None:
         self.address = f"{LOOPBACK}:{free_port(port)}"
         self.log = folder / "kafka.log"
-        self._java = ["java", *JAVA_OPTIONS, "-cp", f"{_jars()}/*"]
+        self._java = ["java", *JAVA_OPTIONS, "-cp", f"{kafka_jars()}/*"]
         self._config = folder / "server.properties"
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -153,7 +153,7 @@ def free_port(port: int = 0) -> int:
         raise EbbmineError(f"Port {port} is taken or not allowed: choose another --port") from None
 
 
-def _jars() -> Path:
+def kafka_jars() -> Path:
     """The folder of Kafka's jars, which Maven fills on first use."""
     cache = user_cache_path("ebbmine")
     folder = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"

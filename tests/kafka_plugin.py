@@ -18,7 +18,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"kafka", "jvm_kafka"} & set(getattr(item, "fixturenames", ())):
+        if {"kafka", "java"} & set(getattr(item, "fixturenames", ())):
             item.add_marker("kafka")
 
 
@@ -51,18 +51,24 @@ def kafka(request):
         yield address
 
 
+@pytest.fixture(scope="session")
+def java():
+    """For tests that start a broker on the JVM themselves."""
+    from ebbmine.deploy.local_kafka import kafka_jars
+
+    with skipping_without_kafka():
+        kafka_jars()
+
+
 @pytest.fixture(scope="module")
-def jvm_kafka(tmp_path_factory):
+def jvm_kafka(java, tmp_path_factory):
     """Starts a broker of the module's own, to kill or to configure. Takes JvmKafka's options."""
     from ebbmine.deploy.local_kafka import JvmKafka
 
     with ExitStack() as stack:
-
-        def start(**options):
-            with skipping_without_kafka():
-                return stack.enter_context(JvmKafka(tmp_path_factory.mktemp("kafka"), **options))
-
-        yield start
+        yield lambda **options: stack.enter_context(
+            JvmKafka(tmp_path_factory.mktemp("kafka"), **options)
+        )
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import sys
 
-import msgspec
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
@@ -14,6 +13,7 @@ from ..live.screen import open_screen
 from ..live.stopping import run_until_stopped
 from ..settings import Settings
 from ..terminal import printable
+from ..writing.json_text import json_lines
 
 PLAIN_ROWS = 10
 PLAIN_SECONDS = 1
@@ -32,10 +32,11 @@ async def _watch(settings: Settings) -> None:
 
 
 async def _print_events(reader: EventReader, settings: Settings) -> None:
-    encoder = msgspec.json.Encoder()
     while True:
-        events = [each for each in await reader.poll() if settings.group in (None, each.group)]
-        sys.stdout.buffer.write(encoder.encode_lines(events))
+        events = await reader.poll()
+        sys.stdout.buffer.write(
+            json_lines([e for e in events if settings.group in (None, e.group)])
+        )
         sys.stdout.buffer.flush()
 
 

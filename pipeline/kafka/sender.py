@@ -13,6 +13,7 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from ...models.errors import EbbmineError
 from ...models.transactions import Transactions
+from ..reading.finished import FINISHED_HEADER, Finished
 from .connection import client_options, connect
 from .settings import KafkaSettings
 from .topics import partition_counts, require_topics, wait_for_topics
@@ -21,13 +22,6 @@ log = logging.getLogger(__name__)
 
 BATCH_BYTES = 2**19
 DELIVERY_SECONDS = 30
-FINISHED_HEADER = ("ebbmine", b"1")
-
-
-class Finished(msgspec.Struct, omit_defaults=True, gc=False):
-    items: list[str]
-    time: int | None = None
-    group: str | None = None
 
 
 @asynccontextmanager

@@ -1,0 +1,36 @@
+"""`ebbmine produce`: a file's transactions to a topic."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from ...models.errors import SettingsError
+from ...models.transactions import Transactions
+from ..kafka.connection import silence_client_logs
+from ..kafka.sender import open_sender
+from ..reading.files import read_file
+from ..settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def main(file: str, settings: Settings) -> None:
+    topic, *others = settings.source_topics
+    if others:
+        raise SettingsError("--topic: produce sends to one topic")
+    silence_client_logs()
+    batches = read_file(file, settings)
+    first = list(islice(batches, 1))  # A file that cannot be read must not create a topic.
+    asyncio.run(_send(chain(first, batches), topic, settings))
+    if settings.group_by:
+        log.info("Give run --group-by too, or it mines all groups as one.")
+
+
+async def _send(batches: Iterator[Transactions], topic: str, settings: Settings) -> None:
+    async with open_sender(settings, topic) as sender:
+        try:
+            for transactions in batches:
+                await sender.send(transactions)
+        finally:
+            log.info("Sent %s transactions to %s.", f"{sender.sent:,}", topic)

@@ -1,0 +1,82 @@
+import asyncio
+import json
+import subprocess
+from contextlib import aclosing
+
+from kafka_plugin import unique_name
+from published import (
+    change_event,
+    ebbmine,
+    itemsets_event,
+    new_pipeline,
+    publish,
+    rules_event,
+    running,
+)
+
+from ebbmine.deploy.local_kafka import free_port
+from ebbmine.pipeline.kafka.reader import read_events
+
+
+def first_events(count, **options):
+    async def read():
+        async with asyncio.timeout(30), aclosing(read_events(**options)) as events:
+            return [await anext(events) for _ in range(count)]
+
+    return asyncio.run(read())
+
+
+def test_the_reader_skips_repeats_and_foreign_messages(kafka):
+    name = new_pipeline(kafka)
+    first, second = itemsets_event({"a": 5}), itemsets_event({"a": 6}, seq=2)
+    publish(kafka, name, first, b"\xff not json", b"", first, second)
+    assert [event.seq for event in first_events(2, broker=kafka, name=name)] == [1, 2]
+
+
+def test_a_backlog_starts_that_far_before_the_end(kafka):
+    name = new_pipeline(kafka)
+    publish(kafka, name, *(itemsets_event({"a": 5}, seq=seq) for seq in range(1, 6)))
+    assert [event.seq for event in first_events(2, broker=kafka, name=name, backlog=2)] == [4, 5]
+
+
+def test_watch_prints_one_groups_events_as_json_lines_until_it_is_ended(kafka):
+    name = new_pipeline(kafka)
+    wanted = itemsets_event({"tea+milk": 5}, group="Leeds")
+    publish(kafka, name, itemsets_event({"jam": 5}, group="York"), wanted)
+    flags = ["--broker", kafka, "--name", name, "--format", "jsonl", "--group", "Leeds"]
+    with running("watch", *flags, stderr=subprocess.PIPE) as watch:
+        assert json.loads(watch.stdout.readline()) == wanted
+        watch.terminate()
+        assert watch.communicate() == ("", "")
+    assert watch.returncode == 0
+
+
+def test_watch_shows_all_three_kinds_of_event_with_names_as_text(kafka):
+    name = new_pipeline(kafka)
+    publish(
+        kafka,
+        name,
+        itemsets_event({"[bold]tea+\x1b[2Jmilk": 12}),
+        itemsets_event({"ham+egg": 7}, miner="fading"),
+        rules_event("scone", "jam"),
+        change_event("ice", "lime"),
+    )
+    shown = ebbmine("watch", "--broker", kafka, "--name", name, "--duration", "3s").stdout
+    for text in (r"\x1b[2Jmilk + [bold]tea", "12.0%", "egg + ham", "scone → jam", "ice + lime"):
+        assert text in shown
+    assert "\x1b" not in shown
+
+
+def test_watch_names_a_pipeline_that_has_never_run(kafka):
+    name = unique_name()
+    done = ebbmine("watch", "--broker", kafka, "--name", name)
+    assert done.returncode == 2
+    assert [f"no pipeline called {name}" in line for line in done.stderr.splitlines()] == [True]
+
+
+def test_no_broker_is_one_message_from_each_command():
+    address = f"127.0.0.1:{free_port()}"
+    for command in (["watch"], ["dashboard"], ["produce", "-", "--topic", "t"]):
+        done = ebbmine(*command, "--broker", address, input="tea,milk\n")
+        assert done.returncode == 1
+        assert [f"{address} refuses" in line for line in done.stderr.splitlines()] == [True]
