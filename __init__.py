@@ -1,3 +1,51 @@
 """What goes together in a stream, right now."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ebbmine.models.errors import EbbmineError, InputError, MemoryBudgetError, SettingsError
+    from ebbmine.models.itemsets import Itemset
+    from ebbmine.models.report import Report
+    from ebbmine.models.transactions import Transactions
+    from ebbmine.pipeline.api import FadingMiner, WindowMiner, mine
+    from ebbmine.pipeline.kafka.parts import PartJoiner
+    from ebbmine.pipeline.kafka.reader import read_events
+
 __version__ = "0.1.0"
+__all__ = [
+    "EbbmineError",
+    "FadingMiner",
+    "InputError",
+    "Itemset",
+    "MemoryBudgetError",
+    "PartJoiner",
+    "Report",
+    "SettingsError",
+    "Transactions",
+    "WindowMiner",
+    "mine",
+    "read_events",
+]
+
+# Each name is imported on first use, so that the command starts fast and the kernels stand alone.
+_HOMES = {
+    "models.errors": ("EbbmineError", "InputError", "MemoryBudgetError", "SettingsError"),
+    "models.itemsets": ("Itemset",),
+    "models.report": ("Report",),
+    "models.transactions": ("Transactions",),
+    "pipeline.api": ("FadingMiner", "WindowMiner", "mine"),
+    "pipeline.kafka.parts": ("PartJoiner",),
+    "pipeline.kafka.reader": ("read_events",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

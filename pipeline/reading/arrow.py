@@ -56,7 +56,7 @@ def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]
             raise InputError(table_advice(names, rows))
         first = 1
         for batch in parquet.iter_batches(ROWS_IN_A_BATCH, columns=wanted, use_threads=False):
-            yield from_columns(names, batch.column, len(batch), settings, first)
+            yield from_columns(names, batch.column, len(batch), settings).on_rows(first)
             first += len(batch)
     except pa.ArrowException as error:
         raise InputError(f"not a sound Parquet file: {error}") from None
@@ -97,11 +97,9 @@ def from_columns(
     column: Callable[[str], Any],
     count: int,
     settings: RecordSettings,
-    first: int = 0,
 ) -> Records:
     """`column` gives a column as an Arrow array or a list. It is asked only for those wanted."""
     records = Records(count, fields=dict.fromkeys(names), tabular=True)
-    records.place = lambda row: f"row {first + row}"
     rows, wanted = np.arange(count), [name for name in names if is_wanted(name, settings)]
     if len(set(wanted)) < len(wanted):
         raise InputError(f"two columns are named {max(wanted, key=wanted.count)!r}")
@@ -128,7 +126,7 @@ def _add(records: Records, path: str, array: Any, rows: Int64s, settings: Record
                 _add(records, inner, values, rows, settings)
     elif pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         add_field(records, path, array.to_pylist(maps_as_pydicts="lossy"), rows, settings)
-    elif pa.types.is_boolean(kind) and settings.one_hot and path not in settings.key_fields:
+    elif pa.types.is_boolean(kind) and settings.one_hot and not settings.is_key_field(path):
         ticked = rows[_numbers(pc.indices_nonzero(array))]
         records.columns[path] = Column([True], np.zeros(len(ticked), np.int32), ticked)
     else:

@@ -28,22 +28,22 @@ class Assembly:
     """What a record cannot be read from stops it. What is past a limit is set aside."""
 
     def __init__(self, settings: ReadingSettings) -> None:
+        if settings.session_gap and not (settings.id_field and settings.time_field):
+            raise SettingsError("without Kafka, session-gap needs id-field and time-field")
         self._settings = settings
-        self._hints = Hints(settings)
+        self._hints = Hints()
         self.set_aside = SetAside()
 
-    def transactions(self, batches: Iterable[Records]) -> Iterator[Transactions]:
-        """The stream of a whole file."""
-        rows = self.rows(batches)
+    def stream(self, rows: Iterator[Transactions]) -> Iterator[Transactions]:
+        """The baskets of a whole file's rows."""
         if self._settings.id_field:
             rows = self._baskets(list(rows))
         for batch in self._in_order(rows) if self._settings.time_field else rows:
-            for start in range(0, len(batch), ROWS_IN_A_BATCH):
-                yield self.within_limits(batch[start : start + ROWS_IN_A_BATCH])
+            if len(batch):
+                yield self.within_limits(batch)
 
-    def rows(self, batches: Iterable[Records]) -> Iterator[Transactions]:
+    def rows(self, batches: Iterable[Records], settings: ReadingSettings) -> Iterator[Transactions]:
         """A row for each record. With `id-field`, rows are the lines of baskets."""
-        settings = self._settings
         unseen, count = set(settings.fields_read) - {EVERY_FIELD}, 0
         fields: dict[str, None] = {}
         for records in filter(lambda records: records.count, batches):
@@ -53,15 +53,15 @@ class Assembly:
             transactions, faults, lacking = extract(records, settings)
             # In JSON a field may turn up later, unless there is nothing to go on without it.
             if unseen and (records.tabular or len(lacking | faults) == count) and fields:
-                raise self._no_such_field(unseen, fields)
+                raise _no_such_field(unseen, fields, settings)
             if faults:
                 raise InputError(f"{records.place(min(faults))}: {faults[min(faults)]}")
             reasons = too_far_ahead(transactions, settings, _now()) | lacking
             transactions = self.set_aside.drop(transactions, reasons, records.place)
-            self._hints.watch(transactions)
+            self._hints.watch(transactions, settings)
             yield transactions
         if unseen and count:
-            raise self._no_such_field(unseen, fields)
+            raise _no_such_field(unseen, fields, settings)
 
     def within_limits(self, baskets: Transactions) -> Transactions:
         reasons = too_large(baskets, self._settings)
@@ -69,25 +69,19 @@ class Assembly:
             reasons |= too_far_ahead(baskets, self._settings, _now())
         return self.set_aside.drop(baskets, reasons)
 
-    def _no_such_field(self, missing: set[str], fields: dict[str, None]) -> InputError:
-        if self._settings.names_items or self._settings.items_path not in missing:
-            return no_such_field(missing, fields)
-        return InputError(
-            f"the records have no field 'items', but these: {listing(fields)}. Give --items-field "
-            "NAME for an array of items, --fields '*' or --fields A,B for attributes, or "
-            "--id-field A --items-field B for order lines"
-        )
-
     def _baskets(self, batches: list[Transactions]) -> Iterator[Transactions]:
         if not batches:
             return
         lines = Transactions.concatenate(batches)
         batches.clear()
+        if lines.ids is None:
+            yield lines
+            return
         if not (gap := self._settings.session_gap):
             yield join_lines(lines)
             return
         sessions = Sessions(gap, timedelta(0), self._settings.max_basket)
-        lines = by_time(lines)
+        lines = _by_time(lines)
         for start in range(0, len(lines), ROWS_IN_A_BATCH):
             yield sessions.feed(lines[start : start + ROWS_IN_A_BATCH])
         yield sessions.finish()
@@ -100,15 +94,13 @@ class Assembly:
         if sort is None and first.times is not None and (sort := _is_far_from_order(first.times)):
             log.info("the records are not in time order, so they are held in memory and sorted")
         if sort:
-            yield by_time(Transactions.concatenate([first, *batches]))
+            yield _by_time(Transactions.concatenate([first, *batches]))
         else:
             yield from chain([first], batches)
 
 
-def by_time(rows: Transactions) -> Transactions:
-    if rows.times is None:
-        raise SettingsError("session-gap needs time-field")
-    return rows.take(np.argsort(rows.times, kind="stable"))
+def _by_time(rows: Transactions) -> Transactions:
+    return rows if rows.times is None else rows.take(np.argsort(rows.times, kind="stable"))
 
 
 def join_lines(lines: Transactions) -> Transactions:
@@ -129,6 +121,18 @@ def join_lines(lines: Transactions) -> Transactions:
         lines.group_names,
     )
     return baskets.take(np.argsort(firsts))
+
+
+def _no_such_field(
+    missing: set[str], fields: Iterable[str], settings: ReadingSettings
+) -> InputError:
+    if settings.names_items or settings.items_path not in missing:
+        return no_such_field(missing, fields)
+    return InputError(
+        f"the records have no field 'items', but these: {listing(fields)}. Give --items-field "
+        "NAME for an array of items, --fields '*' or --fields A,B for attributes, or "
+        "--id-field A --items-field B for order lines"
+    )
 
 
 def _is_far_from_order(times: Int64s) -> bool:

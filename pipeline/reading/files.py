@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator
 from itertools import chain
 
-from ...models.errors import SettingsError
 from ...models.transactions import Transactions
 from .assembly import Assembly
 from .basket_files import read_baskets
@@ -22,11 +21,9 @@ WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_file(file: str, settings: ReadingSettings) -> Iterator[Transactions]:
     """Read a path, or `-`, in batches of whole baskets. At the end, log what was set aside."""
-    if settings.session_gap and not (settings.id_field and settings.time_field):
-        raise SettingsError("in a file, --session-gap needs --id-field and --time-field")
     assembly = Assembly(settings)
     with open_source(file) as source:
-        yield from assembly.transactions(_records(source, settings))
+        yield from assembly.stream(assembly.rows(_records(source, settings), settings))
     assembly.set_aside.log()
 
 

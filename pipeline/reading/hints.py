@@ -20,20 +20,20 @@ ROWS_WATCHED = 20_000
 class Hints:
     """Watches the start of a stream."""
 
-    def __init__(self, settings: RecordSettings) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self._rows = 0
-        self._watching_size = not (settings.id_field or settings.item_fields)
+        self._watching_size = True
         self._values: defaultdict[str, set[str]] = defaultdict(set)
-        self._settled = set(map(folded, settings.bins))
+        self._settled: set[str] = set()
 
-    def watch(self, transactions: Transactions) -> None:
+    def watch(self, transactions: Transactions, settings: RecordSettings) -> None:
         if self._rows >= ROWS_WATCHED or not len(transactions.items):
             return
         self._rows += len(transactions)
-        if self._watching_size:
+        if self._watching_size and not (settings.id_field or settings.item_fields):
             self._watch_size(transactions)
-        if self._settings.fields:
+        if settings.fields:
+            self._settled.update(map(folded, settings.bins))
             self._watch_numbers(transactions)
 
     def _watch_size(self, transactions: Transactions) -> None:

@@ -41,7 +41,7 @@ class MessageReader:
 
     def __init__(self, settings: ReadingSettings) -> None:
         self._settings = settings
-        self._hints = Hints(settings)
+        self._hints = Hints()
         self._short_cut = ShortCut(settings)
         self._unseen = set(settings.fields_read)
         self._fields: dict[str, None] = {}
@@ -134,7 +134,7 @@ class MessageReader:
             self._fields = dict.fromkeys([*self._fields, *records.fields][:50])
 
     def _speak_up(self, decoded: Decoded, now_ms: int) -> None:
-        self._hints.watch(decoded.transactions)
+        self._hints.watch(decoded.transactions, self._settings)
         self._kept += len(decoded.kept)
         self._rejected_in_a_row += len(decoded.rejected)
         fields = f". The messages have: {', '.join(self._fields)}" if self._fields else ""

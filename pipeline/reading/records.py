@@ -44,6 +44,10 @@ class Records:
         self.place = lambda row: f"line {lines[row]}"
         return self
 
+    def on_rows(self, first: int) -> Self:
+        self.place = lambda row: f"row {first + row}"
+        return self
+
     def fault(self, rows: Int64s, reason: str) -> None:
         self.faults |= {row: reason for row in rows.tolist() if row not in self.faults}
 

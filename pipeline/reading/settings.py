@@ -114,8 +114,6 @@ class RecordSettings(BaseModel):
             raise ValueError("give one-hot or items-field, not both")
         if self.session_gap is not None and not self.session_gap:
             raise ValueError("session-gap must be above zero")
-        if self.time_format and not self.time_field:
-            raise ValueError("time-format needs time-field")
         return self
 
     @property
@@ -153,6 +151,9 @@ class RecordSettings(BaseModel):
     def key_fields(self) -> list[str]:
         """The fields that place a record, rather than give it items."""
         return [name for name in (self.id_field, *self.time_fields, self.group_by) if name]
+
+    def is_key_field(self, path: str) -> bool:
+        return folded(path) in map(folded, self.key_fields)
 
     @property
     def item_fields(self) -> list[str]:

@@ -1,0 +1,156 @@
+"""The miners for Python. Keyword arguments are the settings, under their usual names."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from ..models.errors import SettingsError
+from ..models.miner import Miner
+from ..models.report import MinerName, Report
+from ..models.sessions import Sessions
+from ..models.settings import MiningSettings
+from ..models.transactions import Transactions, item_text
+from .reading.assembly import Assembly, join_lines
+from .reading.files import read_file
+from .reading.objects import is_frame, read_object, with_groups, with_times
+from .reading.records import Records
+from .reading.settings import ReadingSettings
+from .settings import check
+
+log = logging.getLogger(__name__)
+
+_WINDOW_SETTINGS, _FADING_SETTINGS = ("window", "slide"), ("half_life", "decay", "every")
+
+
+class PythonSettings(ReadingSettings, MiningSettings):
+    """The settings that mean something without Kafka or a terminal."""
+
+
+class _StreamMiner:
+    def __init__(self, name: MinerName, settings: PythonSettings) -> None:
+        self.settings = settings
+        self._miner = Miner(name, settings)
+        self._assembly = Assembly(settings)
+        self._grouped = False
+        self._sessions = None
+        if settings.session_gap:
+            self._sessions = Sessions(settings.session_gap, settings.grace, settings.max_basket)
+
+    def update(
+        self,
+        baskets: Iterable[Any] | Transactions,
+        times: Iterable[Any] | None = None,
+        groups: Iterable[Any] | None = None,
+    ) -> list[Report]:
+        """Take baskets, and give the reports that they complete. Bad input changes nothing.
+
+        `baskets` may also be records, a data frame, a sparse matrix or `Transactions`. `times` and
+        `groups` have a value for each basket.
+        """
+        transactions = _read(baskets, self.settings, self._assembly)
+        if times is not None:
+            transactions = with_times(transactions, times, self.settings.time_format)
+        if groups is not None:
+            transactions = with_groups(transactions, groups)
+        if transactions.ids is not None:
+            sessions = self._sessions
+            transactions = (
+                join_lines(transactions) if sessions is None else sessions.feed(transactions)
+            )
+        self._grouped |= transactions.groups is not None
+        late_before = self.too_late
+        reports = self._miner.feed(self._assembly.within_limits(transactions))
+        self._assembly.set_aside.log()
+        if late := self.too_late - late_before:
+            log.warning("%d transactions came too late for any window", late)
+        return reports
+
+    def report(self, group: object = None) -> Report:
+        """The answer as of now, for the whole stream or for one group."""
+        if group is None and self._grouped:
+            raise SettingsError("the stream has groups, so name one: report(group)")
+        return self._miner.report(None if group is None else item_text(group))
+
+    @property
+    def set_aside(self) -> int:
+        """How many records were past a limit, or lacked a field that was needed."""
+        return self._assembly.set_aside.counts.total() + (
+            0 if self._sessions is None else self._sessions.set_aside
+        )
+
+    @property
+    def too_late(self) -> int:
+        """How many transactions came when every window that covers them had closed."""
+        return self._miner.too_late
+
+
+class WindowMiner(_StreamMiner):
+    """The exact frequent itemsets of a sliding window. With no window, of all the stream so far.
+
+    >>> miner = WindowMiner(window=4, slide=2, min_count=2)
+    >>> reports = miner.update([["tea", "milk"], ["tea"], ["tea", "milk"], ["jam"]])
+    >>> [(each.items, each.count) for each in reports[-1].itemsets]
+    [(('tea',), 3), (('milk', 'tea'), 2)]
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__("window", _check(settings, "WindowMiner", _FADING_SETTINGS))
+
+
+class FadingMiner(_StreamMiner):
+    """The frequent itemsets of a stream whose past fades. Supports are within `report.error`.
+
+    >>> miner = FadingMiner(half_life=1, min_support=0.5)
+    >>> _ = miner.update([["tea"], ["tea"], ["jam"]])
+    >>> [(each.items, round(each.support, 2)) for each in miner.report().itemsets]
+    [(('jam',), 0.57)]
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__("fading", _check(settings, "FadingMiner", _WINDOW_SETTINGS))
+
+
+def mine(baskets: Iterable[Any] | Transactions | os.PathLike[str], **settings: Any) -> Report:
+    """One report for everything: whatever `WindowMiner.update` takes, or the `Path` of a file.
+
+    >>> report = mine([["tea", "milk"], ["tea"], ["tea", "milk"]], min_count=2)
+    >>> [(each.items, each.count) for each in report.itemsets]
+    [(('tea',), 3), (('milk', 'tea'), 2)]
+    """
+    checked = _check(settings, "mine", (*_WINDOW_SETTINGS, *_FADING_SETTINGS, "group_by"))
+    miner, assembly = Miner("window", checked), Assembly(checked)
+    if isinstance(baskets, os.PathLike):
+        batches = read_file(os.fspath(baskets), checked)
+    else:
+        batches = assembly.stream(iter([_read(baskets, checked, assembly)]))
+    for batch in batches:
+        miner.feed(batch if batch.groups is None else replace(batch, groups=None))
+    assembly.set_aside.log()
+    return miner.report()
+
+
+def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> PythonSettings:
+    for name in unfit:
+        if values.get(name) is not None:
+            fit = "FadingMiner" if name in _FADING_SETTINGS else "WindowMiner"
+            raise SettingsError(f"{name} is not a setting of {user}: use {fit}")
+    return check(PythonSettings, values, {})
+
+
+def _read(data: Any, settings: ReadingSettings, assembly: Assembly) -> Transactions:
+    """Everything is read before anything is mined."""
+    found: Transactions | Iterator[Records]
+    if is_frame(data):
+        from .reading.frames import read_frame
+
+        found, settings = read_frame(data, settings)
+    else:
+        found = read_object(data, settings)
+    if isinstance(found, Transactions):
+        return found
+    batches = list(assembly.rows(found, settings))
+    if len(batches) == 1:
+        return batches[0]
+    return Transactions.concatenate(batches) if batches else Transactions.from_baskets([])

@@ -1,0 +1,65 @@
+"""`ebbmine mine`: the miners over a file, without Kafka."""
+
+import logging
+import sys
+from collections.abc import Iterator
+
+from ...models.errors import SettingsError
+from ...models.miner import Miner
+from ...models.report import Report
+from ..compiling import announce_compiling
+from ..reading.files import read_file
+from ..settings import Settings
+from ..writing.outputs import write_reports
+from ..writing.table import least_size
+
+log = logging.getLogger(__name__)
+
+# Rows are fed a few slides at a time, so that reports are written before they pile up.
+SLIDES_AT_ONCE = 16
+TIMED_ROWS_AT_ONCE = 4096
+
+
+def main(file: str, settings: Settings) -> None:
+    _check(settings)
+    if settings.format == "table" and settings.top:
+        settings = settings.model_copy(update={"min_size": least_size(settings)})
+    announce_compiling()
+    write_reports(_reports(file, settings), settings, sys.stdout.buffer)
+
+
+def _check(settings: Settings) -> None:
+    if settings.format == "parquet" and sys.stdout.isatty():
+        raise SettingsError("--format parquet is not for a terminal: add > FILE.parquet")
+    if settings.every and not settings.fades:
+        raise SettingsError("--every needs --half-life or --decay")
+    if settings.slide and not settings.window:
+        raise SettingsError("--slide needs --window")
+    if settings.changes and not settings.window:
+        raise SettingsError("--changes needs --window")
+    for flag, span in (("--window", settings.window), ("--half-life", settings.half_life)):
+        if span and span.timed and not settings.time_field:
+            raise SettingsError(f"{flag} {span} is a time, so --time-field is needed")
+
+
+def _reports(file: str, settings: Settings) -> Iterator[Report]:
+    miners = [Miner("window", settings)] if settings.window or not settings.fades else []
+    miners += [Miner("fading", settings)] if settings.fades else []
+    steps = filter(None, [settings.window_step, settings.fading_step])
+    sizes = [TIMED_ROWS_AT_ONCE if step.timed else SLIDES_AT_ONCE * step.length for step in steps]
+    size = max(min(sizes, default=sys.maxsize), 1024)
+
+    empty = True
+    for batch in read_file(file, settings):
+        empty = empty and not len(batch)
+        for start in range(0, len(batch), size):
+            for miner in miners:
+                yield from miner.feed(batch[start : start + size])
+    for miner in miners:
+        yield from [miner.report()] if empty else miner.finish()
+        if miner.too_late:
+            log.warning(
+                "%s transactions came too late for any window, and are not counted. "
+                "Give --sort to put the file in time order first",
+                f"{miner.too_late:,}",
+            )

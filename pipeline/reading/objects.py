@@ -1,0 +1,112 @@
+"""Transactions from whatever Python holds them in."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int64s
+from ...models.errors import InputError
+from ...models.transactions import Transactions, encode, item_texts, offsets_of, plain_baskets
+from . import times as event_times
+from .records import Records, from_objects
+from .scanning import encode_baskets
+from .settings import ReadingSettings
+
+BASKETS_AT_ONCE = 2**16
+
+
+def read_object(data: Any, settings: ReadingSettings) -> Transactions | Iterator[Records]:
+    """Baskets are encoded here. Anything with named fields is left to the extraction."""
+    if isinstance(data, Transactions):
+        data.check()
+        return data
+    if hasattr(data, "tocsr"):
+        return Transactions.from_csr(data)
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return _matrix(data, settings)
+    for method in ("tolist", "to_list", "to_pylist"):
+        if hasattr(data, method):
+            data = getattr(data, method)()
+            break
+    if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
+        raise InputError(f"baskets must be a list of baskets, not a {type(data).__name__}")
+    rest = iter(data)
+    first = list(islice(rest, 1))
+    if first and (isinstance(first[0], Mapping) or settings.names_fields):
+        return _records(chain(first, rest), settings)
+    if isinstance(data, list):
+        return encode_baskets(plain_baskets(data))
+    rest, batches = chain(plain_baskets(iter(first)), rest), []
+    while batch := plain_baskets(islice(rest, BASKETS_AT_ONCE)):
+        batches.append(encode_baskets(batch))
+    return Transactions.concatenate(batches) if batches else Transactions.from_baskets([])
+
+
+def is_frame(data: object) -> bool:
+    return hasattr(type(data), "columns") or hasattr(type(data), "schema")
+
+
+def with_times(transactions: Transactions, times: Any, time_format: str | None) -> Transactions:
+    read = _read_times(_one_each(times, transactions, "times"), time_format)
+    if len(read) and read.min() <= event_times.UNREADABLE:
+        place = int(np.argmax(read <= event_times.UNREADABLE))
+        value = list(times)[place]
+        advice = event_times.advice([value], time_format)
+        raise InputError(f"times[{place}] is {value!r:.60}: {advice}")
+    return replace(transactions, times=read)
+
+
+def with_groups(transactions: Transactions, groups: Any) -> Transactions:
+    groups = _one_each(groups, transactions, "groups")
+    values, codes = encode(groups.tolist() if isinstance(groups, np.ndarray) else groups)
+    names, places = encode(item_texts(values))
+    if "" in names:
+        raise InputError(f"groups[{np.argmax(places[codes] == names.index(''))}] is empty")
+    return replace(transactions, groups=places[codes], group_names=names)
+
+
+def _one_each(values: Any, transactions: Transactions, label: str) -> Any:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"{label} must have a value for each basket")
+    values = np.asarray(values) if hasattr(values, "__array__") else list(values)
+    if len(values) != len(transactions):
+        raise InputError(f"there are {len(values):,} {label} for {len(transactions):,} baskets")
+    return values
+
+
+def _read_times(times: Any, time_format: str | None) -> Int64s:
+    kind = times.dtype.kind if isinstance(times, np.ndarray) else None
+    if kind == "M":
+        read: Int64s = times.astype("datetime64[ms]").view(np.int64)
+        sound = (read >= event_times.EARLIEST) & (read <= event_times.LATEST)
+        return np.where(sound, read, event_times.UNREADABLE)
+    if kind in ("i", "u", "f") and not time_format:
+        return event_times.from_numbers(times)
+    return event_times.read_times(times, time_format)
+
+
+def _matrix(matrix: Any, settings: ReadingSettings) -> Transactions:
+    """A dense array is one-hot if it is boolean, and otherwise has a basket in each row."""
+    if matrix.dtype == np.bool_ or settings.one_hot:
+        ticked = matrix if matrix.dtype == np.bool_ else matrix > 0
+        names = list(map(str, range(matrix.shape[1])))
+        return Transactions(names, offsets_of(ticked.sum(1)), ticked.nonzero()[1].astype(np.int32))
+    if matrix.size and matrix.dtype.kind in "iuf" and ((matrix == 0) | (matrix == 1)).all():
+        raise InputError("the array has only zeros and ones: give one_hot=True")
+    return encode_baskets(matrix.tolist())
+
+
+def _records(objects: Iterator[Any], settings: ReadingSettings) -> Iterator[Records]:
+    first = 0
+    while batch := [_plain(each) for each in islice(objects, BASKETS_AT_ONCE)]:
+        yield from_objects(batch, settings).on_rows(first)
+        first += len(batch)
+
+
+def _plain(record: Any) -> Any:
+    if hasattr(record, "_asdict"):
+        return record._asdict()
+    return dict(record) if isinstance(record, Mapping) else record

@@ -1,0 +1,61 @@
+"""The formats in which `mine` gives its reports."""
+
+import csv
+import io
+from collections.abc import Iterable
+from itertools import repeat
+from typing import BinaryIO
+
+from ...models.report import Report
+from ..settings import Settings
+from ..terminal import printable
+from .columns import columns_of
+from .events import encode_events
+from .json_text import json_lines
+from .table import write_table
+
+FORMULA_STARTS = tuple("=+-@＝＋－＠")  # noqa: RUF001  # Excel takes the full-width ones too.
+
+
+def write_reports(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
+    writers = {"table": write_table, "jsonl": _jsonl, "csv": _csv, "parquet": _parquet}
+    writers[settings.format](reports, settings, out)
+
+
+def _jsonl(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
+    for report in reports:
+        for event in encode_events(report, settings):
+            out.writelines([event.payload, b"\n"])
+
+
+def _csv(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
+    """Items are a JSON array, which keeps any name as it is and which no spreadsheet runs."""
+    names = None
+    for report in reports:
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        shared, columns = columns_of(report, settings)
+        if names is None:
+            writer.writerow(names := [*shared, *columns])
+        cells = [
+            json_lines(column).decode().splitlines()
+            if isinstance(column, list)
+            else column.tolist()
+            for column in columns.values()
+        ]
+        writer.writerows(zip(*map(repeat, map(_cell, shared.values())), *cells, strict=False))
+        out.write(text.getvalue().encode())
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        return value
+    return f"'{printable(value)}" if value.startswith(FORMULA_STARTS) else printable(value)
+
+
+def _parquet(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
+    from .parquet import write_parquet
+
+    write_parquet((columns_of(report, settings) for report in reports), settings, out)

@@ -1,0 +1,48 @@
+"""Reports as one Parquet file."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+from pyarrow.parquet import ParquetWriter
+
+from ...models.settings import MiningSettings
+from .columns import Columns
+
+ROWS_IN_A_GROUP = 2**17
+
+
+def write_parquet(reports: Iterable[Columns], settings: MiningSettings, out: BinaryIO) -> None:
+    """Small reports share a row group."""
+    types = _types(settings)
+    with ExitStack() as stack:
+        writer, batches, rows = None, [], 0
+        for report in reports:
+            batches.append(_batch(report, types))
+            writer = writer or stack.enter_context(ParquetWriter(out, batches[0].schema))
+            if (rows := rows + len(batches[-1]) + 1) >= ROWS_IN_A_GROUP:
+                writer.write_table(pa.Table.from_batches(batches))
+                batches, rows = [], 0
+        if writer and batches:
+            writer.write_table(pa.Table.from_batches(batches))
+
+
+def _types(settings: MiningSettings) -> dict[str, Any]:
+    """The types that one report's values do not settle for all."""
+    steps = [settings.window_step, settings.fading_step]
+    place = pa.string() if any(step and step.timed for step in steps) else pa.int64()
+    count = pa.float64() if settings.fades else pa.int64()
+    return {"group": pa.string(), "start": place, "end": place, "total": count, "count": count}
+
+
+def _batch(report: Columns, types: dict[str, Any]) -> Any:
+    arrays = {
+        name: pa.array(values, pa.list_(pa.string()) if isinstance(values, list) else None)
+        for name, values in report.varying.items()
+    }
+    rows = len(next(iter(arrays.values())))
+    arrays = {name: pa.repeat(value, rows) for name, value in report.shared.items()} | arrays
+    return pa.record_batch(
+        {name: each.cast(types.get(name, each.type)) for name, each in arrays.items()}
+    )

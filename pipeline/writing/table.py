@@ -1,0 +1,81 @@
+"""The last reports, for a person to read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
+
+import numpy as np
+
+from ...models.report import Report
+from ...models.settings import MiningSettings
+from ..terminal import printable
+
+ROWS_SHOWN = 20
+GROUPS_SHOWN = 10
+
+
+def write_table(reports: Iterable[Report], settings: MiningSettings, out: BinaryIO) -> None:
+    last = {(report.miner, report.group): report for report in reports}
+    paragraphs = []
+    for miner in ("window", "fading"):
+        groups = [report for report in last.values() if report.miner == miner]
+        groups.sort(key=lambda report: (-report.total, report.group or ""))
+        paragraphs += [_report_lines(report, settings) for report in groups[:GROUPS_SHOWN]]
+        if more := groups[GROUPS_SHOWN:]:
+            paragraphs.append(iter([f"And {len(more):,} smaller groups: --format csv has all."]))
+    out.write("\n".join("".join(f"{line}\n" for line in each) for each in paragraphs).encode())
+
+
+def least_size(settings: MiningSettings) -> int:
+    """Single items would crowd out the combinations, so they are shown only if asked for."""
+    return settings.min_size or min(settings.max_size or 2, 2)
+
+
+def aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Numbers to the right, then one column of text that is never cut or wrapped."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for *numbers, text in (header, *rows):
+        yield "  ".join([*map(str.rjust, numbers, widths), printable(text)])
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}" if share >= 0.001 else f"{share * 100:.2g}%"
+
+
+def amount(count: float) -> str:
+    return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}"
+
+
+def _report_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
+    yield _title(report, settings)
+    yield from _itemset_lines(report, settings)
+    if not report.complete:
+        yield f"Itemsets may be missing. The threshold in force is {percent(report.min_support)}."
+
+
+def _title(report: Report, settings: MiningSettings) -> str:
+    group = "" if report.group is None else f"{printable(report.group)}: "
+    if report.miner == "fading":
+        error = f", supports within {percent(report.error)}" if report.error else ""
+        return f"{group}fading up to {report.end}, a weight of {amount(report.total)}{error}"
+    span = f" in the window from {report.start} to {report.end}" if settings.window else ""
+    return f"{group}{amount(report.total)} transactions{span}"
+
+
+def _itemset_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
+    itemsets = report.itemsets
+    chosen = np.flatnonzero(np.diff(itemsets.offsets) >= least_size(settings))
+    shown = [itemsets[place] for place in chosen[: settings.top or ROWS_SHOWN].tolist()]
+    if not shown:
+        floor = f", and a count of {settings.least_count:,}" if settings.least_count else ""
+        share = float(settings.least_share) or report.min_support
+        filtered = settings.include or settings.max_size or least_size(settings) > 2
+        yield (
+            f"No combination {'that the filters let through ' if filtered else ''}reaches the "
+            f"threshold: a support of {share * 100:.3g}%{floor}. "
+            "Lower --min-support or --min-count."
+        )
+        return
+    rows = [(amount(each.count), percent(each.support), " + ".join(each.items)) for each in shown]
+    yield from aligned(("count", "support", "items"), rows)
+    if more := len(chosen) - len(shown):
+        yield f"And {more:,} more: give --top N, or --format csv for all."
