@@ -1,5 +1,7 @@
 """The `ebbmine` command. It imports only what the command in hand needs, so that it starts fast."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -7,6 +9,7 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from ..models.errors import EbbmineError, InputError, SettingsError
@@ -27,6 +30,7 @@ COMMANDS = {
 TAKE_A_FILE = ("mine", "produce")
 SERVICES = ("run", "dashboard")
 DONE, FAILED, REFUSED, INTERRUPTED = 0, 1, 2, 130
+OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class _Parser(ArgumentParser):
@@ -105,7 +109,15 @@ def _run_command(command: str, arguments: list[str]) -> None:
     config = flags.pop("config")
     settings = load_settings(flags, config)
     set_up_logging(settings.log_level, settings.log_format, stamped=command in SERVICES)
-    import_module(f".commands.{command}", __package__).main(*files, settings)
+    _import_command(command).main(*files, settings)
+
+
+def _import_command(command: str) -> ModuleType:
+    """Importing numba makes many objects that live to the end, and collecting would walk them all."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin, and nothing uses them.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    return import_module(f".commands.{command}", __package__)
 
 
 def _not_understood(unknown: list[str], parser: ArgumentParser) -> str:
