@@ -1,13 +1,20 @@
 """The settings of a running pipeline."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from ...models.settings import Duration, setting
 
 Role = Literal["all", "ingest", "window", "fading"]
+
+
+def _in_kafkas_range(timeout: timedelta) -> timedelta:
+    if not timedelta(seconds=1) <= timeout <= timedelta(minutes=30):
+        raise ValueError("must be from 1s to 30m")
+    return timeout
 
 
 class RunSettings(BaseModel):
@@ -21,10 +28,15 @@ class RunSettings(BaseModel):
     batch_partitions: Annotated[int, Field(ge=1, le=1024)] | None = setting(
         None,
         "Partitions of the batches topic when it is made: the most workers that a miner can use. "
-        "Default: 1, or 4 with group-by or id-field.",
+        "Default: 1, or 4 with group-by.",
     )
     checkpoint_every: Duration = setting("10s", "Time between a miner's checkpoints.")
-    session_timeout: Duration = setting("6s", "How long a silent worker keeps its partitions.")
+    session_timeout: Annotated[Duration, AfterValidator(_in_kafkas_range)] = setting(
+        "6s", "How long a silent worker keeps its partitions."
+    )
+    accept_loss: bool = setting(
+        False, "Go on, with an error in the log, where messages or state are found to be gone."
+    )
     metrics_port: Annotated[int, Field(ge=1, le=65533)] | None = setting(
         None,
         "Port for /metrics, /live and /ready. With role all, ingest takes it and the window and "

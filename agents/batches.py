@@ -1,0 +1,201 @@
+"""The records of the batches topic: thousands of checked messages, in columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import msgspec
+import numpy as np
+from msgspec import Struct, structs
+
+from ..gpu_kernels.arrays import Bools, Int32s, Int64s
+from ..models.errors import EbbmineError, SettingsError
+from ..models.quantities import NO_TIME
+from ..models.transactions import Transactions, offsets_of
+
+VERSION = 1
+LARGEST_BATCH = 900_000  # Leaves room under Kafka's default limit of 1 MiB.
+WAY_OUT = "Change it back, give another --name, or start afresh after `ebbmine reset`"
+
+
+class Extent(Struct, frozen=True, array_like=True):
+    """The offsets from `start` up to `end` of one source partition, and its rows in the batch."""
+
+    topic: str
+    partition: int
+    start: int
+    end: int
+    rows: int
+    newest: int
+    """The newest event time in it, also among the rows that went to other partitions."""
+    idle: bool
+    """Ingest has found nothing more in the partition for idle-after."""
+
+
+class SourceTopic(Struct, frozen=True, array_like=True):
+    id: str
+    """Kafka's id, which tells the topic from an earlier one of the same name."""
+    partitions: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows of each extent follow those of the one before."""
+
+    layout: Mapping[str, str]
+    """The settings that made rows of the messages. One stream has one layout."""
+    topics: Mapping[str, SourceTopic]
+    """All that the pipeline reads, so that a miner knows which partitions to wait for."""
+    read_at: int
+    extents: Sequence[Extent]
+    rows: Transactions
+    offsets: Int64s
+    """Each row's offset, counted from the start of its extent."""
+    watermarks: Int64s
+    """The newest event time in its extent up to each row, wherever the other rows went."""
+
+    def spans(self) -> Iterator[tuple[Extent, slice]]:
+        """Each extent, and where its rows are."""
+        first = 0
+        for extent in self.extents:
+            yield extent, slice(first, first + extent.rows)
+            first += extent.rows
+
+    def only(self, keep: Bools) -> "Batch":
+        """The same extents with fewer rows."""
+        if keep.all():
+            return self
+        return replace(
+            self,
+            extents=[structs.replace(each, rows=int(keep[at].sum())) for each, at in self.spans()],
+            rows=self.rows.take(np.flatnonzero(keep)),
+            offsets=self.offsets[keep],
+            watermarks=self.watermarks[keep],
+        )
+
+    def halves(self) -> tuple["Batch", "Batch"]:
+        """Two batches that say the same, one after the other. It takes two rows."""
+        middle = len(self.rows) // 2
+        index, (cut, span) = next(
+            each for each in enumerate(self.spans()) if each[1][1].stop > middle
+        )
+        skipped = int(self.offsets[middle])
+        before = structs.replace(
+            cut, end=cut.start + skipped, rows=middle - span.start, newest=NO_TIME, idle=False
+        )
+        after = structs.replace(cut, start=before.end, rows=span.stop - middle)
+        second = self._part([after, *self.extents[index + 1 :]], slice(middle, None))
+        second.offsets[: after.rows] -= skipped
+        return self._part([*self.extents[:index], before], slice(middle)), second
+
+    def _part(self, extents: Sequence[Extent], span: slice) -> "Batch":
+        offsets, watermarks = self.offsets[span].copy(), self.watermarks[span]
+        return replace(
+            self, extents=extents, rows=self.rows[span], offsets=offsets, watermarks=watermarks
+        )
+
+
+class _Numbers(Struct, array_like=True):
+    """Whole numbers as distances from the least, little-endian, in the fewest bytes that do."""
+
+    least: int
+    width: int
+    data: bytes
+
+    @classmethod
+    def pack(cls, numbers: Int64s | Int32s) -> "_Numbers":
+        least, most = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, 0)
+        width = np.min_scalar_type(most - least).itemsize
+        return cls(least, width, (numbers - least).astype(f"<u{width}").tobytes())
+
+    def unpack(self) -> Int64s:
+        return np.frombuffer(self.data, f"<u{self.width}").astype(np.int64) + self.least
+
+
+class _Texts(Struct, array_like=True):
+    """A column of texts, as each distinct text and the positions among them."""
+
+    names: Sequence[str]
+    codes: _Numbers
+
+    @classmethod
+    def pack(cls, codes: Int32s, names: Sequence[str]) -> "_Texts":
+        used = np.zeros(len(names), np.bool_)
+        used[codes] = True
+        if not used.all():
+            codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        return cls(list(compress(names, used.tobytes())), _Numbers.pack(codes))
+
+    def unpack(self) -> tuple[Int32s, Sequence[str]]:
+        return self.codes.unpack().astype(np.int32), self.names
+
+
+class _Packed(Struct, array_like=True):
+    layout: Mapping[str, str]
+    topics: Mapping[str, SourceTopic]
+    read_at: int
+    extents: Sequence[Extent]
+    offsets: _Numbers
+    watermarks: _Numbers
+    times: _Numbers
+    sizes: _Numbers
+    items: _Texts
+    groups: _Texts | None
+    ids: _Texts | None
+
+
+_DECODER = msgspec.msgpack.Decoder(_Packed)
+
+
+def encode_batch(batch: Batch) -> bytes:
+    """A version byte, then MessagePack."""
+    rows = batch.rows
+    assert rows.times is not None
+    packed = _Packed(
+        batch.layout,
+        batch.topics,
+        batch.read_at,
+        batch.extents,
+        offsets=_Numbers.pack(batch.offsets),
+        watermarks=_Numbers.pack(batch.watermarks),
+        times=_Numbers.pack(rows.times),
+        sizes=_Numbers.pack(np.diff(rows.offsets)),
+        items=_Texts.pack(rows.items, rows.names),
+        groups=None if rows.groups is None else _Texts.pack(rows.groups, rows.group_names),
+        ids=None if rows.ids is None else _Texts.pack(rows.ids, rows.id_names),
+    )
+    return bytes([VERSION]) + msgspec.msgpack.encode(packed)
+
+
+def decode_batch(data: bytes | None) -> Batch:
+    try:
+        if not data or data[0] != VERSION:
+            raise msgspec.DecodeError(f"it is not in format {VERSION}")
+        packed = _DECODER.decode(memoryview(data)[1:])
+    except msgspec.DecodeError as error:
+        raise EbbmineError(
+            f"The batches topic holds a record that this ebbmine did not write ({error}). "
+            "Run the version that wrote it, or start afresh after `ebbmine reset`"
+        ) from None
+    items, names = packed.items.unpack()
+    rows = Transactions(
+        names,
+        offsets_of(packed.sizes.unpack()),
+        items,
+        packed.times.unpack(),
+        *(packed.groups.unpack() if packed.groups else (None, ())),
+        *(packed.ids.unpack() if packed.ids else (None, ())),
+    )
+    offsets, watermarks = packed.offsets.unpack(), packed.watermarks.unpack()
+    return Batch(
+        packed.layout, packed.topics, packed.read_at, packed.extents, rows, offsets, watermarks
+    )
+
+
+def check_layout(stored: Mapping[str, str], wanted: Mapping[str, str]) -> None:
+    for name in sorted(stored.keys() | wanted.keys()):
+        was, now = stored.get(name, "none"), wanted.get(name, "none")
+        if was != now:
+            raise SettingsError(
+                f"{name} is {now}, but the stored state was made with {was}. {WAY_OUT}"
+            )

@@ -1,0 +1,129 @@
+"""A partition's state in its table: immutable records, and a manifest that makes them count.
+
+Every key starts with the id of the owner that wrote it, new each time that a partition is loaded.
+A worker that wakes after losing its partition can thus overwrite nothing, and deletes only what
+its own manifest has made needless.
+"""
+
+import secrets
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from ..models.errors import EbbmineError
+from . import metrics
+from .exchange import Message, Outlet, Partition, Table
+
+VERSION = 1
+CHUNK = 500_000
+MANIFEST = b"/manifest"
+
+
+class _Blob(Struct, frozen=True, array_like=True):
+    """Bytes of any length, in the records `prefix/0`, `prefix/1` and so on."""
+
+    prefix: str
+    chunks: int
+    checksum: int
+
+    @property
+    def keys(self) -> list[bytes]:
+        return [f"{self.prefix}/{chunk}".encode() for chunk in range(self.chunks)]
+
+    def read(self, table: Table) -> bytes | None:
+        data = b"".join(table.get(key) or b"" for key in self.keys)
+        return data if xxh3_64_intdigest(data) == self.checksum else None
+
+
+class _Manifest(Struct):
+    offset: int
+    index: _Blob
+    """Maps the name of each part to its blob. It may itself be too large for one record."""
+
+
+class Checkpoint(NamedTuple):
+    offset: int
+    """The first record of the batches topic that the state does not cover."""
+    parts: dict[str, bytes]
+
+
+def newest_checkpoint(table: Table) -> Checkpoint | None:
+    """The furthest checkpoint that is whole."""
+    for manifest in sorted(_manifests(table), key=lambda each: -each.offset):
+        if index := manifest.index.read(table):
+            blobs = msgspec.msgpack.decode(index, type=dict[str, _Blob])
+            parts = {n: data for n, blob in blobs.items() if (data := blob.read(table)) is not None}
+            if len(parts) == len(blobs):
+                return Checkpoint(manifest.offset, parts)
+    return None
+
+
+def _manifests(table: Table) -> Iterator[_Manifest]:
+    for key in table.keys():  # noqa: SIM118  # A table is no mapping.
+        if key.endswith(MANIFEST) and (data := table.get(key)):
+            if data[0] != VERSION:
+                raise EbbmineError(
+                    f"The stored state is in format {data[0]}, and this ebbmine reads {VERSION}. "
+                    "Run the version that wrote it, or start afresh after `ebbmine reset`"
+                )
+            yield msgspec.msgpack.decode(data[1:], type=_Manifest)
+
+
+class CheckpointWriter:
+    """One owner's checkpoints of one partition of a changelog."""
+
+    def __init__(self, changelog: Partition, table: Table, outlet: Outlet) -> None:
+        self._changelog = changelog
+        self._outlet = outlet
+        self._owner = secrets.token_hex(8)
+        self._written = 0
+        self._blobs: dict[str, _Blob] = {}
+        # Only what was there before this owner wrote anything is ever swept. Of two owners, at
+        # most one can have seen the other's records, so one's checkpoint always stays whole.
+        self._keys = set(table.keys())
+
+    def is_alone(self, table: Table) -> bool:
+        """Whether nobody else has written to the table, or deleted from it."""
+        return self._keys == set(table.keys())
+
+    async def write(self, offset: int, fresh: Mapping[str, bytes], live: Collection[str]) -> None:
+        """Store the parts in `fresh`. Those in `live` stay as an earlier call stored them."""
+        self._written += 1
+        prefix = f"{self._owner}/{self._written}"
+
+        # 1. The new parts. If no manifest comes to name them, the next owner sweeps them.
+        records: list[tuple[bytes, bytes | None]] = []
+        self._blobs = {name: self._blobs[name] for name in live if name not in fresh}
+        for name, data in fresh.items():
+            self._blobs[name] = _cut(f"{prefix}/{name}", data, records)
+        index = _cut(f"{prefix}/index", msgspec.msgpack.encode(self._blobs), records)
+        await self._send(records)
+
+        # 2. The manifest, which makes this the state that a restart finds.
+        manifest = bytes([VERSION]) + msgspec.msgpack.encode(_Manifest(offset, index))
+        manifest_key = prefix.encode() + MANIFEST
+        await self._send([(manifest_key, manifest)])
+
+        # 3. Delete what only older manifests needed.
+        keys = {manifest_key, *index.keys}.union(*(blob.keys for blob in self._blobs.values()))
+        needless, self._keys = sorted(self._keys - keys), keys
+        if needless:
+            await self._send([(key, None) for key in needless])
+            # 4. End on a live record: Faust's recovery waits for the last offset, which
+            # compaction would remove if it were a deletion.
+            await self._send([(manifest_key, manifest)])
+
+    async def _send(self, records: list[tuple[bytes, bytes | None]]) -> None:
+        topic, partition = self._changelog
+        await self._outlet.deliver([Message(topic, data, key, partition) for key, data in records])
+        metrics.CHECKPOINT_BYTES.inc(sum(len(data or b"") for _, data in records))
+
+
+def _cut(prefix: str, data: bytes, records: list[tuple[bytes, bytes | None]]) -> _Blob:
+    starts = range(0, len(data), CHUNK)
+    blob = _Blob(prefix, len(starts), xxh3_64_intdigest(data))
+    records += zip(blob.keys, (data[start : start + CHUNK] for start in starts), strict=True)
+    return blob

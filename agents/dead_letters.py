@@ -1,0 +1,53 @@
+"""Bad messages go to a topic of their own, as they came, with their origin and the reason."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import metrics
+from .batches import LARGEST_BATCH
+from .exchange import Message, Outlet, Partition, TooLargeError
+from .tally import Tally
+
+LONGEST_REASON = 1000
+
+
+class DeadLetters:
+    def __init__(self, topic: str, outlet: Outlet) -> None:
+        self.tally = Tally(metrics.DEAD_LETTERS, f"Bad messages sent to {topic}")
+        self._topic = topic
+        self._outlet = outlet
+
+    async def send(self, rejected: Sequence[tuple[Any, str]]) -> None:
+        if not rejected:
+            return
+        letters = [self._letter(record, reason) for record, reason in rejected]
+        await self._outlet.deliver([each for each in letters if _size(each) <= LARGEST_BATCH])
+        for letter in letters:
+            if _size(letter) > LARGEST_BATCH:
+                await self._send_large(letter)
+        record, reason = rejected[-1]
+        origin = Partition(record.topic, record.partition)
+        self.tally.add(len(rejected), f"{origin}, offset {record.offset}: {reason}")
+
+    def _letter(self, record: Any, reason: str) -> Message:
+        notes = {
+            "reason": reason[:LONGEST_REASON],
+            "topic": record.topic,
+            "partition": record.partition,
+            "offset": record.offset,
+        }
+        headers = [(name, str(note).encode(errors="replace")) for name, note in notes.items()]
+        return Message(self._topic, record.value, record.key, headers=headers)
+
+    async def _send_large(self, letter: Message) -> None:
+        """The source may take larger messages than this topic, and one must not stop ingest."""
+        try:
+            await self._outlet.deliver([letter])
+        except TooLargeError:
+            start = (letter.value or b"")[:LARGEST_BATCH]
+            headers = [*letter.headers, ("truncated", b"true")]
+            await self._outlet.deliver([Message(self._topic, start, headers=headers)])
+
+
+def _size(letter: Message) -> int:
+    return len(letter.value or b"") + len(letter.key or b"")

@@ -1,0 +1,114 @@
+"""What passes between an agent and Kafka. Agents import no client and read no clock."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from ..models.errors import EbbmineError
+from . import metrics
+
+log = logging.getLogger(__name__)
+
+
+class Partition(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}, partition {self.partition}"
+
+
+class Fetch(NamedTuple):
+    """The records of a partition from offset `start` up to `end`. Kafka may skip offsets."""
+
+    source: Partition
+    start: int
+    end: int
+    records: Sequence[Any]
+    waiting: int
+    """How many more offsets could be read, by the broker's last word."""
+    drained: bool
+    """The broker has just said that nothing follows, not even in an open transaction."""
+
+
+class Poll(NamedTuple):
+    """A fetch, perhaps empty, of each partition being read. Polls come in silence too."""
+
+    now: int
+    """The wall clock, in milliseconds since the Unix epoch."""
+    fetches: Sequence[Fetch]
+
+
+class Message(NamedTuple):
+    topic: str
+    value: bytes | None
+    key: bytes | None = None
+    partition: int | None = None
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+class Table(Protocol):
+    """One partition of a table, as its changelog left it."""
+
+    def keys(self) -> Iterable[bytes]: ...
+    def get(self, key: bytes, /) -> bytes | None: ...
+
+
+class Claim(NamedTuple):
+    """A partition that has been given to this worker."""
+
+    first: int
+    """The oldest offset that Kafka still has."""
+    committed: int | None
+    table: Table
+
+
+class TooLargeError(EbbmineError):
+    """A message that its topic will not take."""
+
+
+class Outlet(Protocol):
+    async def deliver(self, messages: Sequence[Message]) -> None:
+        """Return once Kafka has them all. It may get some twice."""
+
+    async def commit(self, offsets: Mapping[Partition, int]) -> None:
+        """Record the group's offsets, unless the partitions have gone to another worker."""
+
+
+class Agent(Protocol):
+    """Its methods are never run at the same time, and none is run after one has failed."""
+
+    paused: frozenset[Partition]
+    """Partitions that it does not want read for now."""
+
+    async def assign(self, claims: Mapping[Partition, Claim]) -> dict[Partition, int]:
+        """Take exactly these partitions, and say from which offset to read each."""
+
+    async def handle(self, poll: Poll) -> None: ...
+
+    async def save(self) -> None:
+        """Leave everything so that another worker can go on from here."""
+
+
+class LossError(EbbmineError):
+    """Messages or state that the reports should cover are gone."""
+
+
+def report_loss(what: str, accepted: bool) -> None:
+    """Stop, unless the operator has chosen to go on."""
+    if not accepted:
+        raise LossError(
+            f"{what}. Run once with --accept-loss to go on regardless, "
+            "or start afresh after `ebbmine reset`"
+        )
+    metrics.LOSSES.inc()
+    log.error("%s. Going on, as --accept-loss is given", what)
+
+
+def check_offset(source: Partition, expected: int, found: int, loss_accepted: bool) -> None:
+    if found > expected:
+        what = f"Offsets {expected} to {found - 1} of {source} were deleted before they were read"
+        report_loss(f"{what}, as a short retention does", loss_accepted)
+    elif found < expected:
+        what = f"Offset {expected} of {source} no longer exists"
+        report_loss(f"{what}: the topic was deleted and made again, or cut short", loss_accepted)

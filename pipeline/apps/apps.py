@@ -1,0 +1,67 @@
+"""The Faust app of each role. Few of Faust's defaults are safe, so each that matters is set."""
+
+from pathlib import Path
+from typing import Any
+
+from ...models.report import MinerName
+from ..kafka.connection import faust_options
+from ..kafka.topics import Topics
+from ..settings import Settings
+from .cluster import LARGEST_DEAD_LETTER, group_name
+from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp
+
+
+def ingest_app(settings: Settings) -> PollingApp:
+    app = _app(settings, broker_max_poll_records=10_000)
+    app.pace = Pace(2**18, 50)  # Small fetches cost all three roles more than their rows do.
+    return app
+
+
+def mining_app(miner: MinerName, settings: Settings, folder: Path) -> PollingApp:
+    app = _app(settings, broker_max_poll_records=16, store="rocksdb://", datadir=folder)
+    app.pace = Pace(1, 250)
+    changelog = app.topic(
+        Topics(settings.name).state(miner),
+        key_serializer="raw",
+        value_serializer="raw",
+        acks=False,
+        allow_empty=True,
+    )
+    # Checkpoints are written to the changelog alone. With a buffer of one record RocksDB follows
+    # it as it grows, and so never holds what Kafka has not.
+    app.Table(
+        "state",
+        key_type=bytes,
+        value_type=bytes,
+        changelog_topic=changelog,
+        recovery_buffer_size=1,
+        options=dict(ROCKSDB_OPTIONS),
+    )
+    return app
+
+
+def _app(settings: Settings, **options: Any) -> PollingApp:
+    session = settings.session_timeout.total_seconds()
+    return PollingApp(
+        group_name(settings.name, settings.role),
+        **faust_options(settings),
+        **options,
+        web_enabled=False,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        key_serializer="raw",
+        value_serializer="raw",
+        broker_client_id="ebbmine",
+        broker_session_timeout=session,
+        broker_heartbeat_interval=min(session / 6, 3),
+        broker_request_timeout=max(session, 60) + 30,
+        consumer_metadata_max_age_ms=10_000,
+        producer_compression_type="lz4",
+        producer_max_batch_size=2**18,
+        producer_max_request_size=LARGEST_DEAD_LETTER,
+        producer_request_timeout=40,
+        stream_buffer_maxsize=8,
+        stream_recovery_delay=0,
+        stream_wait_empty=False,
+        table_standby_replicas=0,
+    )

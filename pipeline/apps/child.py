@@ -1,0 +1,17 @@
+"""What the supervisor starts. The role on the command line is only there for `ps` to show."""
+
+import json
+import signal
+import sys
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # No traceback for a Ctrl-C during the imports.
+
+    from ..logs import set_up_logging
+    from ..settings import Settings, check
+    from .roles import with_run_defaults
+    from .serving import serve
+
+    settings = check(Settings, json.loads(sys.stdin.readline() or sys.exit()), {})
+    set_up_logging(settings.log_level, settings.log_format, stamped=True)
+    serve(with_run_defaults(settings), lifeline=sys.stdin.fileno())

@@ -1,0 +1,142 @@
+"""One role in this process, from start to exit."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+from contextlib import AsyncExitStack, suppress
+from typing import Any, NoReturn
+
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
+
+from ...agents.batches import SourceTopic
+from ...models.errors import EbbmineError, SettingsError
+from ..cli import DONE, FAILED, REFUSED
+from ..compiling import announce_compiling
+from ..kafka.connection import connect
+from ..kafka.topics import Topics
+from ..settings import Settings
+from . import cluster
+from .apps import ingest_app, mining_app
+from .faust_internals import PollingApp
+from .library_logs import ration_library_logs
+from .outlet import FaustOutlet
+from .probes import serve_probes
+from .roles import ingest_agent, mining_agent
+from .state_folder import worker_folder
+from .worker import Worker
+
+log = logging.getLogger(__name__)
+
+SAVE_SECONDS = 15
+LEAVE_SECONDS = 1
+WATCH_SECONDS = 2
+
+
+def serve(settings: Settings, lifeline: int | None = None) -> NoReturn:
+    """Run `settings.role` until a signal, a failure, or the end of the pipe `lifeline`.
+
+    The process then exits on the spot. The state is safe whenever it ends, and Faust's own
+    shutdown takes seconds, or hangs while the broker is away.
+    """
+    ration_library_logs()
+    announce_compiling()
+    status, loop = FAILED, asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    try:
+        loop.run_until_complete(_serve(settings, lifeline))
+        status = DONE
+    except EbbmineError as error:
+        log.error("%s", error)
+        status = REFUSED if isinstance(error, SettingsError) else FAILED
+    except Exception:
+        log.exception("The %s role failed", settings.role)
+    finally:
+        logging.shutdown()
+        sys.stdout.flush()
+        os._exit(status)
+
+
+async def _serve(settings: Settings, lifeline: int | None) -> None:
+    async with AsyncExitStack() as stack:
+        admin = await stack.enter_async_context(connect(settings))
+        known = await cluster.prepare(admin, settings)
+        app, worker = _wire(settings, known, stack)
+        if port := settings.metrics_port:
+            probes = serve_probes(settings.metrics_host, port, lambda: worker.ready)
+            await stack.enter_async_context(probes)
+        # Else every few hundred records set off a walk over all that the imports made.
+        gc.freeze()
+        gc.set_threshold(200_000)
+
+        work = _asked_to_stop(lifeline), _run(app), _watch_topics(admin, known), _watch_group(app)
+        ends: list[asyncio.Future[Any]] = [worker.failure, *map(asyncio.create_task, work)]
+        try:
+            await _first(ends)
+            saving = asyncio.create_task(worker.stop())
+            if not await _first([worker.failure, saving], SAVE_SECONDS):
+                log.warning("No checkpoint was made in time. A restart goes on from the last one")
+        finally:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(app.consumer.leave_group(), LEAVE_SECONDS)
+
+
+def _wire(
+    settings: Settings, known: dict[str, SourceTopic], stack: AsyncExitStack
+) -> tuple[PollingApp, Worker]:
+    topics = Topics(settings.name)
+    if settings.role in ("window", "fading"):
+        changelog = known[topics.state(settings.role)]
+        folder = stack.enter_context(worker_folder(settings, changelog.id))
+        app = mining_app(settings.role, settings, folder)
+        agent = mining_agent(settings.role, settings, FaustOutlet(app))
+        return app, Worker(app, agent, [topics.batches], settings.role)
+    app = ingest_app(settings)
+    agent = ingest_agent(settings, known, FaustOutlet(app))
+    return app, Worker(app, agent, settings.source_topics, settings.role)
+
+
+async def _first(futures: list[asyncio.Future[Any]], seconds: float | None = None) -> bool:
+    """Wait for any of them, and raise its error. False if none ends in time."""
+    done, _ = await asyncio.wait(futures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    for future in futures:
+        if future in done:
+            future.result()
+    return bool(done)
+
+
+async def _asked_to_stop(lifeline: int | None) -> None:
+    loop, asked = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, asked.set)
+    if lifeline is not None:
+        loop.add_reader(lifeline, asked.set)
+    await asked.wait()
+    if lifeline is not None:
+        loop.remove_reader(lifeline)
+
+
+async def _run(app: PollingApp) -> NoReturn:
+    await app.start()
+    await app.wait_until_stopped()
+    raise EbbmineError(f"Faust stopped: {app.crash_reason!r}")
+
+
+async def _watch_topics(admin: AIOKafkaAdminClient, known: dict[str, SourceTopic]) -> NoReturn:
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        with suppress(KafkaError):  # The other clients wait for a broker that is away, and say so.
+            await cluster.refresh(admin, known)
+
+
+async def _watch_group(app: PollingApp) -> NoReturn:
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        try:
+            await app.consumer.check_group()
+        except KafkaError as error:
+            if not error.retriable:
+                raise EbbmineError(f"Kafka refused the group {app.conf.id}: {error!r}") from None

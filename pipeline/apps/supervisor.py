@@ -1,0 +1,82 @@
+"""`--role all`: the three roles as child processes, which end together.
+
+A child reads its settings from standard input, where no other user can see a password. The pipe
+then stays open, so that the child learns of its parent's end, even by `kill -9`.
+"""
+
+import asyncio
+import json
+import logging
+import signal
+import sys
+from asyncio.subprocess import PIPE, Process
+from datetime import timedelta
+from fractions import Fraction
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from ...models.quantities import Span, milliseconds
+from ..cli import DONE, FAILED
+from ..kafka.connection import connect
+from ..settings import Settings
+from .cluster import prepare
+
+log = logging.getLogger(__name__)
+
+ROLES = ("ingest", "window", "fading")
+STOP_SECONDS = 20
+
+
+async def supervise(settings: Settings) -> int:
+    """Gives the exit status: that of the first child to fail."""
+    async with connect(settings) as admin:  # So that a mistake is told once, not by each child.
+        await prepare(admin, settings)
+    asked = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, asked.set)
+    children = {role: await start_role(role, settings) for role in ROLES}
+
+    exits = {asyncio.create_task(child.wait()): role for role, child in children.items()}
+    asking = asyncio.create_task(asked.wait())
+    await asyncio.wait([asking, *exits], return_when=asyncio.FIRST_COMPLETED)
+    status = DONE
+    if not asked.is_set():
+        first = next(each for each in exits if each.done())
+        status = first.result()
+        if status <= DONE:  # Any other child has given its own reason.
+            how = f"was ended by signal {-status}" if status else "was stopped"
+            log.error("The %s role %s, so the others stop too", exits[first], how)
+            status = FAILED
+
+    for child in children.values():
+        if child.stdin:
+            child.stdin.close()
+    await asyncio.wait(exits, timeout=STOP_SECONDS)
+    for child in children.values():
+        if child.returncode is None:
+            child.kill()
+    statuses = await asyncio.gather(*exits)
+    return status or max(DONE, *statuses)
+
+
+async def start_role(role: str, settings: Settings) -> Process:
+    """Start a child that stops when its standard input is closed."""
+    values = {name: _as_written(getattr(settings, name)) for name in settings.model_fields_set}
+    values["role"] = role
+    if settings.metrics_port:
+        values["metrics_port"] = settings.metrics_port + ROLES.index(role)
+    command = sys.executable, "-P", "-m", f"{__package__}.child", role
+    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE)
+    assert child.stdin
+    child.stdin.write(json.dumps(values).encode() + b"\n")
+    return child
+
+
+def _as_written(value: object) -> object:
+    """A setting's value as a user would give it."""
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    if isinstance(value, timedelta):
+        return f"{milliseconds(value)}ms"
+    return str(value) if isinstance(value, Span | Fraction | Path) else value

@@ -1,0 +1,97 @@
+"""An agent, wired to the events and the rebalances of its Faust app."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from faust.types import TP
+
+from ...agents import metrics
+from ...agents.exchange import Agent
+from ...models.errors import EbbmineError
+from ..reading.messages import RegistryUnavailableError
+from .faust_internals import Delivery, PollingApp, RawSchema
+
+log = logging.getLogger(__name__)
+
+LONGEST_RETRY_SECONDS = 10
+
+
+class Worker:
+    """Lets one thing at a time reach the agent, and nothing once it has failed."""
+
+    def __init__(self, app: PollingApp, agent: Agent, topics: Sequence[str], role: str) -> None:
+        self.ready = False
+        self.failure: asyncio.Future[None] = asyncio.Future()
+        self._app = app
+        self._agent = agent
+        self._role = role
+        self._lock = asyncio.Lock()
+        app.paused = lambda: agent.paused
+        app.agent(app.topic(*topics, schema=RawSchema(), acks=False), name=role)(self._consume)
+        app.on_rebalance_complete.connect(self._resume)
+        app.on_partitions_revoked.connect(self._suspend)
+
+    async def stop(self) -> None:
+        """The lock is never given back, so the checkpoint is the last thing that the agent does."""
+        self.ready = False
+        await self._lock.acquire()
+        await self._agent.save()
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """A failure keeps the lock: half a batch must never be saved."""
+        await self._lock.acquire()
+        try:
+            yield
+        except Exception as error:
+            self.failure.set_exception(error)
+        except asyncio.CancelledError:
+            self.failure.set_exception(EbbmineError(f"Faust stopped the {self._role} agent"))
+            raise
+        else:
+            self._lock.release()
+
+    async def _consume(self, stream: Any) -> None:
+        async for event in stream.noack().events():
+            pause = 0.5
+            while outage := await self._handle(event.value):
+                log.warning("%s. Ingest waits, and tries again", outage)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, LONGEST_RETRY_SECONDS)
+
+    async def _handle(self, delivery: Delivery) -> RegistryUnavailableError | None:
+        async with self._turn():
+            if delivery.era == self._app.consumer.era:
+                for fetch in delivery.poll.fetches:
+                    metrics.LAG.labels(*fetch.source).set(fetch.waiting)
+                try:
+                    await self._agent.handle(delivery.poll)
+                except RegistryUnavailableError as outage:
+                    return outage
+        return None
+
+    async def _suspend(self, *_: object, **__: object) -> None:
+        self.ready = False
+        async with self._turn():
+            await self._agent.save()
+
+    async def _resume(self, *_: object, **__: object) -> None:
+        # Faust cancels this when another rebalance starts, but a load must not be left half done.
+        await asyncio.shield(self._load())
+
+    async def _load(self) -> None:
+        consumer = self._app.consumer
+        async with self._turn():
+            era = consumer.era
+            claims = await consumer.claims()
+            if claims is None:
+                return
+            offsets = await self._agent.assign(claims)
+            if era == consumer.era:
+                await consumer.seek_wait({TP(*each): at for each, at in offsets.items()})
+                metrics.forget_partitions()
+                self.ready = True
+                log.info("%s is ready. Partitions: %d", self._role.capitalize(), len(claims))

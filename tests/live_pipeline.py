@@ -1,0 +1,197 @@
+"""`ebbmine run` as real processes on a real broker, and the means to feed, harm and check it."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from kafka_plugin import create_topic, unique_name
+from pipeline_checks import assert_same, final_reports, quiet_replay, rows_by_origin
+
+from ebbmine.pipeline.apps.roles import with_run_defaults
+from ebbmine.pipeline.kafka.connection import connect
+from ebbmine.pipeline.kafka.topics import MINERS, Topics, partition_counts
+from ebbmine.pipeline.settings import Settings
+
+ROLES = ("ingest", *MINERS)
+BRISK = {"checkpoint_every": "300ms", "session_timeout": "2s", "idle_after": "1s"}
+PATIENCE = 180  # Seconds. It covers a first compilation on a busy machine.
+
+
+class Worker(subprocess.Popen):
+    def __init__(self, command, log_file, variables):
+        self.log_file = log_file
+        with log_file.open("wb") as log:
+            environment = os.environ | variables
+            super().__init__(command, stderr=log, env=environment, start_new_session=True)
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def crash(self):
+        """`kill -9`, its children too."""
+        if self.returncode is None:
+            os.killpg(self.pid, signal.SIGKILL)
+            self.wait()
+
+    def stop(self):
+        self.terminate()
+        assert self.wait(30) == 0, self.log
+
+    def outcome(self):
+        """Wait for it to end by itself."""
+        return self.wait(PATIENCE), self.log
+
+
+class LivePipeline:
+    def __init__(self, broker, folder, partitions=1, **settings):
+        self.broker, self.folder, name = broker, Path(folder), unique_name()
+        self.source = create_topic(broker, f"{name}-source", partitions)
+        self.topics = Topics(name)
+        self.given = {"broker": broker, "name": name, "topic": self.source}
+        self.given |= {"state_dir": self.folder / "state", **settings}
+        self.settings = with_run_defaults(Settings(**self.given))
+        self.sent = {}
+        """The items of each good message, by topic, partition and offset."""
+        self.workers = []
+        self._positions = {}
+        self._records = defaultdict(list)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        for worker in self.workers:
+            worker.crash()
+            if failure:
+                print(f"{worker.log_file.name} ({worker.returncode}):\n{worker.log[-3000:]}")
+
+    def start(self, role="all", rig=None, variables=(), **changes):
+        """`rig` names a mischief of rigged_worker.py."""
+        flags = [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name, value in (self.given | {"role": role} | changes).items()
+        ]
+        program = [Path(__file__).with_name("rigged_worker.py"), rig] if rig else ["-m", "ebbmine"]
+        log_file = self.folder / f"{role}-{len(self.workers)}.log"
+        command = [sys.executable, *program, "run", *flags]
+        self.workers.append(Worker(command, log_file, dict(variables)))
+        return self.workers[-1]
+
+    def send(self, messages, partition=0, topic=None, good=True):
+        """JSON values, or bytes. `partition` may be a function of a message's position."""
+        asyncio.run(self._send(messages, partition, topic or self.source, good))
+
+    async def _send(self, messages, partition, topic, good):
+        options = {"enable_idempotence": True, "max_request_size": 2**25, "linger_ms": 5}
+        async with AIOKafkaProducer(bootstrap_servers=self.broker, **options) as producer:
+            answers = []
+            for position, message in enumerate(messages):
+                value = (
+                    message if isinstance(message, bytes | None) else json.dumps(message).encode()
+                )
+                where = partition(position) if callable(partition) else partition
+                answers.append(await producer.send(topic, value, partition=where))
+            for message, answer in zip(messages, await asyncio.gather(*answers), strict=True):
+                if good:
+                    items = message["items"] if isinstance(message, dict) else message
+                    self.sent[topic, answer.partition, answer.offset] = frozenset(items)
+
+    def admin(self, job):
+        async def run():
+            async with connect(self.settings) as admin:
+                return await job(admin)
+
+        return asyncio.run(run())
+
+    def read(self, *topics):
+        """All that the topics have held, in order within each partition."""
+        counts = self.admin(partition_counts)
+        partitions = [
+            TopicPartition(name, n) for name in topics for n in range(counts.get(name, 0))
+        ]
+        if partitions:
+            asyncio.run(self._catch_up(partitions))
+        return [record for partition in partitions for record in self._records[partition]]
+
+    async def _catch_up(self, partitions):
+        options = {"fetch_max_wait_ms": 20, "auto_offset_reset": "earliest"}
+        async with AIOKafkaConsumer(bootstrap_servers=self.broker, **options) as consumer:
+            consumer.assign(partitions)
+            for partition in self._positions.keys() & set(partitions):
+                consumer.seek(partition, self._positions[partition])
+            for partition, end in (await consumer.end_offsets(partitions)).items():
+                while (position := await consumer.position(partition)) < end:
+                    fetched = await consumer.getmany(partition, timeout_ms=100)
+                    self._records[partition] += fetched.get(partition, [])
+                self._positions[partition] = position
+
+    def events(self, miner, kind="itemsets"):
+        return [json.loads(record.value) for record in self.read(self.topics.output(miner, kind))]
+
+    def finals(self, miner):
+        kinds = ["itemsets", "rules", *(["change"] if miner == "window" else [])]
+        records = self.read(*(self.topics.output(miner, kind) for kind in kinds))
+        return final_reports(record.value for record in records)
+
+    def committed(self, role):
+        group = f"{self.topics.name}.{role}"
+        offsets = self.admin(lambda admin: admin.list_consumer_group_offsets(group))
+        return {tuple(partition): each.offset for partition, each in offsets.items()}
+
+    def until(self, condition, *alive, seconds=PATIENCE):
+        """Wait for a true value, and fail at once if a worker in `alive` ends."""
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            for worker in alive:
+                assert worker.poll() is None, f"{worker.log_file.name} ended:\n{worker.log}"
+            assert time.monotonic() < deadline, "the pipeline did not get there in time"
+            time.sleep(0.2)
+        return value
+
+    def until_ready(self, *workers):
+        for worker in workers:
+            roles = len(ROLES) if "--role=all" in worker.args else 1
+            self.until(lambda w=worker, roles=roles: w.log.count("is ready") >= roles, worker)
+
+    def catch_up(self, *alive, miners=MINERS):
+        """Wait until checkpoints cover all that was sent. Gives the batches that they cover."""
+        ends = {(topic, partition): offset + 1 for topic, partition, offset in sorted(self.sent)}
+        self._until_committed("ingest", ends, alive)
+        batches = self.read(self.topics.batches)
+        ends = {(record.topic, record.partition): record.offset + 1 for record in batches}
+        for miner in miners:
+            self._until_committed(miner, ends, alive)
+        return batches
+
+    def _until_committed(self, role, ends, alive):
+        def reached():
+            committed = self.committed(role)
+            return all(committed.get(partition, 0) >= end for partition, end in ends.items())
+
+        self.until(reached, *alive)
+
+    def assert_exact(self, *alive, miners=MINERS):
+        """Every message is in the batches topic, and the reports are those of a quiet replay."""
+        covered = self.catch_up(*alive, miners=miners)
+        found = {miner: self.finals(miner) for miner in miners}
+        batches = self.read(self.topics.batches)
+        assert rows_by_origin(batches) == self.sent
+        for miner, finals in found.items():
+            # Idle marks go on, so a time clock may have closed more slides in the meantime.
+            expected = quiet_replay(miner, self.settings, batches)
+            due = (
+                expected
+                if len(batches) == len(covered)
+                else quiet_replay(miner, self.settings, covered)
+            )
+            assert due, "the test gave no final report to compare"
+            assert_same(finals, {key: expected.get(key) for key in finals.keys() | due.keys()})
+        return found

@@ -1,0 +1,101 @@
+"""`ebbmine` with mischief built in: python rigged_worker.py MISCHIEF[,MISCHIEF] run --role ..."""
+
+import asyncio
+import os
+import signal
+import sys
+import time
+
+from ebbmine.pipeline import cli
+from ebbmine.pipeline.apps import faust_internals
+from ebbmine.pipeline.apps.outlet import FaustOutlet
+
+
+def step_of(messages):
+    """Which step of the protocol a delivery is."""
+    first = messages[0]
+    if not first.topic.endswith(".state"):
+        return "batches" if first.topic.endswith(".batches") else "reports"
+    if first.value is None:
+        return "deletions"
+    return "manifest" if first.key.endswith(b"/manifest") else "parts"
+
+
+def interrupt(number, step):
+    """Signal this process in the second checkpoint, or commit: `step` is done, or for a step of
+    many messages half done, and nothing after it."""
+    deliver, commit = FaustOutlet.deliver, FaustOutlet.commit
+    commits = []
+
+    def due(reached):
+        return reached == step and len(commits) == 1
+
+    def strike():
+        commits.append("no more")
+        os.kill(os.getpid(), number)
+
+    async def rigged_deliver(outlet, messages):
+        if messages and due(step_of(messages)):
+            half = (len(messages) + 1) // 2
+            await deliver(outlet, messages[:half])
+            strike()
+            messages = messages[half:]
+        await deliver(outlet, messages)
+
+    async def rigged_commit(outlet, offsets):
+        if due("all-but-commit"):
+            strike()
+        await commit(outlet, offsets)
+        commits.append(offsets)
+
+    FaustOutlet.deliver, FaustOutlet.commit = rigged_deliver, rigged_commit
+
+
+def die(step):
+    interrupt(signal.SIGKILL, step)
+
+
+def freeze(step):
+    interrupt(signal.SIGSTOP, step)
+
+
+def slow(seconds):
+    """Each batch takes so much longer to mine."""
+    from ebbmine.agents.stream import Stream
+
+    take = Stream.take
+    Stream.take = lambda stream, record: time.sleep(float(seconds)) or take(stream, record)
+
+
+def restless(seconds):
+    """SIGUSR1 makes it leave its group and come back so much later: two real rebalances, without
+    the cost of a new process. It logs each generation that it joins."""
+    consumer_class = faust_internals.PollingConsumer
+    revoked, assigned = consumer_class.on_partitions_revoked, consumer_class.on_partitions_assigned
+    absences, tasks = [], set()
+
+    def leave(consumer):
+        absences.append(float(seconds))
+        tasks.add(task := asyncio.ensure_future(consumer.leave_group()))
+        task.add_done_callback(tasks.discard)
+
+    async def on_revoked(consumer, partitions):
+        await revoked(consumer, partitions)
+        await asyncio.sleep(max(absences, default=0))
+        absences.clear()
+
+    async def on_assigned(consumer, partitions, generation_id=0):
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, leave, consumer)
+        print(f"joined generation {generation_id}", file=sys.stderr, flush=True)
+        await assigned(consumer, partitions, generation_id)
+
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    consumer_class.on_partitions_revoked = on_revoked
+    consumer_class.on_partitions_assigned = on_assigned
+
+
+if __name__ == "__main__":
+    for mischief in sys.argv[1].split(","):
+        name, *arguments = mischief.split(":")
+        globals()[name](*arguments)
+    sys.exit(cli.main(sys.argv[2:]))
