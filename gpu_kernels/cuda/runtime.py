@@ -23,7 +23,8 @@ warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
 
 
 def gpu_kernel(function: Callable[..., None]) -> Any:
-    return cuda.jit(cache=True)(function)
+    """Without link-time optimisation, so that the PTX which the tests check is what runs."""
+    return cuda.jit(cache=True, **({} if SIMULATED else {"lto": False}))(function)
 
 
 def gpu_helper(function: Callable[..., Any]) -> Any:

@@ -17,12 +17,15 @@ _MOTHER, _MATES, _FATHER, _CUT, _MUTATES, _ROW, _GENE = range(7)
 
 @helper
 def breed(evolution: Evolution, plan: Plan, index: int) -> None:
-    """Write the child, and if it needs a count, the slot from which to look for a place."""
+    """Write the child, and if it needs a count, the slot from which to look for a place.
+
+    A child that is known to be rare gives way to a copy of its mother. One that has been counted
+    already mutates, again and again, until it is new.
+    """
     guide, archive, seen, brood, progress = evolution
     luck = branch(branch(np.uint64(plan.seed), progress[GENERATION]), index)
     child = brood.chromosomes[index]
     mother = archive.chromosomes[spin(archive.wheel, progress[FOUND], branch(luck, _MOTHER))]
-    mutates = happens(branch(luck, _MUTATES), plan.mutation)
 
     size, fingerprint, standing, row = 0, np.uint64(0), RARE, NO_ROW
     if happens(branch(luck, _MATES), plan.crossover):
@@ -30,13 +33,11 @@ def breed(evolution: Evolution, plan: Plan, index: int) -> None:
         cut = father[below(branch(luck, _CUT), size_of(father))]
         size, fingerprint = cross(mother, father, cut, child)
         standing = _judge(seen, plan, child, size, fingerprint, NO_ITEM)
-        if mutates and standing != RARE:
-            row = row_holding(guide.columns, child, size, branch(luck, _ROW))
-    if standing == RARE or (mutates and row == NO_ROW):
+    if standing == RARE:
         size, fingerprint = cross(mother, mother, mother[0], child)
         standing = FREQUENT
-        if mutates:
-            row = row_holding(guide.columns, child, size, branch(luck, _ROW))
+    if standing == FREQUENT and happens(branch(luck, _MUTATES), plan.mutation):
+        row = row_holding(guide.columns, child, size, branch(luck, _ROW))
 
     # The row holds the child after any flip of its own items, so it serves for every attempt.
     for attempt in range(0 if row == NO_ROW else MOST_MUTATIONS):

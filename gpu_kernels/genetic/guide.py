@@ -93,13 +93,13 @@ def surprising_gene(
     place = below(luck, length)
     for _ in range(min(contenders, length)):
         place = place + 1 if place + 1 < length else 0
-        gene = np.uint32(items[np.uint64(start + place)])
-        together = 0
+        gene = items[np.uint64(start + place)]
+        alone, together = counts[np.uint32(gene)], 0
         for word in range(len(room)):
-            together += popcount(columns[gene, word] & room[word])
-        excess = max(together * rows - held * counts[gene], 0)
+            together += popcount(columns[np.uint32(gene), word] & room[word])
+        excess = max(together * rows - held * alone, 0)
         # Pearson's chi-squared, times a factor that all contenders share.
-        surprise, spread = excess * excess, counts[gene] * (rows - counts[gene])
+        surprise, spread = excess * excess, alone * (rows - alone)
         if (
             surprise > best_surprise * spread
             and together >= LEAST_TOGETHER
