@@ -113,7 +113,7 @@ def _run_command(command: str, arguments: list[str]) -> None:
 
 
 def _import_command(command: str) -> ModuleType:
-    """Importing numba makes many objects that live to the end, and collecting would walk them all."""
+    """Importing numba makes many objects that live to the end, and a collection walks them all."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin, and nothing uses them.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

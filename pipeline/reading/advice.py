@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from ...models.errors import InputError
-from .extraction import NO, YES
+from .values import NO, YES
 
 FIELDS_LISTED = 40
 _ID = re.compile(r"invoice|order|transaction|basket|receipt|session|ticket|bill|cart|^t?id$", re.I)

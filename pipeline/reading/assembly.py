@@ -18,6 +18,7 @@ from .hints import Hints
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large
 from .records import Records
 from .settings import EVERY_FIELD, ReadingSettings
+from .times import doubt
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,8 @@ class Assembly:
                 raise InputError(f"{records.place(min(faults))}: {faults[min(faults)]}")
             reasons = too_far_ahead(transactions, settings, _now()) | lacking
             transactions = self.set_aside.drop(transactions, reasons, records.place)
+            if count == records.count and not settings.time_format:
+                _refuse_doubtful_times(transactions)
             self._hints.watch(transactions, settings)
             yield transactions
         if unseen and count:
@@ -133,6 +136,11 @@ def _no_such_field(
         "NAME for an array of items, --fields '*' or --fields A,B for attributes, or "
         "--id-field A --items-field B for order lines"
     )
+
+
+def _refuse_doubtful_times(first: Transactions) -> None:
+    if first.times is not None and (reason := doubt(first.times)):
+        raise InputError(reason)
 
 
 def _is_far_from_order(times: Int64s) -> bool:

@@ -9,10 +9,10 @@ from itertools import chain, islice
 from ...models.errors import InputError
 from .advice import table_advice
 from .cells import SPACE, head_rows, header_place, lines_with, read_rows
-from .extraction import as_number
 from .records import Records, from_objects
 from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings, folded
 from .source import Block
+from .values import as_number
 
 ROWS_SEARCHED = 2000
 _SPMF_NOTE = re.compile(r"^[@#%].*", re.MULTILINE)

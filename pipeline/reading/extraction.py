@@ -1,9 +1,6 @@
 """From records to transactions: the one logic that files, frames and messages share."""
 
-import math
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +10,9 @@ from ...models.transactions import Transactions, encode, item_text, item_texts, 
 from . import times
 from .records import Column, Records, is_within, joined
 from .settings import EVERY_FIELD, RecordSettings, folded
+from .values import ranges, split_cell, ticks
 
 LONGEST_ITEM = 10_000
-YES = frozenset({"true", "1", "1.0", "yes", "y", "t", "x"})
-NO = frozenset({"false", "0", "0.0", "no", "n", "f", "?", "na", "nan", ""})
 
 
 class Extracted(NamedTuple):
@@ -36,13 +32,6 @@ def fields_found(records: Records, settings: RecordSettings) -> set[str]:
     """Those of the named fields that some record has."""
     paths = records.columns
     return {name for name in settings.fields_read if any(is_within(p, name) for p in paths)}
-
-
-def as_number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
 
 
 class _Extraction:
@@ -81,7 +70,7 @@ class _Extraction:
         names = item_texts(values)
         if not (separator := self.settings.item_separator):
             return Column(names, codes, rows)
-        cells = Transactions.from_baskets([_split(name, separator) for name in names])
+        cells = Transactions.from_baskets([split_cell(name, separator) for name in names])
         cells = cells.take(codes.astype(np.int64))
         return Column(cells.names, cells.items, np.repeat(rows, np.diff(cells.offsets)))
 
@@ -104,20 +93,18 @@ class _Extraction:
         name, texts = name.strip(), item_texts(column.values)
         bins = [edges for key, edges in self.settings.bins.items() if folded(key) == folded(name)]
         if bins:
-            texts = self._binned(name, column._replace(values=texts), bins[0])
+            items = ranges(texts, name, bins[0])
+            reason = f"{name} has bins, so it must be a number such as 1234.5"
         elif self.settings.one_hot:
-            answers = [_is_yes(text) for text in texts]
-            self._refuse(column, [a is None for a in answers], f"{name} must be true or false")
-            return column._replace(values=[name if answer else "" for answer in answers])
-        return column._replace(values=[text and f"{name}={text}" for text in texts])
-
-    def _binned(self, name: str, column: Column, edges: Sequence[float]) -> list[str]:
-        marks = item_texts(edges)
-        labels = [f"<{marks[0]}", *map("..".join, pairwise(marks)), f"{marks[-1]}+"]
-        numbers = [as_number(text) if text else None for text in column.values]
-        bad = [number is not None and math.isnan(number) for number in numbers]
-        self._refuse(column, bad, f"{name} has bins, so it must be a number such as 1234.5")
-        return ["" if each is None else labels[bisect_right(edges, each)] for each in numbers]
+            items = ticks(texts, name)
+            reason = (
+                f"with one-hot, {name} must be true or false. If it is no item, give it as "
+                "--id-field, or list the items in --fields"
+            )
+        else:
+            return column._replace(values=[text and f"{name}={text}" for text in texts])
+        self._refuse(column, [item is None for item in items], reason)
+        return column._replace(values=[item or "" for item in items])
 
     def _named(self, column: Column) -> Column:
         """Without the values that are no item."""
@@ -200,19 +187,3 @@ def _is_other_case(path: str, name: str) -> bool:
 
 def _only(column: Column, chosen: Bools) -> Column:
     return Column(column.values, column.codes[chosen], column.rows[chosen])
-
-
-def _is_yes(text: str) -> bool | None:
-    """A quantity is a yes too."""
-    word = text.lower()
-    if word in YES or word in NO:
-        return word in YES
-    number = as_number(text)
-    return None if math.isnan(number) else number > 0
-
-
-def _split(cell: str, separator: str) -> list[str]:
-    """Data frames write a list into a cell with its brackets and quotes."""
-    if cell[:1] + cell[-1:] in ("[]", "{}"):
-        return [item.strip().strip("'\"") for item in cell[1:-1].split(separator)]
-    return cell.split(separator)

@@ -7,8 +7,8 @@ from collections import defaultdict
 import numpy as np
 
 from ...models.transactions import Transactions
-from .extraction import as_number
 from .settings import RecordSettings, folded
+from .values import as_number
 
 log = logging.getLogger(__name__)
 

@@ -27,7 +27,7 @@ def read_json(
     first: str, rest: Iterator[str], suffix: str, settings: RecordSettings
 ) -> Iterator[Records]:
     pieces = chain([first], rest)
-    if suffix in LINES_SUFFIXES or _has_a_record_a_line(first):
+    if _has_a_record_a_line(first, suffix):
         for block in in_blocks(pieces):
             numbered = enumerate(block.text.split("\n"), block.line)
             lines = {number: line for number, line in numbered if line and not line.isspace()}
@@ -40,13 +40,13 @@ def read_json(
             yield records.on_lines([line for line, _ in batch])
 
 
-def _has_a_record_a_line(text: str) -> bool:
+def _has_a_record_a_line(text: str, suffix: str) -> bool:
     line, _, more = text.lstrip().partition("\n")
     try:
         decode_json(line)
     except (ValueError, RecursionError):
         return False
-    return bool(more.strip())
+    return suffix in LINES_SUFFIXES or bool(more.strip())
 
 
 def _decode_line(line: str, number: int) -> Any:

@@ -102,7 +102,8 @@ class RecordSettings(BaseModel):
         None, "The field that holds the event time. Date,Time joins two fields."
     )
     time_format: str | None = setting(
-        None, "How times are written, such as '%d/%m/%Y %H:%M'. Default: ISO 8601 or epoch."
+        None,
+        "How times are written: '%d/%m/%Y %H:%M', say, or excel. Default: ISO 8601 or epoch.",
     )
     group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
     max_basket: Count = setting(10_000, "Transactions with more items are set aside.")

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 
 import numpy as np
@@ -19,6 +19,7 @@ from .source import Block
 log = logging.getLogger(__name__)
 
 SMALLEST_FOR_ARROW = 2**20  # Python reads less than this in the time that importing Arrow takes.
+_TOTAL = re.compile(r'^[\t;,| "]*(grand )?totals?:?[ "]*([\t;,|]|$)', re.IGNORECASE | re.MULTILINE)
 
 
 def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -> Iterator[Records]:
@@ -28,11 +29,23 @@ def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -
         log.info("the header is on line %d, and what is above it is skipped", line)
     table = _Table(header, separator, settings)
     body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
-    for block in chain([body], rest):
+    for block in _without_total(body, rest):
         large = len(block.text) >= SMALLEST_FOR_ARROW
         yield (large and table.read_regular(block)) or table.read_any(block)
     if short := table.short_lines:
         log.warning("%d rows have fewer cells than the header (the first: line %d)", *short)
+
+
+def _without_total(block: Block, rest: Iterator[Block]) -> Iterator[Block]:
+    """A spreadsheet's last row may sum up the others."""
+    for following in rest:
+        yield block
+        block = following
+    above, _, last = block.text.rstrip(f"\n{SEPARATORS} ").rpartition("\n")
+    if above and _TOTAL.match(last) and not _TOTAL.search(above[-(2**16) :]):
+        log.info("line %d is a total, and is skipped", block.line + above.count("\n") + 1)
+        block = Block(f"{above}\n", block.line)
+    yield block
 
 
 def _find_header(block: Block, settings: ReadingSettings) -> tuple[str, list[Row], int]:

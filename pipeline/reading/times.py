@@ -11,11 +11,14 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
 from ...models.quantities import EPOCH
-from ...models.transactions import item_text
+from ...models.transactions import item_text, item_texts
+from .values import as_number
 
 MISSING, UNREADABLE = -(2**63), -(2**63) + 1
 EARLIEST, LATEST = -11_676_096_000_000, 221_845_392_000_000  # The years 1600 and 9000.
 LARGEST_SECONDS = 10**11  # As seconds this is the year 5138; as milliseconds, 1973.
+EPOCH_FORMAT, SPREADSHEET_FORMAT = "epoch", "excel"
+SPREADSHEET_EPOCH_DAY = 25_569
 
 _NAIVE_EPOCH, _MILLISECOND = EPOCH.replace(tzinfo=None), timedelta(milliseconds=1)
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -39,6 +42,13 @@ _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p
 
 def read_times(values: Sequence[Any], time_format: str | None) -> Int64s:
     """A time for each value, or `MISSING`, or `UNREADABLE`."""
+    if time_format in (EPOCH_FORMAT, SPREADSHEET_FORMAT):
+        texts = item_texts(values)
+        numbers = np.array(list(map(as_number, texts)), np.float64)
+        if time_format == SPREADSHEET_FORMAT:
+            numbers = np.round((numbers - SPREADSHEET_EPOCH_DAY) * 86_400)
+        bad = np.isnan(numbers) & np.array(list(map(bool, texts)), np.bool_)
+        return np.where(bad, UNREADABLE, from_numbers(numbers))
     if not time_format and set(map(type, values)) <= {int, float}:
         with suppress(OverflowError):
             return from_numbers(np.array(values, np.float64))
@@ -52,6 +62,20 @@ def from_numbers(numbers: Any) -> Int64s:
     readable = (times >= EARLIEST) & (times <= LATEST)
     unread = np.where(np.isnan(times), MISSING, UNREADABLE)
     return np.where(readable, _whole(np.where(readable, times, 0)).astype(np.int64), unread)
+
+
+def doubt(times: Int64s) -> str | None:
+    """Why times that were read as epoch seconds may be something else, if so."""
+    for first, last, kind, time_format in (
+        (32_874, 60_000, "a spreadsheet's day numbers", SPREADSHEET_FORMAT),
+        (19_900_101, 20_601_231, "dates", "%Y%m%d"),
+    ):
+        if len(times) and first * 1000 <= times.min() and times.max() <= last * 1000:
+            return (
+                f"the times look like {kind}, so give --time-format {time_format}. "
+                f"If they are seconds in 1970, give --time-format {EPOCH_FORMAT}"
+            )
+    return None
 
 
 def advice(values: Sequence[Any], time_format: str | None) -> str:

@@ -1,0 +1,52 @@
+"""What a cell means, where a setting says that it is a number or a yes."""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
+
+from ...models.transactions import item_texts
+
+NO_VALUE = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+YES = frozenset({"true", "1", "1.0", "yes", "y", "t", "x"})
+NO = frozenset({"false", "0", "0.0", "no", "n", "f"}) | NO_VALUE
+
+# A lone comma before exactly three digits could be either mark, so it matches neither.
+_DECIMAL_COMMA = re.compile(r"[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+,\d+)")
+_GROUPING_COMMAS = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
+
+
+def as_number(text: str) -> float:
+    """NaN for what is not surely one number."""
+    try:
+        return float(text)
+    except ValueError:
+        if _DECIMAL_COMMA.fullmatch(text):
+            return float(text.replace(".", "").replace(",", "."))
+        return float(text.replace(",", "")) if _GROUPING_COMMAS.fullmatch(text) else math.nan
+
+
+def ticks(texts: Sequence[str], name: str) -> list[str | None]:
+    """`name` for a yes, nothing for a no, and None for anything else."""
+    return [name if word in YES else "" if word in NO else None for word in map(str.lower, texts)]
+
+
+def ranges(texts: Sequence[str], name: str, edges: Sequence[float]) -> list[str | None]:
+    """The item of each number's range, which holds its lower edge; None for what is no number."""
+    marks = item_texts(edges)
+    labels = [f"<{marks[0]}", *map("..".join, pairwise(marks)), f"{marks[-1]}+"]
+    items = [f"{name}={label}" for label in labels]
+    return [
+        ("" if text.lower() in NO_VALUE else None)
+        if math.isnan(number := as_number(text))
+        else items[bisect_right(edges, number)]
+        for text in texts
+    ]
+
+
+def split_cell(cell: str, separator: str) -> list[str]:
+    """Data frames and databases write a list into a cell with its brackets and quotes."""
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        return [item.strip().strip("'\"") for item in cell[1:-1].split(separator)]
+    return cell.split(separator)
