@@ -9,7 +9,7 @@ from ...models.errors import EbbmineError, SettingsError
 from ..kafka.connection import connect
 from ..kafka.settings import KafkaSettings
 from ..kafka.topics import TopicPlan, ensure_topics
-from ..live.stopping import run_until_stopped
+from ..live.stopping import interrupt_on_termination, run_until_stopped
 from ..settings import Settings
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ def main(settings: Settings) -> None:
     if settings.engine == "none":
         raise SettingsError("--engine: broker needs testcontainers or jvm")
     port = DEFAULT_PORT if settings.port is None else settings.port
+    interrupt_on_termination()
     with local_kafka(settings.engine, port, {"auto.create.topics.enable": "true"}) as address:
         run_until_stopped(_serve(address, settings.topic))
 

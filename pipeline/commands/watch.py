@@ -52,7 +52,7 @@ async def _show_tables(reader: EventReader, settings: Settings) -> None:
             titled("Rules", rules_table(rules.rules if rules else [], max(rows // 2, 1))),
             titled("Changes", changes_table(group.changes, max(rows // 2, 1))),
         )
-        miners = miners_panel(group, rows, trend_width=console.width // 12)
+        miners = miners_panel(group, rows, console.width)
         return Group(_heading(latest, reader, settings), "", miners, "", answers)
 
     with open_screen(draw, PLAIN_SECONDS) as screen:

@@ -17,7 +17,7 @@ class ServingSettings(BaseModel):
     )
     dashboard: bool = setting(False, "Show the demo in a browser too, and keep it going.")
     duration: Duration | None = setting(
-        None, "End after this long. Default: when the demo's story is told; watch never ends."
+        None, "How long to go on. Default: 36s for the demo's story; watch until Ctrl-C."
     )
     group: str | None = setting(None, "Show only this group. Default: the first that reports.")
     backlog: Annotated[int, Field(ge=0)] = setting(

@@ -31,7 +31,7 @@ async def open_sender(settings: KafkaSettings, topic: str) -> AsyncIterator["Sen
         producer = AIOKafkaProducer(
             **client_options(settings),
             enable_idempotence=True,
-            compression_type="lz4",
+            compression_type="snappy",  # aiokafka runs lz4 at a level twenty times as slow.
             max_batch_size=BATCH_BYTES,
         )
         try:

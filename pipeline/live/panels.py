@@ -1,6 +1,6 @@
 """Reports, rules and changes as tables. Item names go in as Text, which rich never interprets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from rich.console import Group, RenderableType
@@ -14,6 +14,7 @@ from .latest import GroupView, MinerView, combinations
 
 BARS = "▁▂▃▄▅▆▇█"
 COLOURS = {"window": "cyan", "fading": "magenta"}
+GUTTER = 3
 RISING = ("appeared", "surged")
 
 
@@ -24,21 +25,29 @@ def titled(title: Text | str, body: RenderableType) -> RenderableType:
 
 
 def side_by_side(*panels: RenderableType) -> Table:
-    grid = Table.grid(*(Column(ratio=1) for _ in panels), padding=(0, 3), expand=True)
+    grid = Table.grid(*(Column(ratio=1) for _ in panels), padding=(0, GUTTER), expand=True)
     grid.add_row(*panels)
     return grid
 
 
-def miners_panel(group: GroupView, rows: int, trend_width: int) -> RenderableType:
-    views = group.miners.items()
-    return side_by_side(*(itemsets_panel(name, view, rows, trend_width) for name, view in views))
+def half_of(screen_width: int) -> int:
+    """The width of one of two panels side by side."""
+    return (screen_width - GUTTER) // 2
 
 
-def itemsets_panel(name: MinerName, view: MinerView, rows: int, trend_width: int) -> RenderableType:
+def miners_panel(group: GroupView, rows: int, screen_width: int) -> RenderableType:
+    views, width = group.miners.items(), half_of(screen_width)
+    return side_by_side(*(_itemsets_panel(name, view, rows, width) for name, view in views))
+
+
+def _itemsets_panel(name: MinerName, view: MinerView, rows: int, width: int) -> RenderableType:
     title = Text.assemble((f"{name.capitalize()} miner", f"bold {COLOURS[name]}"))
     if not view.report:
         return titled(title, note("No report yet"))
-    title.append(f"  {_extent(view.report)}", "dim")
+    for fact in _facts(view.report):
+        if len(title) + len(fact) + 2 <= width:
+            title.append(f"  {printable(fact)}", "dim")
+    trend_width = max((width - 20) // 3, 2)
     lines = [
         (
             names(each.items),
@@ -100,8 +109,13 @@ def sparkline(values: Sequence[float], top: float | None = None) -> str:
     return "".join(BARS[max(0, min(int(value / top * 8), 7))] for value in values)
 
 
-def _extent(report: ItemsetsEvent) -> str:
-    counted = "transactions" if report.miner == "window" else "by weight"
-    facts = [f"#{report.seq}" if report.final else "provisional", f"{report.total:,.0f} {counted}"]
-    facts += [] if report.complete else ["incomplete"]
-    return printable(" · ".join(filter(None, [*facts, report.time])))
+def _facts(report: ItemsetsEvent) -> Iterator[str]:
+    """The most important first."""
+    if not report.complete:
+        yield "incomplete"
+    if not report.final:
+        yield "provisional"
+    total = f"{report.total:,.0f}"
+    yield f"{total} transactions" if report.miner == "window" else f"total weight {total}"
+    if report.time:
+        yield report.time

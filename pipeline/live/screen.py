@@ -17,6 +17,7 @@ class Screen:
         self, console: Console, draw: Callable[[Console], RenderableType], plain_seconds: float
     ) -> None:
         self.live = Live(console=console, auto_refresh=False, vertical_overflow="crop")
+        self.is_live = console.is_interactive
         self._console, self._draw, self._plain_seconds = console, draw, plain_seconds
         self._shown: object = None
         self._printed_at = -plain_seconds
@@ -26,7 +27,7 @@ class Screen:
         state = (version, self._console.size)
         if state == self._shown:
             return
-        if self._console.is_interactive:
+        if self.is_live:
             self.live.update(self._draw(self._console), refresh=True)
         elif last or time.monotonic() - self._printed_at >= self._plain_seconds:
             self._console.print(self._draw(self._console), "")
@@ -43,7 +44,7 @@ def open_screen(
     """Without a terminal, a view is printed at most once in `plain_seconds`."""
     console = Console(width=None if sys.stdout.isatty() else PLAIN_WIDTH, highlight=False)
     screen = Screen(console, draw, plain_seconds)
-    if not console.is_interactive:
+    if not screen.is_live:
         yield screen
         return
     handlers = [each for each in logging.root.handlers if type(each) is logging.StreamHandler]

@@ -9,6 +9,14 @@ from typing import Any
 
 from ..kafka.connection import silence_client_logs
 
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def interrupt_on_termination() -> None:
+    """Until `run_until_stopped` takes over, let any signal unwind the stack as Ctrl-C does."""
+    for number in SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+
 
 def run_until_stopped(work: Coroutine[Any, Any, None], duration: timedelta | None = None) -> None:
     """A signal, or the end of `duration`, cancels the work once, so that it can clean up."""
@@ -20,7 +28,7 @@ def run_until_stopped(work: Coroutine[Any, Any, None], duration: timedelta | Non
             if not task.cancelling():
                 task.cancel()
 
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in SIGNALS:
             loop.add_signal_handler(number, stop)
         if duration is not None:
             loop.call_later(duration.total_seconds(), stop)

@@ -1,0 +1,1 @@
+"""The whole product at work on a generated shop."""

@@ -1,0 +1,119 @@
+"""The demo's screen: the planted habits beside what each miner makes of them, and the answers."""
+
+from collections.abc import Iterable
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from ..kafka.topics import MINERS
+from ..live.latest import Latest, MinerView
+from ..live.panels import (
+    COLOURS,
+    changes_table,
+    half_of,
+    miners_panel,
+    names,
+    rules_table,
+    share,
+    side_by_side,
+    sparkline,
+    table,
+    titled,
+)
+from ..writing.schema import AnyEvent, ItemsetsEvent, RuleEntry
+from .shop import APPEARING, DAYS, FADING, REFUND, Habit, chapter
+
+TALLEST_SHARE = 0.16
+FIXED_LINES = 15
+CAUSES = 2
+
+
+class DemoView:
+    def __init__(self, description: str) -> None:
+        self.description = description
+        self.latest = Latest()
+        self._supports: dict[tuple[str, Habit], list[float]] = {
+            (miner, habit): [] for miner in MINERS for habit in (APPEARING, FADING)
+        }
+
+    @property
+    def days_mined(self) -> int:
+        """By both miners."""
+        return min(map(len, self._supports.values()))
+
+    def add(self, events: list[AnyEvent]) -> None:
+        self.latest.add(events)
+        for event in events:
+            if isinstance(event, ItemsetsEvent) and event.final:
+                for habit in (APPEARING, FADING):
+                    holding = (each for each in event.itemsets if {*habit.items} <= {*each.items})
+                    support = max((each.support for each in holding), default=0)
+                    self._supports[event.miner, habit].append(support)
+
+    def draw(self, console: Console) -> RenderableType:
+        days = self.days_mined
+        title = Text.assemble(("ebbmine demo", "bold"), (f"  {self.description}", "dim"))
+        top = table([(title, Text(f"day {(days - 1) % DAYS + 1 if days else 0} of {DAYS}"))], "")
+        if not days:
+            return Group(top, Text("The miners are starting. A first run compiles them.", "yellow"))
+
+        spare = console.height - FIXED_LINES if console.is_interactive else 10
+        rows, answers = min(max(spare - spare // 2, 1), 10), min(max(spare // 2, 1), 6)
+        group = self.latest.view(None)
+        together = _one_for_each_itemset(_rules(group.miners["window"]))
+        return Group(
+            top,
+            Text(chapter((days - 1) % DAYS), "yellow", no_wrap=True, overflow="ellipsis"),
+            "",
+            side_by_side(*(self._chart(habit, console.width) for habit in (APPEARING, FADING))),
+            "",
+            miners_panel(group, rows, console.width),
+            "",
+            side_by_side(
+                titled("What is bought together?", rules_table(together, answers - 1 or 1)),
+                titled("What just changed?", changes_table(group.changes, answers - 1 or 1)),
+            ),
+            "",
+            titled(f"What do the {REFUND}s share?", _causes(_rules(group.miners["fading"]))),
+        )
+
+    def _chart(self, habit: Habit, screen_width: int) -> RenderableType:
+        """A bar for each day, or on a narrow screen for some of them, over the whole story."""
+        days, width = self.days_mined, max(half_of(screen_width) - 15, 1)
+        first = (days - 1) // DAYS * DAYS
+        columns = [first + (column + 1) * DAYS // width - 1 for column in range(width)]
+        lines = {"planted": [habit.share(day % DAYS) for day in range(days)]}
+        lines |= {miner: self._supports[miner, habit][:days] for miner in MINERS}
+        grid = Table.grid(Column(width=8), Column(width=width), Column(width=6, justify="right"))
+        for label, values in lines.items():
+            bars = sparkline([values[max(day, 0)] for day in columns if day < days], TALLEST_SHARE)
+            figure = share(values[-1]) if values[-1] else "-"
+            grid.add_row(label, bars, figure, style=COLOURS.get(label, "dim"))
+        return titled(Text.assemble(names(habit.items), style="bold"), grid)
+
+
+def _rules(view: MinerView) -> list[RuleEntry]:
+    return view.rules.rules if view.rules else []
+
+
+def _one_for_each_itemset(rules: list[RuleEntry]) -> Iterable[RuleEntry]:
+    """With room for so few, a rule's mirror image is a waste."""
+    shown: list[set[str]] = []
+    for rule in rules:
+        items = {*rule.antecedent, *rule.consequent}
+        if all(len(items & other) < 2 for other in shown):
+            shown.append(items)
+            yield rule
+
+
+def _causes(rules: list[RuleEntry]) -> RenderableType:
+    lines = [
+        (
+            names(rule.antecedent),
+            Text(f"{rule.confidence:.0%} refunded"),
+            Text(f"{rule.risk_ratio:,.0f} times the risk" if rule.risk_ratio else "", "dim"),
+        )
+        for rule in rules[:CAUSES]
+    ]
+    return table(lines, "No cause yet")

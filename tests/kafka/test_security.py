@@ -1,0 +1,202 @@
+"""TLS, SASL and access lists, against a broker that insists on them."""
+
+import asyncio
+import json
+import subprocess
+from types import SimpleNamespace
+from urllib.request import urlopen
+
+import pytest
+import trustme
+from confluent_kafka import admin
+from cryptography.hazmat.primitives import serialization as pem
+from kafka_plugin import create_topic, unique_name
+from published import ebbmine, eventually, running
+
+from ebbmine.deploy.local_kafka import free_port
+from ebbmine.models.errors import EbbmineError, SettingsError
+from ebbmine.pipeline.kafka.connection import client_options, connect
+from ebbmine.pipeline.kafka.settings import KafkaSettings
+from ebbmine.pipeline.kafka.topics import partition_counts
+
+PASSWORD = "correct-horse"
+MODULES = "org.apache.kafka.common.security"
+PROTOCOLS = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL", "CLEAR": "SASL_PLAINTEXT"}
+
+
+def key_in_pkcs8(certificate, encryption):
+    key = pem.load_pem_private_key(certificate.private_key_pem.bytes(), None)
+    return key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, encryption)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA()
+    broker = authority.issue_cert("127.0.0.1")
+    client = authority.issue_cert("miner.test", common_name="miner")
+    contents = {
+        "ca": authority.cert_pem.bytes(),
+        "broker": key_in_pkcs8(broker, pem.NoEncryption()) + broker.cert_chain_pems[0].bytes(),
+        "cert": client.cert_chain_pems[0].bytes(),
+        "key": key_in_pkcs8(client, pem.BestAvailableEncryption(PASSWORD.encode())),
+    }
+    for name, content in contents.items():
+        (folder / name).write_bytes(content)
+    return SimpleNamespace(**{name: str(folder / name) for name in contents})
+
+
+@pytest.fixture(scope="module")
+def cluster(jvm_kafka, files):
+    """Each listener's address. Only `open` has every right: miner has what `allow` gives it."""
+    addresses = {name: f"127.0.0.1:{free_port()}" for name in PROTOCOLS}
+    protocols = PROTOCOLS | {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"}
+    plain = f'{MODULES}.plain.PlainLoginModule required user_miner="{PASSWORD}";'
+    scram = f"{MODULES}.scram.ScramLoginModule required;"
+    properties = {
+        "listeners": ",".join(f"{name}://{address}" for name, address in addresses.items()),
+        "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": files.broker,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": files.ca,
+        "ssl.principal.mapping.rules": "RULE:^.*CN=([a-z]+).*$/$1/",
+        "listener.name.mutual.ssl.client.auth": "required",
+        "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.sasl.plain.sasl.jaas.config": plain,
+        "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
+        "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,
+        "listener.name.clear.sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.clear.plain.sasl.jaas.config": plain,
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+    }
+    users = [f"--add-scram=SCRAM-SHA-{n}=[name=miner,password={PASSWORD}]" for n in (256, 512)]
+    broker = jvm_kafka(properties=properties, format_options=users)
+    return SimpleNamespace(open=broker.address, **{k.lower(): v for k, v in addresses.items()})
+
+
+@pytest.fixture(scope="module")
+def ways(cluster, files):
+    account = {"sasl_username": "miner", "sasl_password": PASSWORD}
+    sasl = {"broker": cluster.sasl, "tls_ca": files.ca, **account}
+    mutual = {"tls_cert": files.cert, "tls_key": files.key, "tls_key_password": PASSWORD}
+    return {
+        "tls": {"broker": cluster.tls, "tls_ca": files.ca},
+        "mutual": {"broker": cluster.mutual, "tls_ca": files.ca, **mutual},
+        "plain": sasl,
+        "scram-256": sasl | {"sasl_mechanism": "SCRAM-SHA-256"},
+        "scram-512": sasl | {"sasl_mechanism": "SCRAM-SHA-512"},
+        "clear": {"broker": cluster.clear, "tls": "false", **account},
+    }
+
+
+def allow(cluster, prefix, topics, groups=("READ",)):
+    client = admin.AdminClient({"bootstrap.servers": cluster.open})
+    rights = [
+        admin.AclBinding(kind, prefix, "PREFIXED", "User:miner", "*", operation, "ALLOW")
+        for kind, operations in {"TOPIC": topics, "GROUP": groups}.items()
+        for operation in operations
+    ]
+    for granted in client.create_acls(rights).values():
+        granted.result()
+
+
+def visible_topics(settings):
+    async def ask():
+        async with connect(KafkaSettings(**settings)) as client:
+            return await partition_counts(client)
+
+    return asyncio.run(ask())
+
+
+def as_variables(settings):
+    return {f"EBBMINE_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+@pytest.mark.parametrize("way", ["tls", "mutual", "plain", "scram-256", "scram-512", "clear"])
+def test_each_way_of_signing_in_reaches_the_broker(cluster, ways, way):
+    topic = unique_name()
+    allow(cluster, topic, ["READ"])
+    create_topic(cluster.open, topic, partitions=2)
+    assert visible_topics(ways[way])[topic] == 2
+
+
+NO_ACCOUNT = {"sasl_username": None, "sasl_password": None}
+
+
+@pytest.mark.parametrize(
+    ("way", "mistake", "message"),
+    [
+        ("plain", {"sasl_password": "wrong-horse"}, "refused the password of 'miner'"),
+        ("scram-512", {"sasl_password": "wrong-horse"}, "refused the password of 'miner'"),
+        ("plain", NO_ACCOUNT, "--sasl-username"),
+        ("clear", {"sasl_mechanism": "SCRAM-SHA-256"}, "does not offer --sasl-mechanism"),
+        ("clear", {"tls": None}, "--no-tls"),
+        ("tls", {"sasl_username": "miner", "sasl_password": PASSWORD}, "takes no sign-in"),
+        ("tls", {"tls_ca": None, "tls": True}, "not trusted.*--tls-ca"),
+        ("tls", {"tls_ca": None}, "--tls"),
+        ("mutual", {"tls_cert": None, "tls_key": None, "tls_key_password": None}, "--tls-cert"),
+        ("mutual", {"tls_key_password": None}, "--tls-key-password"),
+    ],
+)
+def test_a_mistake_names_the_setting_and_never_the_password(ways, way, mistake, message):
+    with pytest.raises(EbbmineError, match=message) as failure:
+        visible_topics(ways[way] | mistake)
+    assert "horse" not in str(failure.value)
+
+
+def test_a_certificate_for_another_host_is_refused(ways):
+    by_name = ways["tls"]["broker"].replace("127.0.0.1", "localhost")
+    with pytest.raises(EbbmineError, match="not valid for 'localhost'"):
+        visible_topics(ways["tls"] | {"broker": by_name})
+
+
+def test_a_file_that_is_no_certificate_is_named():
+    with pytest.raises(SettingsError, match="--tls-ca"):
+        client_options(KafkaSettings(tls_ca=__file__))
+
+
+@pytest.mark.parametrize("command", ["run", "reset", "watch", "dashboard", "produce -"])
+def test_a_wrong_password_is_one_message_from_every_command(ways, command, tmp_path):
+    wrong = {"sasl_password": "wrong-horse", "topic": "baskets", "state_dir": tmp_path}
+    variables = as_variables(ways["scram-256"] | wrong)
+    done = ebbmine(*command.split(), variables=variables, input="tea,milk\n")
+    assert done.returncode == 1
+    assert ["refused the password" in line for line in done.stderr.splitlines()] == [True]
+    assert "horse" not in done.stderr
+
+
+@pytest.mark.parametrize("way", ["mutual", "scram-512"])
+def test_every_command_works_on_topics_made_in_advance(cluster, ways, way, tmp_path):
+    name = unique_name()
+    allow(cluster, name, ["READ", "WRITE"])
+    settings = {"name": name, "topic": create_topic(cluster.open, f"{name}.in")}
+    variables = as_variables(ways[way] | settings | {"state_dir": tmp_path, "log_level": "debug"})
+    run = ["run", "--window", 5, "--slide", 5, "--half-life", 5]
+
+    refused = ebbmine(*run, variables=variables)
+    assert refused.returncode == 1
+    for line in refused.stderr.splitlines():
+        if line.startswith("  --topic"):
+            _, topic, _, partitions, *config = line.split()
+            config = dict(pair.split("=") for pair in config[1::2])
+            create_topic(cluster.open, topic, int(partitions), config)
+
+    assert ebbmine("produce", "-", variables=variables, input="tea,milk\n" * 5).returncode == 0
+    log = tmp_path / "log"
+    with (
+        log.open("w") as errors,
+        running(*run, variables=variables, stderr=errors),
+        running("watch", "--format", "jsonl", variables=variables, stderr=errors) as watch,
+        running("dashboard", "--port", 0, variables=variables, stderr=subprocess.DEVNULL) as served,
+    ):
+        finals = (event for event in map(json.loads, watch.stdout) if event["final"])
+        report = next(event for event in finals if event["miner"] == "window")
+        assert report["itemsets"] == [{"items": ["milk", "tea"], "count": 5, "support": 1}]
+        with urlopen(f"{served.stdout.readline().strip()}/api/status") as answer:
+            assert json.load(answer)["has_topics"]
+    assert PASSWORD not in log.read_text()
+    allow(cluster, name, ["DELETE"], groups=["DELETE"])
+    assert f"{name}.batches" in visible_topics(ways[way])
+    assert ebbmine("reset", "--yes", variables=variables).returncode == 0
+    assert eventually(lambda: f"{name}.batches" not in visible_topics(ways[way]))
