@@ -12,6 +12,7 @@ from ..gpu_kernels.arrays import Bools, Int32s, Int64s
 from ..models.errors import EbbmineError, SettingsError
 from ..models.quantities import NO_TIME
 from ..models.transactions import Transactions, offsets_of
+from .exchange import Partition
 
 VERSION = 1
 LARGEST_BATCH = 900_000  # Leaves room under Kafka's default limit of 1 MiB.
@@ -30,6 +31,10 @@ class Extent(Struct, frozen=True, array_like=True):
     """The newest event time in it, also among the rows that went to other partitions."""
     idle: bool
     """Ingest has found nothing more in the partition for idle-after."""
+
+    @property
+    def source(self) -> Partition:
+        return Partition(self.topic, self.partition)
 
 
 class SourceTopic(Struct, frozen=True, array_like=True):

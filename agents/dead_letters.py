@@ -1,11 +1,10 @@
 """Bad messages go to a topic of their own, as they came, with their origin and the reason."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from . import metrics
 from .batches import LARGEST_BATCH
-from .exchange import Message, Outlet, Partition, TooLargeError
+from .exchange import Message, Outlet, Partition, Record, TooLargeError
 from .tally import Tally
 
 LONGEST_REASON = 1000
@@ -17,23 +16,22 @@ class DeadLetters:
         self._topic = topic
         self._outlet = outlet
 
-    async def send(self, rejected: Sequence[tuple[Any, str]]) -> None:
+    async def send(self, rejected: Sequence[tuple[Partition, Record, str]]) -> None:
         if not rejected:
             return
-        letters = [self._letter(record, reason) for record, reason in rejected]
+        letters = [self._letter(*each) for each in rejected]
         await self._outlet.deliver([each for each in letters if _size(each) <= LARGEST_BATCH])
         for letter in letters:
             if _size(letter) > LARGEST_BATCH:
                 await self._send_large(letter)
-        record, reason = rejected[-1]
-        origin = Partition(record.topic, record.partition)
-        self.tally.add(len(rejected), f"{origin}, offset {record.offset}: {reason}")
+        source, record, reason = rejected[-1]
+        self.tally.add(len(rejected), f"{source}, offset {record.offset}: {reason}")
 
-    def _letter(self, record: Any, reason: str) -> Message:
+    def _letter(self, source: Partition, record: Record, reason: str) -> Message:
         notes = {
             "reason": reason[:LONGEST_REASON],
-            "topic": record.topic,
-            "partition": record.partition,
+            "topic": source.topic,
+            "partition": source.partition,
             "offset": record.offset,
         }
         headers = [(name, str(note).encode(errors="replace")) for name, note in notes.items()]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from ..models.errors import EbbmineError
 from . import metrics
@@ -18,13 +18,24 @@ class Partition(NamedTuple):
         return f"{self.topic}, partition {self.partition}"
 
 
+class Record(Protocol):
+    @property
+    def offset(self) -> int: ...
+    @property
+    def timestamp(self) -> int: ...
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
 class Fetch(NamedTuple):
     """The records of a partition from offset `start` up to `end`. Kafka may skip offsets."""
 
     source: Partition
     start: int
     end: int
-    records: Sequence[Any]
+    records: Sequence[Record]
     waiting: int
     """How many more offsets could be read, by the broker's last word."""
     drained: bool

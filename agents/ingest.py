@@ -84,7 +84,7 @@ class IngestAgent:
         if marking:
             self._marked_at = poll.now
         if news:
-            await self._forward(poll.now, news, records, decoded or self._plan.read([], poll.now))
+            await self._forward(poll.now, news, decoded or self._plan.read([], poll.now))
 
         for fetch in poll.fetches:
             progress = self._progress[fetch.source]
@@ -128,28 +128,26 @@ class IngestAgent:
             if slowest is not None and each.latest > slowest + LONGEST_LEAD
         )
 
-    async def _forward(
-        self, now: int, fetches: Sequence[Fetch], records: Sequence[Any], decoded: Decoded
-    ) -> None:
-        rejected = [(records[position], reason) for position, reason in decoded.rejected]
-        batch = self._batch(now, fetches, records, decoded)
-        oversize: list[tuple[str, int, int]] = []
+    async def _forward(self, now: int, fetches: Sequence[Fetch], decoded: Decoded) -> None:
+        batch = self._batch(now, fetches, decoded)
+        oversize: set[tuple[Partition, int]] = set()
         pieces = [_encode_in_pieces(share, oversize) for share in self._shares(batch)]
-        if oversize:
-            reason = f"its items take more than {LARGEST_BATCH:,} bytes"
-            origin = attrgetter("topic", "partition", "offset")
-            rejected += [(record, reason) for record in records if origin(record) in oversize]
-
-        await self._dead_letters.send(rejected)
+        if decoded.rejected or oversize:
+            read = [(fetch.source, record) for fetch in fetches for record in fetch.records]
+            rejected = [(*read[position], reason) for position, reason in decoded.rejected]
+            rejected += [
+                (source, record, f"its items take more than {LARGEST_BATCH:,} bytes")
+                for source, record in read
+                if (source, record.offset) in oversize
+            ]
+            await self._dead_letters.send(rejected)
         for turn in zip_longest(*pieces):
             topic = self._plan.batches_topic
             await self._outlet.deliver(
                 [Message(topic, data, None, number) for number, data in enumerate(turn) if data]
             )
 
-    def _batch(
-        self, now: int, fetches: Sequence[Fetch], records: Sequence[Any], decoded: Decoded
-    ) -> Batch:
+    def _batch(self, now: int, fetches: Sequence[Fetch], decoded: Decoded) -> Batch:
         rows, kept = decoded.transactions, decoded.kept
         times = np.zeros(0, np.int64) if rows.times is None else rows.times
         offsets, watermarks, extents = np.empty_like(kept), np.empty_like(times), []
@@ -190,7 +188,7 @@ def _offsets_within(fetch: Fetch) -> Int64s:
     return np.fromiter(map(attrgetter("offset"), fetch.records), np.int64, count) - fetch.start
 
 
-def _encode_in_pieces(batch: Batch, oversize: list[tuple[str, int, int]]) -> list[bytes]:
+def _encode_in_pieces(batch: Batch, oversize: set[tuple[Partition, int]]) -> list[bytes]:
     """Records that Kafka will take. The origin of a row too large for any goes to `oversize`."""
     data = encode_batch(batch)
     if len(data) <= LARGEST_BATCH or not len(batch.rows):
@@ -198,5 +196,5 @@ def _encode_in_pieces(batch: Batch, oversize: list[tuple[str, int, int]]) -> lis
     if len(batch.rows) > 1:
         return [piece for half in batch.halves() for piece in _encode_in_pieces(half, oversize)]
     extent = next(extent for extent in batch.extents if extent.rows)
-    oversize.append((extent.topic, extent.partition, extent.start + int(batch.offsets[0])))
+    oversize.add((extent.source, extent.start + int(batch.offsets[0])))
     return [encode_batch(batch.only(np.zeros(1, np.bool_)))]

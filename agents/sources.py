@@ -8,7 +8,7 @@ from ..models.quantities import NO_TIME
 from ..models.transactions import Transactions
 from . import metrics
 from .batches import Batch, Extent, SourceTopic, check_layout
-from .exchange import Partition, check_offset, report_loss
+from .exchange import check_offset, report_loss
 
 NEVER = np.iinfo(np.int64).max
 
@@ -65,8 +65,7 @@ class Sources(Struct):
             source = self.topics[extent.topic].partitions[extent.partition]
             expected = extent.start if source.next_offset is None else source.next_offset
             if extent.start > expected:
-                origin = Partition(extent.topic, extent.partition)
-                check_offset(origin, expected, extent.start, loss_accepted)
+                check_offset(extent.source, expected, extent.start, loss_accepted)
             fresh[span] = batch.offsets[span] >= expected - extent.start
             source.next_offset = max(expected, extent.end)
 

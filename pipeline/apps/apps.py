@@ -12,7 +12,7 @@ from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp
 
 
 def ingest_app(settings: Settings) -> PollingApp:
-    app = _app(settings, broker_max_poll_records=10_000)
+    app = _app(settings, broker_max_poll_records=25_000)
     app.pace = Pace(2**18, 50)  # Small fetches cost all three roles more than their rows do.
     return app
 
@@ -56,7 +56,7 @@ def _app(settings: Settings, **options: Any) -> PollingApp:
         broker_heartbeat_interval=min(session / 6, 3),
         broker_request_timeout=max(session, 60) + 30,
         consumer_metadata_max_age_ms=10_000,
-        producer_compression_type="lz4",
+        producer_compression_type="snappy",  # aiokafka's lz4 is fixed at a slow level.
         producer_max_batch_size=2**18,
         producer_max_request_size=LARGEST_DEAD_LETTER,
         producer_request_timeout=40,

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import faust
 from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka.consumer import fetcher
 from aiokafka.errors import CommitFailedError, IllegalStateError, OffsetOutOfRangeError
 from faust.stores.rocksdb import RocksDBOptions, Store
 from faust.transport.drivers import aiokafka as driver
@@ -69,12 +70,23 @@ class StoredTable:
         return value
 
 
+class _BareRecords(fetcher.PartitionRecords):  # type: ignore[misc]
+    """Gives records as they were parsed. Copying each to a `ConsumerRecord` costs twice as much."""
+
+    def __iter__(self) -> Any:
+        return self._records_iterator
+
+    def _consumer_record(self, tp: Any, record: Any) -> Any:
+        return record
+
+
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     """Its own methods run on its own loop, through `call_thread`."""
 
     app: "PollingApp"
 
     def _create_worker_consumer(self, transport: Any) -> Any:
+        fetcher.PartitionRecords = _BareRecords  # A worker's process has no other consumer by now.
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"  # Faust offers this only with exactly_once.
         consumer._auto_offset_reset = "none"  # Anything else skips lost offsets in silence.
@@ -182,14 +194,15 @@ class PollingConsumer(driver.Consumer):
             return {}
         self._cursors |= {TP(*fetch.source): fetch.end for fetch in fetches}
         records = {
-            TP(*fetch.source): fetch.records
+            TP(*fetch.source): [
+                _record(fetch.source, each.offset, each.key, each.value) for each in fetch.records
+            ]
             for fetch in fetches
             if fetch.records and self._is_changelog_tp(fetch.source)
         }
         if ours := [fetch for fetch in fetches if not self._is_changelog_tp(fetch.source)]:
             delivery = Delivery(era, Poll(time.time_ns() // 10**6, ours))
-            carrier = ConsumerRecord(*ours[0].source, 0, 0, 0, None, delivery, None, 0, 0, ())
-            records[TP(*ours[0].source)] = [carrier]
+            records[TP(*ours[0].source)] = [_record(ours[0].source, 0, None, delivery)]
         return records
 
     async def claims(self) -> dict[Partition, Claim] | None:
@@ -224,6 +237,10 @@ class PollingConsumer(driver.Consumer):
         """Spares the other workers the wait for this one's session to expire."""
         if self._thread._method_queue:
             await self._thread.call_thread(self._thread.leave_group)
+
+
+def _record(source: Partition, offset: int, key: bytes | None, value: object) -> Any:
+    return ConsumerRecord(*source, offset, 0, 0, key, value, None, 0, 0, ())
 
 
 class _Transport(driver.Transport):

@@ -7,7 +7,11 @@ from . import faust_internals
 REPEAT_SECONDS = 60
 # Faust's services log under the module of their class, and some of those classes are ours.
 LIBRARIES = ("aiokafka", "faust", "mode", faust_internals.__name__)
-ROUTINE = ("GroupCoordinatorNotAvailableError", "because it is rebalancing")
+ROUTINE = (
+    "GroupCoordinatorNotAvailableError",
+    "NotLeaderForPartitionError",
+    "because it is rebalancing",
+)
 
 
 def ration_library_logs() -> None:
