@@ -26,7 +26,9 @@ def no_such_field(missing: Iterable[str], fields: Iterable[str]) -> InputError:
 def table_advice(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """What a table looks like, and the flags that read it so."""
     columns = {
-        name.strip(): [row[place].strip().lower() for row in rows if place < len(row)]
+        name.strip(): [
+            row[place].strip().lower() for row in rows if place < len(row) and row != header
+        ]
         for place, name in enumerate(header)
         if name.strip()
     }

@@ -16,8 +16,9 @@ from .settings import RegistrySettings
 
 try:
     import httpx
-    from confluent_kafka.schema_registry import SchemaId, SchemaRegistryClient, SchemaRegistryError
+    from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistryError
     from confluent_kafka.schema_registry.avro import AvroDeserializer
+    from confluent_kafka.schema_registry.common.serde import SchemaId
     from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 except ImportError:
     raise SettingsError("--schema-registry needs an extra: install ebbmine[registry]") from None

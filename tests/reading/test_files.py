@@ -1,0 +1,191 @@
+import json
+import time
+
+import numpy as np
+import pytest
+
+from ebbmine import InputError
+
+ORDERS = {"id_field": "id", "items_field": "item"}
+NOON = 1709294400000  # 2024-03-01T12:00:00Z
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.dat", "1 5  9 \n\n2\n", [{"1", "5", "9"}, {"2"}]),
+        ("a.csv", "1 5 9\n2\n", [{"1", "5", "9"}, {"2"}]),
+        ("a.txt", "tea jam\njam\n", [{"tea", "jam"}, {"jam"}]),
+        ("a.csv", "whole milk\nrye bread\n", [{"whole milk"}, {"rye bread"}]),
+        ("a.txt", "whole milk,tea,,tea\nTea\n", [{"whole milk", "tea"}, {"Tea"}]),
+        ("a.csv", "a,b\nc,d\n", [{"a", "b"}, {"c", "d"}]),
+        ("a.csv", "a,b\na,b\na,b\nc,d\nc,d\n", [{"a", "b"}] * 3 + [{"c", "d"}] * 2),
+        ("a.txt", "#ai #ml\n@ann #ai\n", [{"#ai", "#ml"}, {"@ann", "#ai"}]),
+        ("a.txt", "[x] y\n", [{"[x]", "y"}]),
+        (
+            "a.txt",
+            "# note\n@CONVERTED\n@ITEM=1=rye bread\n1 2\n% note\n2\n",
+            [{"rye bread", "2"}, {"2"}],
+        ),
+        ("a", '["a", 7]\n\n{"Items": ["7", 7.0, null, " "]}\n[]\n', [{"a", "7"}, {"7"}, set()]),
+        ("a", '["a", "b"]', [{"a", "b"}]),
+        ("a", '[["a"], ["b", true, 1]]', [{"a"}, {"b", "true", "1"}]),
+        ("a.json", "[]", []),
+        ("a.jsonl", "[]", [set()]),
+        ("a.jsonl", "", []),
+        ("a.csv", "\n\n", []),
+    ],
+)
+def test_baskets_need_no_settings(read, name, content, expected):
+    assert read(content, name) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        ('["a"]\n["b",\n["c"]\n', {}, "line 2: "),
+        ('["a"]\n"b"\n', {}, "line 2: a record must be a JSON array or object"),
+        ('["a"]\n[["b"]]\n', {}, "line 2: an item must be text or a number"),
+        ('["a"]\n{"items": "ab"}\n', {}, "line 2: items must be an array"),
+        ('["a"]\n["\\ud800"]\n', {}, "line 2: "),
+        ('[\n["a"],\n["\\ud800"]]', {}, "line 3: "),
+        ('[\n["a"],\n["b"]\n', {}, "JSON is malformed"),
+        pytest.param('["a"]\n' + "[" * 10**5, {}, "line 2: nested", id="deep"),
+        pytest.param(f"a,{'b' * 10_001}\n", {}, "line 1: .* at most 10,000 char", id="long"),
+        ('{"items": [{"sku": 1}]}\n' * 2, {}, "--items-field items.NAME"),
+        ('{"os": "ios", "n": 1}\n' * 2, {}, "no field 'items', but these: os, n. Give"),
+        ('{"os": "ios"}\n' * 2, {"fields": "os,staus"}, "no record has a field 'staus'.*: os"),
+        ("os,status\nios,500\n", {"fields": "os,staus"}, "'staus'. The fields are: os, status"),
+        ("Item 1,Item 2,Item 3\na,b\nc\n", {}, "--header to skip it"),
+        ('a,b\nc,"d\ne,f\n', {}, "line 2: a quote is not closed"),
+        ('id,item\n1,"a\n2,b\n3,"c\n', ORDERS, "line 2: a quote is not closed"),
+        ("id,item\n1,a\n2,b,c\n", ORDERS, "line 3 has 3 cells, but the header has 2"),
+        ("id,item,item\n1,a,b\n", ORDERS, "two columns named 'item'"),
+        ("id,a,b\n1,1,0\n2,0,1\n", {"one_hot": True}, "line 3: '2': .*--id-field"),
+        ("n;m\n1;1\n1,345;1\n", {"bins": "n=5"}, "line 3: '1,345': n has bins"),
+        ('{"t": [1, 2], "items": []}\n', {"time_field": "t"}, "t has more than one value"),
+    ],
+)
+def test_bad_input_is_refused_with_its_place_and_cause(read, content, settings, message):
+    with pytest.raises(InputError, match=f"data: .*{message}"):
+        read(content, "data", **settings)
+
+
+def test_a_header_over_baskets_can_be_skipped_or_kept(read):
+    content = "Item 1,Item 2\na,b\n"
+    assert read(content, header=True) == [{"a", "b"}]
+    assert read(content, header=False) == [{"Item 1", "Item 2"}, {"a", "b"}]
+
+
+@pytest.mark.usefixtures("any_block_size")
+def test_a_fault_far_into_a_file_has_the_right_line(read):
+    content = "a,n\n" + "x,1\n" * 300 + "x,oops\n" + "x,1\n" * 99
+    with pytest.raises(InputError, match="line 302: 'oops'"):
+        read(content, bins="n=5")
+
+
+def test_an_order_takes_the_place_and_time_of_its_first_line(read_batches):
+    content = "id,item,t,shop\n9,a,1,x\n1,b,2,x\n9,c,3,x\n9,d,4,y\n2,,5,x\n"
+    (batch,) = read_batches(content, **ORDERS, time_field="t", group_by="shop")
+    assert [batch.basket(row) for row in range(4)] == [{"a", "c"}, {"b"}, {"d"}, set()]
+    assert batch.times.tolist() == [1000, 2000, 4000, 5000]
+    assert [batch.group_names[code] for code in batch.groups] == ["x", "x", "y", "x"]
+
+
+def test_a_gap_ends_a_session_whatever_the_files_order(read):
+    content = "id,item,t\nu,c,200\nu,a,0\nv,x,10\nu,b,59\n"
+    assert read(content, **ORDERS, time_field="t", session_gap="1m") == [{"x"}, {"a", "b"}, {"c"}]
+
+
+def test_items_and_attributes_combine_and_keys_are_no_items(read):
+    record = {"id": 1, "user": {"os": "ios", "tags": ["a", "b"]}, "http.status": 500, "sku": ["x"]}
+    assert read(json.dumps(record), "a.jsonl", items_field="sku", fields="*", id_field="id") == [
+        {"x", "user.os=ios", "user.tags=a", "user.tags=b", "http.status=500"}
+    ]
+
+
+def test_one_cell_can_hold_a_basket(read):
+    content = "id,items\n1,\"tea, jam\"\n2,\"['tea', 'rye']\"\n3,\n"
+    baskets = read(content, items_field="items", item_separator=",")
+    assert baskets == [{"tea", "jam"}, {"tea", "rye"}, set()]
+
+
+def test_a_range_holds_its_lower_edge(read):
+    content = "ms;x\n99,9;1\n100;1\n500;1\n1.234,5;1\nn/a;1\n"
+    assert read(content, bins="ms=100,500") == [
+        {"ms=<100"}, {"ms=100..500"}, {"ms=500+"}, {"ms=500+"}, set()
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("written", "time_format"),
+    [
+        ("2024-03-01T12:00:00Z", None),
+        ("2024-03-01 12:00", None),
+        ("2024-03-01T13:00:00.000+01:00", None),
+        ("2024-03-01 12:00:00 UTC", None),
+        (1709294400, None),
+        ("1709294400.0", None),
+        (NOON, None),
+        ("01/03/2024 12:00", "%d/%m/%Y %H:%M"),
+        (45352.5, "excel"),
+    ],
+)
+def test_times_are_read_as_people_write_them(read_batches, written, time_format):
+    content = json.dumps({"items": [], "t": written})
+    (batch,) = read_batches(content, "a.jsonl", time_field="t", time_format=time_format)
+    assert batch.times.tolist() == [NOON]
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        (["01/02/2024"], "day-first or month-first.* '%d/%m/%Y' or --time-format '%m/%d/%Y'"),
+        (["1/2/2024 8:26", "1/13/2024 8:26"], "so give --time-format '%m/%d/%Y %H:%M'$"),
+        (["45352.5", "45353"], "--time-format excel"),
+        (["soon"], "line 2: 'soon'"),
+        (["1" + "0" * 400], "line 2: "),
+    ],
+)
+def test_doubtful_times_ask_for_their_format(read, times, message):
+    with pytest.raises(InputError, match=message):
+        read(
+            "items,t\n" + "".join(f"a,{each}\n" for each in times),
+            items_field="items",
+            time_field="t",
+        )
+
+
+def test_a_file_far_from_time_order_is_sorted_but_one_late_event_is_not(read_batches):
+    def times_read(times, **settings):
+        content = "".join(json.dumps({"items": [], "t": each}) + "\n" for each in times)
+        batches = read_batches(content, time_field="t", **settings)
+        return (np.concatenate([batch.times for batch in batches]) // 1000).tolist()
+
+    assert times_read([9, 8, 7, 6, 5, 4]) == [4, 5, 6, 7, 8, 9]
+    assert times_read([5, 6, 1, 7]) == [5, 6, 1, 7]
+    assert times_read([5, 6, 1, 7], sort=True) == [1, 5, 6, 7]
+
+
+def test_what_is_set_aside_is_counted_by_reason(read, caplog):
+    future = int(time.time()) + 7200
+    content = f"id,item,t\n1,a,1\n1,a,1\n1,b,1\n2,a,2\n2,b,2\n2,c,2\n,a,3\n3,a,\n4,a,{future}\n"
+    assert read(content, **ORDERS, time_field="t", max_basket=2) == [{"a", "b"}]
+    assert sorted(caplog.messages) == [
+        "1 set aside: further in the future than max-ahead (the first: line 10)",
+        "1 set aside: more items than max-basket",
+        "1 set aside: no id (the first: line 8)",
+        "1 set aside: no t (the first: line 9)",
+    ]
+
+
+def test_baskets_of_one_item_suggest_an_id_field(read, caplog):
+    read("id,item\n" + "1,a\n" * 9, items_field="item")
+    assert "--id-field is probably wanted" in caplog.text
+
+
+def test_a_field_of_many_numbers_suggests_bins_unless_it_has_them(read, caplog):
+    content = "ms,n,os\n" + "".join(f"{number},{number},ios\n" for number in range(100))
+    read(content, fields="*", bins="n=50")
+    (message,) = caplog.messages
+    assert "--bins ms=50,89" in message
