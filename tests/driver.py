@@ -9,7 +9,14 @@ import random
 from collections import defaultdict
 from typing import NamedTuple
 
-from pipeline_checks import assert_same, final_reports, quiet_replay, rows_by_origin
+from pipeline_checks import (
+    as_bytes,
+    assert_same,
+    final_reports,
+    items_of,
+    quiet_replay,
+    rows_by_origin,
+)
 
 from ebbmine.agents.batches import SourceTopic
 from ebbmine.agents.exchange import Claim, Fetch, Partition, Poll, TooLargeError
@@ -200,11 +207,9 @@ class Driver:
 
     def send(self, messages, partition=0, topic=SOURCE, good=True):
         for message in messages:
-            value = message if isinstance(message, bytes | None) else json.dumps(message).encode()
-            record = self.append(topic, value, None, partition)
+            record = self.append(topic, as_bytes(message), None, partition)
             if good:
-                items = message["items"] if isinstance(message, dict) else message
-                self.sent[record[:3]] = frozenset(items)
+                self.sent[record[:3]] = items_of(message)
 
     def run(self, workers, seconds=0):
         """Let the workers read all there is, and then live through so much time."""

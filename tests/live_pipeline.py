@@ -6,13 +6,24 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from kafka_plugin import create_topic, unique_name
-from pipeline_checks import assert_same, final_reports, quiet_replay, rows_by_origin
+from pipeline_checks import (
+    as_bytes,
+    assert_same,
+    final_reports,
+    items_of,
+    quiet_replay,
+    rows_by_origin,
+)
 
 from ebbmine.pipeline.apps.roles import with_run_defaults
 from ebbmine.pipeline.kafka.connection import connect
@@ -87,22 +98,37 @@ class LivePipeline:
 
     def send(self, messages, partition=0, topic=None, good=True):
         """JSON values, or bytes. `partition` may be a function of a message's position."""
-        asyncio.run(self._send(messages, partition, topic or self.source, good))
+        asyncio.run(self._send([messages], partition, topic or self.source, good))
 
-    async def _send(self, messages, partition, topic, good):
+    @contextmanager
+    def under_load(self, messages, rate=500):
+        """Send so many of them a second, round the partitions, for as long as the block runs."""
+        done, partitions = threading.Event(), self.admin(partition_counts)[self.source]
+
+        def bursts():
+            while not done.wait(0.05):
+                yield list(islice(messages, rate // 20))
+
+        with ThreadPoolExecutor() as thread:
+            sending = self._send(bursts(), lambda at: at % partitions, self.source, good=True)
+            outcome = thread.submit(asyncio.run, sending)
+            try:
+                yield
+            finally:
+                done.set()
+            outcome.result()
+
+    async def _send(self, bursts, partition, topic, good):
         options = {"enable_idempotence": True, "max_request_size": 2**25, "linger_ms": 5}
         async with AIOKafkaProducer(bootstrap_servers=self.broker, **options) as producer:
-            answers = []
-            for position, message in enumerate(messages):
-                value = (
-                    message if isinstance(message, bytes | None) else json.dumps(message).encode()
-                )
-                where = partition(position) if callable(partition) else partition
-                answers.append(await producer.send(topic, value, partition=where))
-            for message, answer in zip(messages, await asyncio.gather(*answers), strict=True):
-                if good:
-                    items = message["items"] if isinstance(message, dict) else message
-                    self.sent[topic, answer.partition, answer.offset] = frozenset(items)
+            for messages in bursts:
+                answers = []
+                for position, message in enumerate(messages):
+                    where = partition(position) if callable(partition) else partition
+                    answers.append(await producer.send(topic, as_bytes(message), partition=where))
+                for message, answer in zip(messages, await asyncio.gather(*answers), strict=True):
+                    if good:
+                        self.sent[topic, answer.partition, answer.offset] = items_of(message)
 
     def admin(self, job):
         async def run():

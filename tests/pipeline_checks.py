@@ -1,11 +1,42 @@
-"""The measure of every crash test, with or without a broker."""
+"""What the pipeline's tests send, and the measure of every crash test, with or without a broker."""
 
 import json
+import random
 from collections import defaultdict
+from itertools import count
+
+from streams import drifting
 
 from ebbmine.agents.batches import decode_batch
 from ebbmine.agents.stream import Stream, StreamPlan
 from ebbmine.pipeline.writing.events import encode_events
+
+START = 1_700_000_040_000  # A whole minute, in milliseconds.
+BY_COUNT = {"window": 400, "slide": 100, "half_life": 200, "min_support": "5%"}
+BY_TIME = {"window": "1m", "slide": "10s", "half_life": "20s", "every": "10s", "grace": "2s"}
+BY_TIME |= {"time_field": "at", "min_support": "10%"}
+BY_SHOP = BY_TIME | {"group_by": "shop"}
+BY_VISIT = BY_SHOP | {"id_field": "visitor", "session_gap": "5s", "min_support": "40%"}
+
+
+def sales(seed, step=20):
+    """An endless stream in time order, with a message every `step` milliseconds."""
+    rng, baskets = random.Random(seed), drifting(seed, 5000, length=2)
+    for position in count():
+        yield {
+            "items": baskets[position % len(baskets)],
+            "at": START + position * step,
+            "shop": f"shop {rng.randrange(6)}",
+            "visitor": position // 40 + rng.randrange(4),
+        }
+
+
+def as_bytes(message):
+    return message if isinstance(message, bytes | None) else json.dumps(message).encode()
+
+
+def items_of(message):
+    return frozenset(message["items"] if isinstance(message, dict) else message)
 
 
 def rows_by_origin(batch_records):

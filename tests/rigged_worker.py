@@ -94,6 +94,29 @@ def restless(seconds):
     consumer_class.on_partitions_assigned = on_assigned
 
 
+def unprotected():
+    """Faust's own seeks and flow control, with aiokafka's position in place of our cursors."""
+    consumer_class, thread_class = faust_internals.PollingConsumer, faust_internals._ConsumerThread
+    set_cursors, fetch_from = consumer_class.seek_wait, thread_class.fetch_from
+
+    async def seek_wait(consumer, partitions):
+        await consumer._thread.seek_wait(partitions)
+        await set_cursors(consumer, partitions)
+
+    async def perform_seek(consumer):
+        await consumer._thread.seek_to_committed()
+
+    async def fetch_from_position(thread, cursors):
+        consumer = thread._ensure_consumer()
+        assigned = cursors.keys() & consumer.assignment()
+        positions = {each: await consumer.position(each) for each in assigned}
+        return await fetch_from(thread, positions or cursors)
+
+    consumer_class.seek_wait, consumer_class.perform_seek = seek_wait, perform_seek
+    thread_class.fetch_from = fetch_from_position
+    del faust_internals.PollingApp.flow_control
+
+
 if __name__ == "__main__":
     for mischief in sys.argv[1].split(","):
         name, *arguments = mischief.split(":")

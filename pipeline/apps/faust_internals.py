@@ -17,7 +17,12 @@ from typing import Any, NamedTuple
 import faust
 from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.consumer import fetcher
-from aiokafka.errors import CommitFailedError, IllegalStateError, OffsetOutOfRangeError
+from aiokafka.errors import (
+    CommitFailedError,
+    IllegalStateError,
+    NoOffsetForPartitionError,
+    OffsetOutOfRangeError,
+)
 from faust.stores.rocksdb import RocksDBOptions, Store
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -106,6 +111,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         try:
             limit = consumer._max_poll_records
             fetched = await self._fetch_records(consumer, set(cursors), POLL_SECONDS, limit)
+        except NoOffsetForPartitionError:  # A rebalance came first, and the next fetch will seek.
+            return []
         except OffsetOutOfRangeError as error:
             # An empty fetch that starts in the wrong place: the agent decides what that means.
             firsts = await consumer.beginning_offsets(list(error.args[0]))

@@ -27,6 +27,8 @@ def ration_library_logs() -> None:
         if any(words in record.getMessage() for words in ROUTINE):
             return False
         last_heard[place] = record.created
+        if not logging.getLogger(__name__).isEnabledFor(logging.DEBUG):
+            record.exc_info = None
         return True
 
     root = logging.getLogger()

@@ -50,7 +50,7 @@ def serve(settings: Settings, lifeline: int | None = None) -> NoReturn:
         loop.run_until_complete(_serve(settings, lifeline))
         status = DONE
     except EbbmineError as error:
-        log.error("%s", error)
+        log.error("%s", error, exc_info=log.isEnabledFor(logging.DEBUG))
         status = REFUSED if isinstance(error, SettingsError) else FAILED
     except Exception:
         log.exception("The %s role failed", settings.role)
@@ -122,7 +122,7 @@ async def _asked_to_stop(lifeline: int | None) -> None:
 async def _run(app: PollingApp) -> NoReturn:
     await app.start()
     await app.wait_until_stopped()
-    raise EbbmineError(f"Faust stopped: {app.crash_reason!r}")
+    raise EbbmineError(f"Reading from Kafka failed: {app.crash_reason!r}") from app.crash_reason
 
 
 async def _watch_topics(admin: AIOKafkaAdminClient, known: dict[str, SourceTopic]) -> NoReturn:
