@@ -2,14 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
+import numpy as np
+
 from ...models.errors import InputError
+from ...models.transactions import Transactions, offsets_of
 from .advice import table_advice
 from .cells import SPACE, head_rows, header_place, lines_with, read_rows
-from .records import Records, from_objects
+from .records import Records, from_baskets
 from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings, folded
 from .source import Block
 from .values import as_number
@@ -38,21 +41,35 @@ def read_baskets(
             _refuse_table(first, separator)
 
     names: dict[str, str] = {}
-    header = int(bool(settings.header))
+    skip = int(bool(settings.header))
     for block in chain([first], rest):
         if spmf and any(mark in block.text for mark in "@#%"):
             names |= _SPMF_NAME.findall(block.text)
             block = Block(_SPMF_NOTE.sub("", block.text), block.line)
-        rows = list(islice(read_rows(block, separator), header, None))
-        header = 0
-        records = from_objects([cells for _, cells in rows], settings).on_lines(
-            [n for n, _ in rows]
-        )
-        if names and rows:
-            column = records.columns[DEFAULT_ITEMS_FIELD]
-            named = column._replace(values=[names.get(value, value) for value in column.values])
-            records = replace(records, columns={DEFAULT_ITEMS_FIELD: named})
-        yield records
+        baskets, lines = (block.large and _scan(block, separator)) or _split(block, separator)
+        if names:
+            baskets = replace(baskets, names=[names.get(name, name) for name in baskets.names])
+        yield from_baskets(baskets[skip:], DEFAULT_ITEMS_FIELD).on_lines(lines[skip:])
+        skip = 0
+
+
+def _scan(block: Block, separator: str) -> tuple[Transactions, Sequence[int]] | None:
+    from .scanning import scan_lines
+
+    if (baskets := scan_lines(block.text, separator)) is None:
+        return None
+    offsets = baskets.offsets
+    if "" in baskets.names:
+        offsets = offsets_of(np.array(list(map(bool, baskets.names)))[baskets.items])[offsets]
+    filled = np.flatnonzero(np.diff(offsets))
+    if len(filled) == len(baskets):
+        return baskets, range(block.line, block.line + len(baskets))
+    return baskets.take(filled), (filled + block.line).tolist()
+
+
+def _split(block: Block, separator: str) -> tuple[Transactions, Sequence[int]]:
+    rows = dict(read_rows(block, separator))
+    return Transactions.from_baskets(list(rows.values())), list(rows)
 
 
 def _separator(block: Block, suffix: str) -> str:
@@ -88,11 +105,12 @@ def _refuse_table(block: Block, separator: str) -> None:
     names = [folded(cell) for cell in header if cell.strip()]
     full = sum(len(row) == len(header) for row in body)
     cells = [cell for row in body for cell in row if cell.strip()]
+    numbers, repeats = any(map(_is_number, cells)), len(set(cells)) < len(cells)
     if (
         len(names) > 1
         and full >= 0.8 * len(body)
         and sum(map(_is_number, names)) * 2 < len(names)
-        and (len(set(cells)) < len(cells) or any(map(_is_number, cells)) or len(body) > 3)
+        and (numbers or (separator != SPACE and (repeats or len(body) > 3)))
         and _never_again(names, block, separator)
     ):
         raise InputError(f"{table_advice(header, body)}    baskets after all: --no-header")
@@ -101,11 +119,17 @@ def _refuse_table(block: Block, separator: str) -> None:
 def _never_again(names: list[str], block: Block, separator: str) -> bool:
     """Whether most of the names are only in the header, which joined files repeat now and then."""
     rows = [tuple(cells) for _, cells in islice(read_rows(block, separator), ROWS_SEARCHED)]
-    texts = {cell: folded(cell) for cell in set(chain.from_iterable(rows))}
+    names = list(map(_pattern, names))
+    texts = {cell: _pattern(cell) for cell in set(chain.from_iterable(rows))}
     others = [row for row in rows if [texts[cell] for cell in row if texts[cell]] != names]
     repeats = len(rows) - len(others) - 1
     again = set(names) & {texts[cell] for cell in chain.from_iterable(others)}
     return len(others) > 20 * repeats and len(again) * 4 < len(names)
+
+
+def _pattern(cell: str) -> str:
+    """Among many products, p17 may well never come again, but others like it do."""
+    return re.sub(r"\d+", "0", folded(cell))
 
 
 def _is_number(cell: str) -> bool:

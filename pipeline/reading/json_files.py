@@ -7,9 +7,9 @@ from itertools import chain, islice
 from typing import Any
 
 from ...models.errors import InputError
-from .records import Records, decode_json, explain_decoding, from_objects
+from .records import Records, decode_json, explain_decoding, from_baskets, from_objects
 from .settings import RecordSettings
-from .source import LONGEST_LINE, in_blocks
+from .source import LONGEST_LINE, Block, in_blocks
 
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 RECORDS_IN_A_BATCH = 50_000
@@ -29,15 +29,32 @@ def read_json(
     pieces = chain([first], rest)
     if _has_a_record_a_line(first, suffix):
         for block in in_blocks(pieces):
-            numbered = enumerate(block.text.split("\n"), block.line)
-            lines = {number: line for number, line in numbered if line and not line.isspace()}
-            objects = [_decode_line(line, number) for number, line in lines.items()]
-            yield from_objects(objects, settings).on_lines(list(lines))
+            yield (block.large and _scan(block, settings)) or _read_lines(block, settings)
     elif suffix != ".json" or "".join(first[:100].split()) != "[]":
         values = _Document(pieces).records(in_array=bool(_ARRAY_OF_RECORDS.match(first)))
         while batch := list(islice(values, RECORDS_IN_A_BATCH)):
             records = from_objects([value for _, value in batch], settings)
             yield records.on_lines([line for line, _ in batch])
+
+
+def _scan(block: Block, settings: RecordSettings) -> Records | None:
+    from .short_cut import ShortCut
+
+    short_cut, lines = ShortCut(settings), block.text.encode().split(b"\n")[:-1]
+    if (baskets := short_cut.baskets(lines)) is not None:
+        records = from_baskets(baskets, settings.fields_read[0])
+    elif (found := short_cut.records(lines)) is not None:
+        records = found
+    else:
+        return None
+    return records.on_lines(range(block.line, block.line + len(lines)))
+
+
+def _read_lines(block: Block, settings: RecordSettings) -> Records:
+    numbered = enumerate(block.text.split("\n"), block.line)
+    lines = {number: line for number, line in numbered if line and not line.isspace()}
+    objects = [_decode_line(line, number) for number, line in lines.items()]
+    return from_objects(objects, settings).on_lines(list(lines))
 
 
 def _has_a_record_a_line(text: str, suffix: str) -> bool:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from ...models.transactions import ARRAYS, encode
+from ...models.transactions import ARRAYS, Transactions, encode
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, RecordSettings, folded
 
 DEEPEST_FIELD = 32
@@ -65,6 +65,11 @@ def explain_decoding(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return TOO_DEEP
     return "not valid UTF-8" if isinstance(error, UnicodeError) else str(error)[:200]
+
+
+def from_baskets(baskets: Transactions, path: str) -> Records:
+    rows = np.repeat(np.arange(len(baskets)), np.diff(baskets.offsets))
+    return Records(len(baskets), {path: Column(baskets.names, baskets.items, rows)}, tabular=True)
 
 
 def from_objects(objects: list[Any], settings: RecordSettings) -> Records:

@@ -1,27 +1,26 @@
 """Plain baskets, encoded straight from their bytes with no Python object for each item.
 
 These are short cuts. Each gives None for anything out of the ordinary, and the general reader
-then has the last word. Tokens are only delimited here: msgspec checks each distinct one.
+then has the last word. Tokens are only delimited here: each distinct one is then decoded properly.
 """
 
-import secrets
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from ...gpu_kernels.arrays import Bytes, Int32s, Int64s, Words
+from ...gpu_kernels.arrays import Bytes, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...models.transactions import Transactions, item_texts, offsets_of
 from .extraction import LONGEST_ITEM
+from .interning import NO_MARK, distinct_tokens
 
 QUOTE, BACKSLASH, COMMA, COLON, SPACE, MINUS, ZERO, NINE = b'"\\,: -09'
 OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT = b"[]{}"
 TAB, NEWLINE, RETURN = b"\t\n\r"
 FAILED = -1
 FEWEST_SCANNED = 500
-_MIXER = np.uint64(secrets.randbits(64) | 1)  # Nobody can choose items that share a slot.
 
 
 def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Transactions | None:
@@ -32,7 +31,7 @@ def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Trans
     offsets, spans = np.zeros_like(bounds), np.empty((len(data) // 2, 2), np.int64)
     if not _json_tokens(data, bounds, key, bare, offsets, spans):
         return None
-    items, tokens, _ = _distinct_tokens(data, spans[: offsets[-1]], COMMA)
+    items, tokens, _ = distinct_tokens(data, spans[: offsets[-1]], COMMA)
     try:
         values = msgspec.json.decode(b"[%b]" % tokens[:-1])
     except ValueError:
@@ -40,6 +39,21 @@ def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Trans
     names = item_texts(values)
     too_long = len(tokens) > LONGEST_ITEM and max(map(len, names)) > LONGEST_ITEM
     return None if too_long else Transactions(names, offsets, items)
+
+
+def scan_lines(text: str, separator: str) -> Transactions | None:
+    """Read lines of cells with no quotes. A blank line gives a basket too."""
+    if '"' in text:
+        return None
+    data = np.frombuffer(text.encode(), np.uint8)
+    offsets = np.zeros(np.count_nonzero(data == NEWLINE) + 1, np.int64)
+    spans = np.empty((len(data) // 2 + 1, 2), np.int64)
+    _line_tokens(data, ord(separator), offsets, spans)
+    items, tokens, _ = distinct_tokens(data, spans[: offsets[-1]], NEWLINE)
+    names = tokens.decode().split("\n")[:-1]
+    if separator == " " and names != tokens.decode().split():  # Unicode has other spaces.
+        return None
+    return Transactions(item_texts(names), offsets, items)
 
 
 def encode_baskets(baskets: Sequence[Any]) -> Transactions:
@@ -58,80 +72,24 @@ def _scan_baskets(baskets: Sequence[Any]) -> Transactions | None:
     spans = np.empty((len(data), 2), np.int64)
     if not _msgpack_tokens(data, offsets, spans):
         return None
-    items, tokens, count = _distinct_tokens(data, spans[: offsets[-1]], FAILED)
+    items, tokens, count = distinct_tokens(data, spans[: offsets[-1]], NO_MARK)
     values = msgspec.msgpack.decode(b"\xdd%b%b" % (count.to_bytes(4), tokens))
     return Transactions(item_texts(values), offsets, items)
 
 
-def _distinct_tokens(data: Bytes, spans: Int64s, mark: int) -> tuple[Int32s, bytes, int]:
-    """Each token's code; the distinct tokens, each followed by `mark` if any; and their number."""
-    codes, tokens = np.empty(len(spans), np.int32), np.empty(len(data) + len(spans), np.uint8)
-    bits = min(16, (2 * len(spans)).bit_length() + 1)
-    while True:  # A table that fits the cache is worth a second try for the few that outgrow it.
-        table = np.zeros((2**bits, 2), np.uint64)
-        count, size = _intern(data, spans, mark, _MIXER, bits, table, codes, tokens)
-        if count != FAILED:
-            return codes, tokens[:size].tobytes(), count
-        bits += 3
-
-
 @kernel
-def _intern(
-    data: Bytes,
-    spans: Int64s,
-    mark: int,
-    mixer: np.uint64,
-    bits: int,
-    table: Words,
-    codes: Int32s,
-    tokens: Bytes,
-) -> tuple[int, int]:
-    """Number the tokens `data[spans[t, 0]:spans[t, 1]]` in order of appearance.
-
-    A slot of `table` holds a key and the first token that had it. The key of a
-    token under 8 bytes is its length and bytes, so only longer ones are compared.
-    """
-    count = size = 0
-    for token in range(len(spans)):
-        start, end = spans[token, 0], spans[token, 1]
-        short, key = end - start < 8, np.uint64(end - start)
-        for at in range(start, end):
-            byte = np.uint64(data[np.uint64(at)])
-            key = (
-                key << np.uint64(8) | byte if short else (key ^ byte ^ key >> np.uint64(32)) * mixer
-            )
-        key |= np.uint64(not short) << np.uint64(63)
-        mixed = key * mixer
-        slot = np.int64((mixed ^ mixed >> np.uint64(32)) * mixer >> np.uint64(64 - bits))
-        while table[slot, 0]:
-            first = np.int64(table[slot, 1])
-            if table[slot, 0] == key and (short or _same(data, spans, first, token)):
-                codes[token] = codes[first]
-                break
-            slot = (slot + 1) & (len(table) - 1)
-        else:
-            if 2 * count >= len(table):
-                return FAILED, 0
-            table[slot, 0], table[slot, 1], codes[token] = key, token, count
-            count += 1
-            for at in range(start, end):
-                tokens[size] = data[at]
-                size += 1
-            if mark != FAILED:
-                tokens[size] = mark
-                size += 1
-    return count, size
-
-
-@helper
-def _same(data: Bytes, spans: Int64s, one: np.int64, other: int) -> bool:
-    length = spans[one, 1] - spans[one, 0]
-    if length != spans[other, 1] - spans[other, 0]:
-        return False
-    differences = 0
-    for at in range(length):
-        differences |= data[np.uint64(spans[one, 0] + at)] ^ data[np.uint64(spans[other, 0] + at)]
-    return differences == 0
+def _line_tokens(data: Bytes, separator: int, offsets: Int64s, spans: Int64s) -> None:
+    """Delimit the cells that are not empty. A space as the separator stands for tabs too."""
+    other = TAB if separator == SPACE else separator
+    start = count = line = 0
+    for at in range(len(data)):
+        byte = data[at]
+        if byte in (separator, other, NEWLINE):
+            spans[count, 0], spans[count, 1] = start, at
+            count += at > start
+            start = at + 1
+            line += byte == NEWLINE
+            offsets[line + (byte != NEWLINE)] = count
 
 
 @kernel

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from ...models.transactions import Transactions, encode
-from .records import Column, Records
+from .records import Column, Records, from_baskets
 from .scanning import scan_json
 from .settings import RecordSettings
 
@@ -48,10 +48,7 @@ class ShortCut:
         baskets = scan_json(list(map(attrgetter(items_field), objects)), None, bare=True)
         if baskets is None:
             return None
-        rows = np.arange(len(objects))
-        columns = {
-            name: Column(*encode(list(map(attrgetter(name), objects))), rows) for name in key_fields
-        }
-        item_rows = np.repeat(rows, np.diff(baskets.offsets))
-        columns[items_field] = Column(baskets.names, baskets.items, item_rows)
-        return Records(len(objects), columns, tabular=True)
+        records, rows = from_baskets(baskets, items_field), np.arange(len(objects))
+        for name in key_fields:
+            records.columns[name] = Column(*encode(list(map(attrgetter(name), objects))), rows)
+        return records

@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 from ...models.errors import InputError
 
 BLOCK_SIZE = 2**22
+LARGE_BLOCK = 2**20
 LONGEST_LINE = 2**26
 LINES_IN_A_CELL = 1000
 SMALLEST_WITH_PROGRESS = 2**22
@@ -32,6 +33,11 @@ class Block(NamedTuple):
     """Whole lines, each of which ends in a newline."""
     line: int
     """The number of the first."""
+
+    @property
+    def large(self) -> bool:
+        """Whether it pays to load a faster reader than Python."""
+        return len(self.text) >= LARGE_BLOCK
 
     def without_first(self, lines: int) -> "Block":
         return Block(self.text.split("\n", lines)[-1], self.line + lines)

@@ -18,7 +18,6 @@ from .source import Block
 
 log = logging.getLogger(__name__)
 
-SMALLEST_FOR_ARROW = 2**20  # Python reads less than this in the time that importing Arrow takes.
 _TOTAL = re.compile(r'^[\t;,| "]*(grand )?totals?:?[ "]*([\t;,|]|$)', re.IGNORECASE | re.MULTILINE)
 
 
@@ -30,8 +29,7 @@ def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -
     table = _Table(header, separator, settings)
     body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
     for block in _without_total(body, rest):
-        large = len(block.text) >= SMALLEST_FOR_ARROW
-        yield (large and table.read_regular(block)) or table.read_any(block)
+        yield (block.large and table.read_regular(block)) or table.read_any(block)
     if short := table.short_lines:
         log.warning("%d rows have fewer cells than the header (the first: line %d)", *short)
 

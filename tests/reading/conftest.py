@@ -24,7 +24,7 @@ def read(read_batches):
 
 @pytest.fixture(params=["whole", "in small blocks"])
 def any_block_size(request, monkeypatch):
-    """Small blocks take a short file down the paths of a long one, Arrow's among them."""
+    """Small blocks take a short file down the paths of a long one, the fast ones among them."""
     if request.param != "whole":
         monkeypatch.setattr("ebbmine.pipeline.reading.source.BLOCK_SIZE", 256)
-        monkeypatch.setattr("ebbmine.pipeline.reading.table_files.SMALLEST_FOR_ARROW", 0)
+        monkeypatch.setattr("ebbmine.pipeline.reading.source.LARGE_BLOCK", 0)

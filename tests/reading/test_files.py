@@ -3,13 +3,17 @@ import time
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ebbmine import InputError
+from ebbmine.pipeline.reading.scanning import scan_lines
 
 ORDERS = {"id_field": "id", "items_field": "item"}
 NOON = 1709294400000  # 2024-03-01T12:00:00Z
 
 
+@pytest.mark.usefixtures("any_block_size")
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
@@ -20,6 +24,12 @@ NOON = 1709294400000  # 2024-03-01T12:00:00Z
         ("a.txt", "whole milk,tea,,tea\nTea\n", [{"whole milk", "tea"}, {"Tea"}]),
         ("a.csv", "a,b\nc,d\n", [{"a", "b"}, {"c", "d"}]),
         ("a.csv", "a,b\na,b\na,b\nc,d\nc,d\n", [{"a", "b"}] * 3 + [{"c", "d"}] * 2),
+        (
+            "a.csv",
+            "item1,item2\n" + "item3,item4\n" * 5,
+            [{"item1", "item2"}] + [{"item3", "item4"}] * 5,
+        ),
+        ("a.txt", "a b\n" + "c d\n" * 5, [{"a", "b"}] + [{"c", "d"}] * 5),
         ("a.txt", "#ai #ml\n@ann #ai\n", [{"#ai", "#ml"}, {"@ann", "#ai"}]),
         ("a.txt", "[x] y\n", [{"[x]", "y"}]),
         (
@@ -40,6 +50,7 @@ def test_baskets_need_no_settings(read, name, content, expected):
     assert read(content, name) == expected
 
 
+@pytest.mark.usefixtures("any_block_size")
 @pytest.mark.parametrize(
     ("content", "settings", "message"),
     [
@@ -69,6 +80,17 @@ def test_baskets_need_no_settings(read, name, content, expected):
 def test_bad_input_is_refused_with_its_place_and_cause(read, content, settings, message):
     with pytest.raises(InputError, match=f"data: .*{message}"):
         read(content, "data", **settings)
+
+
+@given(st.text("ab é,\t\n\xa0", max_size=40), st.sampled_from(", \t"))
+def test_scanned_lines_equal_split_lines(text, separator):
+    scanned = scan_lines(f"{text}\n", separator)
+    if scanned is None:
+        assert "\xa0" in text
+        return
+    rows = [line.split(None if separator == " " else separator) for line in text.split("\n")]
+    expected = [set(map(str.strip, cells)) - {""} for cells in rows]
+    assert [scanned.basket(row) for row in range(len(scanned))] == expected
 
 
 def test_a_header_over_baskets_can_be_skipped_or_kept(read):
