@@ -1,14 +1,18 @@
 """A window's bitmap, behind the few operations that a device has to offer."""
 
+from functools import partial
+from threading import Lock
 from typing import Protocol
 
 import numpy as np
 
 from .arrays import Int64s, Words
-from .bitmap import Bitmap, Extensions
+from .bitmap import Bitmap, Extensions, blank_columns
 from .counting import count_extensions
 from .jit import kernel
-from .threads import share_out, worth_sharing
+from .threads import WORK_OF_A_THREAD, share_out
+
+SEGMENT = 1024  # Words of each column that stay in cache while many itemsets are counted.
 
 
 class Columns(Protocol):
@@ -31,18 +35,38 @@ class HostColumns:
         _scatter(self._bitmap.columns[first_item:], words, bits)
 
     def count(self, extensions: Extensions, counts: Int64s) -> None:
-        prefixes, starts, items, wanted = extensions
-        width = self._bitmap.columns.shape[1]
-        if not worth_sharing(len(items) * width):
+        items, width = self._bitmap.columns.shape
+        if len(extensions.items) * width < 2 * WORK_OF_A_THREAD:
             count_extensions(self._bitmap, extensions, counts)
             return
+        places = np.flatnonzero(extensions.wanted)
+        if width > 4 * SEGMENT and len(places) > 8 * items and self._bitmap.weights is None:
+            job = partial(self._count_segments, extensions, counts, Lock())
+            share_out(job, -(-width // SEGMENT), len(places) * SEGMENT)
+        else:
+            places = np.append(places, len(extensions.items))
+            job = partial(self._count_places, extensions, counts, places)
+            share_out(job, len(places) - 1, width)
 
-        def count_part(first: int, end: int) -> None:
-            part = Extensions(prefixes, np.clip(starts, places[first], places[end]), items, wanted)
-            count_extensions(self._bitmap, part, counts)
+    def _count_places(
+        self, extensions: Extensions, counts: Int64s, places: Int64s, first: int, end: int
+    ) -> None:
+        starts = np.clip(extensions.starts, places[first], places[end])
+        count_extensions(self._bitmap, extensions._replace(starts=starts), counts)
 
-        places = np.append(np.flatnonzero(wanted), len(items))
-        share_out(count_part, len(places) - 1, width)
+    def _count_segments(
+        self, extensions: Extensions, counts: Int64s, lock: Lock, first: int, end: int
+    ) -> None:
+        """Where each column is read many times, a copy that stays in cache repays its cost."""
+        columns, added, _ = self._bitmap
+        own = np.zeros_like(counts)
+        for start in range(first * SEGMENT, end * SEGMENT, SEGMENT):
+            piece = columns[:, start : start + SEGMENT]
+            segment = blank_columns(*piece.shape)
+            segment[:] = piece
+            count_extensions(Bitmap(segment, max(added - start, 0)), extensions, own)
+        with lock:
+            counts += own
 
 
 @kernel

@@ -48,7 +48,8 @@ def plan_search(
         guide_words = min(max(32, words * 16 // min_count), MOST_SURPRISING_WORDS)
         crossover = 0.05  # Two surprises seldom make a third.
     else:
-        population = min(max(256, 2 * items, transactions // 128), 2**14)
+        # Few items have few itemsets, however many transactions there are.
+        population = min(max(256, 2 * items, transactions // 128), 2 ** min(items + 3, 14))
         generations, contenders = ENDLESS, 1
         guide_words = -(-words * GUIDE_HOLDERS // min_count)
     generations = wishes.generations or generations

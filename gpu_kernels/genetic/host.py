@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Int32s, Int64s, Words
 from ..bitmap import LINE, NO_ITEM
+from ..columns import SEGMENT
 from ..jit import helper, kernel
 from ..lines import load, popcounts, total, zeros
 from ..threads import share_out, worth_sharing
@@ -29,7 +30,6 @@ from .state import (
     is_over,
 )
 
-SEGMENT = 1024  # Words of each column that stay in cache while the whole brood is counted.
 WORK_OF_A_CHILD = 1024  # Breeding one takes as long as counting over so many words.
 FIRST_GENERATIONS = 8  # A search starts with room for these, which is all that a small one needs.
 

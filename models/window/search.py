@@ -10,7 +10,7 @@ from ...gpu_kernels.genetic.effort import Purpose, Wishes, plan_search
 from ...gpu_kernels.genetic.state import Finds, Plan
 from ...gpu_kernels.jit import kernel
 from ...gpu_kernels.threads import share_out
-from ..rows import Census, Rows, take_census
+from ..rows import DROPPED, Census, Rows, take_census
 from ..settings import MiningSettings
 from ..vocabulary import Vocabulary
 from .device import Device
@@ -23,11 +23,39 @@ NO_FINDS = Finds(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
 def search_sub_window(
     rows: Rows, vocabulary: Vocabulary, settings: MiningSettings, number: int, device: Device
 ) -> Finds:
-    """Itemsets that are frequent in these unweighted rows, as ids, the single items first.
+    """Itemsets that are frequent in these unweighted rows, as ids in no order, with their counts.
 
     The finds depend on the rows' names, the settings and the sub-window's `number` alone.
     """
     min_count = _threshold(settings, rows.size)
+    if settings.search == "exact" or not settings.include:
+        return _search(rows, vocabulary, settings, number, device, min_count)
+
+    # Itemsets without the `include` items must not use up the budget.
+    required = np.array([vocabulary.id_of(name) for name in sorted({*settings.include})], np.int32)
+    rows = rows.holding_all(required)
+    if rows.size < min_count:
+        return NO_FINDS
+    others = np.arange(vocabulary.universe, dtype=np.int32)
+    others[required] = DROPPED
+    if settings.max_size:
+        settings = settings.model_copy(
+            update={"max_size": max(settings.max_size - len(required), 1)}
+        )
+    finds = _search(rows.renumbered(others), vocabulary, settings, number, device, min_count)
+    itemsets = np.pad(finds.itemsets, ((1, 0), (len(required), 0)), constant_values=NO_ITEM)
+    itemsets[:, : len(required)] = required
+    return Finds(itemsets, np.append(rows.size, finds.counts))
+
+
+def _search(
+    rows: Rows,
+    vocabulary: Vocabulary,
+    settings: MiningSettings,
+    number: int,
+    device: Device,
+    min_count: int,
+) -> Finds:
     census = take_census(rows, vocabulary.universe)
     most = min(len(census.counts), len(rows.items) // min_count)
     frequent, counts, hashes = _frequent(
@@ -48,7 +76,7 @@ def _threshold(settings: MiningSettings, transactions: int) -> int:
     """What is frequent in a window reaches its part of the threshold in some sub-window."""
     window, step = settings.window, settings.window_step
     parts = window.length // step.length if window and step else 1
-    count = settings.threshold(transactions, unit=1 / parts)
+    count = -(-settings.threshold(transactions * parts) // parts)
     return count if settings.search == "genetic" else max(count, LEAST_TELLING_COUNT)
 
 

@@ -15,9 +15,8 @@ from matrices import (
     search_of,
 )
 
-from ebbmine.gpu_kernels import threads
+from ebbmine.gpu_kernels import columns, threads
 from ebbmine.gpu_kernels.bitmap import NO_ITEM, Bitmap
-from ebbmine.gpu_kernels.columns import HostColumns
 from ebbmine.gpu_kernels.genetic import host
 from ebbmine.gpu_kernels.genetic.breeding import spin
 from ebbmine.gpu_kernels.genetic.chromosomes import cross, flip
@@ -136,10 +135,14 @@ def test_the_seed_decides_the_finds_and_neither_room_nor_threads_do(
     assert finds == found_in(matrix, 200, seed=1)
 
 
-@pytest.mark.parametrize("groups", [0, 1, 40])
-def test_counts_are_exact_when_threads_share_them(groups, three_eager_threads):
-    matrix, extensions = random_matrix(2, 1500, 8), random_extensions(3, 8, groups, 3)
-    counts = np.zeros(len(extensions.items), np.int64)
+@pytest.mark.parametrize("groups", [0, 1, 9, 60])
+def test_counts_are_exact_when_threads_share_itemsets_or_segments(
+    groups, monkeypatch, three_eager_threads
+):
+    matrix, extensions = random_matrix(2, 5300, 8), random_extensions(3, 8, groups, 3)
+    counts = np.ones(len(extensions.items), np.int64)
     three_eager_threads()
-    HostColumns(Bitmap(columns_of(matrix), 8)).count(extensions, counts)
-    assert counts.tolist() == counts_of(extensions, matrix[:512], matrix[512:]).tolist()
+    monkeypatch.setattr(columns, "WORK_OF_A_THREAD", 0)
+    monkeypatch.setattr(columns, "SEGMENT", 16)
+    columns.HostColumns(Bitmap(columns_of(matrix), 24)).count(extensions, counts)
+    assert np.array_equal(counts - 1, counts_of(extensions, *np.split(matrix, [24 * 64])))

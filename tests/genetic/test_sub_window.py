@@ -26,9 +26,10 @@ def test_an_exact_search_ignores_counts_below_five(baskets):
     assert found_in(baskets, min_count=1) == []
 
 
-def test_a_sub_window_must_reach_its_part_of_the_windows_count():
+@pytest.mark.parametrize("min_count", [21, 30])
+def test_a_sub_window_must_reach_its_part_of_the_windows_count(min_count):
     baskets = drifting(0, 100, items=10, length=3)
-    finds = found_in(baskets, search="genetic", min_count=21, window=1000, slide=100)
+    finds = found_in(baskets, search="genetic", min_count=min_count, window=1000, slide=100)
     assert sorted(finds) == sorted(naive.itemsets(baskets, 3, "all"))
 
 
@@ -50,6 +51,13 @@ def test_the_users_limits_hold():
     assert len(found_in(baskets, max_itemsets=3, **mode)) == 3
     assert 8 < len(found_in(baskets, population=2, generations=3, **mode)) <= 8 + 6
     assert len(found_in(baskets, crossover=0, mutation=0, **mode)) == 8
+
+
+def test_only_itemsets_with_the_included_items_use_the_budget():
+    baskets = [list("abcdefghijklmnopqrst")] * 9 + [list("xyab")] * 6 + [list("xc")] * 9
+    finds = found_in(baskets, search="genetic", include=["y", "x"], max_itemsets=10)
+    assert sorted(finds) == [(tuple(items), 6) for items in ("abxy", "axy", "bxy", "xy")]
+    assert found_in(baskets, search="genetic", include=["x", "unknown"]) == []
 
 
 def seeds_that_find_the_planted(baskets_for, trio):
