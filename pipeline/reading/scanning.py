@@ -14,7 +14,7 @@ from ...gpu_kernels.arrays import Bytes, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...models.transactions import Transactions, item_texts, offsets_of
 from .extraction import LONGEST_ITEM
-from .interning import NO_MARK, distinct_tokens
+from .interning import NO_MARK, Spans, distinct_tokens, room_for_spans
 
 QUOTE, BACKSLASH, COMMA, COLON, SPACE, MINUS, ZERO, NINE = b'"\\,: -09'
 OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT = b"[]{}"
@@ -28,7 +28,7 @@ def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Trans
     data = np.frombuffer(b"".join(messages), np.uint8)
     bounds = offsets_of(np.fromiter(map(len, messages), np.int64, len(messages)))
     key = np.frombuffer(msgspec.json.encode(field) if field else b"", np.uint8)
-    offsets, spans = np.zeros_like(bounds), np.empty((len(data) // 2, 2), np.int64)
+    offsets, spans = np.zeros_like(bounds), room_for_spans(len(data) // 2, data)
     if not _json_tokens(data, bounds, key, bare, offsets, spans):
         return None
     items, tokens, _ = distinct_tokens(data, spans[: offsets[-1]], COMMA)
@@ -47,7 +47,7 @@ def scan_lines(text: str, separator: str) -> Transactions | None:
         return None
     data = np.frombuffer(text.encode(), np.uint8)
     offsets = np.zeros(np.count_nonzero(data == NEWLINE) + 1, np.int64)
-    spans = np.empty((len(data) // 2 + 1, 2), np.int64)
+    spans = room_for_spans(len(data) // 2 + 1, data)
     _line_tokens(data, ord(separator), offsets, spans)
     items, tokens, _ = distinct_tokens(data, spans[: offsets[-1]], NEWLINE)
     names = tokens.decode().split("\n")[:-1]
@@ -69,7 +69,7 @@ def _scan_baskets(baskets: Sequence[Any]) -> Transactions | None:
     except (TypeError, ValueError, OverflowError, RecursionError):
         return None
     offsets = np.zeros(len(baskets) + 1, np.int64)
-    spans = np.empty((len(data), 2), np.int64)
+    spans = room_for_spans(len(data), data)
     if not _msgpack_tokens(data, offsets, spans):
         return None
     items, tokens, count = distinct_tokens(data, spans[: offsets[-1]], NO_MARK)
@@ -78,7 +78,7 @@ def _scan_baskets(baskets: Sequence[Any]) -> Transactions | None:
 
 
 @kernel
-def _line_tokens(data: Bytes, separator: int, offsets: Int64s, spans: Int64s) -> None:
+def _line_tokens(data: Bytes, separator: int, offsets: Int64s, spans: Spans) -> None:
     """Delimit the cells that are not empty. A space as the separator stands for tabs too."""
     other = TAB if separator == SPACE else separator
     start = count = line = 0
@@ -94,7 +94,7 @@ def _line_tokens(data: Bytes, separator: int, offsets: Int64s, spans: Int64s) ->
 
 @kernel
 def _json_tokens(
-    data: Bytes, bounds: Int64s, key: Bytes, bare: bool, offsets: Int64s, spans: Int64s
+    data: Bytes, bounds: Int64s, key: Bytes, bare: bool, offsets: Int64s, spans: Spans
 ) -> bool:
     """Delimit the items of each message `data[bounds[m]:bounds[m + 1]]`, never reading past it."""
     count = 0
@@ -168,7 +168,7 @@ def _token_end(data: Bytes, start: int, end: int) -> int:
 
 
 @kernel
-def _msgpack_tokens(data: Bytes, offsets: Int64s, spans: Int64s) -> bool:
+def _msgpack_tokens(data: Bytes, offsets: Int64s, spans: Spans) -> bool:
     """Delimit the items in a sound MessagePack array of arrays."""
     at, count = _array(data, 0)[0], 0
     for basket in range(len(offsets) - 1):
