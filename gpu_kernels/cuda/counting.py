@@ -77,6 +77,7 @@ def count_batch(
         # The thread that reads a tally is the one that clears it, so no barrier is needed between.
         if first + thread < end and tallies[thread]:
             cuda.atomic.add(counts, batch.places[first + thread], tallies[thread])
+    cuda.syncthreads()  # Plain numba's simulator unbinds `cuda` here once any thread returns.
 
 
 @gpu_kernel

@@ -68,8 +68,26 @@ def evolve(
         grid.sync()
 
 
+@gpu_kernel
+def move(old: Evolution, new: Evolution) -> None:
+    """Copy the archive and the seen itemsets into larger arrays."""
+    thread, threads = cuda.grid(1), cuda.gridsize(1)
+    found, width = old.progress[FOUND], old.archive.chromosomes.shape[1]
+    for place in range(thread, found * width, threads):
+        row, gene = place // width, place % width
+        new.archive.chromosomes[row, gene] = old.archive.chromosomes[row, gene]
+    for place in range(thread, found + 1, threads):
+        new.archive.wheel[place] = old.archive.wheel[place]
+    for place in range(thread, len(old.seen.fingerprints), threads):
+        fingerprint = old.seen.fingerprints[place]
+        if fingerprint:
+            home = np.int64(fingerprint & np.uint64(len(new.seen.fingerprints) - 1))
+            slot, _ = _take_slot(new.seen.fingerprints, home, fingerprint)
+            new.seen.counts[slot] = old.seen.counts[place]
+
+
 @gpu_helper
-def take_slot(fingerprints: DeviceArray, slot: int, fingerprint: np.uint64) -> tuple[int, bool]:
+def _take_slot(fingerprints: DeviceArray, slot: int, fingerprint: np.uint64) -> tuple[int, bool]:
     """Probe from `slot` on. Gives the fingerprint's slot, and whether this thread put it there."""
     before = cuda.atomic.cas(fingerprints, slot, np.uint64(0), fingerprint)
     while before and before != fingerprint:
@@ -82,7 +100,7 @@ def take_slot(fingerprints: DeviceArray, slot: int, fingerprint: np.uint64) -> t
 def _claim(evolution: Evolution, batch: Batch, index: int) -> None:
     _, _, seen, brood, progress = evolution
     if brood.slots[index] != NO_SLOT:
-        slot, first = take_slot(seen.fingerprints, brood.slots[index], brood.fingerprints[index])
+        slot, first = _take_slot(seen.fingerprints, brood.slots[index], brood.fingerprints[index])
         brood.slots[index] = slot
         cuda.atomic.max(seen.owners, slot, index)
         if first:

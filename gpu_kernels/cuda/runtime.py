@@ -20,6 +20,8 @@ MOST_BLOCKS = 3 if SIMULATED else 4096  # Every kernel strides over what its gri
 if not hasattr(np, "row_stack"):  # numba-cuda still looks for it.
     np.row_stack = np.vstack
 warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
+if SIMULATED:  # The generator's arithmetic wraps around, which only uncompiled numpy remarks on.
+    warnings.filterwarnings("ignore", "overflow encountered", module=".*gpu_kernels")
 
 
 def gpu_kernel(function: Callable[..., None]) -> Any:

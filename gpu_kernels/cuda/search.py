@@ -18,8 +18,8 @@ from ..genetic.state import (
     is_over,
 )
 from .counting import Batch
-from .generations import RUN, Sums, evolve, take_slot
-from .runtime import THREADS, cuda, device_zeros, gpu_kernel, launch, upload
+from .generations import RUN, Sums, evolve, move
+from .runtime import THREADS, cuda, device_zeros, launch, upload
 
 GENERATIONS_PER_LAUNCH = 256  # A launch cannot be interrupted, and a display's driver times it out.
 GROWTH = 4
@@ -82,21 +82,3 @@ def _with_room(evolution: Evolution, progress: Int64s, population: int) -> Evolu
     )
     launch(move, len(evolution.seen.fingerprints), evolution, grown)
     return grown
-
-
-@gpu_kernel
-def move(old: Evolution, new: Evolution) -> None:
-    """Copy the archive and the seen itemsets into larger arrays."""
-    thread, threads = cuda.grid(1), cuda.gridsize(1)
-    found, width = old.progress[FOUND], old.archive.chromosomes.shape[1]
-    for place in range(thread, found * width, threads):
-        row, gene = place // width, place % width
-        new.archive.chromosomes[row, gene] = old.archive.chromosomes[row, gene]
-    for place in range(thread, found + 1, threads):
-        new.archive.wheel[place] = old.archive.wheel[place]
-    for place in range(thread, len(old.seen.fingerprints), threads):
-        fingerprint = old.seen.fingerprints[place]
-        if fingerprint:
-            home = np.int64(fingerprint & np.uint64(len(new.seen.fingerprints) - 1))
-            slot, _ = take_slot(new.seen.fingerprints, home, fingerprint)
-            new.seen.counts[slot] = old.seen.counts[place]

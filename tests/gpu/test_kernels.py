@@ -33,7 +33,6 @@ from ebbmine.models.window.device import Device
 
 pytestmark = [
     pytest.mark.skipif(not cuda.is_available(), reason="no GPU: see test_simulated.py"),
-    # The generator's arithmetic wraps around, which only uncompiled numpy remarks on.
     pytest.mark.filterwarnings("ignore:overflow encountered"),
 ]
 too_slow_to_simulate = pytest.mark.skipif(SIMULATED, reason="needs a real GPU")
@@ -79,7 +78,9 @@ def test_written_words_replace_the_old_as_on_the_cpu():
     assert on_device == on_host != before.tolist()
 
 
-@pytest.mark.parametrize(("rows", "min_count"), [(0, 1), (1, 1), (65, 20), (SEGMENT_ROWS + 1, 700)])
+@pytest.mark.parametrize(
+    ("rows", "min_count"), [(0, 1), (1, 1), (65, 20), (SEGMENT_ROWS + 1, SEGMENT_ROWS // 8)]
+)
 def test_the_search_finds_every_itemset_as_the_cpu_does(rows, min_count):
     matrix, arguments = search_of(random_matrix(7, rows, 5), min_count, population=15)
     assert sorted(same_on_both(arguments)) == sorted(frequent_in(matrix, min_count).items())
