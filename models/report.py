@@ -1,6 +1,7 @@
 """What a miner knows about one group at one moment."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import quote
 
@@ -10,6 +11,10 @@ from .settings import Kind
 
 if TYPE_CHECKING:
     import pandas
+
+    from .rules.evidence import Evidence
+    from .rules.listing import Rules
+    from .rules.recommender import Recommendation
 
 MinerName = Literal["window", "fading"]
 
@@ -37,6 +42,7 @@ class Report:
     error: float
     """The most by which a support differs from the true one."""
     itemsets: Itemsets
+    _evidence: "Evidence" = field(compare=False, repr=False)
 
     @property
     def id(self) -> str:
@@ -51,6 +57,17 @@ class Report:
     @property
     def counts(self) -> Int64s | Floats:
         return self.itemsets.counts
+
+    def rules(self, min_confidence: float | None = None, min_lift: float | None = None) -> "Rules":
+        """The association rules, most significant first. The limits default to the miner's.
+
+        If the miner has a `target`, these are the rules that explain it, best explanation first.
+        """
+        return self._evidence.rules(min_confidence, min_lift)
+
+    def recommend(self, basket: Iterable[object], n: int = 5) -> list["Recommendation"]:
+        """At most `n` items that the basket lacks, by the confidence of the rule behind each."""
+        return self._evidence.recommender().recommend(basket, n)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The itemsets in mlxtend's columns, `support` and `itemsets`."""

@@ -111,7 +111,13 @@ class MiningSettings(BaseModel):
         for item in self.include:
             if any(fnmatchcase(item, glob) for glob in self.exclude):
                 raise ValueError(f"include {item!r} is removed by exclude")
+        if self.target and any(fnmatchcase(self.target, glob) for glob in self.exclude):
+            raise ValueError(f"target {self.target!r} is removed by exclude")
         return self
+
+    @property
+    def gives_rules(self) -> bool:
+        return bool(self.rules or self.target)
 
     @property
     def least_share(self) -> Fraction:
@@ -128,6 +134,11 @@ class MiningSettings(BaseModel):
         share = self.least_share
         by_share = -(-total * share.numerator // share.denominator)
         return max(by_share, math.ceil(self.least_count * unit), 1)
+
+    def share_in_force(self, total: float, raised_to: float | None = None) -> float:
+        """The threshold as a share of `total`, given the count that a budget raised it to."""
+        least = raised_to or self.least_count
+        return max(float(self.least_share), min(least / total, 1.0) if total else 0.0)
 
     @property
     def window_step(self) -> Span | None:

@@ -17,6 +17,8 @@ from .lattice.query import Listing, Query
 from .quantities import NO_TIME, Span, iso_time
 from .report import MinerName, Report
 from .rows import Rows
+from .rules.evidence import WholeList
+from .rules.source import RuleSource, Sample
 from .settings import MiningSettings
 from .vocabulary import Vocabulary
 
@@ -80,6 +82,7 @@ class Outcome(NamedTuple):
     """What a miner has to say of a moment."""
 
     listing: Listing
+    sample: Sample
     total: int | float
     start: int | None
     end: int
@@ -108,6 +111,7 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         self.progress = progress
         self.arrivals: list[Arrivals] = []
         self.pieces: dict[int, list[PieceT]] = {}
+        self._rules = RuleSource(context.settings, context.vocabulary)
 
     def receive(self, arrivals: Arrivals) -> None:
         self.arrivals.append(arrivals)
@@ -166,15 +170,15 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         return sum(block.memory for block in self.blocks())
 
     @property
-    @abstractmethod
-    def cache_memory(self) -> int: ...
+    def cache_memory(self) -> int:
+        return self._rules.memory
 
-    @abstractmethod
-    def drop_cache(self) -> None: ...
+    def drop_cache(self) -> None:
+        self._rules.drop_cache()
 
-    @abstractmethod
     def mark_cached(self, used: Bools) -> None:
         """Mark the ids that the cache needs to keep their names."""
+        self._rules.mark_used(used)
 
     @abstractmethod
     def has_emptied(self, slide: int) -> bool:
@@ -227,7 +231,11 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         settings, listing, total = self.context.settings, outcome.listing, outcome.total
         newest = self._newest(moment.slide, pieces)
         held = sum([piece.size for piece in pieces if piece.slide > moment.slide])
-        least = outcome.raised_to or settings.least_count
+        listed = WholeList(
+            Itemsets(listing.names, listing.offsets, listing.items, listing.counts, total),
+            settings.share_in_force(total, outcome.raised_to),
+            outcome.complete and not outcome.raised_to,
+        )
         name = iso_time if self.context.step.timed else int
         return Report(
             miner=self.miner,
@@ -239,8 +247,9 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
             end=name(outcome.end),
             position=self.progress.position - held,
             kind=settings.kind,
-            min_support=max(float(settings.least_share), min(least / total, 1.0) if total else 0.0),
-            complete=outcome.complete and not outcome.raised_to,
+            min_support=listed.min_support,
+            complete=listed.complete,
             error=outcome.error,
-            itemsets=Itemsets(listing.names, listing.offsets, listing.items, listing.counts, total),
+            itemsets=listed.itemsets,
+            _evidence=self._rules.evidence(outcome.sample, listed),
         )

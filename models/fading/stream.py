@@ -1,7 +1,7 @@
 """The fading miner's state for one group."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from ...gpu_kernels.arrays import Bools, Int64s
 from ..lattice.query import Listing, Query
 from ..lattice.tracker import Tracker
 from ..rows import NO_ROWS, Rows, join_rows
+from ..rules.source import Sample
+from ..settings import MiningSettings
 from ..stream import Context, Moment, Outcome, Progress, Stream
 from .thinning import fade, merge_small, sampling_level, thin, thinning_error
 from .tree import TreePart, grow_tree
@@ -31,8 +33,8 @@ class Scale(NamedTuple):
     anchor: int
     exponent: int
 
-    def bits_at(self, tick: int, context: Context) -> float:
-        return self.exponent + (tick - self.anchor) * context.settings.halvings_per_tick
+    def bits_at(self, tick: int, settings: MiningSettings) -> float:
+        return self.exponent + (tick - self.anchor) * settings.halvings_per_tick
 
 
 class FadingProgress(Progress):
@@ -54,12 +56,14 @@ class FadingStream(Stream[TreePart, FadingProgress]):
 
     @property
     def cache_memory(self) -> int:
-        return self._tracked[1].memory if self._tracked else 0
+        return super().cache_memory + (self._tracked[1].memory if self._tracked else 0)
 
     def drop_cache(self) -> None:
+        super().drop_cache()
         self._tracked = None
 
     def mark_cached(self, used: Bools) -> None:
+        super().mark_cached(used)
         if self._tracked:
             self._tracked[1].mark_used(used)
 
@@ -138,32 +142,54 @@ class FadingStream(Stream[TreePart, FadingProgress]):
     def _scale_for(self, parts: Sequence[TreePart]) -> Scale:
         latest, scale = max(part.updated for part in parts), self.progress.scale
         bits = math.log2(max(self._density(parts, latest), _FORGOTTEN))
-        if scale and _FRESH_BITS - 2 < bits + scale.bits_at(latest, self.context) < _MOST_BITS:
+        settings = self.context.settings
+        if scale and _FRESH_BITS - 2 < bits + scale.bits_at(latest, settings) < _MOST_BITS:
             return scale
         return Scale(latest, _FRESH_BITS - math.ceil(bits))
 
     def _mine(self, moment: Moment, pieces: Sequence[TreePart]) -> Outcome:
         context = self.context
         if not pieces:
-            listing = context.search_once(NO_ROWS, Query(1, unit=1.0))
-            return Outcome(listing, 0.0, None, moment.now, None)
+            sample = Sample((), TreePart.paths, Query(1, unit=1.0), 0.0)
+            listing = context.search_once(NO_ROWS, sample.query)
+            return Outcome(listing, sample, 0.0, None, moment.now, None)
         scale, latest = self._scale_for(pieces), max(part.updated for part in pieces)
         # A very long silence is cut short, so that densities stay above zero.
-        unit = 2 ** min(scale.bits_at(moment.now, context), 900)
+        unit = 2 ** min(scale.bits_at(moment.now, context.settings), 900)
         density = self._density(pieces, latest)
-        total = round(density * 2 ** scale.bits_at(latest, context))
+        total = round(density * 2 ** scale.bits_at(latest, context.settings))
         query = Query.of(context.settings, total, unit)
         query = query._replace(threshold=int(min(query.threshold, 2 * total) * _ROUNDING))
 
-        listing = self._search(pieces, scale, query)
+        read = partial(_weighted_paths, context.settings, scale)
+        listing = self._search(pieces, read, scale, query)
         raised_to = listing.threshold / unit if listing.threshold > query.threshold else None
         strayed = thinning_error(context, pieces, latest)
         error = min((self._density((), latest) + strayed) / density, 1.0)
         listing = listing._replace(counts=np.minimum(listing.counts, total / unit))
-        return Outcome(listing, total / unit, None, moment.now, raised_to, not strayed, error)
+        tracked = scale if self._tracked else None
+        sample = Sample(pieces, read, query, self._observations(pieces, latest, density), tracked)
+        total_density = total / unit
+        return Outcome(
+            listing, sample, total_density, None, moment.now, raised_to, not strayed, error
+        )
 
-    def _search(self, parts: Sequence[TreePart], scale: Scale, query: Query) -> Listing:
-        context, read = self.context, partial(_weighted_paths, self.context, scale)
+    def _observations(self, parts: Sequence[TreePart], tick: int, density: float) -> float:
+        """Kish's effective sample size, on the safe side: no weight in a part is above one."""
+        squares = [
+            (part.density + part.variance) * fade(self.context, tick - part.updated) ** 2
+            for part in parts
+        ]
+        return density**2 / max(sum(squares), _FORGOTTEN)
+
+    def _search(
+        self,
+        parts: Sequence[TreePart],
+        read: Callable[[TreePart], Rows],
+        scale: Scale,
+        query: Query,
+    ) -> Listing:
+        context = self.context
         if not context.worth_tracking(sum([len(part.nodes) for part in parts])):
             self.drop_cache()
             return context.search_once(join_rows(list(map(read, parts))), query)
@@ -173,6 +199,6 @@ class FadingStream(Stream[TreePart, FadingProgress]):
         return self._tracked[1].search(query)
 
 
-def _weighted_paths(context: Context, scale: Scale, part: TreePart) -> Rows:
-    weights = np.rint(part.densities * 2 ** scale.bits_at(part.updated, context))
+def _weighted_paths(settings: MiningSettings, scale: Scale, part: TreePart) -> Rows:
+    weights = np.rint(part.densities * 2 ** scale.bits_at(part.updated, settings))
     return part.paths()._replace(weights=np.maximum(weights.astype(np.int64), 1))

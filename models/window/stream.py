@@ -12,10 +12,13 @@ from ..lattice.once import NO_ITEMS
 from ..lattice.query import Listing, Query
 from ..lattice.tracker import Tracker
 from ..rows import Rows, join_rows
+from ..rules.source import Sample
 from ..stream import Context, Moment, Outcome, Progress, Stream
 from .device import Device, DeviceLostError
 from .search import search_sub_window
 from .verification import verify
+
+_ROWS = attrgetter("rows")
 
 
 class SubWindow(Piece):
@@ -46,12 +49,14 @@ class WindowStream(Stream[SubWindow, Progress]):
     @property
     def cache_memory(self) -> int:
         finds = sum(each.itemsets.nbytes + each.counts.nbytes for each in self._finds.values())
-        return finds + (self._tracker.memory if self._tracker else 0)
+        return super().cache_memory + finds + (self._tracker.memory if self._tracker else 0)
 
     def drop_cache(self) -> None:
+        super().drop_cache()
         self._tracker, self._finds = None, {}
 
     def mark_cached(self, used: Bools) -> None:
+        super().mark_cached(used)
         if self._tracker:
             self._tracker.mark_used(used)
 
@@ -94,9 +99,9 @@ class WindowStream(Stream[SubWindow, Progress]):
             start, end = oldest * step.length, (moment.slide + 1) * step.length
         else:
             start, end = moment.now - total, moment.now
-        return Outcome(
-            listing, total, start, end, raised_to, self.context.settings.search == "exact"
-        )
+        sample = Sample(window, _ROWS, query, total, tracked=True if self._tracker else None)
+        complete = self.context.settings.search == "exact"
+        return Outcome(listing, sample, total, start, end, raised_to, complete)
 
     def _search(self, moment: Moment, window: Sequence[SubWindow], query: Query) -> Listing:
         context = self.context
@@ -129,7 +134,7 @@ class WindowStream(Stream[SubWindow, Progress]):
 
     def _track(self, window: Sequence[SubWindow], required: Int32s) -> Tracker[SubWindow]:
         tracker = self._tracker or Tracker(
-            attrgetter("rows"), self.context.vocabulary, self._device.columns, required
+            _ROWS, self.context.vocabulary, self._device.columns, required
         )
         self._tracker = tracker if self._worth_tracking(window) else None
         tracker.show(window)

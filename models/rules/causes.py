@@ -1,0 +1,179 @@
+"""The rules that end in a target, level by level.
+
+An itemset is searched by its count among the target's transactions alone, so a pair is found
+however little each of its items says. Its misses are the other transactions that hold it. Where a
+subset has as few misses it has at least the confidence, and the same goes for every superset, so
+the search stops there.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ..lattice.tracker import Tracker
+from ..settings import MiningSettings
+from .explanations import Causes, lead_with_explanations
+from .listing import ROUNDING, Rules, Tallies
+from .significance import log_fisher, log_search_space
+from .target import TargetRows
+
+_AT_ONCE = 2**19  # Candidates.
+_LEAST_GAIN = 1.15  # In confidence, for an item to be worth its place in an explanation.
+_LOG_NEEDED = np.log(1e-3)  # The p-value of that gain.
+
+
+class _Level(NamedTuple):
+    """Itemsets of one size, as rising codes, in the order of those."""
+
+    itemsets: Int32s
+    subsets: Int64s
+    """For each item, where in the last level the itemset is without it."""
+    hits: Int64s
+    held: Int64s
+    rivals: Floats
+    """The highest confidence of any proper subset but the empty one."""
+
+    def take(self, chosen: Int64s | Bools) -> "_Level":
+        return _Level._make(column[chosen] for column in self)
+
+
+def find_causes(
+    rows: TargetRows, settings: MiningSettings, unit: float | None, scale: float
+) -> Rules:
+    """A transaction weighs `unit`, and counts for `scale` in a test of significance."""
+    names, weight = rows.vocabulary.names, unit or 1
+    threshold = settings.threshold(rows.hits.total, weight)
+    frequent = np.flatnonzero(rows.hits.item_counts() >= min(threshold, 2**62)).tolist()
+    ids = np.array(sorted(frequent, key=names.__getitem__), np.int32)
+    alphabet = [names[each] for each in ids.tolist()]
+    target = alphabet.index(rows.target) if alphabet else NO_ITEM
+    search = _Search(rows, ids, threshold, settings.max_itemsets)
+    levels = search.levels(target, (settings.max_size or len(ids)) - 1)
+
+    antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
+    counts, concise = [np.zeros((2, 0))], [np.zeros(0, np.bool_)]
+    below = np.array([[rows.hits.total], [rows.pool.total]])
+    for level in levels:
+        slack = 1 + ROUNDING if unit else 1
+        found = level.take(
+            (level.hits / level.held > level.rivals * slack) & (level.hits >= search.threshold)
+        )
+        padding = (0, len(levels) - found.itemsets.shape[1])
+        antecedents.append(np.pad(found.itemsets, ((0, 0), padding), constant_values=NO_ITEM))
+        counts.append(np.array([found.hits, found.held]) / weight)
+        concise.append(_each_item_needed(found, below, scale / weight))
+        below = np.array([level.hits, level.held])
+
+    both, held = np.concatenate(counts, axis=1)
+    hits, total = rows.hits.total / weight, rows.pool.total / unit if unit else rows.pool.total
+    consequents = np.full(len(both), target, np.int32), np.full(len(both), hits)
+    tallies = Tallies(np.concatenate(antecedents), consequents[0], both, held, consequents[1])
+    possible = int((rows.pool.item_counts() >= min(threshold, 2**62)).sum())
+    tried = log_search_space(rows.lengths, possible, threshold / weight, len(levels))
+    log_p = log_fisher(both * scale, held * scale, tallies.consequent * scale, total * scale)
+    raised_to = search.threshold / weight if search.threshold > threshold else 0
+    rules = Rules(
+        names=alphabet,
+        tallies=tallies,
+        log_p=np.minimum(log_p + tried[tallies.sizes - 1], 0),
+        total=total,
+        min_support=settings.share_in_force(hits, raised_to),
+        complete=not raised_to,
+        target=rows.target,
+    )
+    causes = Causes(rules, np.concatenate(concise), scale, lambda *ask: search.with_(*ask) / weight)
+    return lead_with_explanations(causes, settings)
+
+
+def _each_item_needed(level: _Level, below: Int64s, scale: float) -> Bools:
+    """Whether each item raises the confidence, by a good deal and beyond chance."""
+    hits, held = below[:, level.subsets]
+    needed: Bools = level.hits / level.held >= _LEAST_GAIN * level.rivals
+    size = level.subsets.shape[1]
+    own = (np.repeat(each[needed], size) * scale for each in (level.hits, level.held))
+    log_p = log_fisher(*own, hits[needed].ravel() * scale, held[needed].ravel() * scale)
+    needed[needed] = (log_p.reshape(-1, size) < _LOG_NEEDED).all(axis=1)
+    return needed
+
+
+class _Search:
+    """Code `c` is the item `ids[c]`. The threshold rises if the itemsets outgrow the budget."""
+
+    def __init__(self, rows: TargetRows, ids: Int32s, threshold: int, budget: int) -> None:
+        self.threshold = threshold
+        self._rows = rows
+        self._ids = np.append(ids, np.int32(NO_ITEM))
+        self._budget = max(4 * budget, 2**16)
+
+    def levels(self, target: int, longest: int) -> list[_Level]:
+        codes = np.setdiff1d(np.arange(len(self._ids) - 1), target).astype(np.int32)
+        if not len(codes) or not longest:
+            return []
+        # Counting all single items at once gives each tracker its columns in one pass.
+        hits, held = self.with_(codes[:0], codes[:, None])
+        nothing = np.zeros((len(codes), 1), np.int64)
+        levels = [_Level(codes[:, None], nothing, hits, held, np.zeros(len(codes)))]
+        while len(levels) < longest:
+            parts: list[_Level] = []
+            for part in self._extend(levels[-1]):
+                parts.append(part)
+                self._fit([*levels, *parts])
+            if not any(len(part.hits) for part in parts):
+                break
+            levels.append(_Level._make(map(np.concatenate, zip(*parts, strict=True))))
+        return levels
+
+    def with_(self, itemset: Int32s, others: Int32s) -> Int64s:
+        """Two rows of counts, the hits and all, of each padded itemset joined to this one."""
+        joined = np.hstack((np.tile(itemset[itemset != NO_ITEM], (len(others), 1)), others))
+        owners, trackers = np.arange(len(others)), (self._rows.hits, self._rows.pool)
+        return np.array(
+            [self._count(each, joined[:, 1:], owners, joined[:, 0]) for each in trackers]
+        )
+
+    def _fit(self, levels: list[_Level]) -> None:
+        if sum(len(level.hits) for level in levels) > self._budget:
+            hits = np.concatenate([level.hits for level in levels])
+            too_low = np.partition(hits, -self._budget - 1)[-self._budget - 1]
+            self.threshold = max(self.threshold, int(too_low) + 1)
+
+    def _extend(self, level: _Level) -> Iterator[_Level]:
+        """Join each itemset to each later one that differs from it in the last item alone."""
+        misses, confidence = level.held - level.hits, level.hits / level.held
+        best = np.maximum(level.rivals, confidence)
+        live = np.flatnonzero((misses > 0) & (level.hits >= self.threshold))
+        stems, lasts = level.subsets[live, -1], level.itemsets[:, -1]
+        keys = stems * len(self._ids) + lasts[live]
+        later = np.searchsorted(stems, stems, "right") - np.arange(len(live)) - 1
+        cuts = np.searchsorted(np.cumsum(later), np.arange(0, later.sum(), _AT_ONCE), "right")
+        for start, end in pairwise([*cuts.tolist(), len(live)]):
+            ones = np.repeat(np.arange(start, end), later[start:end])
+            steps = np.arange(len(ones)) - np.searchsorted(ones, ones) + 1
+            subsets = np.column_stack((live[ones + steps], live[ones]))
+            for place in reversed(range(level.itemsets.shape[1] - 1)):
+                wanted = (
+                    level.subsets[subsets[:, -1], place] * len(self._ids) + lasts[subsets[:, -2]]
+                )
+                places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+                subsets = np.column_stack((live[places], subsets))[keys[places] == wanted]
+
+            owners, added = subsets[:, -1], lasts[subsets[:, -2]]
+            hits = self._count(self._rows.hits, level.itemsets, owners, added)
+            kept = hits >= self.threshold
+            subsets, owners, added, hits = subsets[kept], owners[kept], added[kept], hits[kept]
+            held = self._count(self._rows.pool, level.itemsets, owners, added)
+            itemsets = np.column_stack((level.itemsets[owners], added))
+            part = _Level(itemsets, subsets, hits, held, best[subsets].max(axis=1))
+            yield part.take(held - hits < misses[subsets].min(axis=1))
+
+    def _count(
+        self, tracker: Tracker[Any], prefixes: Int32s, owners: Int64s, added: Int32s
+    ) -> Int64s:
+        """The count of `prefixes[owners[j]]` and `added[j]`, for rising owners."""
+        starts = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners))
+        prefixes, wanted = self._ids[prefixes[owners[starts[:-1]]]], np.ones(len(added), np.bool_)
+        return tracker.count(Extensions(prefixes, starts, self._ids[added], wanted))

@@ -1,0 +1,118 @@
+"""What a report keeps, so that it can give its rules when the miner has moved on."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import SettingsError
+from ..itemsets import Itemsets
+from ..settings import MiningSettings
+from .derivation import derive
+from .listing import Rules
+from .recommender import Recommender
+from .significance import log_fisher
+
+DEFAULT_CONFIDENCE = 0.1
+
+
+class WholeList(NamedTuple):
+    """Every closed itemset, or every itemset, down to `min_support`."""
+
+    itemsets: Itemsets
+    min_support: float
+    complete: bool
+
+
+class Evidence:
+    """Does its work when first asked, and only once."""
+
+    def __init__(
+        self,
+        settings: MiningSettings,
+        whole: WholeList | Callable[[], WholeList],
+        observations: float,
+        causes: Rules | None = None,
+    ) -> None:
+        """`observations` is how many transactions the total is worth in a test of significance."""
+        self._settings = settings
+        self._whole = whole
+        self._observations = observations
+        self._causes = causes
+        self._recommender: Recommender | None = None
+
+    def rules(self, min_confidence: float | None = None, min_lift: float | None = None) -> Rules:
+        settings = self._settings
+        if self._causes is None:
+            rules = self._strong(self._tallied, DEFAULT_CONFIDENCE, min_confidence, min_lift)
+            return self._ranked(_within_budget(_filtered(rules, settings), settings), settings.top)
+        rules = self._strong(self._causes, 0, min_confidence, min_lift)
+        rules = _within_budget(_filtered(rules, settings), settings)
+        return rules.take(np.arange(len(rules))[: settings.top])
+
+    def recommender(self) -> Recommender:
+        if self._recommender is None:
+            rules = _within_budget(self._strong(self._tallied, 0, None, None), self._settings)
+            self._recommender = Recommender(self._ranked(rules, None))
+        return self._recommender
+
+    @cached_property
+    def _tallied(self) -> Rules:
+        """Every rule that is not redundant, in no order and not yet tested."""
+        self._whole = whole = self._whole if isinstance(self._whole, WholeList) else self._whole()
+        itemsets = whole.itemsets
+        tallies, raised_to = derive(itemsets, self._settings.max_itemsets)
+        return Rules(
+            names=itemsets.names,
+            tallies=tallies,
+            log_p=np.zeros(len(tallies.both)),
+            total=itemsets.total,
+            min_support=min(raised_to / itemsets.total, 1.0) if raised_to else whole.min_support,
+            complete=whole.complete and not raised_to,
+        )
+
+    def _strong(
+        self, rules: Rules, default: float, confidence: float | None, lift: float | None
+    ) -> Rules:
+        settings = self._settings
+        confidence = settings.min_confidence if confidence is None else confidence
+        confidence = default if confidence is None else confidence
+        lift = settings.min_lift if lift is None else lift
+        for name, value, most in ("min_confidence", confidence, 1), ("min_lift", lift, math.inf):
+            if not isinstance(value, int | float | np.number) or not 0 <= value <= most:
+                raise SettingsError(f"{name} must be a number from 0 to {most}, not {value!r}")
+        return rules.take(np.flatnonzero(rules.tallies.reach(confidence, lift, rules.total)))
+
+    def _ranked(self, rules: Rules, top: int | None) -> Rules:
+        _, _, both, antecedent, consequent = rules.tallies
+        scale = self._observations / (rules.total or 1)
+        log_p = log_fisher(both * scale, antecedent * scale, consequent * scale, self._observations)
+        order = np.lexsort((-rules.tallies.confidence, log_p))[:top]
+        return replace(rules, tallies=rules.tallies.take(order), log_p=log_p[order])
+
+
+def _filtered(rules: Rules, settings: MiningSettings) -> Rules:
+    """The filters see a rule as the itemset of both its sides. The search has seen to the size."""
+    if not settings.include and not settings.min_size:
+        return rules
+    tallies = rules.tallies
+    kept = tallies.sizes + 1 >= (settings.min_size or 1)
+    for name in settings.include:
+        code = rules.names.index(name) if name in rules.names else len(rules.names)
+        kept &= (tallies.antecedents == code).any(axis=1) | (tallies.consequents == code)
+    return rules.take(np.flatnonzero(kept))
+
+
+def _within_budget(rules: Rules, settings: MiningSettings) -> Rules:
+    """Raise the threshold to the lowest at which the rules fit. Ties leave together."""
+    if len(rules) <= settings.max_itemsets:
+        return rules
+    tallies = rules.tallies
+    too_low = np.sort(tallies.both)[-settings.max_itemsets - 1]
+    least = too_low + 1 if isinstance(rules.total, int) else np.nextafter(too_low, np.inf)
+    base = rules.total if rules.target is None else tallies.consequent[0]
+    kept = rules.take(np.flatnonzero(tallies.both >= least))
+    return replace(kept, min_support=min(float(least / base), 1.0), complete=False)

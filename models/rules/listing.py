@@ -1,0 +1,149 @@
+"""A list of rules that stays in arrays until someone asks for one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM
+
+if TYPE_CHECKING:
+    import pandas
+
+ROUNDING = 1e-12  # Measures from densities that are closer than this are equal.
+
+
+class Rule(NamedTuple):
+    """Transactions that hold `antecedent` tend to hold the one item of `consequent`."""
+
+    antecedent: tuple[str, ...]
+    consequent: tuple[str, ...]
+    count: int | float  # type: ignore[assignment]  # The field's word, though tuples have a method.
+    support: float
+    confidence: float
+    lift: float
+    leverage: float
+    conviction: float
+    kulczynski: float
+    risk_ratio: float
+    p_value: float
+
+
+class Tallies(NamedTuple):
+    """Rules as codes and counts. Antecedents are sorted, and padded at the end with `NO_ITEM`."""
+
+    antecedents: Int32s
+    consequents: Int32s
+    both: Floats
+    antecedent: Floats
+    consequent: Floats
+
+    def take(self, chosen: Int64s | Bools | slice) -> "Tallies":
+        return Tallies._make(column[chosen] for column in self)
+
+    @property
+    def sizes(self) -> Int64s:
+        """Of the antecedents."""
+        sizes: Int64s = (self.antecedents != NO_ITEM).sum(axis=1)
+        return sizes
+
+    @property
+    def confidence(self) -> Floats:
+        return self.both / self.antecedent
+
+    def lift(self, total: float) -> Floats:
+        """One division, so that independent items have a lift of exactly 1."""
+        return self.both * total / (self.antecedent * self.consequent)
+
+    def reach(self, confidence: float, lift: float, total: float) -> Bools:
+        slack = 1 if isinstance(total, int) else 1 + ROUNDING
+        return (self.confidence * slack >= confidence) & (self.lift(total) * slack >= lift)
+
+    def leverage(self, total: float) -> Floats:
+        return (self.both - self.antecedent * self.consequent / total) / total
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Rules(Sequence[Rule]):
+    """Rules, best first."""
+
+    names: Sequence[str]
+    tallies: Tallies
+    log_p: Floats
+    total: int | float
+    min_support: float
+    """The threshold in force. With a target it is a share of the target's transactions."""
+    complete: bool
+    """False where rules may be missing."""
+    target: str | None = None
+    leading: int = 0
+    """With a target: how many of the first rules are distinct explanations of it."""
+
+    def take(self, chosen: Int64s) -> Self:
+        """The rules at these places. To keep `leading` true, they must rise."""
+        tallies, leading = self.tallies.take(chosen), int((chosen < self.leading).sum())
+        return replace(self, tallies=tallies, log_p=self.log_p[chosen], leading=leading)
+
+    def columns(self, span: slice = slice(None)) -> dict[str, Any]:
+        """The fields of `Rule`: lists of lists of names, and arrays of numbers."""
+        tallies, names, total = self.tallies.take(span), self.names, self.total
+        antecedents, consequents, both, antecedent, consequent = tallies
+        confidence = tallies.confidence
+        # Densities that should be equal may differ by rounding, which must not turn a sign.
+        without, elsewhere = (total - antecedent).clip(0), consequent - both
+        with np.errstate(divide="ignore", invalid="ignore"):
+            conviction = (1 - consequent / total).clip(0) / (1 - confidence)
+            risk_ratio = confidence * without / elsewhere
+        return {
+            "antecedent": [
+                [names[code] for code in codes if code != NO_ITEM] for codes in antecedents.tolist()
+            ],
+            "consequent": [[names[code]] for code in consequents.tolist()],
+            "count": both.astype(np.int64) if isinstance(total, int) else both,
+            "support": both / (total if self.target is None else consequent),
+            "confidence": confidence,
+            "lift": tallies.lift(total),
+            "leverage": tallies.leverage(total),
+            "conviction": np.where(confidence < 1, conviction, np.inf),
+            "kulczynski": (confidence + both / consequent) / 2,
+            "risk_ratio": np.where(without > 0, risk_ratio, 1.0),
+            "p_value": np.exp(self.log_p[span]),
+        }
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each rule. `antecedents` and `consequents` are frozensets, as in mlxtend."""
+        import pandas
+
+        columns = self.columns()
+        sides = {
+            f"{side}s": pandas.Series(map(frozenset, columns.pop(side)), dtype=object)
+            for side in ("antecedent", "consequent")
+        }
+        return pandas.DataFrame(sides | columns)
+
+    def __len__(self) -> int:
+        return len(self.log_p)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self[:])
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Rule]: ...
+    def __getitem__(self, index: int | slice) -> Rule | list[Rule]:
+        if not isinstance(index, slice):
+            index = range(len(self))[index]
+            return self[index : index + 1][0]
+        antecedents, consequents, *measures = self.columns(index).values()
+        sides = map(tuple, antecedents), map(tuple, consequents)
+        return list(map(Rule, *sides, *(each.tolist() for each in measures)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        more = f" and {len(self) - 3:,} more" if len(self) > 3 else ""
+        return f"<{self[:3]}{more}>"
