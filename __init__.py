@@ -4,9 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ebbmine.models.changes.change import Change
     from ebbmine.models.errors import EbbmineError, InputError, MemoryBudgetError, SettingsError
     from ebbmine.models.itemsets import Itemset
     from ebbmine.models.report import Report
+    from ebbmine.models.rules.listing import Rule
+    from ebbmine.models.rules.recommender import Recommendation
     from ebbmine.models.transactions import Transactions
     from ebbmine.pipeline.api import FadingMiner, WindowMiner, mine
     from ebbmine.pipeline.kafka.parts import PartJoiner
@@ -14,13 +17,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Change",
     "EbbmineError",
     "FadingMiner",
     "InputError",
     "Itemset",
     "MemoryBudgetError",
     "PartJoiner",
+    "Recommendation",
     "Report",
+    "Rule",
     "SettingsError",
     "Transactions",
     "WindowMiner",
@@ -30,9 +36,12 @@ __all__ = [
 
 # Each name is imported on first use, so that the command starts fast and the kernels stand alone.
 _HOMES = {
+    "models.changes.change": ("Change",),
     "models.errors": ("EbbmineError", "InputError", "MemoryBudgetError", "SettingsError"),
     "models.itemsets": ("Itemset",),
     "models.report": ("Report",),
+    "models.rules.listing": ("Rule",),
+    "models.rules.recommender": ("Recommendation",),
     "models.transactions": ("Transactions",),
     "pipeline.api": ("FadingMiner", "WindowMiner", "mine"),
     "pipeline.kafka.parts": ("PartJoiner",),

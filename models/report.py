@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from urllib.parse import quote
 
 from ..gpu_kernels.arrays import Floats, Int64s
+from .changes.change import Change
 from .itemsets import Itemsets
 from .settings import Kind
 
@@ -42,6 +43,8 @@ class Report:
     error: float
     """The most by which a support differs from the true one."""
     itemsets: Itemsets
+    changes: tuple[Change, ...] = ()
+    """What has just changed, if the window miner was asked. A provisional report has none."""
     _evidence: "Evidence" = field(compare=False, repr=False)
 
     @property

@@ -74,7 +74,7 @@ def find_causes(
     tallies = Tallies(np.concatenate(antecedents), consequents[0], both, held, consequents[1])
     possible = int((rows.pool.item_counts() >= min(threshold, 2**62)).sum())
     tried = log_search_space(rows.lengths, possible, threshold / weight, len(levels))
-    log_p = log_fisher(both * scale, held * scale, tallies.consequent * scale, total * scale)
+    log_p = log_fisher(both, held, tallies.consequent, total, scale)
     raised_to = search.threshold / weight if search.threshold > threshold else 0
     rules = Rules(
         names=alphabet,
@@ -94,8 +94,8 @@ def _each_item_needed(level: _Level, below: Int64s, scale: float) -> Bools:
     hits, held = below[:, level.subsets]
     needed: Bools = level.hits / level.held >= _LEAST_GAIN * level.rivals
     size = level.subsets.shape[1]
-    own = (np.repeat(each[needed], size) * scale for each in (level.hits, level.held))
-    log_p = log_fisher(*own, hits[needed].ravel() * scale, held[needed].ravel() * scale)
+    own = np.repeat(level.hits[needed], size), np.repeat(level.held[needed], size)
+    log_p = log_fisher(*own, hits[needed].ravel(), held[needed].ravel(), scale)
     needed[needed] = (log_p.reshape(-1, size) < _LOG_NEEDED).all(axis=1)
     return needed
 

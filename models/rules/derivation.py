@@ -74,7 +74,7 @@ def derive(itemsets: Itemsets, budget: int) -> tuple[Tallies, float | None]:
 
     singles = np.zeros(len(itemsets.names))
     singles[links.items[: nodes.end[_ROOT]]] = nodes.counts[links.children[: nodes.end[_ROOT]]]
-    owners, items, both = (column[:size].copy() for column in found)
+    owners, items, both = found.nodes[:size], found.items[:size].copy(), found.counts[:size].copy()
     tallies = Tallies(_spell(nodes, owners), items, both, nodes.counts[owners], singles[items])
     if used == len(counts):
         return tallies, None

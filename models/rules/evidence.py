@@ -89,7 +89,7 @@ class Evidence:
     def _ranked(self, rules: Rules, top: int | None) -> Rules:
         _, _, both, antecedent, consequent = rules.tallies
         scale = self._observations / (rules.total or 1)
-        log_p = log_fisher(both * scale, antecedent * scale, consequent * scale, self._observations)
+        log_p = log_fisher(both, antecedent, consequent, rules.total, scale)
         order = np.lexsort((-rules.tallies.confidence, log_p))[:top]
         return replace(rules, tallies=rules.tallies.take(order), log_p=log_p[order])
 

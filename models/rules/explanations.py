@@ -1,5 +1,6 @@
 """Ranking a target's rules, so that the first few are short and say different things."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,10 +15,11 @@ from .significance import log_fisher
 
 MOST_EXPLANATIONS = 5
 _CONTENDERS = 2000
-_LOG_SIGNIFICANT = np.log(0.05)
-_LOG_EXCESS = np.log(1e-3)
+_LOG_SIGNIFICANT = math.log(0.05)
+_LOG_EXCESS = math.log(1e-3)
 _MOST_OVERLAP = 0.5
 _LEAST_KEPT = 0.75  # Of a rule's leverage, for a longer one to stand in for it.
+_SHARPER = 2  # Times the confidence, for two longer rules to stand in for one.
 
 
 class Causes(NamedTuple):
@@ -47,39 +49,55 @@ def lead_with_explanations(causes: Causes, settings: MiningSettings) -> Rules:
 
 
 def _sharpened(causes: Causes, contenders: Int64s) -> int:
-    """The first contender, or a longer one outside of which the first explains nothing.
+    """The first contender, unless it explains nothing outside of one or two longer ones.
 
-    A cause and its subsets have nearly the same leverage, so chance may put a subset first.
+    A cause and its subsets have nearly the same leverage, so chance may put a subset first. And
+    the item that two causes share has more than either.
     """
-    tallies, total = causes.rules.tallies.take(contenders), causes.rules.total
-    leverage, best = tallies.leverage(total), 0
+    tallies = causes.rules.tallies.take(contenders)
+    leverage, counts, best = tallies.leverage(causes.rules.total), _counts(tallies), 0
     while True:
-        own = tallies.take(slice(best, best + 1))
-        size = own.sizes[0]
-        longer = (_shared_items(own, tallies) == size) & (tallies.sizes > size)
-        rest = own.both - tallies.both, own.antecedent - tallies.antecedent
-        longer &= ~_has_excess(causes, rest, tallies) & (leverage >= _LEAST_KEPT * leverage[0])
-        if not longer.any():
-            return int(contenders[best])
-        best = int(longer.argmax())
+        size, own = tallies.sizes[best], counts[:, best : best + 1]
+        longer = (_shared_items(tallies.antecedents[best], tallies) == size) & (
+            tallies.sizes > size
+        )
+        enough = leverage >= _LEAST_KEPT * leverage[best]
+        if (alone := longer & enough & ~_has_excess(causes, own - counts, counts)).any():
+            best = int(alone.argmax())
+            continue
+        sharp = np.flatnonzero(longer & (tallies.confidence > _SHARPER * tallies.confidence[best]))
+        if len(sharp) > 1:
+            first, others = sharp[0], sharp[1:]
+            overlap = causes.count_with(tallies.antecedents[first], tallies.antecedents[others])
+            either = counts[:, [first]] + counts[:, others] - overlap
+            enough = either[0] >= _LEAST_KEPT * leverage[best] * causes.rules.total
+            if (enough & ~_has_excess(causes, own - either, either)).any():
+                best = int(first)
+                continue
+        return int(contenders[best])
 
 
 def _distinct(causes: Causes, leader: int, contenders: Int64s) -> Bools:
     """Which contenders explain something without the leader, and are no rewording of it."""
-    own = causes.rules.tallies.take(slice(leader, leader + 1))
-    others = causes.rules.tallies.take(contenders)
-    hits, held = causes.count_with(own.antecedents[0], others.antecedents)
-    reworded = (_shared_items(own, others) > 0) & (hits > _MOST_OVERLAP * others.both)
-    return _has_excess(causes, (others.both - hits, others.antecedent - held), own) & ~reworded
+    own, others = (causes.rules.tallies.take(each) for each in (np.array([leader]), contenders))
+    overlap = causes.count_with(own.antecedents[0], others.antecedents)
+    shared = _shared_items(own.antecedents[0], others)
+    distinct: Bools = _has_excess(causes, _counts(others) - overlap, _counts(own))
+    distinct &= shared < others.sizes
+    distinct &= (shared == 0) | (overlap[0] <= _MOST_OVERLAP * others.both)
+    return distinct
 
 
-def _shared_items(own: Tallies, others: Tallies) -> Int64s:
-    items = own.antecedents[own.antecedents != NO_ITEM]
-    shared: Int64s = np.isin(others.antecedents, items).sum(axis=1)
+def _counts(tallies: Tallies) -> Floats:
+    return np.array([tallies.both, tallies.antecedent])
+
+
+def _shared_items(antecedent: Int32s, others: Tallies) -> Int64s:
+    shared: Int64s = np.isin(others.antecedents, antecedent[antecedent != NO_ITEM]).sum(axis=1)
     return shared
 
 
-def _has_excess(causes: Causes, rest: tuple[Floats, Floats], outside: Tallies) -> Bools:
-    """Whether some hits and holders stand out among the transactions outside of a rule."""
-    counts = *rest, outside.consequent - outside.both, causes.rules.total - outside.antecedent
-    return log_fisher(*(count * causes.scale for count in counts)) < _LOG_EXCESS
+def _has_excess(causes: Causes, rest: Floats, outside: Floats) -> Bools:
+    """Whether some hits and holders stand out among the transactions outside of some others."""
+    hits, total = causes.rules.tallies.consequent[0] - outside[0], causes.rules.total - outside[1]
+    return log_fisher(rest[0], rest[1], hits, total, causes.scale) < _LOG_EXCESS

@@ -7,17 +7,22 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int64s
 from ...gpu_kernels.jit import helper, kernel
 
+Counts = Floats | Int64s
+
 _NEGLIGIBLE = 1e-13
 
 
-def log_fisher(both: Floats, one: Floats, other: Floats, total: Floats | float) -> Floats:
+def log_fisher(
+    both: Counts, one: Counts, other: Counts, total: Counts | float, scale: float = 1
+) -> Floats:
     """The log of Fisher's exact test, one-sided: that two things meet `both` times or more.
 
-    Counts that are not whole are rounded. A p-value itself would underflow, and strong rules tie.
+    Counts are scaled, then rounded. A p-value itself would underflow, and strong rules tie.
     """
     cells = np.empty((4, len(both)))
     cells[0], cells[1], cells[2], cells[3] = both, one - both, other - both, total - one - other
     cells[3] += both
+    cells *= scale
     return _log_tails(np.rint(cells.clip(0, out=cells), out=cells))
 
 

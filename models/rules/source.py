@@ -10,7 +10,7 @@ from ..lattice.once import search_once
 from ..lattice.query import UNLIMITED, Listing, Query
 from ..lattice.tracker import Tracker
 from ..rows import Rows, join_rows
-from ..settings import MiningSettings
+from ..settings import Kind, MiningSettings
 from ..vocabulary import Vocabulary
 from .causes import find_causes
 from .evidence import Evidence, WholeList
@@ -52,8 +52,9 @@ class RuleSource:
         self._closed = self._target = None
 
     def mark_used(self, used: Bools) -> None:
-        for each in filter(None, (self._closed, self._target)):
-            each.mark_used(used)
+        for each in self._closed, self._target:
+            if each:
+                each.mark_used(used)
 
     def evidence(self, sample: Sample, listed: WholeList) -> Evidence:
         """`listed` is the report's own list, which serves if nothing was left out of it."""
@@ -91,7 +92,7 @@ def is_whole(settings: MiningSettings) -> bool:
 
 def _whole_query(query: Query) -> Query:
     """The short closed itemsets leave out the short itemsets whose closure is long."""
-    kind = "closed" if query.max_size == UNLIMITED else "all"
+    kind: Kind = "closed" if query.max_size == UNLIMITED else "all"
     return query._replace(kind=kind, min_size=1, top=None)
 
 

@@ -37,6 +37,8 @@ def _check(settings: Settings) -> None:
         raise SettingsError("--slide needs --window")
     if settings.changes and not settings.window:
         raise SettingsError("--changes needs --window")
+    if settings.changes and settings.gives_rules and settings.format in ("csv", "parquet"):
+        raise SettingsError(f"--format {settings.format} holds rules or changes: jsonl holds both")
     for flag, span in (("--window", settings.window), ("--half-life", settings.half_life)):
         if span and span.timed and not settings.time_field:
             raise SettingsError(f"{flag} {span} is a time, so --time-field is needed")

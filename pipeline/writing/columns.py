@@ -17,6 +17,7 @@ class Columns(NamedTuple):
 
 
 def columns_of(report: Report, settings: MiningSettings) -> Columns:
+    """A table holds one kind of row: the rules or the changes if asked for, else the itemsets."""
     shared = {
         "miner": report.miner,
         "group": report.group,
@@ -28,6 +29,13 @@ def columns_of(report: Report, settings: MiningSettings) -> Columns:
         "complete": report.complete,
         "error": report.error,
     }
+    if settings.gives_rules:
+        rules = report.rules()
+        shared |= {"total": rules.total, "complete": rules.complete}
+        leading = {"leading": np.arange(len(rules)) < rules.leading} if settings.target else {}
+        return Columns(shared, rules.columns() | leading)
+    if settings.changes:
+        return Columns(shared, _change_columns(report))
     itemsets = report.itemsets
     names = list(map(itemsets.names.__getitem__, itemsets.items.tolist()))
     varying = {
@@ -37,3 +45,13 @@ def columns_of(report: Report, settings: MiningSettings) -> Columns:
         "support": itemsets.supports,
     }
     return Columns(shared, varying)
+
+
+def _change_columns(report: Report) -> dict[str, Any]:
+    changes = report.changes
+    return {
+        "change": np.array([each.change for each in changes], np.str_),
+        "items": [list(each.items) for each in changes],
+        "support": np.array([each.support for each in changes]),
+        "baseline": np.array([each.baseline for each in changes]),
+    }

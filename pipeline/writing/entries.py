@@ -1,4 +1,4 @@
-"""A report's itemsets as JSON, written from its arrays with no Python object for each."""
+"""A report's lists as JSON. Itemsets are written from arrays, with no Python object for each."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,9 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Bytes, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...models.itemsets import Itemsets
+from ...models.rules.listing import Rules
 from .json_text import json_lines
+from .schema import RuleEntry
 
 JOINTS = b'{"items":[\n],"count":\n,"support":\n},\n'
 OPEN, COUNT, SUPPORT, CLOSE, FIRST_NAME = range(5)
@@ -34,6 +36,15 @@ def itemset_entries(itemsets: Itemsets) -> Entries:
     return Entries(
         *_write(pieces, itemsets.offsets, itemsets.items, fresh, first_count, len(distinct))
     )
+
+
+def rule_entries(rules: Rules) -> Entries:
+    antecedents, consequents, *measures = rules.columns().values()
+    entries = map(RuleEntry, antecedents, consequents, *(each.tolist() for each in measures))
+    text = np.frombuffer(json_lines(list(entries)), np.uint8).copy()
+    ends = np.flatnonzero(text == NEWLINE)
+    text[ends] = COMMA
+    return Entries(text, np.append(0, ends + 1))
 
 
 @kernel

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...models.report import Report
 from ...models.settings import MiningSettings
-from .entries import Entries, itemset_entries
+from .entries import Entries, itemset_entries, rule_entries
 from .json_text import json_bytes
-from .schema import ItemsetsEvent, RulesEvent
+from .schema import ChangeEvent, ItemsetsEvent, RulesEvent
 
 ROOM_FOR_PART_NUMBERS = 20
 
@@ -31,10 +31,33 @@ def encode_events(
         min_support=report.min_support,
         complete=report.complete,
         error=report.error,
+        filtered=bool(settings.top or settings.min_size or settings.max_size or settings.include),
         itemsets=[],
     )
     parts = cut_into_parts(head, itemset_entries(report.itemsets), max_bytes)
-    return [Event("itemsets", part) for part in parts]
+    events = [Event("itemsets", part) for part in parts]
+    if settings.gives_rules:
+        events += _rule_events(report, max_bytes)
+    for part, (change, items, support, baseline) in enumerate(report.changes, 1):
+        place: dict[str, Any] = envelope(report) | {"part": part, "parts": len(report.changes)}
+        event = ChangeEvent(
+            **place, change=change, items=list(items), support=support, baseline=baseline
+        )
+        events.append(Event("change", json_bytes(event)))
+    return events
+
+
+def _rule_events(report: Report, max_bytes: int | None) -> list[Event]:
+    rules = report.rules()
+    head = RulesEvent(
+        **envelope(report),
+        target=rules.target,
+        leading=rules.leading,
+        min_support=rules.min_support,
+        complete=rules.complete,
+        rules=[],
+    )
+    return [Event("rules", part) for part in cut_into_parts(head, rule_entries(rules), max_bytes)]
 
 
 def envelope(report: Report) -> dict[str, Any]:

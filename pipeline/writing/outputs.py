@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 from itertools import repeat
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ...models.report import Report
 from ..settings import Settings
@@ -37,14 +37,16 @@ def _csv(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
         shared, columns = columns_of(report, settings)
         if names is None:
             writer.writerow(names := [*shared, *columns])
-        cells = [
-            json_lines(column).decode().splitlines()
-            if isinstance(column, list)
-            else column.tolist()
-            for column in columns.values()
-        ]
+        cells = map(_cells, columns.values())
         writer.writerows(zip(*map(repeat, map(_cell, shared.values())), *cells, strict=False))
         out.write(text.getvalue().encode())
+
+
+def _cells(column: Any) -> list[Any]:
+    if isinstance(column, list):
+        return json_lines(column).decode().splitlines()
+    values: list[Any] = column.tolist()
+    return list(map(_cell, values)) if column.dtype == bool else values
 
 
 def _cell(value: object) -> object:

@@ -36,6 +36,8 @@ class ItemsetsEvent(Envelope, tag="itemsets", kw_only=True):
     min_support: float
     complete: bool
     error: float
+    filtered: bool = False
+    """Whether `top`, `min-size`, `max-size` or `include` was applied to the list."""
     itemsets: list[ItemsetEntry]
 
 
@@ -58,6 +60,12 @@ class RuleEntry(Struct, gc=False):
 class RulesEvent(Envelope, tag="rules", kw_only=True):
     """One part of a report's rules, best first."""
 
+    target: str | None = None
+    """With one, `support` is a share of its transactions, and `p_value` allows for the search."""
+    leading: int = 0
+    """With a target: how many of the first rules, over all parts, are distinct explanations."""
+    min_support: float = 0.0
+    complete: bool = True
     rules: list[RuleEntry]
 
 

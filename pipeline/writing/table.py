@@ -1,6 +1,6 @@
 """The last reports, for a person to read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -8,13 +8,17 @@ import numpy as np
 from ...models.report import Report
 from ...models.settings import MiningSettings
 from ..terminal import printable
+from .answer_tables import ChangeLog, rule_lines
+from .plain import ROWS_SHOWN, aligned, amount, percent
 
-ROWS_SHOWN = 20
 GROUPS_SHOWN = 10
 
 
 def write_table(reports: Iterable[Report], settings: MiningSettings, out: BinaryIO) -> None:
-    last = {(report.miner, report.group): report for report in reports}
+    last, changes = {}, ChangeLog(settings)
+    for report in reports:
+        last[report.miner, report.group] = report
+        changes.add(report)
     paragraphs = []
     for miner in ("window", "fading"):
         groups = [report for report in last.values() if report.miner == miner]
@@ -22,6 +26,8 @@ def write_table(reports: Iterable[Report], settings: MiningSettings, out: Binary
         paragraphs += [_report_lines(report, settings) for report in groups[:GROUPS_SHOWN]]
         if more := groups[GROUPS_SHOWN:]:
             paragraphs.append(iter([f"And {len(more):,} smaller groups: --format csv has all."]))
+    if settings.changes:
+        paragraphs.append(changes.lines())
     out.write("\n".join("".join(f"{line}\n" for line in each) for each in paragraphs).encode())
 
 
@@ -30,23 +36,11 @@ def least_size(settings: MiningSettings) -> int:
     return settings.min_size or min(settings.max_size or 2, 2)
 
 
-def aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Numbers to the right, then one column of text that is never cut or wrapped."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for *numbers, text in (header, *rows):
-        yield "  ".join([*map(str.rjust, numbers, widths), printable(text)])
-
-
-def percent(share: float) -> str:
-    return f"{share:.2%}" if share >= 0.001 else f"{share * 100:.2g}%"
-
-
-def amount(count: float) -> str:
-    return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}"
-
-
 def _report_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
     yield _title(report, settings)
+    if settings.gives_rules:
+        yield from rule_lines(report.rules(), settings)
+        return
     yield from _itemset_lines(report, settings)
     if not report.complete:
         yield f"Itemsets may be missing. The threshold in force is {percent(report.min_support)}."

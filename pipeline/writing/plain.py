@@ -1,0 +1,22 @@
+"""Numbers and columns as plain text."""
+
+from collections.abc import Iterator, Sequence
+
+from ..terminal import printable
+
+ROWS_SHOWN = 20
+
+
+def aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Numbers to the right, then one column of text that is never cut or wrapped."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for *numbers, text in (header, *rows):
+        yield "  ".join([*map(str.rjust, numbers, widths), printable(text)])
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}" if share >= 0.001 else f"{share * 100:.2g}%"
+
+
+def amount(count: float) -> str:
+    return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}"
