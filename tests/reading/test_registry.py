@@ -8,11 +8,14 @@ from types import SimpleNamespace
 from urllib.parse import unquote, urlparse
 
 import pytest
+from kafka_plugin import create_topic, unique_name
+from live_pipeline import LivePipeline
 
 from ebbmine.pipeline.reading.messages import MessageReader, RegistryUnavailableError
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 pytest.importorskip("confluent_kafka")
+from confluent_kafka import Producer
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -149,3 +152,33 @@ def test_a_wrong_password_is_named_but_not_shown(registry):
     with pytest.raises(RegistryUnavailableError, match="schema-registry-auth") as error:
         reader_of(registry, "ann:hunter2")(avro(registry.client))
     assert "hunter2" not in str(error.value)
+
+
+def test_a_pipeline_reads_every_format_and_codec_and_waits_for_the_registry(
+    kafka, registry, tmp_path
+):
+    payloads = [serialize(registry.client) for serialize in (avro, protobuf, json_schema)]
+    payloads.append(json.dumps({"order_lines": LINES}).encode())
+    topics = [create_topic(kafka, unique_name()) for _ in range(2)]
+    for number, codec in enumerate(["none", "gzip", "snappy", "lz4", "zstd"]):
+        producer = Producer(
+            {"bootstrap.servers": kafka, "compression.type": codec, "linger.ms": 99}
+        )
+        for payload in payloads * 10:
+            producer.produce(topics[number % 2], payload)
+        assert producer.flush(30) == 0
+
+    registry.failure = (503, b"busy")
+    reading = {"items_field": "order_lines.sku", "schema_registry": registry.url}
+    with LivePipeline(
+        kafka, tmp_path, topic=",".join(topics), window=200, slide=200, **reading
+    ) as pipeline:
+        variables = {"EBBMINE_SCHEMA_REGISTRY_AUTH": AUTH}
+        workers = [pipeline.start(role, variables=variables) for role in ("ingest", "window")]
+        pipeline.until(lambda: "HTTP 503" in workers[0].log, *workers)
+        registry.failure = None
+        (report,) = pipeline.until(
+            lambda: [event for event in pipeline.events("window") if event["final"]], *workers
+        )
+        assert report["itemsets"] == [{"items": ["jam", "tea"], "count": 200, "support": 1}]
+        assert not pipeline.read(pipeline.topics.dead_letter)
