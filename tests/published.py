@@ -29,7 +29,7 @@ def itemsets_event(counts, total=100, **fields):
         for items, count in sorted(counts.items(), key=lambda entry: -entry[1])
     ]
     extent = {"start": 0, "end": total, "total": total, "kind": "closed", "min_support": 0.01}
-    quality = {"complete": True, "error": 0.0}
+    quality = {"complete": True, "error": 0.0, "filtered": False}
     return envelope("itemsets", **extent | quality | {"itemsets": listed} | fields)
 
 
@@ -37,7 +37,8 @@ def rules_event(antecedent, consequent, **fields):
     rule = {"antecedent": [antecedent], "consequent": [consequent], "count": 30, "support": 0.3}
     rule |= {"confidence": 0.75, "lift": 1.5, "leverage": 0.1, "conviction": 2.0}
     rule |= {"kulczynski": 0.675, "risk_ratio": 2.25, "p_value": 0.001}
-    return envelope("rules", rules=[rule], **fields)
+    about = {"target": None, "leading": 0, "min_support": 0.01, "complete": True}
+    return envelope("rules", **about | {"rules": [rule]} | fields)
 
 
 def change_event(*items, **fields):

@@ -8,12 +8,20 @@ from rich.text import Text
 from ...models.errors import SettingsError
 from ..kafka.reader import EventReader, open_reader
 from ..live.latest import Latest
-from ..live.panels import changes_table, miners_panel, rules_table, side_by_side, titled
+from ..live.panels import (
+    causes_table,
+    changes_table,
+    miners_panel,
+    rules_table,
+    side_by_side,
+    titled,
+)
 from ..live.screen import open_screen
 from ..live.stopping import run_until_stopped
 from ..settings import Settings
 from ..terminal import printable
 from ..writing.json_text import json_lines
+from ..writing.schema import RulesEvent
 
 PLAIN_ROWS = 10
 PLAIN_SECONDS = 1
@@ -49,7 +57,7 @@ async def _show_tables(reader: EventReader, settings: Settings) -> None:
         group = latest.view(settings.group)
         rules = group.miners["window"].rules or group.miners["fading"].rules
         answers = side_by_side(
-            titled("Rules", rules_table(rules.rules if rules else [], max(rows // 2, 1))),
+            _rules_panel(rules, max(rows // 2, 1)),
             titled("Changes", changes_table(group.changes, max(rows // 2, 1))),
         )
         miners = miners_panel(group, rows, console.width)
@@ -62,6 +70,12 @@ async def _show_tables(reader: EventReader, settings: Settings) -> None:
                 screen.show((latest.events, reader.connected))
         finally:
             screen.show((latest.events, reader.connected), last=True)
+
+
+def _rules_panel(event: RulesEvent | None, rows: int) -> RenderableType:
+    if event and event.target:
+        return titled(f"Causes of {printable(event.target)}", causes_table(event, rows))
+    return titled("Rules", rules_table(event.rules if event else [], rows))
 
 
 def _heading(latest: Latest, reader: EventReader, settings: Settings) -> Text:

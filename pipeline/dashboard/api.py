@@ -13,6 +13,9 @@ from ..live.latest import GroupView, Latest, MinerView
 from ..writing.json_text import json_bytes
 from ..writing.schema import ItemsetsEvent
 from .overview import overview
+from .recommenders import Recommenders
+
+DEFAULT_RECOMMENDATIONS = 5
 
 
 class Status(NamedTuple):
@@ -24,10 +27,11 @@ class Status(NamedTuple):
 class Api:
     def __init__(self, latest: Latest, status: Callable[[], Status]) -> None:
         self._latest, self._status = latest, status
+        self._recommenders = Recommenders()
         self._life = secrets.token_hex(4)  # Event counts start again when the dashboard does.
 
     def routes(self) -> list[web.RouteDef]:
-        answers = (self.status, self.itemsets, self.rules, self.changes, self.page)
+        answers = (self.status, self.itemsets, self.rules, self.changes, self.recommend, self.page)
         return [web.get(f"/api/{answer.__name__}", answer) for answer in answers]
 
     async def status(self, request: web.Request) -> web.Response:
@@ -45,6 +49,17 @@ class Api:
 
     async def changes(self, request: web.Request) -> web.Response:
         return _json({"changes": list(islice(self._group(request).changes, _count(request)))})
+
+    async def recommend(self, request: web.Request) -> web.Response:
+        basket, count = request.query.getall("item", []), _count(request)
+        report = self._report(request)
+        rules = self._group(request).miners[report.miner].rules
+        if not (recommender := await self._recommenders.of(report, rules)):
+            reason = "this list leaves out counts that are needed: run the pipeline with --rules"
+            raise _refusal(web.HTTPNotFound, reason)
+        found = recommender.recommend(basket, count or DEFAULT_RECOMMENDATIONS)
+        entries = [{"item": item, "rule": rule._asdict()} for item, rule in found]
+        return _json({"id": report.id, "recommendations": entries})
 
     async def page(self, request: web.Request) -> web.Response:
         """What the page shows. It asks every second, so it is told when nothing is new."""

@@ -30,11 +30,11 @@ def _envelope(view: MinerView) -> dict[str, Any] | None:
     return asdict(view.report) | {"itemsets": len(view.report.itemsets)} if view.report else None
 
 
-def _rules(view: MinerView, search: str) -> list[Any] | None:
+def _rules(view: MinerView, search: str) -> dict[str, Any] | None:
     if not view.rules:
         return None
     found = (each for each in view.rules.rules if holds(each.antecedent + each.consequent, search))
-    return list(islice(found, ROWS))
+    return {"target": view.rules.target, "rules": list(islice(found, ROWS))}
 
 
 def _side_by_side(group: GroupView, search: str) -> list[dict[str, Any]]:

@@ -31,9 +31,10 @@ CLOCKS = {
     "half_life": ORDERS_A_DAY,
     "every": ORDERS_A_DAY,
 }
+# A miner gives general rules or a target's, so the two share out the three jobs.
 JOBS: dict[str, dict[str, object]] = {
-    "window": {"rules": True, "changes": True},
-    "fading": {"target": REFUND},
+    "window": {"target": REFUND, "changes": True},
+    "fading": {"rules": True},
 }
 
 

@@ -48,7 +48,7 @@ PRODUCTS = tuple(BOUGHT_ALONE)
 REFUND = "refund"
 REFUND_CAUSE = ("delivery", "prawns")
 REFUNDED_WITH_CAUSE = 0.7
-REFUNDED_OTHERWISE = 0.003
+REFUNDED_OTHERWISE = 0.001
 
 CHAPTERS = {
     0: "The shop opens. The window holds the last 10 days of orders, and is filling.",

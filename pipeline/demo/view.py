@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from rich.console import Console, Group, RenderableType
+from rich.constrain import Constrain
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -10,6 +11,7 @@ from ..kafka.topics import MINERS
 from ..live.latest import Latest, MinerView
 from ..live.panels import (
     COLOURS,
+    causes_table,
     changes_table,
     half_of,
     miners_panel,
@@ -61,7 +63,8 @@ class DemoView:
         spare = console.height - FIXED_LINES if console.is_interactive else 10
         rows, answers = min(max(spare - spare // 2, 1), 10), min(max(spare // 2, 1), 6)
         group = self.latest.view(None)
-        together = _one_for_each_itemset(_rules(group.miners["window"]))
+        causes = group.miners["window"].rules
+        together = _one_for_each_itemset(_rules(group.miners["fading"]))
         return Group(
             top,
             Text(chapter((days - 1) % DAYS), "yellow", no_wrap=True, overflow="ellipsis"),
@@ -75,7 +78,7 @@ class DemoView:
                 titled("What just changed?", changes_table(group.changes, answers - 1 or 1)),
             ),
             "",
-            titled(f"What do the {REFUND}s share?", _causes(_rules(group.miners["fading"]))),
+            titled(f"What do the {REFUND}s share?", Constrain(causes_table(causes, CAUSES), 55)),
         )
 
     def _chart(self, habit: Habit, screen_width: int) -> RenderableType:
@@ -105,15 +108,3 @@ def _one_for_each_itemset(rules: list[RuleEntry]) -> Iterable[RuleEntry]:
         if all(len(items & other) < 2 for other in shown):
             shown.append(items)
             yield rule
-
-
-def _causes(rules: list[RuleEntry]) -> RenderableType:
-    lines = [
-        (
-            names(rule.antecedent),
-            Text(f"{rule.confidence:.0%} refunded"),
-            Text(f"{rule.risk_ratio:,.0f} times the risk" if rule.risk_ratio else "", "dim"),
-        )
-        for rule in rules[:CAUSES]
-    ]
-    return table(lines, "No cause yet")

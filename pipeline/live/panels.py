@@ -1,5 +1,6 @@
 """Reports, rules and changes as tables. Item names go in as Text, which rich never interprets."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -9,7 +10,7 @@ from rich.text import Text
 
 from ...models.report import MinerName
 from ..terminal import printable
-from ..writing.schema import ChangeEvent, ItemsetsEvent, RuleEntry
+from ..writing.schema import ChangeEvent, ItemsetsEvent, RuleEntry, RulesEvent
 from .latest import GroupView, MinerView, combinations
 
 BARS = "▁▂▃▄▅▆▇█"
@@ -69,6 +70,19 @@ def rules_table(rules: Iterable[RuleEntry], rows: int) -> RenderableType:
         for rule in islice(rules, rows)
     ]
     return table(lines, "No rules yet")
+
+
+def causes_table(event: RulesEvent | None, rows: int) -> RenderableType:
+    """A target's distinct explanations."""
+    lines = [
+        (
+            names(rule.antecedent),
+            Text(f"explains {rule.support:.0%}"),
+            Text(f" risk ratio {rule.risk_ratio or math.inf:,.1f}", "dim"),
+        )
+        for rule in (event.rules[: min(rows, event.leading)] if event else [])
+    ]
+    return table(lines, "No cause stands out yet")
 
 
 def changes_table(changes: Iterable[ChangeEvent], rows: int) -> RenderableType:

@@ -41,6 +41,23 @@ def test_the_api_gives_the_latest_events_as_they_were_published(dashboard):
     assert get(f"{api}/changes") == (200, {"changes": [newer, older]})
 
 
+def test_recommendations_come_from_the_latest_report(dashboard):
+    def offered_with_tea():
+        entries = get(f"{dashboard.url}/api/recommend?item=tea&item=unknown&n=2")[1]
+        return [(each["item"], each["rule"]["confidence"]) for each in entries["recommendations"]]
+
+    singles = {"tea": 40, "milk": 45, "jam": 25, "lemon": 12}
+    dashboard.show(itemsets_event(singles | {"tea+milk": 30, "tea+jam": 20, "tea+lemon": 10}))
+    assert offered_with_tea() == [("milk", 30 / 40), ("jam", 20 / 40)]
+    dashboard.show(itemsets_event(singles | {"tea+lemon": 10}, seq=2))
+    assert offered_with_tea() == [("lemon", 10 / 40)]
+
+    dashboard.show(itemsets_event({"tea+milk": 30}, seq=3, kind="maximal"))
+    assert get(f"{dashboard.url}/api/recommend?item=tea")[0] == 404
+    dashboard.show(rules_event("tea", "honey", seq=3))
+    assert offered_with_tea() == [("honey", 0.75)]
+
+
 def test_one_group_never_answers_for_another(dashboard):
     york, leeds = itemsets_event({"ham": 5}, group="York"), itemsets_event({"tea": 5}, group="L/S")
     dashboard.show(york)

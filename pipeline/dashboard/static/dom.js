@@ -21,7 +21,8 @@ export const whole = (value) => Math.round(value).toLocaleString("en");
 export const share = (value) =>
   `${value >= 0.001 || !value ? (value * 100).toFixed(1) : (value * 100).toPrecision(2)}%`;
 
-export const times = (value) => `${value < 100 ? value.toFixed(1) : whole(value)}×`;
+/** In events, null stands for infinity. */
+export const times = (value) => (value === null ? "∞" : `${value < 100 ? value.toFixed(1) : whole(value)}×`);
 
 /** An ISO time as the reader's clock shows it, with its date unless that is today. */
 export function moment(iso) {

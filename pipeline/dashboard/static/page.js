@@ -75,10 +75,12 @@ function render() {
   fill("itemsets", page.itemsets, itemsetsTable, `No combination of items reaches the threshold of ${threshold}.`);
   const { clientWidth, clientHeight } = byId("graph");
   fill("graph", page.pairs, (pairs) => graph(pairs, clientWidth, clientHeight), "No pair is clearly above chance.");
-  const miner = rulesMiner ?? (page.rules.fading && !page.rules.window ? "fading" : "window");
+  const preferFading = page.rules.fading && (!page.rules.window || (page.rules.window.target && !page.rules.fading.target));
+  const miner = rulesMiner ?? (preferFading ? "fading" : "window");
   for (const button of byId("rules-miner").children) button.setAttribute("aria-pressed", button.value === miner);
-  const rules = page.rules[miner];
-  fill("rules", rules, rulesTable, rules ? "No rule passes the thresholds." : "No rules have come. They need ebbmine run --rules.");
+  const { rules, target } = page.rules[miner] ?? {};
+  fill("rules", rules, (list) => rulesTable(list, target),
+    rules ? "No rule passes the thresholds." : "No rules have come. They need ebbmine run --rules.");
   fill("changes", page.changes, changesTable, "No changes so far. None are sent while the window first fills.");
 }
 

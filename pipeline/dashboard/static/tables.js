@@ -51,12 +51,14 @@ export function itemsetsTable(rows) {
   }));
 }
 
-export function rulesTable(rules) {
-  const headings = [["If, then"], ["Confidence", "figure"], ["Lift", "figure"], ["Support", "figure optional"]];
+/** With a target, a rule's support is the share of the target's transactions that it explains. */
+export function rulesTable(rules, target) {
+  const [subject, strength, reach] = target ? ["Likely cause", "Risk ratio", "Explains"] : ["If, then", "Lift", "Support"];
+  const headings = [[subject], ["Confidence", "figure"], [strength, "figure"], [reach, "figure optional"]];
   return table(headings, rules.map((rule) => html("tr", {},
     html("td", {}, chips(rule.antecedent), html("span", { class: "muted arrow" }, "→"), chips(rule.consequent)),
     figure(`${Math.round(rule.confidence * 100)}%`),
-    figure(times(rule.lift)),
+    figure(times(target ? rule.risk_ratio : rule.lift)),
     html("td", { class: "figure optional" }, share(rule.support)))));
 }
 
