@@ -7,12 +7,16 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from matrices import columns_of, counts_of, listed, random_extensions, random_matrix, search_of
+from streams import drifting, transactions
 
 from ebbmine.gpu_kernels.bitmap import Bitmap
 from ebbmine.gpu_kernels.columns import HostColumns
 from ebbmine.gpu_kernels.cuda import columns, runtime, search
 from ebbmine.gpu_kernels.genetic.host import search_on_host
+from ebbmine.models import stream
 from ebbmine.models.errors import EbbmineError, SettingsError
+from ebbmine.models.miner import Miner
+from ebbmine.models.settings import MiningSettings
 from ebbmine.models.window import device as devices
 from ebbmine.models.window.device import Device, DeviceLostError
 
@@ -87,6 +91,35 @@ def test_auto_replaces_lost_columns_with_the_cpus(failing_gpu, all_is_large):
     with pytest.raises(DeviceLostError):
         counted(device.columns(BITMAP))
     assert counted(device.columns(BITMAP)) == counts_of(EXTENSIONS, MATRIX, MATRIX[:0]).tolist()
+
+
+@pytest.mark.parametrize("mode", ["exact", "genetic"])
+@pytest.mark.parametrize("calls", [0, 1, 4, 9])
+def test_a_gpu_that_dies_in_a_slide_changes_no_report(
+    failing_gpu, monkeypatch, caplog, mode, calls
+):
+    lives = iter(range(calls))
+
+    class MortalColumns(HostColumns):
+        def count(self, extensions, counts):
+            super().count(extensions, counts)
+            if next(lives, None) is None:
+                raise MemoryError
+
+    def reports(device):
+        settings = MiningSettings(
+            window=400, slide=100, min_support=0.1, search=mode, device=device
+        )
+        return [
+            list(each.itemsets)
+            for each in Miner("window", settings).feed(transactions(drifting(0, 3000, drift=100)))
+        ]
+
+    monkeypatch.setattr(columns, "DeviceColumns", MortalColumns)
+    monkeypatch.setattr(devices, "LARGE_WINDOW", 0)
+    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    assert reports("auto") == reports("cpu")
+    assert caplog.text.count("The GPU failed") == 1
 
 
 def test_a_failure_of_a_gpu_that_was_asked_for_is_one_clear_error(failing_gpu):

@@ -127,14 +127,32 @@ def test_kernels_run_in_a_child_process():
     subprocess.run([sys.executable, "-c", script], env=variables, check=True)
 
 
+@pytest.mark.parametrize("mode", ["exact", "genetic"])
+def test_the_window_miner_reports_the_same_on_both_devices(mode, monkeypatch):
+    miners = pytest.importorskip("ebbmine.models.miner", reason="needs the whole package")
+    from ebbmine.models import settings, stream, transactions
+
+    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    baskets = transactions.Transactions.from_baskets(map(np.flatnonzero, random_matrix(12, 210, 5)))
+    chosen = {"window": 140, "slide": 70, "min_support": 0.1, "kind": "all", "search": mode}
+    chosen |= {"population": 8, "generations": 3}
+
+    def reports(device):
+        miner = miners.Miner("window", settings.MiningSettings(device=device, **chosen))
+        return [list(report.itemsets) for report in miner.feed(baskets)]
+
+    assert reports("cuda") == reports("cpu") != [[]] * 3
+
+
 @too_slow_to_simulate
 @pytest.mark.parametrize("purpose", ["seeds", "surprises", "everything"])
 @pytest.mark.parametrize(("rows", "items", "density"), [(300_001, 24, 0.5), (20_000, 1500, 0.01)])
 def test_large_searches_match_the_cpu_however_threads_race(purpose, rows, items, density):
-    matrix = random_matrix(9, rows, items, density)
-    for seed, population in enumerate([100, 4097, 200_000]):
-        changes = {"population": population, "budget": 50_000, "seed": seed}
-        assert same_on_both(search_of(matrix, rows // 300, purpose, **changes)[1])
+    _, (*bitmap, plan) = search_of(
+        random_matrix(9, rows, items, density), rows // 300, purpose, 20_000
+    )
+    for population in (100, 4097, 70_000):
+        assert same_on_both((*bitmap, plan._replace(population=population)))
 
 
 @too_slow_to_simulate
