@@ -22,4 +22,4 @@ def helper(function: Function) -> Function:
 
     Without `_nrt=False` each call counts references to every array that it is given.
     """
-    return register_jitable(_nrt=False, error_model="numpy")(function)
+    return register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function)

@@ -47,17 +47,17 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    """The line that starts at a flat index of a contiguous array of 64-bit integers."""
+    """The 64 bytes that start at a flat index of a contiguous array."""
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=8, typ=_VECTOR)
+        return builder.load(_address(context, builder, array, *arguments), align=4, typ=_VECTOR)
 
     return _LINE(array, types.int64), build
 
 
 def _store(_: Any, array: Any, index: Any, line: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=8)
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
 
     return types.void(array, types.int64, line), build
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from ..gpu_kernels.arrays import Int32s, Int64s
 from ..gpu_kernels.jit import helper, kernel
+from ..gpu_kernels.lines import load, store
 
 DROPPED = -1
+_LINE_ITEMS = 16
 
 
 class Rows(NamedTuple):
@@ -141,8 +143,13 @@ def take_runs(offsets: Int64s, items: Int32s, chosen: Int64s) -> tuple[Int64s, I
 
 @helper
 def copy_run(source: Int32s, start: int, end: int, target: Int32s, at: int) -> None:
-    for step in range(end - start):
-        target[np.uint64(at + step)] = source[np.uint64(start + step)]
+    """Copy to the end of what `target` holds so far: what comes after may be overwritten."""
+    if end + _LINE_ITEMS <= len(source) and at + end - start + _LINE_ITEMS <= len(target):
+        for step in range(0, end - start, _LINE_ITEMS):
+            store(target, at + step, load(source, start + step))
+    else:
+        for step in range(end - start):
+            target[at + step] = source[start + step]
 
 
 @kernel

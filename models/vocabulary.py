@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Mapping, Sequence
-from itertools import compress, repeat
+from itertools import compress, filterfalse, repeat
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -31,7 +31,7 @@ class Vocabulary:
         self.memory = 0
         self._ids = {"": DROPPED}
         self._free: list[int] = []
-        self._excluded = re.compile("|".join(map(fnmatch.translate, exclude))) if exclude else None
+        self._excluded = re.compile("|".join(map(fnmatch.translate, exclude)) or "(?!)").match
         self._last_row = np.zeros(0, np.int64)  # By id: the latest row that held it.
         self._rows_seen = 0
         self._source: Sequence[str] | None = None
@@ -58,7 +58,9 @@ class Vocabulary:
         codes = _queue_unknown(transactions.items, self._translation)
         if len(codes):
             self._translation[codes] = _UNKNOWN  # Should a name fail, none stays queued.
-            self._translation[codes] = self.learn([self._source[code] for code in codes.tolist()])
+            self._translation[codes] = self.learn(
+                list(map(self._source.__getitem__, codes.tolist()))
+            )
         offsets, items = _translate(
             transactions.offsets,
             transactions.items,
@@ -72,11 +74,10 @@ class Vocabulary:
     def learn(self, names: Sequence[str]) -> Int32s:
         """The ids of these names, giving one to each that has none."""
         ids = np.fromiter(map(self._ids.get, names, repeat(_UNKNOWN)), np.int32, len(names))
-        unknown = np.flatnonzero(ids == _UNKNOWN).tolist()
-        if self.universe + len(unknown) > len(self.hashes):
-            spare = (0, self.universe // 2 + len(unknown))
-            self.hashes, self._last_row = np.pad(self.hashes, spare), np.pad(self._last_row, spare)
-        ids[unknown] = [self._add(names[place]) for place in unknown]
+        if places := (ids == _UNKNOWN).nonzero()[0].tolist():
+            unknown = list(map(names.__getitem__, places))
+            self._add([*filterfalse(self._excluded, dict.fromkeys(unknown))])
+            ids[places] = list(map(self._ids.get, unknown, repeat(DROPPED)))
         return ids
 
     def keep_only(self, used: Bools) -> None:
@@ -88,7 +89,7 @@ class Vocabulary:
                 self.names[unused] = ""
                 self._free.append(unused)
                 self.memory -= _BYTES_PER_NAME + len(name)
-        self._source = None
+        self._translation[np.isin(self._translation, self._free)] = _UNKNOWN
 
     def restore(self, names: Mapping[int, str]) -> None:
         """Start with these names, under the ids that they had."""
@@ -103,19 +104,21 @@ class Vocabulary:
         """What `memory` would be with the marked names alone."""
         return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
 
-    def _add(self, name: str) -> int:
-        if name in self._ids:
-            return self._ids[name]
-        if self._excluded and self._excluded.match(name):
-            return DROPPED
-        name_hash = _hash(name)
-        if not self._free:
-            self._free.append(self.universe)
-            self.names.append("")
-        new = self._ids[name] = self._free.pop()
-        self.names[new], self.hashes[new] = name, name_hash
-        self.memory += _BYTES_PER_NAME + len(name)
-        return new
+    def _add(self, names: list[str]) -> None:
+        hashes = list(map(_hash, names))
+        if (missing := len(names) - len(self._free)) > 0:
+            self._free += range(self.universe, self.universe + missing)
+            self.names += [""] * missing
+        if self.universe > len(self.hashes):
+            spare = (0, self.universe + self.universe // 2 - len(self.hashes))
+            self.hashes, self._last_row = np.pad(self.hashes, spare), np.pad(self._last_row, spare)
+        ids = self._free[len(self._free) - len(names) :]
+        del self._free[len(self._free) - len(names) :]
+        for new, name in zip(ids, names, strict=True):
+            self.names[new] = name
+        self._ids.update(zip(names, ids, strict=True))
+        self.hashes[ids] = np.array(hashes, np.uint64)
+        self.memory += _BYTES_PER_NAME * len(names) + sum(map(len, names))
 
 
 def _hash(name: str) -> int:

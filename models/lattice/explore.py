@@ -9,24 +9,13 @@ from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import Bitmap, Extensions
 from ...gpu_kernels.counting import count_extensions
 from .harvest import Harvest, lone_find
-from .levels import (
-    ALL,
-    CARRIED,
-    FRESH,
-    NO_NODE,
-    Candidates,
-    Choices,
-    Finds,
-    Nodes,
-    frequent_pairs,
-    propose,
-    settle,
-)
+from .levels import ALL, NO_NODE, Candidates, Finds, Nodes, branch, propose, settle
+from .pairs import Choices, frequent_pairs
 from .table import Table
 
 _ROOM = 2**22  # Candidates at a time. A larger level is searched in pieces, and is not remembered.
 _NOTHING = Candidates._make(
-    np.zeros(0, kind) for kind in (np.int64, np.int32, np.int64, np.uint8, np.int32)
+    np.zeros(0, kind) for kind in (np.int64, np.int32, np.int64, np.bool_, np.int32)
 )
 
 
@@ -66,8 +55,7 @@ def explore(
         earlier = last[depth - 1] if depth <= len(last) else _NOTHING
         if earlier is _NOTHING:
             nodes.earlier.fill(NO_NODE)
-        room = min(int(nodes.end.sum() - nodes.first.sum()), _ROOM + len(codes))
-        candidates = propose(nodes, choices, table.pairs, earlier, limits, room)
+        candidates = propose(nodes, choices, table.pairs, earlier, limits, _ROOM + len(codes))
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
             waiting.append((nodes.after(done), choices, above))
             remembering = False
@@ -77,13 +65,14 @@ def explore(
         if depth > 1 and len(candidates.slots):
             itemsets = nodes.paths[:done], candidates.starts, candidates.slots
             if recall:
-                carried = Extensions(*itemsets, candidates.sources == CARRIED)
+                carried = Extensions(*itemsets, candidates.carried)
                 count_extensions(recall.change, carried, candidates.counts)
-            fresh = Extensions(*itemsets, candidates.sources == FRESH)
+            fresh = Extensions(*itemsets, ~candidates.carried)
             table.columns.count(fresh, candidates.counts)
 
-        finds, children, choices = settle(nodes, candidates, above, codes, limits)
+        finds, branching = settle(nodes, candidates, above, codes, limits)
         harvest.add(finds)
+        children, choices = branch(nodes, choices, candidates, branching, table.pairs, limits)
         if len(children.counts):
             waiting.append((children, choices, finds))
     return levels
@@ -92,14 +81,12 @@ def explore(
 def _single_items(
     table: Table, branches: Branches, harvest: Harvest, last: Sequence[Candidates]
 ) -> tuple[Nodes, Choices]:
-    starts, choices = frequent_pairs(table.pairs, branches.counts, harvest.limits.threshold)
+    spans, choices = frequent_pairs(table.pairs, branches.counts, harvest.limits.threshold)
+    if harvest.limits.kind == ALL:
+        spans[:, 3] = spans[:, 2]
     low, high = branches.roots.start, branches.roots.stop
     slots = np.arange(low, high, dtype=np.int32)
-    first, end = starts[low:high], starts[low + 1 : high + 1]
-    if harvest.limits.kind == ALL:
-        owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        end = first + np.bincount(owners[choices.slots < owners], minlength=high)[low:high]
     earlier = slots.copy()
     earlier[len(last[0].starts) - 1 if last else 0 :] = NO_NODE
     counts, parents = branches.counts[low:high], np.zeros(len(slots), np.int32)
-    return Nodes(slots.reshape(-1, 1), counts, first, end, parents, earlier), choices
+    return Nodes(slots.reshape(-1, 1), counts, spans[low:high], parents, earlier), choices

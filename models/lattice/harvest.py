@@ -7,8 +7,8 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ..rows import Rows, join_rows, take_runs
-from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits, subsets
-from .ordering import report_order
+from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits, insert, subsets
+from .ordering import break_ties, by_falling_count
 from .query import Listing, Query
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
@@ -55,19 +55,23 @@ class Harvest:
         if self._listed > query.budget:
             self._fit()
         finds = self._joined()
-        chosen = np.argsort(finds.counts)[::-1]
+        itemsets, counts = Rows(finds.offsets, finds.codes), finds.counts
         if query.kind == "maximal":
-            chosen = chosen[finds.best[chosen] < self.limits.threshold]
-        offsets, items, counts = _spell_out(finds, chosen.copy(), query.max_size)
-
-        wanted = np.arange(len(counts))
+            order = (finds.best < self.limits.threshold).nonzero()[0]
+            order = order[by_falling_count(counts[order])]
+        else:
+            order = by_falling_count(counts)
+        if query.kind == "all" and (finds.codes & 1).any():
+            offsets, codes, counts = _spell_out(finds, order, query.max_size)
+            itemsets, order = Rows(offsets, codes), np.arange(len(counts))
         if query.min_size > 1:
-            wanted = np.flatnonzero(np.diff(offsets) >= query.min_size)
-            counts = counts[wanted]
-        shown = counts if query.unit is None else counts / query.unit
-        order = report_order(offsets, items, wanted, shown, len(names))[: query.top]
-        offsets, items = take_runs(offsets, items, order)
-        return Listing(names, offsets, items, shown[: query.top], self.limits.threshold)
+            order = order[np.diff(itemsets.offsets)[order] >= query.min_size]
+
+        shown = counts[order] if query.unit is None else counts[order] / query.unit
+        break_ties(order, shown, itemsets, len(names))
+        offsets, ranks = take_runs(itemsets.offsets, itemsets.items, order[: query.top])
+        ranks >>= 1
+        return Listing(names, offsets, ranks, shown[: query.top], self.limits.threshold)
 
     def _joined(self) -> Finds:
         offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._finds])
@@ -76,7 +80,7 @@ class Harvest:
 
     def _fit(self) -> None:
         finds = self._joined()
-        order = np.argsort(finds.counts)[::-1]
+        order = by_falling_count(finds.counts)
         fitting = np.searchsorted(np.cumsum(finds.ways[order]), self._query.budget, "right")
         self.limits = self.limits._replace(threshold=int(finds.counts[order[fitting]]) + 1)
         kept = np.flatnonzero(finds.counts >= self.limits.threshold)
@@ -87,36 +91,29 @@ class Harvest:
 
 @kernel
 def _spell_out(finds: Finds, chosen: Int64s, max_size: int) -> tuple[Int64s, Int32s, Int64s]:
-    """Every itemset that the chosen finds stand for, in their order: offsets, ranks and counts."""
+    """Every itemset that the chosen finds stand for, in their order: offsets, codes and counts."""
     size = length = 0
     for find in chosen:
         ways = int(finds.ways[find])
         size += ways
         length += ways * min(finds.offsets[find + 1] - finds.offsets[find], max_size)
     offsets, counts = np.zeros(size + 1, np.int64), np.empty(size, np.int64)
-    ranks = np.empty(length + 1, np.int32)
+    codes = np.empty(length + 1, np.int32)
 
     made = filled = 0
     for find in chosen:
-        first, start, stop = made, finds.offsets[find], finds.offsets[find + 1]
-        for place in range(np.uint64(start), np.uint64(stop)):
-            ranks[np.uint64(filled)] = finds.codes[place] >> 1
-            filled += 1 - (finds.codes[place] & 1)
+        first, own = made, finds.codes[finds.offsets[find] : finds.offsets[find + 1]]
+        for code in own:
+            codes[np.uint64(filled)] = code
+            filled += 1 - (code & 1)
         counts[made], offsets[made + 1] = finds.counts[find], filled
         made += 1
-        for place in range(start, stop if finds.ways[find] > 1 else 0):
-            rank = finds.codes[place] >> 1
+        for code in own[: len(own) if finds.ways[find] > 1 else 0]:
             # Each optional item doubles the itemsets so far: without it, and with it.
-            for without in range(first, made if finds.codes[place] & 1 else 0):
-                if offsets[without + 1] - offsets[without] == max_size:
-                    continue
-                larger = rank
-                for each in range(np.uint64(offsets[without]), np.uint64(offsets[without + 1])):
-                    ranks[np.uint64(filled)] = min(ranks[each], larger)
-                    larger = max(ranks[each], larger)
-                    filled += 1
-                ranks[np.uint64(filled)] = larger
-                filled += 1
-                counts[made], offsets[made + 1] = finds.counts[find], filled
-                made += 1
-    return offsets, ranks[:filled], counts
+            for without in range(first, made if code & 1 else 0):
+                run = offsets[without], offsets[without + 1]
+                if run[1] - run[0] < max_size:
+                    filled = insert(codes, run, code, codes, filled)
+                    counts[made], offsets[made + 1] = finds.counts[find], filled
+                    made += 1
+    return offsets, codes[:filled], counts

@@ -13,19 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bytes, Floats, Int32s, Int64s
+from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
-from ..rows import copy_run
-from .marking import pair_place, pair_row
+from .pairs import Choices, PairCounts, at_least, pair_place
 
 CLOSED, ALL, MAXIMAL = range(3)
 NO_NODE = -1
-
-# Where a candidate's count comes from.
-BOUNDED = 0  # Nowhere: an upper bound shows that it is not perfect, and nothing more is asked.
-PAIRED = 1  # The pair counts.
-CARRIED = 2  # The last search, plus the change since.
-FRESH = 3  # The whole bitmap.
 
 
 class Limits(NamedTuple):
@@ -35,12 +28,10 @@ class Limits(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """Node `n` may be extended by the choices from `first[n]` up to `end[n]`."""
-
     paths: Int32s
     counts: Int64s
-    first: Int64s
-    end: Int64s
+    spans: Int64s
+    """Four places in the choices: where the lower slots start and end, and the higher ones."""
     parents: Int32s
     """Which of the level above's finds the node adds to."""
     earlier: Int32s
@@ -50,20 +41,14 @@ class Nodes(NamedTuple):
         return Nodes._make(column[done:] for column in self)
 
 
-class Choices(NamedTuple):
-    """Runs of rising slots, each with the count of its run's owner and it, or a bound on that."""
-
-    slots: Int32s
-    bounds: Int64s
-
-
 class Candidates(NamedTuple):
-    """Node `n` has those from `starts[n]` up to `starts[n + 1]`, by rising slot."""
+    """The extensions to count. Node `n` has `starts[n]` up to `starts[n + 1]`, by rising slot."""
 
     starts: Int64s
     slots: Int32s
     counts: Int64s
-    sources: Bytes
+    carried: Bools
+    """Whether the count is the last search's, and lacks only the change since."""
     children: Int32s
     """The node that each became in the last search, until `settle` says so for this one."""
 
@@ -78,201 +63,179 @@ class Finds(NamedTuple):
     codes: Int32s
     counts: Int64s
     best: Int64s
-    """The highest count of any proper superset, which tells whether the find is maximal."""
+    """For `maximal`, the highest count of any proper superset."""
     ways: Floats
 
 
 @kernel
-def frequent_pairs(pairs: Int64s, counts: Int64s, threshold: int) -> tuple[Int64s, Choices]:
-    """For each slot a run of the slots that it is frequent with, and where the runs start."""
-    size = len(counts)
-    lower = np.zeros(size, np.int64)
-    for slot in range(size):
-        if counts[slot] >= threshold:
-            lower[slot] = _at_least(pairs[pair_row(slot) : pair_row(slot + 1)], threshold)
-    partners = np.empty(lower.sum(), np.int32)
-    starts = np.zeros(size + 1, np.int64)
-    found = 0
-    for slot in range(size):
-        row, end, other = pair_row(slot), found + lower[slot], 0
-        while found < end:
-            if pairs[np.uint64(row + other)] >= threshold:
-                partners[found] = other
-                starts[other + 1] += 1
-                found += 1
-            other += 1
-    for slot in range(size):
-        starts[slot + 1] += starts[slot] + lower[slot]
-
-    choices = Choices(np.empty(2 * found, np.int32), np.empty(2 * found, np.int64))
-    filled = starts.copy()
-    found = 0
-    for slot in range(size):
-        for partner in partners[found : found + lower[slot]]:
-            for owner, member in (slot, np.int64(partner)), (np.int64(partner), slot):
-                choices.slots[filled[owner]] = member
-                choices.bounds[filled[owner]] = pairs[pair_row(slot) + partner]
-                filled[owner] += 1
-        found += lower[slot]
-    return starts, choices
-
-
-@helper
-def _at_least(counts: Int64s, threshold: int) -> int:
-    found = 0
-    for each in range(len(counts)):
-        found += counts[each] >= threshold
-    return found
-
-
-@kernel
 def propose(
-    nodes: Nodes, choices: Choices, pairs: Int64s, last: Candidates, limits: Limits, room: int
+    nodes: Nodes, choices: Choices, pairs: PairCounts, last: Candidates, limits: Limits, room: int
 ) -> Candidates:
-    """The extensions that could be frequent, for as many of the first nodes as `room` holds.
+    """The extensions that need a count, for as many of the first nodes as `room` holds.
 
-    A carried count is the last search's, and a fresh one is zero. Both are yet to be added to.
+    Those of single items get their pair's count, and others the last search's, or zero. Which way
+    a test goes is hard to predict here, so the loops write first and advance only if it holds.
     """
-    starts = np.zeros(len(nodes.counts) + 1, np.int64)
+    spans, threshold = nodes.spans, limits.threshold
+    room = min(room, (spans[:, 3] - spans[:, 0]).sum())
+    starts = np.zeros(len(spans) + 1, np.int64)
     slots, children = np.empty(room, np.int32), np.empty(room, np.int32)
-    counts, sources = np.empty(room, np.int64), np.empty(room, np.uint8)
-    single = nodes.paths.shape[1] == 1
+    counts, carried = np.empty(room, np.int64), np.empty(room, np.bool_)
+    place_of = np.zeros(choices.universe, np.int64)  # By slot: a place in `last`, plus one.
     done = size = 0
-    while done < len(nodes.counts) and size + nodes.end[done] - nodes.first[done] <= room:
+    while done < len(spans) and size + spans[done, 3] - spans[done, 0] <= room:
         own, count, earlier = nodes.paths[done, -1], nodes.counts[done], nodes.earlier[done]
         start = size
-        for choice in range(nodes.first[done], nodes.end[done] if count >= limits.threshold else 0):
-            slot, bound = choices.slots[np.uint64(choice)], choices.bounds[np.uint64(choice)]
-            if slot != own:
-                if not single:
-                    bound = min(bound, pairs[pair_place(own, slot)])
+        # A higher slot matters to a closed itemset only if it could be perfect.
+        least = count if limits.kind == CLOSED else threshold
+        for part, needed in (0, threshold), (2, least):
+            end = spans[done, part + 1] if count >= threshold else 0
+            for choice in range(np.uint64(spans[done, part]), np.uint64(end)):
+                slot = choices.slots[choice]
+                bound = min(choices.bounds[choice], pairs[pair_place(own, slot)])
                 slots[np.uint64(size)], counts[np.uint64(size)] = slot, bound
-                size += bound >= limits.threshold
+                size += bound >= needed
 
-        old = old_end = 0
-        if earlier != NO_NODE:
-            old, old_end = last.starts[earlier], last.starts[earlier + 1]
+        old_start = old_end = 0
+        if earlier != NO_NODE and size > start:
+            old_start, old_end = last.starts[earlier], last.starts[earlier + 1]
+        for old in range(np.uint64(old_start), np.uint64(old_end)):
+            place_of[np.uint32(last.slots[old])] = old + np.uint64(1)
         for each in range(np.uint64(start), np.uint64(size)):
-            while old < old_end and last.slots[np.uint64(old)] < slots[each]:
-                old += 1
-            seen = old < old_end and last.slots[np.uint64(old)] == slots[each]
-            children[each] = last.children[np.uint64(old)] if seen else NO_NODE
-            if single:
-                sources[each] = PAIRED
-            elif limits.kind == CLOSED and slots[each] > own and counts[each] < count:
-                sources[each] = BOUNDED
-            elif seen and last.sources[np.uint64(old)] != BOUNDED:
-                sources[each], counts[each] = CARRIED, last.counts[np.uint64(old)]
-            else:
-                sources[each], counts[each] = FRESH, 0
+            place = place_of[np.uint32(slots[each])] - 1
+            seen = (place >= old_start) & (place < old_end)
+            carried[each], children[each] = seen, NO_NODE
+            if seen:
+                counts[each] = counts[each] if nodes.paths.shape[1] == 1 else last.counts[place]
+                children[each] = last.children[place]
+            elif nodes.paths.shape[1] > 1:
+                counts[each] = 0
         done += 1
         starts[done] = size
     return Candidates(
-        starts[: done + 1], slots[:size], counts[:size], sources[:size], children[:size]
+        starts[: done + 1], slots[:size], counts[:size], carried[:size], children[:size]
     )
 
 
 @kernel
 def settle(
     nodes: Nodes, candidates: Candidates, above: Finds, codes: Int32s, limits: Limits
-) -> tuple[Finds, Nodes, Choices]:
-    """The finds among the nodes, their children, and the choices of those. `codes` is by slot."""
-    starts, slots, counts, _, became = candidates
-    size, depth = len(starts) - 1, nodes.paths.shape[1]
-    frequent = _at_least(counts, limits.threshold)
-    length = size + frequent
+) -> tuple[Finds, Int64s]:
+    """The finds among the nodes, and for each its node if it may branch, or else `NO_NODE`."""
+    starts, slots, counts, _, _ = candidates
+    size = len(starts) - 1
+    length = size + at_least(counts, limits.threshold)
     for node in range(size):
         length += above.offsets[nodes.parents[node] + 1] - above.offsets[nodes.parents[node]]
-    finds = Finds(
-        np.zeros(size + 1, np.int64),
-        np.empty(length, np.int32),
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-        np.empty(size, np.float64),
-    )
-    choices = Choices(np.empty(frequent + 1, np.int32), np.empty(frequent + 1, np.int64))
-    origins = np.empty(frequent + 1, np.int64)  # The candidate behind each choice.
-    paths = np.empty((frequent, depth + 1), np.int32)
-    child_counts, first, end = np.empty((3, frequent), np.int64)
-    parents, earlier = np.empty((2, frequent), np.int32)
-    children = np.empty(len(slots), np.int32)
-    children[:] = NO_NODE
+    offsets, items = np.zeros(size + 1, np.int64), np.empty(length, np.int32)
+    own_counts, best, branching = np.empty((3, size), np.int64)
+    ways = np.empty(size, np.float64)
 
-    found = chosen = born = 0
+    found = 0
     for node in range(size):
-        own, count, parent = nodes.paths[node, depth - 1], nodes.counts[node], nodes.parents[node]
-        if count < limits.threshold:
+        own, count, parent = nodes.paths[node, -1], nodes.counts[node], nodes.parents[node]
+        first, end = np.uint64(starts[node]), np.uint64(starts[node + 1])
+        highest, perfect, repeated, fertile = 0, False, False, False
+        for each in range(first, end):
+            same, lower = counts[each] == count, slots[each] < own
+            highest = max(highest, 0 if same else counts[each])
+            perfect, repeated = perfect | same, repeated | (same & ~lower)
+            fertile |= lower & ~same & (counts[each] >= limits.threshold)
+        if repeated or count < limits.threshold:
             continue
-        start = finds.offsets[found]
-        stop = start + above.offsets[parent + 1] - above.offsets[parent]
-        copy_run(above.codes, above.offsets[parent], above.offsets[parent + 1], finds.codes, start)
-        stop = _insert(finds.codes, start, stop, codes[own])
-
-        kept, best, repeated = chosen, 0, False
-        for each in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
-            if counts[each] != count:
-                best = max(best, counts[each])
-                at = np.uint64(kept)
-                choices.slots[at], choices.bounds[at], origins[at] = slots[each], counts[each], each
-                kept += counts[each] >= limits.threshold
-            elif slots[each] < own:
-                stop = _insert(finds.codes, start, stop, codes[slots[each]] + (limits.kind == ALL))
-            else:
-                repeated = True
+        start = offsets[found]
+        inherited = above.offsets[parent], above.offsets[parent + 1]
+        stop = insert(above.codes, inherited, codes[own], items, start)
+        for each in range(first, end if perfect else first):
+            if counts[each] == count:
+                code = codes[slots[each]] + (limits.kind == ALL)
+                stop = insert(items, (start, stop), np.int32(code), items, start)
         optional = 0
         for place in range(start, stop if limits.kind == ALL else 0):
-            optional += finds.codes[np.uint64(place)] & 1
+            optional += items[np.uint64(place)] & 1
         spare = limits.max_size - (stop - start - optional)
-        if repeated or spare < 0:
-            continue
+        offsets[found + 1], own_counts[found], best[found] = stop, count, highest
+        ways[found] = subsets(optional, spare)
+        branching[found] = node if fertile & (spare > 0) else NO_NODE
+        found += spare >= 0
+    finds = Finds(
+        offsets[: found + 1],
+        items[: offsets[found]],
+        own_counts[:found],
+        best[:found],
+        ways[:found],
+    )
+    return finds, branching[:found]
 
-        finds.offsets[found + 1], finds.counts[found], finds.best[found] = stop, count, best
-        finds.ways[found] = subsets(optional, spare)
-        for choice in range(chosen, kept if spare else 0):
-            if choices.slots[choice] > own:
-                break
+
+@kernel
+def branch(
+    nodes: Nodes,
+    choices: Choices,
+    candidates: Candidates,
+    branching: Int64s,
+    pairs: PairCounts,
+    limits: Limits,
+) -> tuple[Nodes, Choices]:
+    """The next level's nodes, and their choices: each parent's frequent, imperfect extensions."""
+    starts, slots, counts, _, became = candidates
+    depth, threshold = nodes.paths.shape[1], limits.threshold
+    most, room = at_least(counts, threshold), 1
+    for node in branching:
+        room += 0 if node == NO_NODE else nodes.spans[node, 3] - nodes.spans[node, 0]
+    new = Choices(np.empty(room, np.int32), np.empty(room, np.int64), choices.universe)
+    paths, spans = np.empty((most, depth + 1), np.int32), np.empty((most, 4), np.int64)
+    child_counts, origins = np.empty((2, most + 1), np.int64)
+    parents, earlier = np.empty((2, most), np.int32)
+
+    chosen = born = 0
+    for find, node in enumerate(branching):
+        if node == NO_NODE:
+            continue
+        own, count, first = nodes.paths[node, -1], nodes.counts[node], chosen
+        each, end = starts[node], starts[node + 1]
+        while each < end and slots[each] < own:
+            new.slots[np.uint64(chosen)], new.bounds[np.uint64(chosen)] = slots[each], counts[each]
+            origins[np.uint64(born + chosen - first)] = each
+            chosen += (counts[each] >= threshold) & (counts[each] != count)
+            each += 1
+        lower = chosen - first
+        for choice in range(np.uint64(nodes.spans[node, 2]), np.uint64(nodes.spans[node, 3])):
+            slot, at = choices.slots[choice], np.uint64(min(each, end - 1))
+            counted = slots[at] == slot
+            bound = min(choices.bounds[choice], pairs[pair_place(own, slot)])
+            bound = counts[at] if counted else bound
+            new.slots[np.uint64(chosen)], new.bounds[np.uint64(chosen)] = slot, bound
+            chosen += bound >= threshold
+            each += counted
+        for choice in range(first, first + lower):
             for step in range(depth):
                 paths[born, step] = nodes.paths[node, step]
-            paths[born, depth], child_counts[born] = choices.slots[choice], choices.bounds[choice]
-            # Only closed and maximal itemsets have to be checked against the higher slots.
-            first[born] = chosen
-            end[born] = kept if limits.kind != ALL else choice if spare > 1 else chosen
-            parents[born], earlier[born] = found, became[origins[choice]]
-            children[origins[choice]] = born
+            paths[born, depth], child_counts[born] = new.slots[choice], new.bounds[choice]
+            spans[born, 0], spans[born, 1], spans[born, 2] = first, choice, choice + 1
+            spans[born, 3] = choice + 1 if limits.kind == ALL else chosen
+            if limits.kind == ALL and depth + 1 >= limits.max_size:
+                spans[born, 1] = first
+            parents[born], earlier[born] = find, became[origins[born]]
             born += 1
-        found, chosen = found + 1, kept
-
-    copy_run(children, 0, len(children), became, 0)
-    offsets = finds.offsets[: found + 1]
-    return (
-        Finds(
-            offsets,
-            finds.codes[: offsets[found]],
-            finds.counts[:found],
-            finds.best[:found],
-            finds.ways[:found],
-        ),
-        Nodes(
-            paths[:born],
-            child_counts[:born],
-            first[:born],
-            end[:born],
-            parents[:born],
-            earlier[:born],
-        ),
-        choices,
+    for each in range(len(became)):
+        became[each] = NO_NODE
+    for child in range(born):
+        became[origins[child]] = child
+    children = Nodes(
+        paths[:born], child_counts[:born], spans[:born], parents[:born], earlier[:born]
     )
+    return children, new
 
 
 @helper
-def _insert(codes: Int32s, start: int, stop: int, code: int) -> int:
-    """Add to a sorted run, and give its new end."""
-    place = stop
-    while place > start and codes[np.uint64(place - 1)] > code:
-        codes[np.uint64(place)] = codes[np.uint64(place - 1)]
-        place -= 1
-    codes[np.uint64(place)] = code
-    return stop + 1
+def insert(source: Int32s, run: tuple[int, int], code: np.int32, target: Int32s, at: int) -> int:
+    """Copy a sorted run, maybe onto itself, with one more code. Gives where the copy ends."""
+    for place in range(np.uint64(run[0]), np.uint64(run[1])):
+        target[np.uint64(at)], code = min(source[place], code), max(source[place], code)
+        at += 1
+    target[np.uint64(at)] = code
+    return at + 1
 
 
 @helper

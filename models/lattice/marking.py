@@ -1,7 +1,6 @@
 """From rows to what the search reads: a bitmap, and the counts of pairs.
 
-The items that the search follows have slots, and `slots[item]` is `DROPPED` for the others. The
-pair of slots `a > b` is counted at `pair_row(a) + b`, so a new slot only lengthens the array.
+The items that the search follows have slots, and `slots[item]` is `DROPPED` for the others.
 """
 
 from typing import NamedTuple
@@ -9,76 +8,90 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
-from ...gpu_kernels.bitmap import WORD, Bitmap, blank_columns, words_for
+from ...gpu_kernels.bitmap import WORD
 from ...gpu_kernels.jit import helper, kernel
 from ..rows import DROPPED, Rows, weight_of
+from .pairs import PairCounts, pair_row
+
+_BATCH = 2**13  # Items at a time, so that the working arrays stay in the nearest cache.
 
 
 class Marks(NamedTuple):
-    """Where `mark` writes, for the slots from `first` on."""
+    """Where to write. Row `r` has its bits in word `words[r // 64]` of the columns."""
 
-    first: int
     columns: Words
-    """A column for each of those slots."""
-    pairs: Int64s
+    words: Int64s
+    pairs: PairCounts
     """Empty if pairs are not wanted."""
 
 
-NO_PAIRS = np.zeros(0, np.int64)
+@kernel
+def mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
+    """Set the rows' bits, and add `sign` times their weights to their pairs.
 
+    Rows are short and uneven, and a loop over each would mostly wait on mispredicted branches. So
+    all loops but those over pairs run over a whole batch.
+    """
+    offsets, items, weights = rows
+    columns, words, pairs = marks
+    room = _BATCH
+    for row in range(len(offsets) - 1):
+        room = max(room, offsets[row + 1] - offsets[row])
+    held, owners, before, pair_rows = np.empty((4, room + 1), np.int32)
+    first = 0
+    while first < len(offsets) - 1:
+        end, start = first + 1, offsets[first]
+        while end < len(offsets) - 1 and offsets[end + 1] - start <= room:
+            end += 1
+        size = 0
+        for place, item in enumerate(items[start : offsets[end]]):
+            slot = slots[np.uint32(item)]
+            held[np.uint64(size)], owners[place], before[place] = slot, 0, size
+            size += slot != DROPPED
+        before[offsets[end] - start] = size
+        for row in range(first, end):  # Of the rows that start at one place, the last has it.
+            owners[np.uint32(before[np.uint64(offsets[row] - start)])] = row
+        owner = first
+        for each in range(size):
+            owner = owners[each] = max(owner, owners[each])
+            _set_bit(columns, held[each], words, owner)
 
-def bitmap_of(rows: Rows, slots: Int32s, size: int) -> Bitmap:
-    """The rows' bitmap, with a column for each of `size` slots."""
-    columns = blank_columns(size, words_for(rows.size))
-    width = columns.shape[1]
-    mark(rows, 1, np.arange(width), slots, Marks(0, columns, NO_PAIRS))
-    if rows.weights is None:
-        return Bitmap(columns, width)
-    return Bitmap(columns, width, np.pad(rows.weights, (0, width * WORD - rows.size)))
-
-
-@helper
-def pair_row(slot: int) -> int:
-    return slot * (slot - 1) >> 1
-
-
-@helper
-def pair_place(one: int, other: int) -> np.uint64:
-    return np.uint64(pair_row(max(one, other)) + min(one, other))
+        for row in range(first, end if len(pairs) else first):
+            span = before[offsets[row] - start], before[offsets[row + 1] - start]
+            _add_pairs(held, span, sign * weight_of(weights, row), pair_rows, pairs)
+        first = end
 
 
 @kernel
-def mark(rows: Rows, sign: int, words: Int64s, slots: Int32s, marks: Marks) -> None:
-    """Set the bits of row `r` in word `words[r // 64]`, and add `sign` times it to its pairs."""
+def mark_new(rows: Rows, first: int, slots: Int32s, marks: Marks) -> None:
+    """As `mark`, for the slots from `first` on alone, which few of the rows hold."""
     offsets, items, weights = rows
-    first, columns, pairs = marks
-    held = np.empty(min(len(items), len(slots)) + 1, np.int32)
-    row = place = 0
-    while True:
-        # When a few slots are new, nearly all of the time goes into this search.
-        while place < len(items) and slots[np.uint32(items[np.uint64(place)])] < first:
-            place += 1
-        if place == len(items):
-            return
-        while offsets[row + 1] <= place:
-            row += 1
-        size = 0
-        for each in range(offsets[row], offsets[row + 1]):
-            slot = slots[np.uint32(items[np.uint64(each)])]
-            held[np.uint64(size)] = slot
-            size += slot != DROPPED
-        word, bit = np.uint64(words[row // WORD]), np.uint64(1) << np.uint64(row % WORD)
-        for each in range(size):
-            if held[each] >= first:
-                columns[np.uint64(held[each] - first), word] |= bit
-        if len(pairs):
-            _add_pairs(held, size, first, sign * weight_of(weights, row), pairs)
-        place = offsets[row + 1]
+    columns, words, pairs = marks
+    row = 0
+    for place, item in enumerate(items):
+        slot = slots[np.uint32(item)]
+        if slot >= first:
+            while offsets[np.uint64(row + 1)] <= place:
+                row += 1
+            _set_bit(columns, slot - first, words, row)
+            for each in range(offsets[row], offsets[row + 1] if len(pairs) else 0):
+                other = slots[np.uint32(items[np.uint64(each)])]
+                lower = np.uint32(other) < slot
+                pairs[np.uint64(pair_row(slot) + other * lower)] += lower * weight_of(weights, row)
 
 
 @helper
-def _add_pairs(held: Int32s, size: int, first: int, weight: int, pairs: Int64s) -> None:
-    for one in range(size):
-        for other in range(one):
-            if max(held[one], held[other]) >= first:
-                pairs[pair_place(held[one], held[other])] += weight
+def _add_pairs(
+    held: Int32s, span: tuple[int, int], weight: int, pair_rows: Int32s, pairs: PairCounts
+) -> None:
+    for one in range(np.uint64(span[0]), np.uint64(span[1])):
+        slot = held[one]
+        row = pair_rows[one] = pair_row(slot)
+        for other in range(np.uint64(span[0]), one):
+            pairs[np.uint32(max(row, pair_rows[other]) + min(slot, held[other]))] += weight
+
+
+@helper
+def _set_bit(columns: Words, column: int, words: Int64s, row: int) -> None:
+    word, bit = np.uint64(row) // np.uint64(WORD), np.uint64(row) % np.uint64(WORD)
+    columns[np.uint64(column), np.uint64(words[word])] |= np.uint64(1) << bit

@@ -1,57 +1,88 @@
-"""Putting itemsets of equal count in the order of their items."""
+"""Putting itemsets in a report's order, with numpy's vector sort of plain integers."""
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ...gpu_kernels.arrays import Floats, Int64s
 from ...gpu_kernels.jit import kernel
+from ..rows import Rows
 
 
-def report_order(
-    offsets: Int64s, ranks: Int32s, itemsets: Int64s, counts: Int64s | Floats, alphabet: int
-) -> Int64s:
-    """Sort distinct itemsets, given by falling count, by their items where the counts are equal.
+def by_falling_count(counts: Int64s) -> Int64s:
+    """The order. Sorting counts with their places packed in is much faster than argsort."""
+    bits = len(counts).bit_length()
+    if int(counts.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(-counts)
+    keys = np.arange(len(counts)) - (counts << bits)
+    keys.sort()
+    return keys & (1 << bits) - 1
 
-    Each round packs a tie's number and its next few items into one integer, for numpy's vector
-    sort, and leaves only what is still tied to the next.
+
+def break_ties(order: Int64s, counts: Int64s | Floats, itemsets: Rows, alphabet: int) -> None:
+    """Sort distinct itemsets by their codes, within each run of `order` whose counts are equal.
+
+    Each round packs the run's number, the next few items and the place within the run into one
+    integer, and leaves only what is still tied to the next.
     """
-    order, places = itemsets.copy(), np.arange(len(itemsets))
-    keys, bits, depth = counts.view(np.int64), alphabet.bit_length(), 0
+    places, keys = np.arange(len(order)), counts.view(np.int64)
+    bits, depth = alphabet.bit_length(), 0
     while True:
-        places, ties = _ties(places, keys)
+        places, runs, longest = _ties(places, keys)
         if not len(places):
-            return order
-        fitting = (63 - int(ties[-1]).bit_length()) // bits
-        tied = order[places]
-        _pack(ties, tied, offsets, ranks, (depth, depth + fitting), bits)
-        by_key = np.argsort(ties)
-        order[places], keys = tied[by_key], ties[by_key]
+            return
+        place_bits = longest.bit_length()
+        fitting = (63 - (len(runs) - 1).bit_length() - place_bits) // bits
+        keys = _pack(order, places, runs, itemsets, (depth, fitting, bits, place_bits))
+        keys.sort()
+        _unpack(order, places, runs, keys, place_bits)
         depth += fitting
 
 
 @kernel
-def _ties(places: Int64s, keys: Int64s) -> tuple[Int64s, Int64s]:
-    """The places whose key equals a neighbour's, and a rising number for each run of them."""
-    tied, numbers = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    found = number = 0
+def _ties(places: Int64s, keys: Int64s) -> tuple[Int64s, Int64s, int]:
+    """The places whose key equals a neighbour's, the bounds of their runs, and the longest run."""
+    tied, runs = np.empty(len(keys), np.int64), np.zeros(len(keys) // 2 + 2, np.int64)
+    found = number = longest = 0
     as_before = False
     for each in range(len(keys)):
         as_next = each + 1 < len(keys) and keys[each] == keys[each + 1]
-        tied[np.uint64(found)], numbers[np.uint64(found)] = places[each], number
+        tied[np.uint64(found)] = places[each]
         found += as_before | as_next
+        runs[np.uint64(number + 1)] = found
         number += as_before & ~as_next
         as_before = as_next
-    return tied[:found], numbers[:found]
+    for run in range(number):
+        longest = max(longest, runs[run + 1] - runs[run])
+    return tied[:found], runs[: number + 1], longest
 
 
 @kernel
 def _pack(
-    keys: Int64s, itemsets: Int64s, offsets: Int64s, ranks: Int32s, span: tuple[int, int], bits: int
-) -> None:
-    """Append a span of each itemset to its key. An itemset that has ended sorts first."""
-    for each, itemset in enumerate(itemsets):
-        start, wanted_end = offsets[itemset] + span[0], offsets[itemset] + span[1]
-        end = max(start, min(wanted_end, offsets[itemset + 1]))
-        key = keys[each]
-        for place in range(np.uint64(start), np.uint64(end)):
-            key = (key << bits) + ranks[place] + 1
-        keys[each] = key << bits * (wanted_end - end)
+    order: Int64s, places: Int64s, runs: Int64s, itemsets: Rows, layout: tuple[int, int, int, int]
+) -> Int64s:
+    """An itemset that has ended sorts first."""
+    depth, fitting, bits, place_bits = layout
+    offsets, codes, _ = itemsets
+    keys = np.empty(len(places), np.int64)
+    for run in range(len(runs) - 1):
+        for each in range(runs[run], runs[run + 1]):
+            itemset = np.uint64(order[np.uint64(places[each])])
+            start = offsets[itemset] + depth
+            end = max(start, min(start + fitting, offsets[itemset + np.uint64(1)]))
+            key = run
+            for place in range(np.uint64(start), np.uint64(end)):
+                key = (key << bits) + (codes[place] >> 1) + 1
+            keys[each] = (key << bits * (start + fitting - end) + place_bits) + each - runs[run]
+    return keys
+
+
+@kernel
+def _unpack(order: Int64s, places: Int64s, runs: Int64s, keys: Int64s, place_bits: int) -> None:
+    """Apply the sorted keys to the order, and take the places out of them."""
+    before = np.empty(len(places), np.int64)
+    for each, place in enumerate(places):
+        before[each] = order[np.uint64(place)]
+    for run in range(len(runs) - 1):
+        for each in range(np.uint64(runs[run]), np.uint64(runs[run + 1])):
+            source = runs[run] + (keys[each] & (1 << place_bits) - 1)
+            order[np.uint64(places[each])] = before[np.uint64(source)]
+            keys[each] >>= place_bits

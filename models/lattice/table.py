@@ -10,7 +10,8 @@ from ...gpu_kernels.bitmap import WORD, Bitmap, Extensions, blank_columns, whole
 from ...gpu_kernels.columns import Columns, HostColumns
 from ...gpu_kernels.counting import count_extensions
 from ..rows import DROPPED, Rows, numbering
-from .marking import NO_PAIRS, Marks, mark, pair_row
+from .marking import Marks, mark, mark_new
+from .pairs import PairCounts, pair_row
 
 MakeColumns = Callable[[Bitmap], Columns]
 Parts = Iterable[tuple[Hashable, Rows]]
@@ -38,11 +39,12 @@ class Shape:
 
     @property
     def memory(self) -> int:
-        return 8 * (self.pairs + self.words * (self.slots + WORD * self.weighted))
+        pair_bytes = 8 if self.weighted else 4
+        return pair_bytes * self.pairs + 8 * self.words * (self.slots + WORD * self.weighted)
 
 
 class Table:
-    """Slot `s` follows `items[s]`. Slots are only ever added, and `pairs` is as in `marking`.
+    """Slot `s` follows `items[s]`. Slots are only ever added, and `pairs` has a count for every two.
 
     Each block has whole words of the bitmap to itself, wherever there are some free.
     """
@@ -58,17 +60,18 @@ class Table:
         self.shape = shape
         self.items = items
         self.slots = numbering(items, universe)
-        self.pairs = np.zeros(shape.pairs, np.int64)
+        self.pairs: PairCounts = np.zeros(shape.pairs + 1, np.int64 if shape.weighted else np.int32)
+        self._row_pairs = self.pairs[: 0 if shape.dense or not shape.paired else None]
         self._width = whole_lines(shape.words)
         self._weights = np.zeros(self._width * WORD, np.int64) if shape.weighted else None
         self._free = np.arange(self._width)
         self._words: dict[Hashable, Int64s] = {}
         self._all_pairs: Extensions | None = None
 
-        marks = self._blank_marks(0, shape.slots, self._width)
+        columns = blank_columns(shape.slots, self._width)
         for block, rows in parts:
-            mark(rows, 1, self._place(block, rows), self.slots, marks)
-        self.columns = make_columns(Bitmap(marks.columns, self._width, self._weights))
+            mark(rows, 1, self.slots, Marks(columns, self._place(block, rows), self._row_pairs))
+        self.columns = make_columns(Bitmap(columns, self._width, self._weights))
         self._count_new_pairs(0)
 
     def cover(self, universe: int) -> None:
@@ -95,7 +98,9 @@ class Table:
             self._place(block, rows)
         if self.shape.dense and self.shape.paired:
             self._all_pairs = self._all_pairs or self._pairs_from(0)
-            count_extensions(change, self._all_pairs, self.pairs)
+            changes = np.zeros(len(self._all_pairs.items), np.int64)
+            count_extensions(change, self._all_pairs, changes)
+            self.pairs[: len(changes)] += changes
         return change
 
     def admit(self, items: Int32s, parts: Parts) -> None:
@@ -104,15 +109,11 @@ class Table:
         self.items = np.concatenate((self.items, items))
         self.slots[items] = np.arange(first, len(self.items))
         self._all_pairs = None
-        marks = self._blank_marks(first, len(items), self._width)
+        columns = blank_columns(len(items), self._width)
         for block, rows in parts:
-            mark(rows, 1, self._words[block], self.slots, marks)
-        self.columns.write(first, np.arange(self._width), marks.columns)
+            mark_new(rows, first, self.slots, Marks(columns, self._words[block], self._row_pairs))
+        self.columns.write(first, np.arange(self._width), columns)
         self._count_new_pairs(first)
-
-    def _blank_marks(self, first: int, slots: int, words: int) -> Marks:
-        pairs = NO_PAIRS if self.shape.dense else self.pairs
-        return Marks(first, blank_columns(slots, words), pairs)
 
     def _place(self, block: Hashable, rows: Rows) -> Int64s:
         needed = words_for(rows.size)
@@ -124,20 +125,23 @@ class Table:
     def _mark_change(
         self, entering: Iterable[Rows], leaving: Iterable[Rows], added: int, lost: int
     ) -> Bitmap:
-        marks = self._blank_marks(0, len(self.items), added + lost)
-        width = marks.columns.shape[1]
+        columns = blank_columns(len(self.items), added + lost)
+        width = columns.shape[1]
         weights = np.zeros(width * WORD, np.int64) if self.shape.weighted else None
         for sign, start, parts in (1, 0, entering), (-1, added, leaving):
             for rows in parts:
                 words = np.arange(start, start + words_for(rows.size))
-                mark(rows, sign, words, self.slots, marks)
+                mark(rows, sign, self.slots, Marks(columns, words, self._row_pairs))
                 _spread(rows, sign, words, weights)
                 start += len(words)
-        return Bitmap(marks.columns, added, weights)
+        return Bitmap(columns, added, weights)
 
     def _count_new_pairs(self, first: int) -> None:
         if self.shape.dense and self.shape.paired:
-            self.columns.count(self._pairs_from(first), self.pairs[pair_row(first) :])
+            new = self._pairs_from(first)
+            counts = np.zeros(len(new.items), np.int64)
+            self.columns.count(new, counts)
+            self.pairs[pair_row(first) : pair_row(len(self.items))] = counts
 
     def _pairs_from(self, first: int) -> Extensions:
         """The pairs of the slots from `first` on, in the order of `pairs`."""

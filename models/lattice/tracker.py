@@ -1,5 +1,6 @@
 """Frequent itemsets of a changing list of blocks, for work that follows the change."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Generic, TypeVar
 
@@ -91,14 +92,15 @@ class Tracker(Generic[Block]):
 
     def search(self, query: Query, rising: Int32s = NO_ITEMS) -> Listing:
         """The frequent itemsets. The ids in `rising`, padding aside, may soon be frequent."""
-        frequent = self._with_count(query.threshold)
+        frequent = self._marked(self._counts >= query.threshold)
         table = self._table
         if table and len(table.items) > 3 * len(frequent) + 64:
             table = self._table = None
         if not table or not table.shape.paired or (table.slots[frequent] == DROPPED).any():
-            rising = rising[(rising != NO_ITEM) & (self._counts[rising] * 2 >= query.threshold)]
-            wanted = np.union1d(self._with_count(_NEAR * query.threshold), rising)
-            table = self._follow(np.setdiff1d(wanted, self._required), query.table_bytes)
+            wanted = self._counts >= math.ceil(_NEAR * query.threshold)
+            rising = rising[rising != NO_ITEM]
+            wanted[rising] = 2 * self._counts[rising] >= query.threshold
+            table = self._follow(self._marked(wanted), query.table_bytes)
         if not table:
             rows = join_rows([rows for _, rows in self._parts()])
             return search_once(rows, self._vocabulary, query, self._required)
@@ -116,8 +118,9 @@ class Tracker(Generic[Block]):
     def count(self, extensions: Extensions) -> Int64s:
         """The counts of any itemsets, given by item id, none of them a required one."""
         prefixes, starts, items, wanted = extensions
-        needed = np.union1d(prefixes[prefixes != NO_ITEM], items)
-        table = self._follow(needed, table_bytes=None)
+        needed = np.zeros(len(self._counts), np.bool_)
+        needed[prefixes[prefixes != NO_ITEM]] = needed[items] = True
+        table = self._follow(self._marked(needed), table_bytes=None)
         assert table
         slots = np.where(prefixes == NO_ITEM, prefixes, table.slots[prefixes])
         counts = np.zeros(len(items), np.int64)
@@ -135,9 +138,9 @@ class Tracker(Generic[Block]):
     def _parts(self) -> Iterator[tuple[Block, Rows]]:
         return ((block, self._rows(block)) for block in self._words)
 
-    def _with_count(self, least: float) -> Int64s:
-        items = np.flatnonzero(self._counts >= max(int(least), 1))
-        return np.setdiff1d(items, self._required) if len(self._required) else items
+    def _marked(self, wanted: Bools) -> Int64s:
+        wanted[self._required] = False
+        return wanted.nonzero()[0]
 
     def _follow(self, items: Int64s | Int32s, table_bytes: int | None) -> Table | None:
         """A table with slots for the items. Given a size, one with pairs, or None if too large."""

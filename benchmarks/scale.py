@@ -1,0 +1,138 @@
+"""How the miners bear long streams, large windows and many groups.
+
+    uv run --group bench python benchmarks/scale.py [NAME...]
+
+Each measurement has a process of its own, so that its peak memory is its own.
+"""
+
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+from datasets import load, stretch
+
+from ebbmine import FadingMiner, Transactions, WindowMiner
+
+BATCH = 10_000
+
+
+def peak_mib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def apart(work, *arguments):
+    with ProcessPoolExecutor(1) as process:
+        return process.submit(work, *arguments).result()
+
+
+def retail_like(size):
+    """Batches of retail's baskets, drawn at random."""
+    matrix, rng = load("retail"), np.random.default_rng(0)
+    for _ in range(size // BATCH):
+        yield matrix[rng.integers(matrix.shape[0], size=BATCH)]
+
+
+def cpu_of(miner, batches):
+    """CPU seconds in the miner, and the number of reports."""
+    spent = reports = 0
+    for batch in batches:
+        start = time.process_time()
+        reports += len(miner.update(batch))
+        spent += time.process_time() - start
+    return spent, reports
+
+
+def warm(make, **settings):
+    cpu_of(make(**settings), map(Transactions.from_csr, retail_like(150_000)))
+    return make(**settings)
+
+
+def with_unique_ids(make, settings, size):
+    def batches():
+        for number, matrix in enumerate(retail_like(size)):
+            plain = Transactions.from_csr(matrix)
+            names = [*plain.names, *(f"order {number}-{row}" for row in range(BATCH))]
+            items = np.insert(plain.items, plain.offsets[1:], np.arange(BATCH) + len(plain.names))
+            yield Transactions(names, plain.offsets + np.arange(BATCH + 1), items)
+
+    return cpu_of(warm(make, **settings), batches())[0], peak_mib()
+
+
+def long_stream():
+    for make, settings in (WindowMiner, {"window": 100_000}), (FadingMiner, {"decay": 0.9999}):
+        short, long = (apart(with_unique_ids, make, settings, n) for n in (500_000, 5_000_000))
+        print(
+            f"{make.__name__}, a unique id in each basket, 0.5 and 5 million baskets: "
+            f"{short[0]:.2f} and {long[0]:.2f} s, {short[1]:.0f} and {long[1]:.0f} MiB"
+        )
+
+
+def slide_in(window):
+    miner, timed_slides = warm(WindowMiner, window=10 * BATCH), 200
+    miner = WindowMiner(window=window, slide=BATCH)
+    batches = map(Transactions.from_csr, retail_like(window + timed_slides * BATCH))
+    cpu_of(miner, (next(batches) for _ in range(window // BATCH)))
+    return 1000 * cpu_of(miner, batches)[0] / timed_slides, peak_mib()
+
+
+def large_window():
+    for window in 100_000, 10_000_000:
+        slide, memory = apart(slide_in, window)
+        print(f"Window of {window:,}: {slide:.2f} ms a slide of 10,000, {memory:.0f} MiB")
+
+
+def grouped(make, settings, groups, size):
+    names, rng = [f"store {number}" for number in range(groups)], np.random.default_rng(1)
+    batches = (
+        replace(batch, groups=rng.integers(groups, size=BATCH, dtype=np.int32), group_names=names)
+        for batch in map(Transactions.from_csr, retail_like(size))
+    )
+    spent, reports = cpu_of(warm(make, **settings), batches)
+    return size / spent, reports
+
+
+def many_groups():
+    sizes = {"window": 200, "slide": 100}, {"half_life": 100, "every": 100}
+    for make, settings in zip((WindowMiner, FadingMiner), sizes, strict=True):
+        for groups in 1, 10_000:
+            rate, reports = apart(grouped, make, settings, groups, 4_000_000)
+            print(f"{make.__name__}, {groups:,} groups: {rate:,.0f} a second, {reports:,} reports")
+
+
+def thinned(size, half_life):
+    miner = warm(FadingMiner, decay=0.9999)
+    before, miner = peak_mib(), FadingMiner(half_life=half_life, max_memory="256MiB")
+    matrix = load("retail")
+    for start in range(0, size, BATCH):  # Each basket gets a number, so that few paths merge.
+        plain = Transactions.from_csr(stretch(matrix, start, start + BATCH))
+        tags = np.random.default_rng(start).integers(len(plain.names), size=BATCH)
+        items = np.insert(plain.items, plain.offsets[1:], 1000 + tags % 15_000)
+        miner.update(replace(plain, offsets=plain.offsets + np.arange(BATCH + 1), items=items))
+    report, grown = miner.report(), peak_mib() - before
+    weights = np.zeros(matrix.shape[0])
+    for turn in range(0, size, matrix.shape[0]):
+        ages = size - 1 - np.arange(turn, min(turn + matrix.shape[0], size))
+        weights[: len(ages)] += 0.5 ** (ages / half_life)
+    columns, worst = matrix.tocsc(), 0
+    for itemset in report.itemsets:
+        if all(int(item) < 1000 for item in itemset.items):  # The added numbers leave these alone.
+            held = len(itemset.items) == columns[:, list(map(int, itemset.items))].sum(axis=1).A1
+            worst = max(worst, abs(weights[held].sum() / weights.sum() - itemset.support))
+    return grown, report.error, worst
+
+
+def thinning():
+    grown, error, worst = apart(thinned, 30_000_000, 10_000_000)
+    print(
+        f"Half-life 10 million, 256 MiB, 30 million baskets: the process grew by {grown:.0f} MiB; "
+        f"reported error {error:.5f}, largest true error {worst:.5f}"
+    )
+
+
+if __name__ == "__main__":
+    for measure in long_stream, large_window, many_groups, thinning:
+        if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            measure()
