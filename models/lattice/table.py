@@ -44,7 +44,7 @@ class Shape:
 
 
 class Table:
-    """Slot `s` follows `items[s]`. Slots are only ever added, and `pairs` has a count for every two.
+    """Slot `s` follows `items[s]`. Slots are only ever added, and `pairs` counts every two.
 
     Each block has whole words of the bitmap to itself, wherever there are some free.
     """
@@ -60,7 +60,7 @@ class Table:
         self.shape = shape
         self.items = items
         self.slots = numbering(items, universe)
-        self.pairs: PairCounts = np.zeros(shape.pairs + 1, np.int64 if shape.weighted else np.int32)
+        self.pairs: PairCounts = np.zeros(shape.pairs + 1, np.int64 if shape.weighted else "i4")
         self._row_pairs = self.pairs[: 0 if shape.dense or not shape.paired else None]
         self._width = whole_lines(shape.words)
         self._weights = np.zeros(self._width * WORD, np.int64) if shape.weighted else None
