@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
@@ -25,7 +25,7 @@ SECTIONS = {
 }
 
 
-def pages():
+def pages() -> dict[Path, str]:
     """The content that each generated file should have."""
     found = {DOCS / "settings.md": settings_page()}
     for event in get_args(AnyEvent):
@@ -35,9 +35,9 @@ def pages():
     return found
 
 
-def settings_page():
+def settings_page() -> str:
     introduction, _, _ = (DOCS / "settings.md").read_text("utf-8").partition(TABLES_START)
-    models = {model.__name__: model for model in Settings.__mro__}
+    models: dict[str, Any] = {model.__name__: model for model in Settings.__mro__}
     lines = []
     for model, title in SECTIONS.items():
         lines += ["", f"## {title}", "", "| Setting | Meaning | Default | Commands |"]
@@ -45,9 +45,9 @@ def settings_page():
     return introduction + TABLES_START + "\n".join([*lines, ""])
 
 
-def setting_row(name):
+def setting_row(name: str) -> str:
     field = Settings.model_fields[name]
-    meaning, _, default = field.description.partition(" Default: ")
+    meaning, _, default = str(field.description).partition(" Default: ")
     if get_origin(field.annotation) is Literal:
         meaning += f" One of {', '.join(f'`{each}`' for each in get_args(field.annotation))}."
     if isinstance(field.default, bool):

@@ -1,13 +1,11 @@
-"""Records from Arrow's columns, which is how Parquet, data frames and large CSV files arrive."""
+"""Records from Arrow's columns, which is how Parquet files and data frames arrive."""
 
-import io
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from ...gpu_kernels.arrays import Int64s
 from ...models.errors import InputError
@@ -16,31 +14,6 @@ from .records import Column, Records, add_field, is_wanted
 from .settings import RecordSettings
 
 ROWS_IN_A_BATCH = 2**17
-
-
-def read_csv(text: str, separator: str, width: int, places: list[int]) -> list[Column] | None:
-    """These columns as text, or None if a row has another width."""
-    names = list(map(str, range(width)))
-    chosen = [names[place] for place in places]
-    data = text.encode()
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=len(data) + 1
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(
-                include_columns=chosen,
-                column_types=dict.fromkeys(chosen, pa.dictionary(pa.int32(), pa.string())),
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    rows = np.arange(len(table))
-    arrays = [column.combine_chunks() for column in table.columns]
-    return [Column(each.dictionary.to_pylist(), _numbers(each.indices), rows) for each in arrays]
 
 
 def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]:
@@ -60,36 +33,6 @@ def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]
             first += len(batch)
     except pa.ArrowException as error:
         raise InputError(f"not a sound Parquet file: {error}") from None
-
-
-def workbook_as_csv(data: bytes, sheet: str | None) -> str:
-    """A sheet as its user sees it, so that all that a CSV file may be, it may be too."""
-    import fastexcel
-
-    try:
-        workbook = fastexcel.read_excel(data)
-        names = workbook.sheet_names
-        chosen = [name for name in names if sheet is None or name.lower() == sheet.lower()]
-        tables = {
-            name: workbook.load_sheet(
-                name, header_row=None, skip_rows=0, dtypes="string"
-            ).to_arrow()
-            for name in chosen
-        }
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"not a workbook that can be read: {str(error).splitlines()[0]}") from None
-    filled = [table for table in tables.values() if len(table)]
-    if len(filled) > 1 or not chosen:
-        raise InputError(f"give --sheet, as one of: {', '.join(names)}")
-    if not filled:
-        return ""
-    # A cell with only a date comes with midnight, and one with only a time with Excel's day zero.
-    padding = r"^1899-12-3[01] |^(\d{4}-\d\d-\d\d) 00:00:00$"
-    cells = [pc.replace_substring_regex(each, padding, r"\1") for each in filled[0].columns]
-    text = io.BytesIO()
-    options = pyarrow.csv.WriteOptions(include_header=False)
-    pyarrow.csv.write_csv(pa.record_batch(cells, filled[0].schema.names), text, options)
-    return text.getvalue().decode()
 
 
 def from_columns(

@@ -56,7 +56,7 @@ def read_baskets(
 def _scan(block: Block, separator: str) -> tuple[Transactions, Sequence[int]] | None:
     from .scanning import scan_lines
 
-    if (baskets := scan_lines(block.text, separator)) is None:
+    if (baskets := scan_lines(block.data, separator)) is None:
         return None
     offsets = baskets.offsets
     if "" in baskets.names:

@@ -32,7 +32,7 @@ def _records(source: Source, settings: ReadingSettings) -> Iterator[Records]:
     if magic == PARQUET_MAGIC:
         batches = _parquet(source, settings)
     elif magic in WORKBOOK_MAGICS:
-        from .arrow import workbook_as_csv
+        from .workbooks import workbook_as_csv
 
         text = workbook_as_csv(source.stream.read(), settings.sheet)
         batches = _lines(iter([text]), ".csv", settings.model_copy(update={"separator": ","}))

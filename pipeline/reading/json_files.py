@@ -40,7 +40,7 @@ def read_json(
 def _scan(block: Block, settings: RecordSettings) -> Records | None:
     from .short_cut import ShortCut
 
-    short_cut, lines = ShortCut(settings), block.text.encode().split(b"\n")[:-1]
+    short_cut, lines = ShortCut(settings), block.data.split(b"\n")[:-1]
     if (baskets := short_cut.baskets(lines)) is not None:
         records = from_baskets(baskets, settings.fields_read[0])
     elif (found := short_cut.records(lines)) is not None:

@@ -41,11 +41,11 @@ def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Trans
     return None if too_long else Transactions(names, offsets, items)
 
 
-def scan_lines(text: str, separator: str) -> Transactions | None:
+def scan_lines(text: bytes, separator: str) -> Transactions | None:
     """Read lines of cells with no quotes. A blank line gives a basket too."""
-    if '"' in text:
+    if b'"' in text:
         return None
-    data = np.frombuffer(text.encode(), np.uint8)
+    data = np.frombuffer(text, np.uint8)
     offsets = np.zeros(np.count_nonzero(data == NEWLINE) + 1, np.int64)
     spans = room_for_spans(len(data) // 2 + 1, data)
     _line_tokens(data, ord(separator), offsets, spans)

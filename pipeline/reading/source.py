@@ -8,8 +8,12 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
+
+import numpy as np
 
 from ...models.errors import InputError
 
@@ -28,11 +32,20 @@ class Source(NamedTuple):
     show_progress: Callable[[], object]
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     text: str
     """Whole lines, each of which ends in a newline."""
     line: int
     """The number of the first."""
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.text.encode()
+
+    @cached_property
+    def lines(self) -> int:
+        return _count("\n", self.data)
 
     @property
     def large(self) -> bool:
@@ -65,7 +78,7 @@ def open_source(file: str) -> Iterator[Source]:
 def read_text(stream: io.BufferedReader, encoding: str) -> Iterator[str]:
     """Pieces of text, cut anywhere, in which every line ending is a newline."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    line, more = 1, True
+    line, more, started = 1, True, False
     while more:
         data = stream.read(BLOCK_SIZE)
         more = bool(data)
@@ -77,8 +90,9 @@ def read_text(stream: io.BufferedReader, encoding: str) -> Iterator[str]:
         if "\0" in text:
             raise _not_text(line + text.count("\n", 0, text.index("\0")), encoding)
         if text:
-            yield text.removeprefix("\ufeff") if line == 1 else text
-        line += text.count("\n")
+            yield text if started else text.removeprefix("\ufeff")
+            started = True
+        line += _count("\n", data)
 
 
 def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
@@ -87,23 +101,29 @@ def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
         if len(text) > LONGEST_LINE:
             raise InputError(f"line {line} is longer than {LONGEST_LINE:,} characters")
         text += piece
-        if len(text) >= BLOCK_SIZE // 2 and (end := _last_record_end(text)):
-            yield Block(text[:end], line)
-            line, text = line + text.count("\n", 0, end), text[end:]
+        if len(text) >= BLOCK_SIZE // 2:
+            block = _whole_records(Block(text[: text.rfind("\n") + 1], line))
+            if block.text:
+                yield block
+            line, text = line + block.lines, text[len(block.text) :]
     if text:
         yield Block(text if text.endswith("\n") else f"{text}\n", line)
 
 
-def _last_record_end(text: str) -> int:
-    """The last line ending that is not inside quotes. A lone inch mark opens none for long."""
-    last = end = text.rfind("\n") + 1
-    quotes = text.count('"', 0, end) if '"' in text else 0
-    for _ in range(LINES_IN_A_CELL):
-        if quotes % 2 == 0:
-            return end
+def _count(mark: str, data: bytes) -> int:
+    """Several times as fast as `count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))
+
+
+def _whole_records(block: Block) -> Block:
+    """Up to the last line ending that is not inside quotes. An inch mark opens none for long."""
+    text, end, quotes = block.text, len(block.text), _count('"', block.data)
+    for _ in range(LINES_IN_A_CELL if quotes % 2 else 0):
         start = text.rfind("\n", 0, end - 1) + 1
         quotes, end = quotes - text.count('"', start, end), start
-    return last
+        if quotes % 2 == 0:
+            return Block(text[:end], block.line)
+    return block
 
 
 def _not_text(line: int, encoding: str) -> InputError:

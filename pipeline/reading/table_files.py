@@ -29,7 +29,7 @@ def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -
     table = _Table(header, separator, settings)
     body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
     for block in _without_total(body, rest):
-        yield (block.large and table.read_regular(block)) or table.read_any(block)
+        yield (first.large and table.read_regular(block)) or table.read_any(block)
     if short := table.short_lines:
         log.warning("%d rows have fewer cells than the header (the first: line %d)", *short)
 
@@ -94,21 +94,22 @@ class _Table:
         # What Arrow would misread: a blank row, the header again, or a quote after padding.
         mark = re.escape(separator)
         again = f'"?{mark}"?'.join(map(re.escape, header[:3]))
-        self._irregular = re.compile(rf'\n(?:[{mark}\s"]*\n|\ufeff?"?{again})')
+        self._irregular = re.compile(f'\n(?:[{mark} \t"]*\n|(?:\ufeff)?"?{again})'.encode())
+        self._padded_quote = re.compile(f'"(?<= ")(?<![^{mark} \n] ")'.encode())
         self.short_lines: tuple[int, int] | None = None
 
     def read_regular(self, block: Block) -> Records | None:
         """Read a block in which each line is a full row, or give None."""
-        from .arrow import read_csv
+        from .arrow_csv import read_csv
 
-        text = block.text
-        padded = '"' in text and f'{self._separator} "' in text
-        if padded or self._separator == SPACE or self._irregular.search(f"\n{text}"):
+        data, start = block.data, b"\n" + block.data[: block.data.find(b"\n") + 1]
+        irregular = self._irregular.match(start) or self._irregular.search(data)
+        if irregular or self._separator == SPACE or self._padded_quote.search(data):
             return None
-        found = read_csv(text, self._separator, len(self._header), list(self._places.values()))
-        if found is None or len(found[0].rows) != text.count("\n"):
+        found = read_csv(data, self._separator, len(self._header), list(self._places.values()))
+        if not found or len(found[0].rows) != block.lines:
             return None
-        lines = range(block.line, block.line + len(found[0].rows))
+        lines = range(block.line, block.line + block.lines)
         return self._records(found, len(lines)).on_lines(lines)
 
     def read_any(self, block: Block) -> Records:

@@ -84,7 +84,7 @@ def test_bad_input_is_refused_with_its_place_and_cause(read, content, settings, 
 
 @given(st.text("ab é,\t\n\xa0", max_size=40), st.sampled_from(", \t"))
 def test_scanned_lines_equal_split_lines(text, separator):
-    scanned = scan_lines(f"{text}\n", separator)
+    scanned = scan_lines(f"{text}\n".encode(), separator)
     if scanned is None:
         assert "\xa0" in text
         return
