@@ -12,7 +12,8 @@ let laidOutFor = "";
 
 function newNode(item, index, width, height) {
   const letters = [...item];
-  const label = letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : item;
+  const half = LONGEST_LABEL / 2; // Products of one range differ at either end of their names.
+  const label = letters.length > LONGEST_LABEL + 1 ? [...letters.slice(0, half), "…", ...letters.slice(-half)].join("") : item;
   ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
   const angle = index * 0.3;
   const [x, y] = [width * (0.5 + 0.3 * Math.cos(angle)), height * (0.5 + 0.3 * Math.sin(angle))];
@@ -86,7 +87,7 @@ function edge(pair, mostSupport) {
   const chance = pair.lift ? `, ${times(pair.lift)} chance` : "";
   return svg("line", {
     x1: a.x, y1: a.y, x2: b.x, y2: b.y,
-    "stroke-width": 1 + 6 * (pair.support / mostSupport),
+    "stroke-width": 1 + 3.5 * (pair.support / mostSupport),
     "stroke-opacity": pair.lift ? Math.min(0.25 + Math.log2(pair.lift) * 0.22, 0.95) : 0.4,
   }, svg("title", {}, `${pair.items.join(" + ")}: ${pair.exact ? "" : "at least "}${share(pair.support)}${chance}`));
 }
