@@ -18,8 +18,7 @@ from .errors import EbbmineError, SettingsError
 from .fading.stream import FadingProgress
 from .fading.tree import TreePart
 from .groups import Groups
-from .stream import Progress
-from .window.stream import SubWindow
+from .window.stream import SubWindow, WindowProgress
 
 FORMAT = 1
 _ARRAY_TYPES = ("<i4", "<i8", "<f8")  # By MessagePack extension code.
@@ -53,7 +52,7 @@ class _Head(_Stamp):
     """The settings that the blocks were made under."""
     counters: Counters
     first_open: int
-    groups: list[tuple[str | None, Progress | FadingProgress]]
+    groups: list[tuple[str | None, WindowProgress | FadingProgress]]
     segments: dict[int, bytes]
     """A bit for each block of each segment, set if it is in use."""
 

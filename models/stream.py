@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ..gpu_kernels.arrays import Bools, Int32s, Int64s
 from .blocks import Arrivals, Block, Piece, join_arrivals
+from .changes.change import Change
 from .itemsets import Itemsets
 from .lattice.once import NO_ITEMS, search_once
 from .lattice.query import Listing, Query
@@ -90,6 +91,7 @@ class Outcome(NamedTuple):
     """The threshold as a count, if the budget raised it."""
     complete: bool = True
     error: float = 0.0
+    changes: tuple[Change, ...] = ()
 
 
 PieceT = TypeVar("PieceT", bound=Piece)
@@ -251,5 +253,6 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
             complete=listed.complete,
             error=outcome.error,
             itemsets=listed.itemsets,
+            changes=outcome.changes,
             _evidence=self._rules.evidence(outcome.sample, listed),
         )

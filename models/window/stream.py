@@ -1,6 +1,7 @@
 """The window miner's state for one group."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
@@ -8,6 +9,8 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
 from ...gpu_kernels.genetic.state import Finds
 from ..blocks import BLOCK_BYTES, Piece
+from ..changes.change import Change
+from ..changes.watch import Watch, Watcher
 from ..lattice.once import NO_ITEMS
 from ..lattice.query import Listing, Query
 from ..lattice.tracker import Tracker
@@ -19,6 +22,9 @@ from .search import search_sub_window
 from .verification import verify
 
 _ROWS = attrgetter("rows")
+_WORTH_EVOLVING = 2**12  # Items in a sub-window, for changes alone to call for a search.
+_MOST_CANDIDATES = 256
+_NO_CANDIDATES = NO_ITEMS.reshape(0, 1)
 
 
 class SubWindow(Piece):
@@ -35,24 +41,31 @@ class SubWindow(Piece):
         return BLOCK_BYTES + self.rows.items.nbytes + self.rows.offsets.nbytes
 
 
-class WindowStream(Stream[SubWindow, Progress]):
+class WindowProgress(Progress):
+    watch: Watch | None = None
+
+
+class WindowStream(Stream[SubWindow, WindowProgress]):
     """A ring of sub-windows: the newest is searched, and the oldest expires."""
 
     miner = "window"
 
     def __init__(self, context: Context, group: str | None, device: Device) -> None:
-        super().__init__(context, group, Progress())
+        super().__init__(context, group, WindowProgress())
         self._device = device
         self._finds: dict[SubWindow, Finds] = {}  # Like the tracker, only a cache.
         self._tracker: Tracker[SubWindow] | None = None
+        self._watcher = Watcher(context)
 
     @property
     def cache_memory(self) -> int:
         finds = sum(each.itemsets.nbytes + each.counts.nbytes for each in self._finds.values())
-        return super().cache_memory + finds + (self._tracker.memory if self._tracker else 0)
+        tracker = self._tracker.memory if self._tracker else 0
+        return super().cache_memory + finds + tracker + self._watcher.memory
 
     def drop_cache(self) -> None:
         super().drop_cache()
+        self._watcher.drop_cache()
         self._tracker, self._finds = None, {}
 
     def mark_cached(self, used: Bools) -> None:
@@ -76,13 +89,28 @@ class WindowStream(Stream[SubWindow, Progress]):
 
     def _close(self, moment: Moment) -> Outcome:
         slide, oldest = moment.slide, moment.slide - self.context.slides + 1
-        for expired in [each for each in self.pieces if each < oldest]:
-            del self.pieces[expired]
         if slide in self.pieces:
             self.pieces[slide] = [_joined(self.pieces[slide])]
+        changes = self._changes(slide) if self.context.settings.changes else ()
+        for expired in [each for each in self.pieces if each < oldest]:
+            del self.pieces[expired]
         outcome = self._mine(moment, [each for each in self._all_pieces() if each.slide <= slide])
         self.progress.awake = outcome.total > 0
-        return outcome
+        if not (outcome.total and self.context.settings.changes):
+            self.progress.watch = None
+        return outcome._replace(changes=changes) if changes else outcome
+
+    def _changes(self, slide: int) -> tuple[Change, ...]:
+        watch = self.progress.watch = self.progress.watch or Watch(slide, [slide], [])
+        return self._watcher.look(watch, slide, self.pieces, partial(self._candidates, slide))
+
+    def _candidates(self, slide: int) -> Int32s:
+        """The newest sub-window's finds. Whether it is searched must not depend on any cache."""
+        for newest in self.pieces.get(slide, ()):
+            if len(newest.rows.items) >= _WORTH_EVOLVING:
+                finds = self._finds[newest] = self._evolve(newest)
+                return _combinations(finds)[:_MOST_CANDIDATES]
+        return _NO_CANDIDATES
 
     def _mine(self, moment: Moment, pieces: Sequence[SubWindow]) -> Outcome:
         step, oldest = self.context.step, moment.slide - self.context.slides + 1
@@ -112,14 +140,14 @@ class WindowStream(Stream[SubWindow, Progress]):
             self._finds = finds if moment.final else self._finds
             found = [each.itemsets for each in finds.values()]
             return verify(found, self._track(window, NO_ITEMS), context, query)
+        searched, self._finds = self._finds, {}
         if not self._worth_tracking(window):
-            self.drop_cache()
+            self._tracker = None
             return context.search_once(join_rows([piece.rows for piece in window]), query)
         # What goes together in the newest sub-window is what the window will soon have to count.
         rising = NO_ITEMS
         if moment.final and window[-1].slide == moment.slide:
-            itemsets = self._evolve(window[-1]).itemsets
-            rising = itemsets[itemsets[:, 1] != NO_ITEM] if itemsets.shape[1] > 1 else NO_ITEMS
+            rising = _combinations(searched.get(window[-1]) or self._evolve(window[-1]))
         return self._track(window, context.required).search(query, rising)
 
     def _evolve(self, sub_window: SubWindow) -> Finds:
@@ -139,6 +167,11 @@ class WindowStream(Stream[SubWindow, Progress]):
         self._tracker = tracker if self._worth_tracking(window) else None
         tracker.show(window)
         return tracker
+
+
+def _combinations(finds: Finds) -> Int32s:
+    itemsets = finds.itemsets
+    return itemsets[itemsets[:, 1] != NO_ITEM] if itemsets.shape[1] > 1 else _NO_CANDIDATES
 
 
 def _by_slide(window: Sequence[SubWindow]) -> list[SubWindow]:

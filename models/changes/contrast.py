@@ -1,0 +1,132 @@
+"""How far an itemset's support in the newest periods is from that in the ones before."""
+
+from math import log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s, Words
+from ...gpu_kernels.jit import helper, kernel
+from ...gpu_kernels.lines import popcount
+
+COMMONEST = 24
+LEAST_ODDS_RATIO = 1.5
+
+
+class Panel(NamedTuple):
+    """A bitmap of some items over some periods, the newest first."""
+
+    ids: Int32s
+    """By slot. The first `COMMONEST` are the commonest."""
+    columns: Words
+    starts: Int64s
+    """Each period's first word, and then the end."""
+    everyone: Words
+    """A bit for each transaction."""
+    sizes: Int64s
+    tried: int
+    """How many items the columns were chosen from."""
+
+
+@helper
+def contrast(counts: Int64s, sizes: Int64s) -> tuple[float, int]:
+    """The evidence of a change, negative for a fall, and in how many periods it lies: 1 or 2.
+
+    Chance gives evidence of `e` with a probability below `exp(-e)`, by Chernoff's bound.
+    """
+    best, best_span = 0.0, 1
+    for span in range(1, min(len(counts), 3)):
+        new, new_size, old, old_size = sides(counts, sizes, span)
+        evidence = divergence(new, new_size, old, old_size)
+        # A second period may back the newest, but what it shows alone is over.
+        backed = (counts[0] * old_size - old * sizes[0]) * evidence > 0 and (
+            abs(counts[0] * old_size - old * sizes[0]) * new_size * 2
+            >= abs(new * old_size - old * new_size) * sizes[0]
+        )
+        if backed and abs(evidence) > abs(best):
+            evidence /= _unrest(counts[span:], sizes[span:], old / old_size)
+            if abs(evidence) > abs(best):
+                best, best_span = evidence, span
+    return best, best_span
+
+
+@helper
+def sides(counts: Int64s, sizes: Int64s, span: int) -> tuple[float, float, float, float]:
+    """The count and the size of the newest periods, and of the rest."""
+    new = new_size = old = old_size = 0.0
+    for period in range(len(counts)):
+        if period < span:
+            new, new_size = new + counts[period], new_size + sizes[period]
+        else:
+            old, old_size = old + counts[period], old_size + sizes[period]
+    return new, new_size, old, old_size
+
+
+@helper
+def divergence(new: float, new_size: float, old: float, old_size: float) -> float:
+    """The log of the likelihood ratio of two supports against one, negative if the new is lower."""
+    if new * old_size == old * new_size:
+        return 0.0
+    share = (new + old) / (new_size + old_size)
+    ratio = _term(new, new_size * share) + _term(new_size - new, new_size * (1 - share))
+    ratio += _term(old, old_size * share) + _term(old_size - old, old_size * (1 - share))
+    return ratio if new * old_size > old * new_size else -ratio
+
+
+@helper
+def matters(new: float, new_size: float, old: float, old_size: float, rising: bool) -> bool:
+    """Whether the odds have moved that way by enough to be told of."""
+    up, down = new * (old_size - old), old * (new_size - new)
+    return up > LEAST_ODDS_RATIO * down if rising else down > LEAST_ODDS_RATIO * up
+
+
+@helper
+def overlap(one: Words, other: Words, start: int, end: int) -> int:
+    count = 0
+    for word in range(np.uint64(start), np.uint64(end)):
+        count += popcount(one[word] & other[word])
+    return count
+
+
+@helper
+def tally(panel: Panel, one: Words, other: Words, counts: Int64s) -> None:
+    """Count in each period the transactions that are in both."""
+    for period in range(len(counts)):
+        counts[period] = overlap(one, other, panel.starts[period], panel.starts[period + 1])
+
+
+@helper
+def narrow(panel: Panel, among: Words, slots: Int32s, holders: Words) -> None:
+    """Find those of some transactions that hold an itemset."""
+    for word in range(len(among)):
+        holders[word] = among[word]
+    for slot in slots:
+        for word in range(len(among)):
+            holders[word] &= panel.columns[slot, word]
+
+
+@kernel
+def holders_of(panel: Panel, slots: Int32s) -> tuple[Words, Int64s]:
+    """The transactions that hold an itemset, and how many of them each period has."""
+    holders, counts = np.empty(len(panel.everyone), np.uint64), np.empty(len(panel.sizes), np.int64)
+    narrow(panel, panel.everyone, slots, holders)
+    tally(panel, holders, holders, counts)
+    return holders, counts
+
+
+@helper
+def _term(seen: float, expected: float) -> float:
+    return seen * log(seen / expected) if seen else 0.0
+
+
+@helper
+def _unrest(counts: Int64s, sizes: Int64s, share: float) -> float:
+    """How many times more the older periods vary than chance allows, and at least once.
+
+    Real supports wander and come in bursts. That is an itemset's habit, and no news.
+    """
+    pearson, freedom = 0.0, len(counts) - 1
+    for period in range(len(counts) if 0 < share < 1 else 0):
+        expected = sizes[period] * share
+        pearson += (counts[period] - expected) ** 2 / max(expected * (1 - share), 1.0)
+    return max(pearson / (freedom + 2 * sqrt(2 * freedom)), 1.0) if freedom else 1.0

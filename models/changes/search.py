@@ -1,0 +1,223 @@
+"""The itemset that has changed most, by a beam search from the most changed items.
+
+Common items can hide a large change, so all their pairs are starting points too, and so are the
+genetic search's finds, which need not show in their items at all.
+"""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s, Words
+from ...gpu_kernels.bitmap import NO_ITEM
+from ...gpu_kernels.jit import helper, kernel
+from .contrast import COMMONEST, Panel, contrast, divergence, matters, narrow, overlap, sides, tally
+
+LONGEST = 6
+_FALSE_ALARMS = 0.01  # A bound on the chance of one in a period. Far fewer happen.
+_TESTS = 4  # For each itemset: a rise and a fall, in one period and in two.
+_BEAM = 4
+_LEAST_CHI_SQUARED = 2.5  # Against the oldest period, for an itemset to be counted in the others.
+_LEAST_BOND = 10  # Evidence that an item goes with the itemset that it is to join.
+
+
+class _State(NamedTuple):
+    """Row `k` of the beam has the best itemsets of `k` items. Row 0 has the best of all, first."""
+
+    itemsets: Int32s
+    scores: Floats
+    keys: Words
+    """One for each itemset, whatever the order of its items."""
+    needed: Floats
+    """By size, the evidence that is significant."""
+    least_share: float
+    among: Words
+    sizes: Int64s
+    """Of `among`, by period."""
+    holders: Words
+    counts: Int64s
+
+
+@kernel
+def strongest_change(
+    panel: Panel, among: Words, finds: Int32s, least_share: float, longest: int
+) -> tuple[Int32s, float, int]:
+    """Among some transactions: the slots of the itemset, or none, its evidence, and its span."""
+    periods, slots = len(panel.sizes), len(panel.ids)
+    state = _State(
+        np.zeros((LONGEST + 1, _BEAM + 1, LONGEST), np.int32),
+        np.zeros((LONGEST + 1, _BEAM + 1)),
+        np.zeros((LONGEST + 1, _BEAM + 1), np.uint64),
+        np.empty(LONGEST + 1),
+        least_share,
+        among,
+        np.empty(periods, np.int64),
+        np.empty(len(among), np.uint64),
+        np.empty(periods, np.int64),
+    )
+    tally(panel, among, among, state.sizes)
+    # Every itemset of frequent items counts as tried, so the search may choose as it likes.
+    log_ways = log(_TESTS / _FALSE_ALARMS)
+    for size in range(1, LONGEST + 1):
+        log_ways += log(max(panel.tried - size + 1, size) / size)
+        state.needed[size] = log_ways + log(size * (size + 1))
+
+    # One call for all the starting points, since each call is compiled in place.
+    stem, commonest = np.zeros(LONGEST, np.int32), min(COMMONEST, slots)
+    for step in range(commonest + len(finds) + _BEAM * (longest - 1)):
+        first, least = 0, 0.0
+        if step < commonest:
+            stem[0], size, end = step, min(step, 1), step if step else slots
+        elif step < commonest + len(finds):
+            size = _slots_of(panel, finds[step - commonest], stem) - 1
+            first = np.int64(stem[size])
+            end = first + (size > 0)
+        else:
+            size, place = divmod(step - commonest - len(finds) + _BEAM, _BEAM)
+            for each in range(size):
+                stem[each] = state.itemsets[size, place, each]
+            least = state.scores[size, place]
+            end = slots if least > state.needed[size] / 4 * (size > 1) else 0
+        if first < end and size < longest:
+            _extend(panel, state, stem[:size], first, end, least)
+    size, evidence, span = _named(panel, state, longest)
+    return state.itemsets[0, 0, :size], evidence, span
+
+
+@helper
+def _named(panel: Panel, state: _State, longest: int) -> tuple[int, float, int]:
+    """Complete the best itemset. Gives its size, its evidence and its span."""
+    best, size = state.itemsets[0, 0], np.int64(state.keys[0, 0])
+    narrow(panel, state.among, best[:size], state.holders)
+    tally(panel, state.holders, state.among, state.counts)
+    evidence, span = contrast(state.counts, state.sizes)
+    while 0 < size < longest:
+        slot = _companion(panel, state, best[:size], evidence, span)
+        if slot == NO_ITEM:
+            break
+        best[size] = slot
+        size += 1
+    return size, evidence, span
+
+
+@helper
+def _slots_of(panel: Panel, find: Int32s, slots: Int32s) -> int:
+    """Translate a padded find. Gives its size, or zero if it does not fit."""
+    size = 0
+    for item in find:
+        if item != NO_ITEM:
+            slot = 0
+            while slot < len(panel.ids) and panel.ids[slot] != item:
+                slot += 1
+            if slot == len(panel.ids) or size == len(slots):
+                return 0
+            slots[size] = slot
+            size += 1
+    return size
+
+
+@helper
+def _extend(panel: Panel, state: _State, stem: Int32s, first: int, end: int, least: float) -> None:
+    """Try a run of slots on the stem, and keep those whose evidence is above `least`."""
+    starts, sizes, counts, size = panel.starts, state.sizes, state.counts, len(stem) + 1
+    narrow(panel, state.among, stem, state.holders)
+    new_size, old_size, oldest = float(sizes[0]), float(sizes[-1]), len(sizes) - 1
+    stem_key = np.uint64(0)
+    for each in stem:
+        stem_key += _key(each)
+    for slot in range(first, end):
+        column = panel.columns[slot]
+        new = overlap(state.holders, column, 0, starts[1])
+        old = overlap(state.holders, column, starts[oldest], starts[oldest + 1])
+        gap, either, total = new * old_size - old * new_size, new + old, new_size + old_size
+        spread = either * (total - either) * new_size * old_size
+        if size > 1 and gap * gap * total <= max(_LEAST_CHI_SQUARED, least / 2) * spread:
+            continue
+        tally(panel, state.holders, column, counts)
+        evidence, span = contrast(counts, sizes)
+        if abs(evidence) <= least or _holds(stem, slot):
+            continue
+        _enter(state, stem, slot, stem_key + _key(slot), abs(evidence))
+        margin = abs(evidence) - state.needed[size]
+        if margin > state.scores[0, 0] and _is_news(panel, state, stem, slot, evidence > 0, span):
+            state.scores[0, 0], state.keys[0, 0] = margin, size
+            _write(state.itemsets[0, 0], stem, slot)
+
+
+@helper
+def _enter(state: _State, stem: Int32s, slot: int, key: np.uint64, score: float) -> None:
+    """Put an itemset in the place of the beam's weakest, if it is stronger, and new."""
+    size, weakest = len(stem) + 1, 0
+    for place in range(_BEAM):
+        if state.keys[size, place] == key:
+            return
+        if state.scores[size, place] < state.scores[size, weakest]:
+            weakest = place
+    if score > state.scores[size, weakest]:
+        state.scores[size, weakest], state.keys[size, weakest] = score, key
+        _write(state.itemsets[size, weakest], stem, slot)
+
+
+@helper
+def _is_news(panel: Panel, state: _State, stem: Int32s, slot: int, rising: bool, span: int) -> bool:
+    """Whether the change is large and of a frequent itemset, also over all the transactions."""
+    counts, holders = state.counts, state.holders
+    new, new_size, old, old_size = sides(counts, state.sizes, span)
+    if not matters(new, new_size, old, old_size, rising):
+        return False
+    narrow(panel, panel.everyone, stem, holders)
+    tally(panel, holders, panel.columns[slot], counts)
+    narrow(panel, state.among, stem, holders)
+    _, _, old, old_size = sides(counts, panel.sizes, span)
+    new, new_size = float(counts[0]), float(panel.sizes[0])
+    frequent = max(new / new_size, old / old_size) >= state.least_share
+    return frequent and matters(new, new_size, old, old_size, rising)
+
+
+@helper
+def _companion(panel: Panel, state: _State, stem: Int32s, evidence: float, span: int) -> int:
+    """An item that belongs in the change's name: it sharpens it, or nearly always comes with it."""
+    counts, sizes, rising = state.counts, state.sizes, evidence > 0
+    narrow(panel, state.among, stem, state.holders)
+    tally(panel, state.holders, state.among, counts)
+    own = sides(counts, sizes, span)
+    least = abs(divergence(*own))
+    high = 0 if rising else 2  # The side on which the itemset is the more frequent.
+    best, best_score = NO_ITEM, 0.9 * least
+    for slot in range(len(panel.ids)):
+        tally(panel, state.holders, panel.columns[slot], counts)
+        joint = sides(counts, sizes, span)
+        score = divergence(*joint) * (1 if rising else -1)
+        if score <= best_score or _holds(stem, slot):
+            continue
+        if not _is_news(panel, state, stem, slot, rising, span):
+            continue
+        tally(panel, state.among, panel.columns[slot], counts)
+        elsewhere = sides(counts, sizes, span)[high] - joint[high]
+        bond = divergence(joint[high], own[high], elsewhere, own[high + 1] - own[high])
+        telling = elsewhere < 0.75 * (own[high + 1] - own[high]) and bond > _LEAST_BOND
+        if telling or score > 1.25 * least + 3:
+            best, best_score = slot, score
+    return best
+
+
+@helper
+def _key(slot: int) -> np.uint64:
+    mixed = np.uint64(slot + 1) * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
+
+
+@helper
+def _holds(slots: Int32s, slot: int) -> bool:
+    found = False
+    for each in slots:
+        found |= each == slot
+    return found
+
+
+@helper
+def _write(itemset: Int32s, stem: Int32s, slot: int) -> None:
+    for place in range(len(stem)):
+        itemset[place] = stem[place]
+    itemset[len(stem)] = slot
