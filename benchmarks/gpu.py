@@ -60,7 +60,7 @@ def search_arguments(stream, rows):
     return (
         columns,
         counts,
-        plan_search("everything", rows, len(counts), min_count, 10**6, 0, WISHES),
+        plan_search("everything", rows, counts, min_count, 10**6, 0, WISHES),
     )
 
 

@@ -23,8 +23,9 @@ def columns_of(matrix):
 def search_of(matrix, min_count, purpose="everything", budget=10**6, seed=0, **changes):
     """The matrix of the frequent items, and the arguments of a search of it."""
     matrix = matrix[:, matrix.sum(axis=0) >= min_count]
-    plan = plan_search(purpose, *matrix.shape, min_count, budget, seed)._replace(**changes)
-    return matrix, (columns_of(matrix), matrix.sum(axis=0), plan)
+    counts = matrix.sum(axis=0)
+    plan = plan_search(purpose, len(matrix), counts, min_count, budget, seed)._replace(**changes)
+    return matrix, (columns_of(matrix), counts, plan)
 
 
 def count_in(matrix, itemset):

@@ -3,6 +3,7 @@
 from math import isqrt
 from typing import Literal, NamedTuple
 
+from ..arrays import Int64s
 from ..bitmap import words_for
 from .state import Plan
 
@@ -31,21 +32,27 @@ NO_WISHES = Wishes()
 def plan_search(
     purpose: Purpose,
     transactions: int,
-    items: int,
+    counts: Int64s,
     min_count: int,
     budget: int,
     seed: int,
     wishes: Wishes = NO_WISHES,
 ) -> Plan:
-    """Plan for a few seeds of an exact search, for what co-occurs beyond chance, or for all."""
-    words, crossover = words_for(transactions), CROSSOVER
+    """Plan for a few seeds of an exact search, for what co-occurs beyond chance, or for all.
+
+    `counts` are those of the frequent items.
+    """
+    items, words, crossover = len(counts), words_for(transactions), CROSSOVER
     if purpose == "seeds":
         population, generations, contenders = 8 + isqrt(words), 3, 1
         guide_words = 1 + isqrt(words) // 8
         items = min(items, 2 * (wishes.population or population))
     elif purpose == "surprises":
-        population, generations, contenders = 16 + 8 * isqrt(items) + words // 4, 6, 8
-        guide_words = min(max(32, words * 16 // min_count), MOST_SURPRISING_WORDS)
+        # The longer the transactions, the fewer of the draws land on any one pattern.
+        by_length = 32 + 12 * int(counts.sum()) // max(transactions, 1)
+        population = min(by_length, 32 + 8 * isqrt(items)) + words // 8
+        generations, contenders = 6, 8
+        guide_words = min(max(16, words * 10 // min_count), MOST_SURPRISING_WORDS)
         crossover = 0.05  # Two surprises seldom make a third.
     else:
         # Few items have few itemsets, however many transactions there are.

@@ -63,7 +63,7 @@ def _search(
     )
     if not len(frequent):
         return NO_FINDS
-    plan = _plan(settings, rows.size, len(frequent), min_count, number)
+    plan = _plan(settings, rows.size, counts, min_count, number)
     order = np.lexsort((hashes, -counts))[: plan.items]
     frequent = frequent[order]
     columns = _columns(census, frequent)
@@ -80,7 +80,7 @@ def _threshold(settings: MiningSettings, transactions: int) -> int:
     return count if settings.search == "genetic" else max(count, LEAST_TELLING_COUNT)
 
 
-def _plan(settings: MiningSettings, rows: int, items: int, min_count: int, number: int) -> Plan:
+def _plan(settings: MiningSettings, rows: int, counts: Int64s, min_count: int, number: int) -> Plan:
     purpose: Purpose = "surprises" if settings.changes else "seeds"
     if settings.search == "genetic":
         purpose = "everything"
@@ -92,7 +92,7 @@ def _plan(settings: MiningSettings, rows: int, items: int, min_count: int, numbe
         settings.mutation,
         settings.max_size,
     )
-    return plan_search(purpose, rows, items, min_count, settings.max_itemsets, seed, wishes)
+    return plan_search(purpose, rows, counts, min_count, settings.max_itemsets, seed, wishes)
 
 
 def _columns(census: Census, items: Int64s) -> Words:
