@@ -36,7 +36,7 @@ class HostColumns:
 
     def count(self, extensions: Extensions, counts: Int64s) -> None:
         items, width = self._bitmap.columns.shape
-        if len(extensions.items) * width < 2 * WORK_OF_A_THREAD:
+        if np.count_nonzero(extensions.wanted) * width < 2 * WORK_OF_A_THREAD:
             count_extensions(self._bitmap, extensions, counts)
             return
         places = np.flatnonzero(extensions.wanted)

@@ -13,6 +13,7 @@ CROSSOVER = 0.2
 MUTATION = 0.95
 ENDLESS = 2**62
 MOST_SURPRISING_WORDS = 1024  # Beyond this the measure of surprise would overflow.
+MOST_HOLDER_WORDS = 2**23  # In a hunt for surprises, each child has room for one column.
 GUIDE_HOLDERS = 128  # Transactions of the guide that hold an itemset at the threshold.
 
 
@@ -52,14 +53,16 @@ def plan_search(
         by_length = 32 + 12 * int(counts.sum()) // max(transactions, 1)
         population = min(by_length, 32 + 8 * isqrt(items)) + words // 8
         generations, contenders = 6, 8
-        guide_words = min(max(16, words * 10 // min_count), MOST_SURPRISING_WORDS)
+        guide_words = max(16, words * 10 // min_count)
         crossover = 0.05  # Two surprises seldom make a third.
     else:
         # Few items have few itemsets, however many transactions there are.
         population = min(max(256, 2 * items, transactions // 128), 2 ** min(items + 3, 14))
         generations, contenders = ENDLESS, 1
         guide_words = -(-words * GUIDE_HOLDERS // min_count)
-    generations = wishes.generations or generations
+    population, generations = wishes.population or population, wishes.generations or generations
+    if contenders > 1:
+        guide_words = min(guide_words, MOST_SURPRISING_WORDS, MOST_HOLDER_WORDS // population)
     # Each generation adds a gene, and a longer itemset has more subsets than the budget allows.
     max_size = min(generations + 1, budget.bit_length(), wishes.max_size or items)
     return Plan(
@@ -68,7 +71,7 @@ def plan_search(
         min_count,
         max_size,
         budget,
-        wishes.population or population,
+        population,
         generations,
         crossover if wishes.crossover is None else float(wishes.crossover),
         MUTATION if wishes.mutation is None else float(wishes.mutation),

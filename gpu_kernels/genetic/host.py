@@ -30,14 +30,17 @@ from .state import (
     is_over,
 )
 
-WORK_OF_A_CHILD = 1024  # Breeding one takes as long as counting over so many words.
-FIRST_GENERATIONS = 8  # A search starts with room for these, which is all that a small one needs.
+WORK_OF_A_CHILD = 8192  # Breeding one takes as long as counting over so many words.
+TYPICAL_GENES = 4
+FIRST_CHILDREN = 4096  # A search starts with room for these, which is all that a small one needs.
 
 
 def search_on_host(columns: Words, counts: Int64s, plan: Plan) -> Finds:
     """Search a bitmap's columns, which are frequent items and have these counts."""
-    evolution = begin(columns, counts, plan, min(plan.generations, FIRST_GENERATIONS))
-    shared = worth_sharing(plan.population * (WORK_OF_A_CHILD + columns.shape[1]))
+    evolution = begin(
+        columns, counts, plan, min(plan.generations, FIRST_CHILDREN // plan.population)
+    )
+    shared = worth_sharing(plan.population * (WORK_OF_A_CHILD + TYPICAL_GENES * columns.shape[1]))
     while not (_advance_together if shared else _advance)(columns, evolution, plan):
         evolution = _with_room(evolution, plan)
     return finds_in(evolution.archive, evolution.progress[FOUND])
@@ -93,13 +96,13 @@ def _advance(columns: Words, evolution: Evolution, plan: Plan) -> bool:
 
 def _advance_together(columns: Words, evolution: Evolution, plan: Plan) -> bool:
     """The same on all cores."""
-    progress = evolution.progress
+    progress, work_of_a_count = evolution.progress, TYPICAL_GENES * columns.shape[1]
     while not is_over(progress, plan):
         if not has_room(evolution, plan):
             return False
         share_out(partial(_breed_part, evolution, plan), plan.population, WORK_OF_A_CHILD)
         _claim_all(evolution)
-        share_out(partial(_count_part, columns, evolution), progress[CLAIMED], columns.shape[1])
+        share_out(partial(_count_part, columns, evolution), progress[CLAIMED], work_of_a_count)
         _admit_all(evolution, plan)
     return True
 

@@ -16,7 +16,7 @@ from ..vocabulary import Vocabulary
 from .device import Device
 
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
-WORK_OF_AN_ITEM = 2  # Marking one takes as long as counting over so many words.
+WORK_OF_AN_ITEM = 8  # Marking one takes as long as counting over so many words.
 NO_FINDS = Finds(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
 
 

@@ -129,7 +129,7 @@ def test_the_seed_decides_the_finds_and_neither_room_nor_threads_do(
     matrix = random_matrix(1, 3000, 16)
     finds = found_in(matrix, 200, seed=1)
     assert finds != found_in(matrix, 200, seed=2)
-    monkeypatch.setattr(host, "FIRST_GENERATIONS", 0)
+    monkeypatch.setattr(host, "FIRST_CHILDREN", 0)
     assert finds == found_in(matrix, 200, seed=1)
     three_eager_threads()
     assert finds == found_in(matrix, 200, seed=1)
