@@ -45,6 +45,7 @@ async def _show(settings: Settings, broker: str | None) -> None:
             serving = serve(settings, view.latest, lambda: Status(NAME, True, True))
             url = await stack.enter_async_context(serving)
             log.info("The dashboard is at %s. Ctrl-C ends the demo.", url)
+            view.description = f"{url}  {view.description}"
             if sys.stdout.isatty() and _has_desktop():
                 webbrowser.open(url)
         with open_screen(view.draw, plain_seconds=0) as screen:

@@ -33,7 +33,9 @@ def _envelope(view: MinerView) -> dict[str, Any] | None:
 def _rules(view: MinerView, search: str) -> dict[str, Any] | None:
     if not view.rules:
         return None
-    found = (each for each in view.rules.rules if holds(each.antecedent + each.consequent, search))
+    # A target's other rules are variations of the leading ones, and only a search brings them up.
+    rules = view.rules.rules[: view.rules.leading if view.rules.target and not search else None]
+    found = (each for each in rules if holds(each.antecedent + each.consequent, search))
     return {"target": view.rules.target, "rules": list(islice(found, ROWS))}
 
 

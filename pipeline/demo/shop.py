@@ -75,7 +75,9 @@ def orders(day: int, seed: int) -> Transactions:
 
 
 def chapter(day: int) -> str:
-    return CHAPTERS[max(start for start in CHAPTERS if start <= day)]
+    if day >= DAYS and day % DAYS < HEATWAVE_DAY:
+        return "The season turns, and the story starts again."
+    return CHAPTERS[max(start for start in CHAPTERS if start <= day % DAYS)]
 
 
 def _columns(items: tuple[str, ...]) -> list[int]:

@@ -27,8 +27,8 @@ from ..writing.schema import AnyEvent, ItemsetsEvent, RuleEntry
 from .shop import APPEARING, DAYS, FADING, REFUND, Habit, chapter
 
 TALLEST_SHARE = 0.16
-FIXED_LINES = 15
-CAUSES = 2
+FIXED_LINES = 17
+CHANGES = 2
 
 
 class DemoView:
@@ -60,25 +60,25 @@ class DemoView:
         if not days:
             return Group(top, Text("The miners are starting. A first run compiles them.", "yellow"))
 
-        spare = console.height - FIXED_LINES if console.is_interactive else 10
+        spare = console.height - FIXED_LINES if console.is_interactive else 9
         rows, answers = min(max(spare - spare // 2, 1), 10), min(max(spare // 2, 1), 6)
         group = self.latest.view(None)
         causes = group.miners["window"].rules
         together = _one_for_each_itemset(_rules(group.miners["fading"]))
         return Group(
             top,
-            Text(chapter((days - 1) % DAYS), "yellow", no_wrap=True, overflow="ellipsis"),
+            Text(chapter(days - 1), "yellow", no_wrap=True, overflow="ellipsis"),
             "",
             side_by_side(*(self._chart(habit, console.width) for habit in (APPEARING, FADING))),
             "",
             miners_panel(group, rows, console.width),
             "",
             side_by_side(
-                titled("What is bought together?", rules_table(together, answers - 1 or 1)),
-                titled("What just changed?", changes_table(group.changes, answers - 1 or 1)),
+                titled("What is bought together?", rules_table(together, answers)),
+                titled(f"What do the {REFUND}s share?", causes_table(causes, answers)),
             ),
             "",
-            titled(f"What do the {REFUND}s share?", Constrain(causes_table(causes, CAUSES), 55)),
+            titled("What just changed?", Constrain(changes_table(group.changes, CHANGES), 55)),
         )
 
     def _chart(self, habit: Habit, screen_width: int) -> RenderableType:

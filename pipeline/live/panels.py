@@ -65,7 +65,7 @@ def rules_table(rules: Iterable[RuleEntry], rows: int) -> RenderableType:
         (
             Text.assemble(names(rule.antecedent), (" → ", "dim"), names(rule.consequent)),
             Text(f"{rule.confidence:.0%}"),
-            Text(f"lift {rule.lift:,.1f}", "dim"),
+            Text(f"lift {_factor(rule.lift)}", "dim"),
         )
         for rule in islice(rules, rows)
     ]
@@ -77,8 +77,8 @@ def causes_table(event: RulesEvent | None, rows: int) -> RenderableType:
     lines = [
         (
             names(rule.antecedent),
-            Text(f"explains {rule.support:.0%}"),
-            Text(f" risk ratio {rule.risk_ratio or math.inf:,.1f}", "dim"),
+            Text(f"in {rule.support:.0%}"),
+            Text(f"{_factor(rule.risk_ratio or math.inf)}x the risk", "dim"),
         )
         for rule in (event.rules[: min(rows, event.leading)] if event else [])
     ]
@@ -121,6 +121,10 @@ def sparkline(values: Sequence[float], top: float | None = None) -> str:
     """Bars that start at zero, so that a steady value looks steady."""
     top = top or max(values, default=0) * 1.25 or 1
     return "".join(BARS[max(0, min(int(value / top * 8), 7))] for value in values)
+
+
+def _factor(value: float) -> str:
+    return f"{value:.1f}" if value < 10 else f"{value:,.0f}"
 
 
 def _facts(report: ItemsetsEvent) -> Iterator[str]:

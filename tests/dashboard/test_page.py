@@ -76,6 +76,15 @@ def test_the_group_picker_and_the_search_narrow_the_page_and_survive_a_reload(da
     expect(page.locator("#itemsets")).to_have_text("Nothing here holds “caviar”.")
 
 
+def test_a_targets_rules_are_shown_as_causes_without_their_variations(dashboard, page):
+    event = rules_event("os=ios", "status=500", target="status=500", leading=1)
+    event["rules"] += rules_event("app=4.2", "status=500")["rules"]
+    event["rules"][0]["risk_ratio"] = None
+    dashboard.show(itemsets_event(SHOP), event)
+    page.goto(dashboard.url)
+    expect(page.locator("#rules tbody tr")).to_have_text(["os=ios→status=50075%∞30.0%"])
+
+
 def test_names_are_shown_as_text(dashboard, page):
     name = '<b id="made">Fish</b> &amp; "chips"'
     dashboard.show(

@@ -20,6 +20,9 @@ def assert_the_story_was_told(output):
     for miner in ("window", "fading"):
         [(appeared, faded)] = re.findall(rf"{miner} +\S+ +(\S+)% +{miner} +\S+ +(\S+)", view)
         assert (float(appeared), faded) == (pytest.approx(13, abs=2), "-")
+    assert re.search(r"(ice cream → strawberries|strawberries → ice cream) +8\d%", view)
+    assert re.search(r"delivery \+ prawns +in \d+%", view)
+    assert re.findall(r"[▲▼] (\w+ \w+)", view) == ["vanished cocoa", "appeared ice"]
 
 
 def group_has_ended(leader):
