@@ -1,31 +1,11 @@
 """How far an itemset's support in the newest periods is from that in the ones before."""
 
 from math import log, sqrt
-from typing import NamedTuple
 
-import numpy as np
+from ...gpu_kernels.arrays import Int64s
+from ...gpu_kernels.jit import helper
 
-from ...gpu_kernels.arrays import Int32s, Int64s, Words
-from ...gpu_kernels.jit import helper, kernel
-from ...gpu_kernels.lines import popcount
-
-COMMONEST = 24
 LEAST_ODDS_RATIO = 1.5
-
-
-class Panel(NamedTuple):
-    """A bitmap of some items over some periods, the newest first."""
-
-    ids: Int32s
-    """By slot. The first `COMMONEST` are the commonest."""
-    columns: Words
-    starts: Int64s
-    """Each period's first word, and then the end."""
-    everyone: Words
-    """A bit for each transaction."""
-    sizes: Int64s
-    tried: int
-    """How many items the columns were chosen from."""
 
 
 @helper
@@ -81,37 +61,10 @@ def matters(new: float, new_size: float, old: float, old_size: float, rising: bo
 
 
 @helper
-def overlap(one: Words, other: Words, start: int, end: int) -> int:
-    count = 0
-    for word in range(np.uint64(start), np.uint64(end)):
-        count += popcount(one[word] & other[word])
-    return count
-
-
-@helper
-def tally(panel: Panel, one: Words, other: Words, counts: Int64s) -> None:
-    """Count in each period the transactions that are in both."""
-    for period in range(len(counts)):
-        counts[period] = overlap(one, other, panel.starts[period], panel.starts[period + 1])
-
-
-@helper
-def narrow(panel: Panel, among: Words, slots: Int32s, holders: Words) -> None:
-    """Find those of some transactions that hold an itemset."""
-    for word in range(len(among)):
-        holders[word] = among[word]
-    for slot in slots:
-        for word in range(len(among)):
-            holders[word] &= panel.columns[slot, word]
-
-
-@kernel
-def holders_of(panel: Panel, slots: Int32s) -> tuple[Words, Int64s]:
-    """The transactions that hold an itemset, and how many of them each period has."""
-    holders, counts = np.empty(len(panel.everyone), np.uint64), np.empty(len(panel.sizes), np.int64)
-    narrow(panel, panel.everyone, slots, holders)
-    tally(panel, holders, holders, counts)
-    return holders, counts
+def chi_squared(new: float, new_size: float, old: float, old_size: float) -> float:
+    """About twice the divergence, without its sign and its logarithms."""
+    gap, either, total = new * old_size - old * new_size, new + old, new_size + old_size
+    return gap * gap * total / max(either * (total - either) * new_size * old_size, 1.0)
 
 
 @helper

@@ -1,19 +1,14 @@
-"""Runs of transactions, indexed once by item, and laid side by side for comparison."""
+"""A run of transactions, indexed once by item."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Floats, Int32s, Int64s, Words
+from ...gpu_kernels.arrays import Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD
 from ...gpu_kernels.jit import helper, kernel
 from ..rows import Rows, take_census
-from .contrast import COMMONEST, Panel, contrast
 
-MOST_PERIODS = 8
-_MOST_CHANGED = 32
-_MOST_FOUND = 32  # Further items, for the genetic search's finds.
 _ONE = np.uint64(1)
 
 
@@ -41,16 +36,6 @@ def index_period(rows: Rows, universe: int, least: int) -> Period:
     if census.ids is None:
         return period
     return period._replace(ids=census.ids[period.ids], frequent=census.ids[period.frequent])
-
-
-def lay_out(periods: Sequence[Period], hashes: Words, known: Int32s, finds: Int32s) -> Panel:
-    """A column for the commonest items, the most changed, the `known` and those of some finds.
-
-    The newest period comes first. Ties go by the hashes of names, since ids must decide nothing.
-    """
-    padded = (*periods, *periods[:1] * (MOST_PERIODS - len(periods)))  # One type, compiled once.
-    frequent = np.sort(np.concatenate([period.frequent for period in periods]))
-    return _lay_out(padded, len(periods), frequent, hashes, known, finds)
 
 
 @kernel
@@ -81,106 +66,30 @@ def _index(offsets: Int64s, items: Int32s, counts: Int64s, least: int) -> Period
     return Period(size, ids[:present], kept[:present], starts[:present], cells, frequent[:common])
 
 
-@kernel
-def _lay_out(
-    periods: tuple[Period, ...],
-    used: int,
-    frequent: Int32s,
-    hashes: Words,
-    known: Int32s,
-    finds: Int32s,
-) -> Panel:
-    """`frequent` is sorted, with repeats. It is used up."""
-    tried = 0
-    for item in frequent:
-        if not tried or frequent[tried - 1] != item:
-            frequent[tried] = item
-            tried += 1
-    sizes, starts = np.empty(used, np.int64), np.zeros(used + 1, np.int64)
-    counts = np.zeros((tried, used), np.int64)
-    for each in range(used):
-        period = periods[each]
-        sizes[each], starts[each + 1] = period.size, starts[each] - (-period.size // WORD)
-        for item in range(tried):
-            place = _place(period.ids, frequent[item])
-            counts[item, each] = 0 if place == NO_ITEM else period.counts[place]
-
-    ids = np.empty(COMMONEST + _MOST_CHANGED + _MOST_FOUND + len(known), np.int32)
-    merits, best = np.empty(tried), np.empty(max(COMMONEST, _MOST_CHANGED) + 1, np.int64)
-    for item in range(tried):
-        merits[item] = counts[item, 0] + counts[item, used - 1]
-    slots = _add_best(ids, 0, COMMONEST, frequent, merits, hashes, best)
-    for item in range(tried):
-        merits[item] = abs(contrast(counts[item], sizes)[0])
-    slots = _add_best(ids, slots, _MOST_CHANGED, frequent, merits, hashes, best)
-    for item in known:
-        slots = _add(ids, slots, item)
-    for find in finds:
-        if len(find) > 1 and find[1] != NO_ITEM and slots + len(find) <= len(ids):
-            for item in find:
-                slots = slots if item == NO_ITEM else _add(ids, slots, item)
-
-    columns, everyone = (
-        np.zeros((slots, starts[used]), np.uint64),
-        np.zeros(starts[used], np.uint64),
-    )
-    for each in range(used):
-        period = periods[each]
-        for row in range(0, period.size, WORD):
-            spare = max(row + WORD - period.size, 0)
-            everyone[starts[each] + row // WORD] = ~np.uint64(0) >> np.uint64(spare)
-        for slot in range(slots):
-            _fill(columns[slot, starts[each] : starts[each + 1]], period, ids[slot])
-    return Panel(ids[:slots], columns, starts, everyone, sizes, tried)
-
-
 @helper
-def _place(ids: Int32s, item: int) -> int:
-    first, size = 0, len(ids)
+def locate(period: Period, items: Int32s, places: Int32s) -> None:
+    """Each item's place in the period, or `NO_ITEM`. The binary searches run side by side."""
+    ids, size = period.ids, len(period.ids)
+    for each in range(len(items)):
+        places[each] = 0
     while size > 1:
         half = size >> 1
-        first += half if ids[np.uint64(first + half)] <= item else 0
+        for each in range(len(items)):
+            places[each] += half * (ids[np.uint32(places[each] + half)] <= items[each])
         size -= half
-    return first if size and ids[first] == item else NO_ITEM
+    for each in range(len(items)):
+        if not size or ids[np.uint32(places[each])] != items[each]:
+            places[each] = NO_ITEM
 
 
 @helper
-def _add(ids: Int32s, slots: int, item: int) -> int:
-    for slot in range(slots):
-        if ids[slot] == item:
-            return slots
-    ids[slots] = item
-    return slots + 1
-
-
-@helper
-def _add_best(
-    ids: Int32s, slots: int, most: int, items: Int32s, merits: Floats, hashes: Words, best: Int64s
-) -> int:
-    size = 0
-    for each in range(len(merits)):
-        place = size
-        while place and (merits[each], hashes[items[each]]) > (
-            merits[best[place - 1]],
-            hashes[items[best[place - 1]]],
-        ):
-            best[place] = best[place - 1]
-            place -= 1
-        best[place], size = each, min(size + 1, most)
-    for each in best[:size]:
-        slots = _add(ids, slots, items[each])
-    return slots
-
-
-@helper
-def _fill(column: Words, period: Period, item: int) -> None:
-    place = _place(period.ids, item)
-    if place == NO_ITEM:
-        return
-    start, count = period.starts[place], period.counts[place]
-    if count >= len(column):
-        for word in range(len(column)):
-            column[word] = period.cells[np.uint64(start + word)]
+def write_column(period: Period, place: int, column: Words, first_word: int) -> None:
+    """Set the bits of the item at a place."""
+    start, count, words = period.starts[place], period.counts[place], -(-period.size // WORD)
+    if count >= words:
+        for word in range(words):
+            column[np.uint64(first_word + word)] = period.cells[np.uint64(start + word)]
     else:
-        for row in period.cells[start : start + count]:
-            column[row // np.uint64(WORD)] |= _ONE << row % np.uint64(WORD)
+        for cell in range(start, start + count):
+            row = np.int64(period.cells[np.uint64(cell)])
+            column[np.uint64(first_word + (row >> 6))] |= _ONE << np.uint64(row & (WORD - 1))

@@ -12,14 +12,28 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM
 from ...gpu_kernels.jit import helper, kernel
-from .contrast import COMMONEST, Panel, contrast, divergence, matters, narrow, overlap, sides, tally
+from .contrast import chi_squared, contrast, divergence, matters, sides
+from .panel import COMMONEST, Panel, narrow, overlap, slots_of, tally
 
 LONGEST = 6
 _FALSE_ALARMS = 0.01  # A bound on the chance of one in a period. Far fewer happen.
 _TESTS = 4  # For each itemset: a rise and a fall, in one period and in two.
 _BEAM = 4
-_LEAST_CHI_SQUARED = 2.5  # Against the oldest period, for an itemset to be counted in the others.
+_WORTH_A_COUNT = 2.5  # Chi-squared against the oldest period, and then against all.
 _LEAST_BOND = 10  # Evidence that an item goes with the itemset that it is to join.
+
+
+class Found(NamedTuple):
+    slots: Int32s
+    """Empty if nothing has changed."""
+    rising: bool
+    newest: int
+    """Its count in the newest period."""
+    overall: int
+    """And in all of them."""
+    baseline: float
+    left_out: float
+    """The largest share of any period that is now left out."""
 
 
 class _State(NamedTuple):
@@ -29,6 +43,7 @@ class _State(NamedTuple):
     scores: Floats
     keys: Words
     """One for each itemset, whatever the order of its items."""
+    best_size: Int64s
     needed: Floats
     """By size, the evidence that is significant."""
     least_share: float
@@ -42,13 +57,14 @@ class _State(NamedTuple):
 @kernel
 def strongest_change(
     panel: Panel, among: Words, finds: Int32s, least_share: float, longest: int
-) -> tuple[Int32s, float, int]:
-    """Among some transactions: the slots of the itemset, or none, its evidence, and its span."""
-    periods, slots = len(panel.sizes), len(panel.ids)
+) -> Found:
+    """The strongest change among some transactions, from which its own are then taken out."""
+    periods, slots = len(panel.sizes), panel.searched
     state = _State(
         np.zeros((LONGEST + 1, _BEAM + 1, LONGEST), np.int32),
         np.zeros((LONGEST + 1, _BEAM + 1)),
         np.zeros((LONGEST + 1, _BEAM + 1), np.uint64),
+        np.zeros(1, np.int64),
         np.empty(LONGEST + 1),
         least_share,
         among,
@@ -70,8 +86,8 @@ def strongest_change(
         if step < commonest:
             stem[0], size, end = step, min(step, 1), step if step else slots
         elif step < commonest + len(finds):
-            size = _slots_of(panel, finds[step - commonest], stem) - 1
-            first = np.int64(stem[size])
+            size = slots_of(panel.ids[:slots], finds[step - commonest], stem) - 1
+            first = stem[size]
             end = first + (size > 0)
         else:
             size, place = divmod(step - commonest - len(finds) + _BEAM, _BEAM)
@@ -82,13 +98,22 @@ def strongest_change(
         if first < end and size < longest:
             _extend(panel, state, stem[:size], first, end, least)
     size, evidence, span = _named(panel, state, longest)
-    return state.itemsets[0, 0, :size], evidence, span
+    best, counts, left_out = state.itemsets[0, 0, :size], state.counts, 0.0
+    narrow(panel, panel.everyone, best, state.holders)
+    tally(panel, state.holders, state.holders, counts)
+    for word in range(len(among) if size else 0):
+        among[word] &= ~state.holders[word]
+    for period in range(periods):
+        kept = overlap(among, among, panel.starts[period], panel.starts[period + 1])
+        left_out = max(left_out, 1 - kept / panel.sizes[period])
+    new, _, old, old_size = sides(counts, panel.sizes, span)
+    return Found(best, evidence > 0, counts[0], int(new + old), old / old_size, left_out)
 
 
 @helper
 def _named(panel: Panel, state: _State, longest: int) -> tuple[int, float, int]:
     """Complete the best itemset. Gives its size, its evidence and its span."""
-    best, size = state.itemsets[0, 0], np.int64(state.keys[0, 0])
+    best, size = state.itemsets[0, 0], state.best_size[0]
     narrow(panel, state.among, best[:size], state.holders)
     tally(panel, state.holders, state.among, state.counts)
     evidence, span = contrast(state.counts, state.sizes)
@@ -99,22 +124,6 @@ def _named(panel: Panel, state: _State, longest: int) -> tuple[int, float, int]:
         best[size] = slot
         size += 1
     return size, evidence, span
-
-
-@helper
-def _slots_of(panel: Panel, find: Int32s, slots: Int32s) -> int:
-    """Translate a padded find. Gives its size, or zero if it does not fit."""
-    size = 0
-    for item in find:
-        if item != NO_ITEM:
-            slot = 0
-            while slot < len(panel.ids) and panel.ids[slot] != item:
-                slot += 1
-            if slot == len(panel.ids) or size == len(slots):
-                return 0
-            slots[size] = slot
-            size += 1
-    return size
 
 
 @helper
@@ -130,18 +139,18 @@ def _extend(panel: Panel, state: _State, stem: Int32s, first: int, end: int, lea
         column = panel.columns[slot]
         new = overlap(state.holders, column, 0, starts[1])
         old = overlap(state.holders, column, starts[oldest], starts[oldest + 1])
-        gap, either, total = new * old_size - old * new_size, new + old, new_size + old_size
-        spread = either * (total - either) * new_size * old_size
-        if size > 1 and gap * gap * total <= max(_LEAST_CHI_SQUARED, least / 2) * spread:
+        if size > 1 and chi_squared(new, new_size, old, old_size) <= max(_WORTH_A_COUNT, least / 2):
             continue
         tally(panel, state.holders, column, counts)
+        if chi_squared(*sides(counts, sizes, 1)) <= max(_WORTH_A_COUNT, least):
+            continue
         evidence, span = contrast(counts, sizes)
         if abs(evidence) <= least or _holds(stem, slot):
             continue
         _enter(state, stem, slot, stem_key + _key(slot), abs(evidence))
         margin = abs(evidence) - state.needed[size]
         if margin > state.scores[0, 0] and _is_news(panel, state, stem, slot, evidence > 0, span):
-            state.scores[0, 0], state.keys[0, 0] = margin, size
+            state.scores[0, 0], state.best_size[0] = margin, size
             _write(state.itemsets[0, 0], stem, slot)
 
 
@@ -185,9 +194,11 @@ def _companion(panel: Panel, state: _State, stem: Int32s, evidence: float, span:
     least = abs(divergence(*own))
     high = 0 if rising else 2  # The side on which the itemset is the more frequent.
     best, best_score = NO_ITEM, 0.9 * least
-    for slot in range(len(panel.ids)):
+    for slot in range(panel.searched):
         tally(panel, state.holders, panel.columns[slot], counts)
         joint = sides(counts, sizes, span)
+        if chi_squared(*joint) < best_score / 2:
+            continue
         score = divergence(*joint) * (1 if rising else -1)
         if score <= best_score or _holds(stem, slot):
             continue

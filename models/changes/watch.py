@@ -12,18 +12,20 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from ...gpu_kernels.arrays import Int32s, Int64s, Words
+from ...gpu_kernels.arrays import Int32s, Words
+from ...gpu_kernels.bitmap import NO_ITEM
 from ..rows import DROPPED, join_rows
 from ..stream import Context
 from .change import Change
-from .contrast import Panel, divergence, holders_of, matters
-from .periods import MOST_PERIODS, Period, index_period, lay_out
-from .search import LONGEST, strongest_change
+from .contrast import divergence, matters
+from .panel import MOST_PERIODS, count_known, lay_out
+from .periods import Period, index_period
+from .search import LONGEST, Found, strongest_change
 
 _ENOUGH_ROWS = 128  # For a period to end before it has lasted its part of the window.
 _PERIODS_IN_A_WINDOW = 5
-_LEAST_COUNT = 5  # What is rarer in every period can never be significant.
-_MOST_CHANGES = 10  # In a period.
+_LEAST_COUNT = 7  # In a period. A change in something rarer is hardly ever significant.
+_MOST_BEGINNINGS = 5  # In a period. Others that last are told in the next.
 _MOST_INCIDENTS = 100
 _MOST_LEFT_OUT = 0.3  # Past this share the stream is another, and the baseline starts again.
 _EVIDENCE_OF_END = 12
@@ -117,70 +119,73 @@ class _Comparison:
         self._watch = watch
         self._finds = finds
         self._slide = watch.bounds[-1] - 1
-        vocabulary = context.vocabulary
-        names = [name for incident in watch.incidents for name in incident.items]
-        known = [each for each in map(vocabulary.id_of, names) if each != DROPPED]
-        self._panel: Panel = lay_out(periods, vocabulary.hashes, np.array(known, np.int32), finds)
-        self._least_share = context.settings.share_in_force(periods[0].size * context.slides)
+        self._size = periods[0].size
+        self._least_share = context.settings.share_in_force(self._size * context.slides)
+        self._known = self._ids([incident.items for incident in watch.incidents])
+        self._panel = lay_out(periods, context.vocabulary.hashes, self._known, finds)
 
     def changes(self) -> tuple[Change, ...]:
-        watch, panel, changes = self._watch, self._panel, []
+        watch, panel = self._watch, self._panel
         among = panel.everyone.copy()
-        for incident in watch.incidents:
-            holders, counts = self._holders(incident.items)
-            changes += self._ending(incident, int(counts[0]))
-            if incident.slide >= watch.bounds[0]:
-                among &= ~holders
-
+        changes = self._endings(among) if watch.incidents else []
         longest = min(self._context.settings.max_size or LONGEST, LONGEST)
-        for _ in range(_MOST_CHANGES):
-            slots, evidence, span = strongest_change(
-                panel, among, self._finds, self._least_share, longest
-            )
-            if not len(slots):
+        for _ in range(_MOST_BEGINNINGS):
+            found = strongest_change(panel, among, self._finds, self._least_share, longest)
+            if not len(found.slots):
                 break
-            holders, counts = holders_of(panel, slots)
-            changes += self._beginning(slots, counts, evidence > 0, span)
-            among &= ~holders
+            changes += self._beginning(found)
         del watch.incidents[:-_MOST_INCIDENTS]
-
-        if watch.incidents and self._too_much_left_out(among):
+        if found.left_out > _MOST_LEFT_OUT:
             watch.bounds[:] = [self._slide + 1]
         return tuple(changes)
 
-    def _ending(self, incident: Incident, count: int) -> list[Change]:
-        """An incident's own transactions are left out, so its end is looked for apart."""
-        counts = count, int(self._panel.sizes[0]), incident.count, incident.size
-        if abs(divergence(*counts)) < _EVIDENCE_OF_END or not matters(*counts, not incident.rising):
-            return []
-        baseline = incident.count / incident.size
-        incident.rising, incident.slide = not incident.rising, self._slide
-        incident.count, incident.size = counts[:2]
-        return [self._change(incident, baseline)]
+    def _endings(self, among: Words) -> list[Change]:
+        """Leave out the incidents that the baseline has yet to pass, and see which have ended."""
+        incidents, start, changes = self._watch.incidents, self._watch.bounds[0], []
+        recent = np.array([incident.slide >= start for incident in incidents])
+        counts = count_known(self._panel, self._known, among, recent)
+        for incident, count in zip(incidents, counts[:, 0].tolist(), strict=True):
+            levels = count, self._size, incident.count, incident.size
+            if (
+                matters(*levels, not incident.rising)
+                and abs(divergence(*levels)) > _EVIDENCE_OF_END
+            ):
+                baseline = incident.count / incident.size
+                incident.rising, incident.slide = not incident.rising, self._slide
+                incident.count, incident.size = count, self._size
+                changes.append(self._change(incident, baseline))
+                count_known(self._panel, self._ids([incident.items]), among, np.array([True]))
+        return changes
 
-    def _beginning(self, slots: Int32s, counts: Int64s, rising: bool, span: int) -> list[Change]:
-        panel, names, incidents = self._panel, self._context.vocabulary.names, self._watch.incidents
-        items = tuple(sorted(names[each] for each in panel.ids[slots].tolist()))
-        new = Incident(items, rising, self._slide, int(counts[0]), int(panel.sizes[0]))
-        told = [each for each in incidents if self._is_same(each, new, int(counts.sum()))]
-        # A change that goes on is remembered for longer, and not told again.
-        incidents[:] = [*(each for each in incidents if each not in told), new]
-        if any(each.rising == rising for each in told):
+    def _beginning(self, found: Found) -> list[Change]:
+        names, incidents = self._context.vocabulary.names, self._watch.incidents
+        items = {names[each] for each in self._panel.ids[found.slots].tolist()}
+        new = Incident(tuple(sorted(items)), found.rising, self._slide, found.newest, self._size)
+        related = (each for each in incidents if not items.isdisjoint(each.items))
+        told = [each for each in related if self._is_same(each, new, found.overall)]
+        for each in told:  # A change that goes on is remembered for longer, and not told again.
+            incidents.remove(each)
+        incidents.append(new)
+        if any(each.rising == new.rising for each in told):
             return []
-        return [self._change(new, int(counts[span:].sum()) / int(panel.sizes[span:].sum()))]
+        return [self._change(new, found.baseline)]
 
     def _is_same(self, old: Incident, new: Incident, count: int) -> bool:
-        """Whether they share an item, and most of their transactions."""
-        if set(old.items).isdisjoint(new.items):
-            return False
-        either = max(count, int(self._holders(old.items)[1].sum()))
-        return 2 * int(self._holders(old.items + new.items)[1].sum()) > either
+        """Whether they share most of their transactions."""
+        panel, itemsets = self._panel, self._ids([old.items, old.items + new.items])
+        counts = count_known(panel, itemsets, panel.everyone, np.zeros(2, np.bool_))
+        own, shared = counts.sum(axis=1).tolist()
+        return bool(2 * shared > max(own, count))
 
-    def _holders(self, items: tuple[str, ...]) -> tuple[Words, Int64s]:
-        ids, panel = list(map(self._context.vocabulary.id_of, items)), self._panel
-        if DROPPED in ids:
-            return np.zeros_like(panel.everyone), np.zeros_like(panel.sizes)
-        return holders_of(panel, np.array(list(map(panel.ids.tolist().index, ids)), np.int32))
+    def _ids(self, itemsets: list[tuple[str, ...]]) -> Int32s:
+        """Padded with `NO_ITEM`. A forgotten name gets an id that no transaction holds."""
+        vocabulary, width = self._context.vocabulary, max(map(len, itemsets), default=1)
+        ids = []
+        for items in itemsets:
+            for each in map(vocabulary.id_of, items):
+                ids.append(vocabulary.universe if each == DROPPED else each)
+            ids += [NO_ITEM] * (width - len(items))
+        return np.array(ids, np.int32).reshape(-1, width)
 
     def _change(self, incident: Incident, baseline: float) -> Change:
         items, support = incident.items, incident.count / incident.size
@@ -188,8 +193,3 @@ class _Comparison:
         if incident.rising:
             return Change("appeared" if crossed else "surged", items, support, baseline)
         return Change("vanished" if crossed else "dropped", items, support, baseline)
-
-    def _too_much_left_out(self, among: Words) -> bool:
-        panel = self._panel
-        kept = np.add.reduceat(np.bitwise_count(among), panel.starts[:-1], dtype=np.int64)
-        return bool((kept < (1 - _MOST_LEFT_OUT) * panel.sizes).any())
