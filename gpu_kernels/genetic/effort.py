@@ -11,6 +11,7 @@ Purpose = Literal["seeds", "surprises", "everything"]
 
 CROSSOVER = 0.2
 MUTATION = 0.95
+COMMON_ITEMS = 64  # A hunt for surprises must stay a small part of a slide.
 ENDLESS = 2**62
 MOST_SURPRISING_WORDS = 1024  # Beyond this the measure of surprise would overflow.
 MOST_HOLDER_WORDS = 2**23  # In a hunt for surprises, each child has room for one column.
@@ -49,11 +50,12 @@ def plan_search(
         guide_words = 1 + isqrt(words) // 8
         items = min(items, 2 * (wishes.population or population))
     elif purpose == "surprises":
+        items = min(items, COMMON_ITEMS + words // 8)
         # The longer the transactions, the fewer of the draws land on any one pattern.
-        by_length = 32 + 12 * int(counts.sum()) // max(transactions, 1)
-        population = min(by_length, 32 + 8 * isqrt(items)) + words // 8
-        generations, contenders = 6, 8
-        guide_words = max(16, words * 10 // min_count)
+        by_length = 16 + 10 * int(counts.sum()) // max(transactions, 1)
+        population = min(by_length, 16 + items) + words // 8
+        generations, contenders = 5, 8
+        guide_words = 16 + words // 16
         crossover = 0.05  # Two surprises seldom make a third.
     else:
         # Few items have few itemsets, however many transactions there are.

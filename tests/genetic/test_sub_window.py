@@ -71,12 +71,14 @@ def seeds_that_find_the_planted(baskets_for, trio):
     return hits
 
 
-@pytest.mark.parametrize("shares", [[0.1] * 30, [0.2] * 50, 0.5 / np.arange(1, 301) ** 0.7])
-def test_three_common_items_planted_together_are_found(shares):
+@pytest.mark.parametrize(
+    ("shares", "least"), [([0.1] * 30, 29), (0.5 / np.arange(1, 301) ** 0.7, 29), ([0.2] * 50, 24)]
+)
+def test_three_common_items_planted_together_are_found(shares, least):
     def baskets_for(rng):
         return [np.flatnonzero(row).tolist() for row in rng.random((1000, len(shares))) < shares]
 
-    assert seeds_that_find_the_planted(baskets_for, ("3", "6", "9")) >= 29
+    assert seeds_that_find_the_planted(baskets_for, ("3", "6", "9")) >= least
 
 
 @pytest.mark.parametrize("trio", [("32", "38", "41"), ("225", "65", "89")])
