@@ -5,26 +5,29 @@ from math import log, sqrt
 from ...gpu_kernels.arrays import Int64s
 from ...gpu_kernels.jit import helper
 
-LEAST_ODDS_RATIO = 1.5
+SPANS = 1, 2, 4  # How many of the newest periods a change may be spread over.
+LEAST_ODDS_RATIO = 4 / 3
 
 
 @helper
 def contrast(counts: Int64s, sizes: Int64s) -> tuple[float, int]:
-    """The evidence of a change, negative for a fall, and in how many periods it lies: 1 or 2.
+    """The evidence of a change, negative for a fall, and in how many periods it lies.
 
     Chance gives evidence of `e` with a probability below `exp(-e)`, by Chernoff's bound.
     """
     best, best_span = 0.0, 1
-    for span in range(1, min(len(counts), 3)):
+    for span in SPANS:
+        if span > max(len(counts) // 2, 1):
+            break
         new, new_size, old, old_size = sides(counts, sizes, span)
-        evidence = divergence(new, new_size, old, old_size)
-        # A second period may back the newest, but what it shows alone is over.
-        backed = (counts[0] * old_size - old * sizes[0]) * evidence > 0 and (
-            abs(counts[0] * old_size - old * sizes[0]) * new_size * 2
-            >= abs(new * old_size - old * new_size) * sizes[0]
-        )
-        if backed and abs(evidence) > abs(best):
-            evidence /= _unrest(counts[span:], sizes[span:], old / old_size)
+        if chi_squared(new, new_size, old, old_size) <= abs(best):
+            continue
+        # Earlier periods may back the newest, but what they show without it is over.
+        share = old / old_size if old_size else 0.0
+        shift = new / new_size - share
+        if 2 * (counts[0] - share * sizes[0]) * shift >= shift * shift * sizes[0] > 0:
+            evidence = divergence(new, new_size, old, old_size)
+            evidence /= _unrest(counts[span:], sizes[span:], share)
             if abs(evidence) > abs(best):
                 best, best_span = evidence, span
     return best, best_span
@@ -54,10 +57,12 @@ def divergence(new: float, new_size: float, old: float, old_size: float) -> floa
 
 
 @helper
-def matters(new: float, new_size: float, old: float, old_size: float, rising: bool) -> bool:
-    """Whether the odds have moved that way by enough to be told of."""
+def has_moved(
+    new: float, new_size: float, old: float, old_size: float, rising: bool, ratio: float
+) -> bool:
+    """Whether the odds have moved that way by more than the ratio."""
     up, down = new * (old_size - old), old * (new_size - new)
-    return up > LEAST_ODDS_RATIO * down if rising else down > LEAST_ODDS_RATIO * up
+    return up > ratio * down if rising else down > ratio * up
 
 
 @helper

@@ -4,7 +4,7 @@ Common items can hide a large change, so all their pairs are starting points too
 genetic search's finds, which need not show in their items at all.
 """
 
-from math import log
+from math import lgamma, log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,15 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM
 from ...gpu_kernels.jit import helper, kernel
-from .contrast import chi_squared, contrast, divergence, matters, sides
+from .contrast import LEAST_ODDS_RATIO, SPANS, chi_squared, contrast, divergence, has_moved, sides
 from .panel import COMMONEST, Panel, narrow, overlap, slots_of, tally
 
 LONGEST = 6
-_FALSE_ALARMS = 0.01  # A bound on the chance of one in a period. Far fewer happen.
-_TESTS = 4  # For each itemset: a rise and a fall, in one period and in two.
+_FALSE_ALARMS = 0.02  # A bound on the chance of one in a period. Far fewer happen.
+_TESTS = 2 * len(SPANS)  # For each itemset: a rise and a fall, over each span.
+_HARMONIC = sum(1 / rank for rank in range(1, COMMONEST + 1))
 _BEAM = 4
+_PROMISING = 3  # Evidence for each item after the first, for an itemset to be extended.
 _WORTH_A_COUNT = 2.5  # Chi-squared against the oldest period, and then against all.
 _LEAST_BOND = 10  # Evidence that an item goes with the itemset that it is to join.
 
@@ -44,8 +46,6 @@ class _State(NamedTuple):
     keys: Words
     """One for each itemset, whatever the order of its items."""
     best_size: Int64s
-    needed: Floats
-    """By size, the evidence that is significant."""
     least_share: float
     among: Words
     sizes: Int64s
@@ -65,7 +65,6 @@ def strongest_change(
         np.zeros((LONGEST + 1, _BEAM + 1)),
         np.zeros((LONGEST + 1, _BEAM + 1), np.uint64),
         np.zeros(1, np.int64),
-        np.empty(LONGEST + 1),
         least_share,
         among,
         np.empty(periods, np.int64),
@@ -73,12 +72,6 @@ def strongest_change(
         np.empty(periods, np.int64),
     )
     tally(panel, among, among, state.sizes)
-    # Every itemset of frequent items counts as tried, so the search may choose as it likes.
-    log_ways = log(_TESTS / _FALSE_ALARMS)
-    for size in range(1, LONGEST + 1):
-        log_ways += log(max(panel.tried - size + 1, size) / size)
-        state.needed[size] = log_ways + log(size * (size + 1))
-
     # One call for all the starting points, since each call is compiled in place.
     stem, commonest = np.zeros(LONGEST, np.int32), min(COMMONEST, slots)
     for step in range(commonest + len(finds) + _BEAM * (longest - 1)):
@@ -94,7 +87,7 @@ def strongest_change(
             for each in range(size):
                 stem[each] = state.itemsets[size, place, each]
             least = state.scores[size, place]
-            end = slots if least > state.needed[size] / 4 * (size > 1) else 0
+            end = slots if least > _PROMISING * (size - 1) else 0
         if first < end and size < longest:
             _extend(panel, state, stem[:size], first, end, least)
     size, evidence, span = _named(panel, state, longest)
@@ -132,9 +125,9 @@ def _extend(panel: Panel, state: _State, stem: Int32s, first: int, end: int, lea
     starts, sizes, counts, size = panel.starts, state.sizes, state.counts, len(stem) + 1
     narrow(panel, state.among, stem, state.holders)
     new_size, old_size, oldest = float(sizes[0]), float(sizes[-1]), len(sizes) - 1
-    stem_key = np.uint64(0)
+    stem_key, last = np.uint64(0), 0
     for each in stem:
-        stem_key += _key(each)
+        stem_key, last = stem_key + _key(each), max(last, each)
     for slot in range(first, end):
         column = panel.columns[slot]
         new = overlap(state.holders, column, 0, starts[1])
@@ -142,16 +135,37 @@ def _extend(panel: Panel, state: _State, stem: Int32s, first: int, end: int, lea
         if size > 1 and chi_squared(new, new_size, old, old_size) <= max(_WORTH_A_COUNT, least / 2):
             continue
         tally(panel, state.holders, column, counts)
-        if chi_squared(*sides(counts, sizes, 1)) <= max(_WORTH_A_COUNT, least):
+        if chi_squared(*sides(counts, sizes, 1)) <= max(_WORTH_A_COUNT, least / 2):
             continue
         evidence, span = contrast(counts, sizes)
         if abs(evidence) <= least or _holds(stem, slot):
             continue
         _enter(state, stem, slot, stem_key + _key(slot), abs(evidence))
-        margin = abs(evidence) - state.needed[size]
+        if abs(evidence) < state.scores[0, 0] + log(_TESTS / _FALSE_ALARMS):
+            continue
+        margin = abs(evidence) - _needed(size, max(last, slot) + 1, panel.tried)
         if margin > state.scores[0, 0] and _is_news(panel, state, stem, slot, evidence > 0, span):
             state.scores[0, 0], state.best_size[0] = margin, size
             _write(state.itemsets[0, 0], stem, slot)
+
+
+@helper
+def _needed(size: int, rank: int, items: int) -> float:
+    """The evidence that is significant, for an itemset of the first `rank` slots.
+
+    Every itemset of the frequent items counts as tried, so the search may choose as it likes. They
+    share out the chance of a false alarm unevenly: most goes to short itemsets, and half to those
+    of the commonest items, where a change is hardest to see.
+    """
+    ways = _log_ways(items, size)
+    if rank <= COMMONEST:
+        ways = min(ways, _log_ways(rank - 1, size - 1) + log(rank * _HARMONIC))
+    return ways + log(2 * size * (size + 1) * _TESTS / _FALSE_ALARMS)
+
+
+@helper
+def _log_ways(items: int, size: int) -> float:
+    return lgamma(max(items, size) + 1) - lgamma(size + 1) - lgamma(max(items - size, 0) + 1)
 
 
 @helper
@@ -173,7 +187,7 @@ def _is_news(panel: Panel, state: _State, stem: Int32s, slot: int, rising: bool,
     """Whether the change is large and of a frequent itemset, also over all the transactions."""
     counts, holders = state.counts, state.holders
     new, new_size, old, old_size = sides(counts, state.sizes, span)
-    if not matters(new, new_size, old, old_size, rising):
+    if not has_moved(new, new_size, old, old_size, rising, LEAST_ODDS_RATIO):
         return False
     narrow(panel, panel.everyone, stem, holders)
     tally(panel, holders, panel.columns[slot], counts)
@@ -181,7 +195,7 @@ def _is_news(panel: Panel, state: _State, stem: Int32s, slot: int, rising: bool,
     _, _, old, old_size = sides(counts, panel.sizes, span)
     new, new_size = float(counts[0]), float(panel.sizes[0])
     frequent = max(new / new_size, old / old_size) >= state.least_share
-    return frequent and matters(new, new_size, old, old_size, rising)
+    return frequent and has_moved(new, new_size, old, old_size, rising, LEAST_ODDS_RATIO)
 
 
 @helper

@@ -17,7 +17,7 @@ from ...gpu_kernels.bitmap import NO_ITEM
 from ..rows import DROPPED, join_rows
 from ..stream import Context
 from .change import Change
-from .contrast import divergence, matters
+from .contrast import LEAST_ODDS_RATIO, divergence, has_moved
 from .panel import MOST_PERIODS, count_known, lay_out
 from .periods import Period, index_period
 from .search import LONGEST, Found, strongest_change
@@ -28,7 +28,8 @@ _LEAST_COUNT = 7  # In a period. A change in something rarer is hardly ever sign
 _MOST_BEGINNINGS = 5  # In a period. Others that last are told in the next.
 _MOST_INCIDENTS = 100
 _MOST_LEFT_OUT = 0.3  # Past this share the stream is another, and the baseline starts again.
-_EVIDENCE_OF_END = 12
+_EVIDENCE_OF_TURN = 12  # Needs no allowance for a search, only for having been found.
+_ESCALATION = 4  # The odds ratio at which a change that goes on is news again.
 
 
 class Incident(Struct, array_like=True):
@@ -127,7 +128,7 @@ class _Comparison:
     def changes(self) -> tuple[Change, ...]:
         watch, panel = self._watch, self._panel
         among = panel.everyone.copy()
-        changes = self._endings(among) if watch.incidents else []
+        changes = self._follow_incidents(among) if watch.incidents else []
         longest = min(self._context.settings.max_size or LONGEST, LONGEST)
         for _ in range(_MOST_BEGINNINGS):
             found = strongest_change(panel, among, self._finds, self._least_share, longest)
@@ -139,19 +140,24 @@ class _Comparison:
             watch.bounds[:] = [self._slide + 1]
         return tuple(changes)
 
-    def _endings(self, among: Words) -> list[Change]:
-        """Leave out the incidents that the baseline has yet to pass, and see which have ended."""
-        incidents, start, changes = self._watch.incidents, self._watch.bounds[0], []
-        recent = np.array([incident.slide >= start for incident in incidents])
+    def _follow_incidents(self, among: Words) -> list[Change]:
+        """Leave out those that the baseline has yet to pass, and see what has become of each."""
+        incidents, bounds, changes = self._watch.incidents, self._watch.bounds, []
+        recent = np.array([incident.slide >= bounds[0] for incident in incidents])
         counts = count_known(self._panel, self._known, among, recent)
         for incident, count in zip(incidents, counts[:, 0].tolist(), strict=True):
             levels = count, self._size, incident.count, incident.size
+            rising = count * incident.size > incident.count * self._size
+            goes_on = rising == incident.rising
             if (
-                matters(*levels, not incident.rising)
-                and abs(divergence(*levels)) > _EVIDENCE_OF_END
+                goes_on and incident.slide == bounds[-2] - 1
+            ):  # It may have begun late in its period.
+                incident.count, incident.size = count, self._size
+            elif has_moved(*levels, rising, _ESCALATION if goes_on else LEAST_ODDS_RATIO) and (
+                abs(divergence(*levels)) > _EVIDENCE_OF_TURN
             ):
                 baseline = incident.count / incident.size
-                incident.rising, incident.slide = not incident.rising, self._slide
+                incident.rising, incident.slide = rising, self._slide
                 incident.count, incident.size = count, self._size
                 changes.append(self._change(incident, baseline))
                 count_known(self._panel, self._ids([incident.items]), among, np.array([True]))
