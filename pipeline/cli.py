@@ -48,13 +48,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return REFUSED if isinstance(error, SettingsError | InputError) else FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has all that it wants. Python would flush again at exit, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader has all that it wants.
+        _discard_output()
     except OSError as error:
         log.error("%s", error, exc_info=log.isEnabledFor(logging.DEBUG))
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
         return FAILED
     return DONE
+
+
+def _discard_output() -> None:
+    """Python would try to flush it again at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(arguments: list[str]) -> None:

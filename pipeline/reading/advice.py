@@ -8,7 +8,9 @@ from ...models.errors import InputError
 from .values import NO, YES
 
 FIELDS_LISTED = 40
-_ID = re.compile(r"invoice|order|transaction|basket|receipt|session|ticket|bill|cart|^t?id$", re.I)
+_ID = re.compile(
+    "invoice|order|transaction|basket|receipt|session|ticket|bill|cart|member|customer|^t?id$", re.I
+)
 _ITEM = re.compile(r"item|product|description|article|sku|page", re.I)
 
 

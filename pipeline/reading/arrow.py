@@ -24,6 +24,9 @@ def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]
         names = parquet.schema_arrow.names
         wanted = [name for name in names if is_wanted(name, settings)]
         if not (wanted or settings.names_items):
+            for field in parquet.schema_arrow:
+                if _is_list(field.type):
+                    raise InputError(f"for its column of lists, give --items-field {field.name!r}")
             head = next(parquet.iter_batches(100), None)
             rows = [list(map(str, row.values())) for row in head.to_pylist()] if head else []
             raise InputError(table_advice(names, rows))

@@ -9,7 +9,7 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...models.transactions import Transactions, encode, item_text, item_texts, offsets_of
 from . import times
 from .records import Column, Records, is_within, joined
-from .settings import EVERY_FIELD, RecordSettings, folded
+from .settings import EVERY_FIELD, RecordSettings, folded, parts_of
 from .values import ranges, split_cell, ticks
 
 LONGEST_ITEM = 10_000
@@ -50,7 +50,7 @@ class _Extraction:
             names,
             offsets_of(np.bincount(rows, minlength=self.records.count)),
             codes[np.argsort(rows, kind="stable")],
-            self._times() if settings.time_field else None,
+            self._times(settings.time_field) if settings.time_field else None,
             *self._key(settings.group_by),
             *self._key(settings.id_field),
         )
@@ -139,10 +139,20 @@ class _Extraction:
         self.records.fault(rows[single[rows] != codes], f"{name} has more than one value")
         return [*values, None], single
 
+    def _joined(self, key: str, joint: str) -> tuple[list[Any], Int32s]:
+        """The same for several fields as one, which is empty if any of them is."""
+        (values, codes), *later = map(self._single, parts_of(key))
+        for more, more_codes in later:
+            pairs, codes = encode(list(zip(codes.tolist(), more_codes.tolist(), strict=True)))
+            left, right = item_texts(values), item_texts(more)
+            values = [left[a] and right[b] and f"{left[a]}{joint}{right[b]}" for a, b in pairs]
+            values.append(None)
+        return values, codes
+
     def _key(self, name: str | None) -> tuple[Int32s | None, Sequence[str]]:
         if not name:
             return None, ()
-        values, codes = self._single(name)
+        values, codes = self._joined(name, ", ")
         column = Column(item_texts(values[:-1]), codes, np.arange(len(codes)))
         texts = self._within_limit(column._replace(values=[*column.values, ""]), name).values
         names, places = encode(texts)
@@ -150,14 +160,9 @@ class _Extraction:
         self._lack(codes == places[-1], f"no {name}")
         return codes, names
 
-    def _times(self) -> Int64s:
-        name, time_format = self.settings.time_field, self.settings.time_format
-        (values, codes), *later = map(self._single, self.settings.time_fields)
-        for more, more_codes in later:
-            pairs, codes = encode(list(zip(codes.tolist(), more_codes.tolist(), strict=True)))
-            days, clocks = item_texts(values), item_texts(more)
-            values = [days[a] and clocks[b] and f"{days[a]} {clocks[b]}" for a, b in pairs]
-            values.append(None)
+    def _times(self, name: str) -> Int64s:
+        time_format = self.settings.time_format
+        values, codes = self._joined(name, " ")
         read = np.append(times.read_times(values[:-1], time_format), times.MISSING)
         unreadable = read == times.UNREADABLE
         if unreadable.any():

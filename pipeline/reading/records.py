@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
@@ -142,6 +142,16 @@ def joined(columns: Sequence[Column]) -> Column:
     return Column(values, np.concatenate(codes), np.concatenate(rows))
 
 
+def _paths(path: str, sample: Any, depth: int = 4) -> list[str]:
+    """The fields inside a value, to show to someone who has named none of them."""
+    if type(sample) is list and sample:
+        sample = sample[0]
+    if type(sample) is not dict or not (sample and depth):
+        return [path]
+    members = islice(sample.items(), 20)
+    return [each for key, value in members for each in _paths(f"{path}.{key}", value, depth - 1)]
+
+
 def _members(
     records: Records, path: str, objects: list[dict[Any, Any]], settings: RecordSettings
 ) -> Iterator[tuple[str, slice | list[int], list[Any]]]:
@@ -150,7 +160,7 @@ def _members(
     patchy: dict[Any, list[int]] = {}
     for key in dict.fromkeys(chain.from_iterable(objects)):
         if key == "" or not is_wanted(f"{prefix}{key}", settings):
-            records.fields[f"{prefix}{key}"] = None
+            records.fields |= dict.fromkeys(_paths(f"{prefix}{key}", objects[0].get(key)))
             continue
         try:
             yield f"{prefix}{key}", slice(None), list(map(itemgetter(key), objects))

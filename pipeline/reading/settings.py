@@ -27,6 +27,11 @@ def folded(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def parts_of(key: str) -> list[str]:
+    """The fields that an id, a time or a group is joined from."""
+    return [name.strip() for name in key.split(",")]
+
+
 def _with_commas(value: object) -> list[object]:
     """Names in a list are taken whole, so that one may hold a comma."""
     if isinstance(value, str | int):
@@ -94,7 +99,9 @@ class RecordSettings(BaseModel):
     fields: Names = setting((), "Fields to mine as field=value, with commas, or '*' for all.")
     one_hot: bool = setting(False, "Each column is an item, and holds true or false.")
     bins: Bins = setting({}, "Cut a numeric field into ranges: latency_ms=100,500. Repeatable.")
-    id_field: Item | None = setting(None, "Records with the same value here make one basket.")
+    id_field: Item | None = setting(
+        None, "Records with the same value here make one basket. Customer,Date joins two fields."
+    )
     session_gap: Duration | None = setting(
         None, "A basket ends after this long without a record. Default: 30m in run, else never."
     )
@@ -145,13 +152,10 @@ class RecordSettings(BaseModel):
         return not (self.items_field or self.id_field or self.item_separator)
 
     @property
-    def time_fields(self) -> list[str]:
-        return [name.strip() for name in self.time_field.split(",")] if self.time_field else []
-
-    @property
     def key_fields(self) -> list[str]:
         """The fields that place a record, rather than give it items."""
-        return [name for name in (self.id_field, *self.time_fields, self.group_by) if name]
+        keys = filter(None, (self.id_field, self.time_field, self.group_by))
+        return [name for key in keys for name in parts_of(key)]
 
     def is_key_field(self, path: str) -> bool:
         return folded(path) in map(folded, self.key_fields)

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
@@ -164,6 +165,15 @@ def test_standard_input_is_read_and_a_closed_pipe_ends_quietly():
         assert json.loads(process.stdout.readline())["total"] == 1
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_a_failure_with_one_message(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    command = [*COMMAND, "-", "--log-level", "warning"]
+    with Path("/dev/full").open("wb") as full:
+        done = subprocess.run(command, input=b"a b\n", stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
 
 
 def test_an_interrupt_ends_quietly():

@@ -173,6 +173,8 @@ def test_parquet_is_read_through_lists_and_structs(read):
     assert read(content, items_field="order.lines.sku") == [{"7", "8"}, set(), set(), {"9"}]
     with pytest.raises(InputError, match=r"no record has a field 'order.lines.name'.*lines\.sku"):
         read(content, items_field="order.lines.name")
+    with pytest.raises(InputError, match="--items-field 'cart'"):
+        read(as_parquet(pa.table({"cart": [["a"]]})))
 
 
 @pytest.mark.parametrize(

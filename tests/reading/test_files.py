@@ -65,6 +65,7 @@ def test_baskets_need_no_settings(read, name, content, expected):
         pytest.param(f"a,{'b' * 10_001}\n", {}, "line 1: .* at most 10,000 char", id="long"),
         ('{"items": [{"sku": 1}]}\n' * 2, {}, "--items-field items.NAME"),
         ('{"os": "ios", "n": 1}\n' * 2, {}, "no field 'items', but these: os, n. Give"),
+        ('{"order": {"lines": [{"sku": 1}]}}\n' * 2, {}, "but these: order.lines.sku. Give"),
         ('{"os": "ios"}\n' * 2, {"fields": "os,staus"}, "no record has a field 'staus'.*: os"),
         ("os,status\nios,500\n", {"fields": "os,staus"}, "'staus'. The fields are: os, status"),
         ("Item 1,Item 2,Item 3\na,b\nc\n", {}, "--header to skip it"),
@@ -112,6 +113,11 @@ def test_an_order_takes_the_place_and_time_of_its_first_line(read_batches):
     assert [batch.basket(row) for row in range(4)] == [{"a", "c"}, {"b"}, {"d"}, set()]
     assert batch.times.tolist() == [1000, 2000, 4000, 5000]
     assert [batch.group_names[code] for code in batch.groups] == ["x", "x", "y", "x"]
+
+
+def test_several_fields_can_make_an_id(read):
+    content = "who,day,item\n1,mon,a\n1,tue,b\n2,mon,c\n1,mon,d\n"
+    assert read(content, id_field="who,day", items_field="item") == [{"a", "d"}, {"b"}, {"c"}]
 
 
 def test_a_gap_ends_a_session_whatever_the_files_order(read):
