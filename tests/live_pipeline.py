@@ -3,11 +3,14 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+import urllib.error
+import urllib.request
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -35,12 +38,46 @@ BRISK = {"checkpoint_every": "300ms", "session_timeout": "2s", "idle_after": "1s
 PATIENCE = 180  # Seconds. It covers a first compilation on a busy machine.
 
 
+def flags_of(settings):
+    return [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, value in settings.items()
+    ]
+
+
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return sorted(int(child) for each in lists for child in each.read_text().split())
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def is_frozen(worker):
+    return bool(os.waitid(os.P_PID, worker.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT))
+
+
+def get(port, path):
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as answer:
+            return answer.status, answer.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, ""
+
+
+def metric(port, name):
+    return float(re.search(rf"^ebbmine_{name}\S* (\S+)$", get(port, "/metrics")[1], re.M)[1])
+
+
 class Worker(subprocess.Popen):
-    def __init__(self, command, log_file, variables):
+    def __init__(self, command, log_file):
         self.log_file = log_file
         with log_file.open("wb") as log:
-            environment = os.environ | variables
-            super().__init__(command, stderr=log, env=environment, start_new_session=True)
+            super().__init__(command, stderr=log, start_new_session=True)
 
     @property
     def log(self):
@@ -84,16 +121,13 @@ class LivePipeline:
             if failure:
                 print(f"{worker.log_file.name} ({worker.returncode}):\n{worker.log[-3000:]}")
 
-    def start(self, role="all", rig=None, variables=(), **changes):
+    def start(self, role="all", rig=None, **changes):
         """`rig` names a mischief of rigged_worker.py."""
-        flags = [
-            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-            for name, value in (self.given | {"role": role} | changes).items()
-        ]
+        flags = flags_of(self.given | {"role": role} | changes)
         program = [Path(__file__).with_name("rigged_worker.py"), rig] if rig else ["-m", "ebbmine"]
         log_file = self.folder / f"{role}-{len(self.workers)}.log"
         command = [sys.executable, *program, "run", *flags]
-        self.workers.append(Worker(command, log_file, dict(variables)))
+        self.workers.append(Worker(command, log_file))
         return self.workers[-1]
 
     def send(self, messages, partition=0, topic=None, good=True):
@@ -125,7 +159,7 @@ class LivePipeline:
                 answers = []
                 for position, message in enumerate(messages):
                     where = partition(position) if callable(partition) else partition
-                    answers.append(await producer.send(topic, as_bytes(message), partition=where))
+                    answers.append(await producer.send(topic, as_bytes(message), b"", where))
                 for message, answer in zip(messages, await asyncio.gather(*answers), strict=True):
                     if good:
                         self.sent[topic, answer.partition, answer.offset] = items_of(message)
@@ -137,12 +171,14 @@ class LivePipeline:
 
         return asyncio.run(run())
 
-    def read(self, *topics):
+    def read(self, *topics, afresh=False):
         """All that the topics have held, in order within each partition."""
         counts = self.admin(partition_counts)
         partitions = [
             TopicPartition(name, n) for name in topics for n in range(counts.get(name, 0))
         ]
+        for partition in partitions if afresh else ():
+            self._positions[partition], self._records[partition] = 0, []
         if partitions:
             asyncio.run(self._catch_up(partitions))
         return [record for partition in partitions for record in self._records[partition]]

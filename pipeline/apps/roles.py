@@ -7,13 +7,14 @@ from ...agents.batches import LARGEST_BATCH, SourceTopic
 from ...agents.exchange import Agent, Message, Outlet
 from ...models.quantities import milliseconds
 from ..kafka.topics import Topics
+from ..reading.settings import RecordSettings
 from ..settings import Settings, check, dashed
 
 if TYPE_CHECKING:
     from ...models.report import MinerName, Report
 
-ROW_SETTINGS = ("items_field", "fields", "one_hot", "bins", "id_field", "time_field", "group_by")
-"""What decides the rows that a message gives, and so cannot change under stored state."""
+FREE_TO_CHANGE = {"session_gap", "time_format", "max_basket", "max_ahead"}
+"""The other record settings decide what a row means, and cannot change under stored state."""
 
 
 def with_run_defaults(settings: Settings) -> Settings:
@@ -33,7 +34,7 @@ def layout_of(settings: Settings, batches: SourceTopic) -> dict[str, str]:
         "The id of the batches topic": batches.id,
         "The batches topic's number of partitions": str(batches.partitions),
     }
-    for name in ROW_SETTINGS:
+    for name in sorted(RecordSettings.model_fields.keys() - FREE_TO_CHANGE):
         match getattr(settings, name):
             case tuple(fields) if fields:
                 layout[f"--{dashed(name)}"] = ",".join(sorted(fields))

@@ -1,0 +1,157 @@
+"""The crash protocol, with a mishap at any call to Kafka."""
+
+import random
+from itertools import islice
+
+import pytest
+from driver import ROLES, Driver, Table
+from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, as_final_reports, assert_same, sales
+from streams import drifting, transactions
+
+from ebbmine.agents import checkpoints, ingest
+from ebbmine.agents.checkpoints import newest_checkpoint
+from ebbmine.models.miner import Miner
+
+OFTEN = {"checkpoint_every": "200ms", "idle_after": "1s"}
+
+
+@pytest.fixture
+def small_records(monkeypatch):
+    """So that most batches and parts are cut into several records."""
+    monkeypatch.setattr(checkpoints, "CHUNK", 700)
+    monkeypatch.setattr(ingest, "LARGEST_BATCH", 900)
+
+
+def live_through_mishaps(driver, messages, steps):
+    """Workers are killed, frozen, replaced and rebalanced. The frozen wake as zombies."""
+    rng, partitions = driver.random, len(driver.inputs("ingest"))
+    owners, zombies = {role: driver.start(role) for role in ROLES}, []
+    for _ in range(steps):
+        driver.now += rng.choice([1, 50, 300, 1500])
+        for message in islice(messages, rng.choice([0, 0, 5, 40])):
+            driver.send([message], rng.randrange(partitions))
+        role, event = rng.choice(ROLES), rng.random()
+        worker = owners[role]
+        if event < 0.3:
+            worker.doom(rng.choice(["kill", "freeze"]), rng.randrange(7))
+        if event < 0.8:
+            worker.poll(rng.choice([1, 7, 100]), rng.choice([None, {rng.randrange(partitions)}]))
+        elif event < 0.9:
+            worker.save()
+            if worker.alive and not worker.frozen:
+                worker.assign()
+        elif zombies:
+            zombie = rng.choice(zombies)
+            zombie.thaw() if zombie.frozen else zombie.poll(20)
+            if not zombie.alive or (not zombie.frozen and rng.random() < 0.3):
+                zombies.remove(zombie)
+        if worker.frozen or not worker.alive:
+            zombies += [worker] if worker.frozen else []
+            owners[role] = driver.start(role)
+    driver.run(driver.start_all(), seconds=2)
+
+
+@pytest.mark.usefixtures("small_records")
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "settings",
+    [BY_COUNT, BY_COUNT | {"group_by": "shop", "window": 40, "slide": 20}, BY_SHOP, BY_VISIT],
+    ids=["count", "count and groups", "time and groups", "sessions"],
+)
+def test_nothing_is_lost_or_counted_twice_whatever_happens_to_the_workers(settings, seed):
+    driver = Driver(3, 2 if "group_by" in settings else 1, seed, **settings, **OFTEN)
+    live_through_mishaps(driver, sales(seed, step=50), steps=200)
+    driver.assert_exact()
+
+
+@pytest.mark.usefixtures("small_records")
+@pytest.mark.parametrize("seed", range(4))
+def test_on_one_partition_the_reports_are_those_of_a_miner_given_the_messages_directly(seed):
+    driver, baskets = Driver(seed=seed, **BY_COUNT, **OFTEN, rules=True), drifting(seed, 3000)
+    live_through_mishaps(driver, iter(baskets), steps=200)
+    sent = transactions(
+        baskets[: len(driver.sent)], [each.timestamp for each in driver.read("source")]
+    )
+    for miner in ("window", "fading"):
+        expected = as_final_reports(Miner(miner, driver.settings).feed(sent), driver.settings)
+        assert len(expected) > 10
+        assert_same(driver.finals(miner), expected)
+
+
+def stored_bytes(driver, miner):
+    table = Table(driver.logs[driver.topics.state(miner), 0])
+    return sum(len(table.get(key)) for key in table.keys())  # noqa: SIM118
+
+
+def written_bytes(driver, miner):
+    return sum(len(record.value or b"") for record in driver.read(driver.topics.state(miner)))
+
+
+def test_state_follows_the_window_and_a_checkpoint_writes_only_what_changed():
+    driver = Driver(window=4000, slide=200, half_life=300, min_support="20%", checkpoint_every=0)
+    workers, rng, sizes = driver.start_all(), random.Random(0), []
+    for step in range(120):
+        before = written_bytes(driver, "window")
+        driver.send([[*rng.sample("abcdefghij", 3), f"order {step}-{n}"] for n in range(200)])
+        driver.run(workers)
+        sizes.append([stored_bytes(driver, miner) for miner in ("window", "fading")])
+    for early, late in zip(map(max, *sizes[30:60]), map(max, *sizes[90:]), strict=True):
+        assert late < 1.2 * early
+    assert written_bytes(driver, "window") - before < sizes[-1][0] / 8
+
+
+@pytest.mark.usefixtures("small_records")
+@pytest.mark.parametrize("calls", range(5))
+def test_the_next_owner_sweeps_what_a_kill_left_and_ends_on_a_live_record(calls):
+    driver = Driver(**BY_COUNT, checkpoint_every="1h")
+    source, doomed, _ = driver.start_all()
+    for seed in range(2):
+        driver.send(drifting(seed, 250))
+        driver.run([source, doomed])
+        if seed:
+            doomed.doom("kill", calls)
+        doomed.save()
+    assert not doomed.alive
+
+    heir, changelog = driver.start("window"), driver.logs[driver.topics.state("window"), 0]
+    driver.send(drifting(3, 50))
+    driver.run([source, heir])
+    heir.save()
+    table = Table(changelog)
+    assert len({key.partition(b"/")[0] for key in table.keys()}) == 1  # noqa: SIM118
+    assert newest_checkpoint(table).offset == driver.logs[driver.topics.batches, 0].end
+    assert changelog.records[-1].value is not None
+
+
+def test_a_partition_that_comes_straight_back_is_not_written_again():
+    driver = Driver(**BY_COUNT | {"window": 4000})
+    source, miner, _ = driver.start_all()
+    driver.send(drifting(0, 4000))
+    driver.run([source, miner])
+    miner.save()
+    before = written_bytes(driver, "window")
+    driver.send(drifting(1, 10))
+    driver.run([source, miner.assign()])
+    miner.save()
+    assert before < written_bytes(driver, "window") < 1.1 * before
+
+
+def test_an_older_checkpoint_serves_when_the_newest_is_not_whole():
+    driver = Driver(**BY_COUNT, checkpoint_every="1h")
+    source, miner, _ = driver.start_all()
+    driver.send(drifting(0, 250))
+    driver.run([source, miner])
+    miner.save()
+    driver.send(drifting(1, 250))
+    driver.run([source, miner])
+    miner.doom("kill", 2)
+    driver.random.random = lambda: 1.0  # None of the deletions arrives.
+    miner.save()
+    changelog = driver.topics.state("window")
+    newest = next(each for each in reversed(driver.read(changelog)) if b"/segment" in each.key)
+    driver.append(changelog, newest.value[:-1] + bytes([newest.value[-1] ^ 1]), newest.key)
+
+    heir = driver.start("window")
+    assert list(heir.positions.values()) == [1]
+    driver.run([heir])
+    driver.assert_exact(["window"])

@@ -1,0 +1,194 @@
+"""Event time across partitions, silence, and provisional reports, on a clock moved by hand."""
+
+import logging
+from itertools import islice
+
+import naive
+import pytest
+from driver import Driver
+from pipeline_checks import BY_SHOP, BY_TIME, START, as_final_reports, assert_same, sales
+from streams import transactions
+
+from ebbmine.agents import metrics
+from ebbmine.models.miner import Miner
+from ebbmine.models.quantities import iso_time
+
+
+def sale(seconds, item="tea"):
+    return {"items": [item], "at": START + int(seconds * 1000)}
+
+
+def totals(driver):
+    """Each final window report's total, by the second at which it ends."""
+    ends = {iso_time(START + second * 1000): second for second in range(0, 1000, 10)}
+    return {ends[each["end"]]: each["total"] for each in driver.events("window") if each["final"]}
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)])
+def test_a_backlog_read_one_partition_after_another_makes_no_event_late(order):
+    driver, stream = Driver(3, 2, **BY_SHOP), list(islice(sales(0, step=200), 1500))
+    for position, message in enumerate(stream):
+        driver.send([message], 0 if position % 10 else 1 + position // 10 % 2)
+    # A worker for each partition, so that none can pause the others.
+    readers = [driver.start("ingest", [partition]) for partition in driver.inputs("ingest")]
+    miner = driver.start("window")
+    for partition in order:
+        driver.run([readers[partition], miner], seconds=20)
+    driver.run([*readers, miner], seconds=90)
+
+    found = {(e["group"], e["end"]): e for e in driver.events("window") if e["final"]}
+    expected = {}
+    for shop in {each["shop"] for each in stream}:
+        own = [each for each in stream if each["shop"] == shop]
+        for _, end, rows in naive.time_windows([each["at"] for each in own], 60_000, 10_000):
+            baskets = [own[row]["items"] for row in rows]
+            expected[shop, iso_time(end)] = naive.itemsets(baskets, naive.min_count(0.1, len(rows)))
+    assert {
+        key: [(tuple(each["items"]), each["count"]) for each in event["itemsets"]]
+        for key, event in found.items()
+    } == expected
+
+
+@pytest.mark.parametrize("most", [1, 13, 1000])
+def test_late_events_fare_as_in_a_file_however_groups_and_fetches_fall(most):
+    driver, stream = Driver(1, 3, **BY_SHOP), list(islice(sales(1, step=400), 400))
+    for message in stream[5::7]:
+        message["at"] -= driver.random.choice([3, 30, 90]) * 1000
+    driver.send(stream)
+    reader, *miners = driver.start_all()
+    for _ in range(0, len(stream), most):
+        reader.poll(most)
+    driver.run(miners)
+    rows = transactions(*([each[name] for each in stream] for name in ("items", "at", "shop")))
+    for miner in ("window", "fading"):
+        expected = as_final_reports(Miner(miner, driver.settings).feed(rows), driver.settings)
+        assert expected
+        assert_same(driver.finals(miner), expected)
+
+
+def test_ingest_pauses_a_partition_that_is_far_ahead_of_a_backlog():
+    driver = Driver(2, **BY_TIME)
+    driver.send([sale(second) for second in range(100)], partition=0)
+    driver.send([sale(second) for second in range(0, 1000, 10)], partition=1)
+    reader = driver.start("ingest")
+    for _ in range(9):
+        reader.poll(most=10)
+    assert list(reader.positions.values()) == [90, 10]
+    driver.run([reader])
+    assert list(reader.positions.values()) == [100, 100]
+
+
+def test_an_empty_partition_holds_time_back_only_until_it_is_idle():
+    driver = Driver(2, **BY_TIME)
+    workers = driver.start_all()
+    for second in range(12):
+        driver.send([sale(second * 5)])
+        driver.run(workers, seconds=1)
+        if second < 4:
+            assert not totals(driver)
+    assert totals(driver) == {10: 2, 20: 4, 30: 6, 40: 8}
+
+
+def test_on_a_topic_that_goes_quiet_windows_close_and_empty_at_the_pace_of_the_clock():
+    driver = Driver(2, **BY_TIME)
+    workers = driver.start_all()
+    driver.send([sale(1), sale(3)])
+    driver.run(workers, seconds=8)
+    assert not totals(driver)
+    driver.run(workers, seconds=4)
+    assert totals(driver) == {10: 2}
+    driver.run(driver.start_all(), seconds=100)
+    assert totals(driver) == dict.fromkeys(range(10, 70, 10), 2) | {70: 0}
+
+
+@pytest.mark.parametrize("restarted", [True, False])
+def test_partitions_that_were_idle_are_waited_for_when_a_backlog_comes(restarted):
+    driver = Driver(2, **BY_TIME)
+    reader, *miners = driver.start_all()
+    driver.send([sale(0)])
+    driver.run([reader, *miners], seconds=7)
+    driver.send([sale(second) for second in range(10, 300)], partition=0)
+    reader = driver.start("ingest") if restarted else reader
+    driver.run([reader, *miners], seconds=4)
+    driver.send([sale(second) for second in range(10, 300)], partition=1)
+    driver.run([reader, *miners])
+    assert [totals(driver)[end] for end in range(70, 300, 10)] == [120] * 23
+
+
+def test_no_window_closes_while_a_partition_cannot_be_read():
+    driver = Driver(2, **BY_TIME)
+    reader, miner, _ = driver.start_all()
+    for partition in (0, 1):
+        driver.send([sale(1)], partition)
+    driver.run([reader, miner])
+    driver.send([sale(2)], partition=1)
+    for _ in range(100):
+        driver.now += 1000
+        reader.poll(only={0})
+        miner.poll()
+    assert not totals(driver)
+    driver.run([reader, miner], seconds=15)
+    assert totals(driver)[10] == 3
+
+
+def test_an_event_older_than_the_window_is_counted_and_logged_and_stops_nothing(caplog):
+    driver, before = Driver(**BY_TIME), metrics.LATE_EVENTS._value.get()
+    driver.send([sale(100), {"items": ["old"], "at": "1970-01-01T00:00:01Z"}, sale(125)])
+    with caplog.at_level(logging.WARNING):
+        driver.run(driver.start_all())
+    assert totals(driver) == {110: 1, 120: 1}
+    assert metrics.LATE_EVENTS._value.get() == before + 1
+    assert "Events too late for the window miner: 1" in caplog.text
+
+
+def provisional(driver, miner="window"):
+    return [(each["group"], each["total"]) for each in driver.events(miner) if not each["final"]]
+
+
+def test_five_messages_give_one_provisional_report_within_ten_seconds_and_no_more():
+    driver = Driver(4)
+    workers = driver.start_all()
+    driver.send([["tea", "milk"]] * 5)
+    driver.run(workers, seconds=4)
+    assert provisional(driver) == [(None, 5)]
+    assert len(provisional(driver, "fading")) == 1
+    driver.run(workers, seconds=40)
+    assert provisional(driver) == [(None, 5)]
+
+
+def test_a_trickle_is_reported_at_once_then_every_minute_and_when_it_ends():
+    driver = Driver(window=1000, slide=1000, half_life=1000)
+    workers, seconds = driver.start_all(), []
+    for second in range(160):
+        driver.send([["tea"]] * (second < 140))
+        driver.run(workers, seconds=1)
+        seconds += [second] * (len(provisional(driver)) - len(seconds))
+    assert len(seconds) == 4
+    assert seconds[0] < 4
+    assert 60 <= seconds[1] - seconds[0] <= 62
+    assert 60 <= seconds[2] - seconds[1] <= 62
+    assert 143 <= seconds[3] <= 145
+    assert provisional(driver)[-1] == (None, 140)
+
+
+def test_a_new_group_is_reported_within_ten_seconds_without_repeating_the_others():
+    driver = Driver(window=1000, half_life=1000, group_by="shop")
+    workers = driver.start_all()
+    for second in range(20):
+        shops = ["old", "new"] if second == 15 else ["old"]
+        driver.send([{"items": ["tea"], "shop": shop} for shop in shops])
+        driver.run(workers, seconds=1)
+    assert [group for group, _ in provisional(driver)] == ["old", "new"]
+
+
+def test_clicks_on_several_partitions_make_one_basket_even_across_a_restart():
+    driver = Driver(2, **BY_TIME, id_field="visitor", session_gap="5s")
+    workers = driver.start_all()
+    driver.send([sale(1, "tea") | {"visitor": 7}], partition=0)
+    driver.run(workers)
+    for worker in workers:
+        worker.save()
+    driver.send([sale(3, "milk") | {"visitor": 7}], partition=1)
+    driver.run(driver.start_all(), seconds=15)
+    (report,) = (each for each in driver.events("window") if each["final"])
+    assert report["itemsets"] == [{"items": ["milk", "tea"], "count": 1, "support": 1.0}]
