@@ -1,4 +1,4 @@
-"""The pipeline beside its peers on real Kafka: CPU per message, and the delay of a report.
+"""The pipeline beside its peers on real Kafka: CPU per message, delay, and time to restore.
 
     EBBMINE_DATA=folder python benchmarks/pipeline.py [--broker HOST:PORT] [--passes 30]
 
@@ -31,6 +31,7 @@ from ebbmine.deploy.local_kafka import free_port, local_kafka
 
 PARTITIONS = 4
 RATE = 20_000
+LARGE_WINDOW = 1_000_000
 BY_COUNT = [f"--window={WINDOW}", f"--slide={SLIDE}", f"--min-support={SUPPORT_PERCENT}%"]
 BY_COUNT += ["--decay=0.9999"]
 OURS = {"ebbmine, window 50,000 and decay 0.9999": BY_COUNT, "ebbmine, defaults": []}
@@ -89,14 +90,18 @@ class Ours:
 
     def wait_for(self, count):
         """Until both miners have taken so many transactions."""
-        for port in (self.port + 1, self.port + 2):
-            while self._transactions(port) < count:
+        for role in (1, 2):
+            while self.metric(role, "ebbmine_transactions_total") < count:
                 assert self.process.poll() is None, "the pipeline failed"
                 time.sleep(0.25)
 
-    def _transactions(self, port):
-        with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as page:
-            return float(re.search(rb"\nebbmine_transactions_total (\S+)", page.read())[1])
+    def cpu_so_far(self):
+        return sum(self.metric(role, "process_cpu_seconds_total") for role in range(3))
+
+    def metric(self, role, name):
+        address = f"http://127.0.0.1:{self.port + role}/metrics"
+        with suppress(OSError), urllib.request.urlopen(address) as page:
+            return float(re.search(rf"\n{name} (\S+)", page.read().decode())[1])
         return 0
 
 
@@ -164,13 +169,13 @@ def measure_delay(broker, messages, seconds):
         producer.poll(0)
 
     with our_pipeline(broker, topic, BY_COUNT) as ours:
-        send(WINDOW + SLIDE)
+        send(WINDOW + 4 * SLIDE)
         ours.wait_for(warm := len(sent_at))
         consumer = Consumer({"bootstrap.servers": broker, "group.id": topic})
         outputs = [f"{ours.name}.{miner}.itemsets" for miner in delays]
         consumer.assign([TopicPartition(name, 0, OFFSET_BEGINNING) for name in outputs])
         consumer.poll(30)
-        started = time.perf_counter()
+        cpu_before, started = ours.cpu_so_far(), time.perf_counter()
         reported = dict.fromkeys(delays, 0)
         while min(reported.values()) <= warm + seconds * RATE - SLIDE:
             assert ours.process.poll() is None, "the pipeline failed"
@@ -181,7 +186,9 @@ def measure_delay(broker, messages, seconds):
                 if event["final"] and event["end"] > warm:
                     reported[event["miner"]] = event["end"]
                     delays[event["miner"]].append((now - sent_at[event["end"] - 1]) * 1000)
+        cpu = (ours.cpu_so_far() - cpu_before) * 1e6 / (len(sent_at) - warm)
         consumer.close()
+    print(f"Live at {RATE:,} messages a second, in small batches: {cpu:.2f} µs of CPU a message")
     for miner, samples in delays.items():
         median, worst = np.percentile(samples, [50, 99])
         verdict = "met" if worst < 250 else "MISSED"
@@ -189,6 +196,28 @@ def measure_delay(broker, messages, seconds):
             f"{miner} reports at {RATE:,} messages a second: median {median:.0f} ms, "
             f"99th percentile {worst:.0f} ms, of {len(samples)} (goal 250 ms: {verdict})"
         )
+
+
+def measure_restore(broker, messages):
+    """With no local copy, so that the whole window comes from the changelog."""
+    topic = filled_topic(broker, messages, LARGE_WINDOW)
+    flags = [f"--window={LARGE_WINDOW}", "--slide=10000", "--decay=0.9999", f"--name={topic}"]
+    with our_pipeline(broker, topic, flags) as ours:
+        ours.wait_for(LARGE_WINDOW)
+    producer = Producer({"bootstrap.servers": broker})
+    for message in messages[:10_000]:
+        producer.produce(topic, message)
+    producer.flush()
+    started = time.perf_counter()
+    with our_pipeline(broker, topic, flags) as ours:
+        while not ours.metric(1, "ebbmine_slide_seconds_count"):
+            assert ours.process.poll() is None, "the pipeline failed"
+            time.sleep(0.1)
+        seconds = time.perf_counter() - started
+    print(
+        f"A window of {LARGE_WINDOW:,} with no state folder gives its next final report "
+        f"{seconds:.1f} s after `run` starts (goal 10 s: {'met' if seconds < 10 else 'MISSED'})"
+    )
 
 
 def main():
@@ -204,6 +233,7 @@ def main():
             compare_cpu(broker, messages, options.passes)
         if options.seconds:
             measure_delay(broker, messages, options.seconds)
+        measure_restore(broker, messages)
 
 
 if __name__ == "__main__":

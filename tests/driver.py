@@ -20,7 +20,8 @@ from pipeline_checks import (
 
 from ebbmine.agents.batches import SourceTopic
 from ebbmine.agents.exchange import Claim, Fetch, Partition, Poll, TooLargeError
-from ebbmine.pipeline.apps.roles import ingest_agent, mining_agent, with_run_defaults
+from ebbmine.pipeline.apps.defaults import with_run_defaults
+from ebbmine.pipeline.apps.roles import ingest_agent, mining_agent
 from ebbmine.pipeline.kafka.topics import MINERS, Topics
 from ebbmine.pipeline.settings import Settings
 

@@ -28,14 +28,14 @@ from pipeline_checks import (
     rows_by_origin,
 )
 
-from ebbmine.pipeline.apps.roles import with_run_defaults
+from ebbmine.pipeline.apps.defaults import with_run_defaults
 from ebbmine.pipeline.kafka.connection import connect
 from ebbmine.pipeline.kafka.topics import MINERS, Topics, partition_counts
 from ebbmine.pipeline.settings import Settings
 
 ROLES = ("ingest", *MINERS)
 BRISK = {"checkpoint_every": "300ms", "session_timeout": "2s", "idle_after": "1s"}
-PATIENCE = 180  # Seconds. It covers a first compilation on a busy machine.
+PATIENCE = 120  # Seconds. It covers a first compilation on a busy machine.
 
 
 def flags_of(settings):

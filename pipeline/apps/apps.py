@@ -7,7 +7,7 @@ from ...models.report import MinerName
 from ..kafka.connection import faust_options
 from ..kafka.topics import Topics
 from ..settings import Settings
-from .cluster import LARGEST_DEAD_LETTER, group_name
+from .cluster import LARGEST_OUTPUT, group_name
 from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp
 
 
@@ -58,7 +58,7 @@ def _app(settings: Settings, **options: Any) -> PollingApp:
         consumer_metadata_max_age_ms=10_000,
         producer_compression_type="snappy",  # aiokafka's lz4 is fixed at a slow level.
         producer_max_batch_size=2**18,
-        producer_max_request_size=LARGEST_DEAD_LETTER,
+        producer_max_request_size=LARGEST_OUTPUT,
         producer_request_timeout=40,
         stream_buffer_maxsize=8,
         stream_recovery_delay=0,

@@ -9,7 +9,7 @@ if __name__ == "__main__":
 
     from ..logs import set_up_logging
     from ..settings import Settings, check
-    from .roles import with_run_defaults
+    from .defaults import with_run_defaults
     from .serving import serve
 
     settings = check(Settings, json.loads(sys.stdin.readline() or sys.exit()), {})

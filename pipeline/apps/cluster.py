@@ -1,25 +1,33 @@
 """What must be true of Kafka before a role starts, and while it runs."""
 
+import asyncio
+from typing import NoReturn
+
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
 
 from ...agents.batches import SourceTopic, check_layout, decode_batch
 from ...models.errors import EbbmineError, SettingsError
 from ..kafka.connection import client_options
 from ..kafka.topics import MINERS, TopicPlan, Topics, ensure_topics, require_topics
 from ..settings import Settings
-from .roles import layout_of
+from .layout import layout_of
 from .topic_ids import identify_topics
 
 PARTITIONS_FOR_GROUPS = 4
-LARGEST_DEAD_LETTER = 2**25
+WATCH_SECONDS = 2
+LOOKS_FOR_A_MISSING_TOPIC = 3
+LARGEST_OUTPUT = 2**23
+"""A dead letter is as large as its message, and an itemset cannot be cut into parts."""
+OUTPUT_CONFIG = {"max.message.bytes": str(LARGEST_OUTPUT)}
 # Batches are deleted by age alone, whatever the broker's defaults. A changelog is only compacted,
 # and in small segments, since the one being written never is and a recovery must read it all.
 BATCHES_CONFIG = {"cleanup.policy": "delete", "retention.ms": "604800000", "retention.bytes": "-1"}
 CHANGELOG_CONFIG = {
     "cleanup.policy": "compact",
     "segment.bytes": str(2**26),
-    "segment.ms": "3600000",
+    "segment.ms": "14400000",
 }
 
 
@@ -41,9 +49,9 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> dict[str, S
     plan = TopicPlan(topics.batches, wanted, BATCHES_CONFIG)
     plans = [plan]
     if ingests:
-        plans += [TopicPlan(topics.dead_letter, 1, {"max.message.bytes": str(LARGEST_DEAD_LETTER)})]
+        plans += [TopicPlan(topics.dead_letter, 1, OUTPUT_CONFIG)]
     if miners:
-        plans += map(TopicPlan, topics.outputs)
+        plans += [TopicPlan(name, 1, OUTPUT_CONFIG) for name in topics.outputs]
     changelogs = [topics.state(miner) for miner in miners]
     count = (await identify_topics(admin, [plan.name])).get(plan.name, plan).partitions
     plans += [TopicPlan(name, count, CHANGELOG_CONFIG) for name in changelogs]
@@ -82,10 +90,21 @@ async def _check_layout(settings: Settings, batches: SourceTopic) -> None:
             check_layout(last.layout, layout_of(settings, batches))
 
 
-async def refresh(admin: AIOKafkaAdminClient, known: dict[str, SourceTopic]) -> None:
-    """Take in added partitions. A topic made again is a failure, as its offsets start anew."""
-    for name, topic in (await identify_topics(admin, list(known))).items():
-        if topic.id != known[name].id:
-            raise EbbmineError(f"Topic {name} was deleted and made again while the pipeline ran")
-        if topic.partitions > known[name].partitions:
-            known[name] = topic
+async def watch_topics(admin: AIOKafkaAdminClient, known: dict[str, SourceTopic]) -> NoReturn:
+    """Take in added partitions, and fail if a topic goes. Kafka's clients would just wait."""
+    looks = 0
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        try:
+            found = await identify_topics(admin, list(known))
+        except KafkaError:  # The other clients wait for a broker that is away, and say so.
+            continue
+        for name, topic in found.items():
+            if topic.id != known[name].id:
+                raise EbbmineError(f"Topic {name} was deleted and made again while it was in use")
+            if topic.partitions > known[name].partitions:
+                known[name] = topic
+        missing = known.keys() - found.keys()
+        looks = looks + 1 if missing else 0
+        if looks == LOOKS_FOR_A_MISSING_TOPIC:
+            raise EbbmineError(f"Topic {min(missing)} was deleted, or this account lost its rights")

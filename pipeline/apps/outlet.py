@@ -24,7 +24,7 @@ class FaustOutlet:
             topics = ", ".join(sorted({message.topic for message in messages}))
             if isinstance(error, MessageSizeTooLargeError):
                 raise TooLargeError(
-                    f"{topics} must take messages of 1 MiB: raise max.message.bytes"
+                    f"{topics} refused a message as too large: raise max.message.bytes"
                 )
             if not (error.retriable or isinstance(error, KafkaTimeoutError)):
                 raise EbbmineError(f"Kafka refused to take messages for {topics}: {error!r}")

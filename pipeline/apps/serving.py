@@ -9,7 +9,6 @@ import sys
 from contextlib import AsyncExitStack, suppress
 from typing import Any, NoReturn
 
-from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
 from ...agents.batches import SourceTopic
@@ -25,7 +24,7 @@ from .faust_internals import PollingApp
 from .library_logs import ration_library_logs
 from .outlet import FaustOutlet
 from .probes import serve_probes
-from .roles import ingest_agent, mining_agent
+from .roles import ingest_agent, mining_agent, rehearse
 from .state_folder import worker_folder
 from .worker import Worker
 
@@ -33,7 +32,6 @@ log = logging.getLogger(__name__)
 
 SAVE_SECONDS = 15
 LEAVE_SECONDS = 1
-WATCH_SECONDS = 2
 
 
 def serve(settings: Settings, lifeline: int | None = None) -> NoReturn:
@@ -72,8 +70,14 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
         gc.freeze()
         gc.set_threshold(200_000)
 
-        work = _asked_to_stop(lifeline), _run(app), _watch_topics(admin, known), _watch_group(app)
-        ends: list[asyncio.Future[Any]] = [worker.failure, *map(asyncio.create_task, work)]
+        work = [
+            _run(app),
+            _rehearse(settings),
+            cluster.watch_topics(admin, known),
+            _watch_group(app),
+        ]
+        asked = asyncio.create_task(_asked_to_stop(lifeline))
+        ends: list[asyncio.Future[Any]] = [worker.failure, *map(asyncio.create_task, work), asked]
         try:
             await _first(ends)
             saving = asyncio.create_task(worker.stop())
@@ -125,16 +129,15 @@ async def _run(app: PollingApp) -> NoReturn:
     raise EbbmineError(f"Reading from Kafka failed: {app.crash_reason!r}") from app.crash_reason
 
 
-async def _watch_topics(admin: AIOKafkaAdminClient, known: dict[str, SourceTopic]) -> NoReturn:
-    while True:
-        await asyncio.sleep(WATCH_SECONDS)
-        with suppress(KafkaError):  # The other clients wait for a broker that is away, and say so.
-            await cluster.refresh(admin, known)
+async def _rehearse(settings: Settings) -> None:
+    """Ends only by failing, as when `--device cuda` finds no GPU."""
+    await asyncio.to_thread(rehearse, settings)
+    await asyncio.Future()
 
 
 async def _watch_group(app: PollingApp) -> NoReturn:
     while True:
-        await asyncio.sleep(WATCH_SECONDS)
+        await asyncio.sleep(cluster.WATCH_SECONDS)
         try:
             await app.consumer.check_group()
         except KafkaError as error:

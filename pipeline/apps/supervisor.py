@@ -18,7 +18,7 @@ from pydantic import SecretStr
 
 from ...models.quantities import Span, milliseconds
 from ..cli import DONE, FAILED
-from ..kafka.connection import connect
+from ..kafka.connection import connect, silence_client_logs
 from ..settings import Settings
 from .cluster import prepare
 
@@ -30,6 +30,7 @@ STOP_SECONDS = 20
 
 async def supervise(settings: Settings) -> int:
     """Gives the exit status: that of the first child to fail."""
+    silence_client_logs()
     async with connect(settings) as admin:  # So that a mistake is told once, not by each child.
         await prepare(admin, settings)
     asked = asyncio.Event()

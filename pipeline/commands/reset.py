@@ -55,9 +55,10 @@ async def _reset(settings: Settings) -> None:
 
 async def _check_stopped(admin: AIOKafkaAdminClient, groups: list[str]) -> None:
     for _ in range(WAIT_SECONDS * 4):
-        # One at a time: aiokafka misreads an answer that describes several.
-        answers = [(await admin.describe_consumer_groups([group]))[0] for group in groups]
-        busy = [each[1] for answer in answers for each in answer.groups if each[5]]
+        answers = await admin.describe_consumer_groups(groups)
+        busy = [
+            name for each in answers for _, name, _, _, _, members, *_ in each.groups if members
+        ]
         if not busy:
             return
         await asyncio.sleep(0.25)

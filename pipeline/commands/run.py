@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from ..apps.roles import with_run_defaults
+from ..apps.defaults import with_run_defaults
 from ..settings import Settings
 
 

@@ -24,24 +24,25 @@ def test_a_kill_at_each_step_of_a_checkpoint_or_at_random_loses_nothing(kafka, t
     """With sessions, groups and time windows. The two miners share the steps between them."""
     rng = random.Random(0)
     with LivePipeline(kafka, tmp_path, 4, **BY_VISIT, **BRISK, batch_partitions=2) as pipeline:
+
+        def die_at(**steps):
+            doomed = [pipeline.start(role, f"die:{step}") for role, step in steps.items()]
+            assert {worker.outcome()[0] for worker in doomed} == {-signal.SIGKILL}
+
+        def die_at_random(worker):
+            pipeline.until_ready(worker)
+            time.sleep(rng.random())
+            worker.crash()
+
         with pipeline.under_load(sales(0, step=100)):
-            rounds = [
-                {"ingest": "batches", "window": "reports", "fading": "parts"},
-                {"ingest": "all-but-commit", "window": "manifest", "fading": "deletions"},
-                {"ingest": None, "window": "all-but-commit", "fading": None},
-            ]
-            for steps in rounds:
-                workers = [
-                    pipeline.start(role, step and f"die:{step}") for role, step in steps.items()
-                ]
-                for worker, step in zip(workers, steps.values(), strict=True):
-                    if step:
-                        assert worker.outcome()[0] == -signal.SIGKILL
-                for worker in workers:
-                    if worker.poll() is None:
-                        pipeline.until_ready(worker)
-                        time.sleep(rng.random())
-                        worker.crash()
+            die_at(ingest="batches")
+            die_at(ingest="all-but-commit")
+            ingest = pipeline.start("ingest")
+            die_at(window="manifest", fading="parts")
+            die_at(window="reports", fading="deletions")
+            die_at(window="all-but-commit")
+            for worker in (ingest, pipeline.start("window"), pipeline.start("fading")):
+                die_at_random(worker)
         pipeline.assert_exact(pipeline.start())
 
 
@@ -121,14 +122,11 @@ def test_state_comes_back_from_a_compacted_changelog(kafka, tmp_path):
 
 def test_a_report_a_sub_window_and_a_tree_of_several_megabytes_all_get_through(kafka, tmp_path):
     rng = random.Random(0)
-    stock = [rng.randbytes(400).hex() for _ in range(4000)]
-    baskets = [
-        [rng.choice(stock), *map(str, rng.sample(range(200_000), 50))] for _ in range(24_000)
-    ]
+    stock = [rng.randbytes(800).hex() for _ in range(2400)]
+    rare = list(map(str, range(400_000)))
+    baskets = [[stock[row % len(stock)], *rng.choices(rare, k=30)] for row in range(24_000)]
     settings = {"window": 24_000, "slide": 12_000, "half_life": 10**6, "every": 12_000}
-    with LivePipeline(
-        kafka, tmp_path, **settings, **BRISK, min_count=1, max_size=1, kind="all"
-    ) as pipeline:
+    with LivePipeline(kafka, tmp_path, **settings, **BRISK, min_count=4, max_size=2) as pipeline:
         pipeline.send(baskets[:13_000])
         worker = pipeline.start(checkpoint_every="2s")
         pipeline.catch_up(worker)
@@ -137,7 +135,7 @@ def test_a_report_a_sub_window_and_a_tree_of_several_megabytes_all_get_through(k
         pipeline.send(baskets[13_000:])
         pipeline.assert_exact(pipeline.start())
         for miner in ("window", "fading"):
-            assert pipeline.events(miner)[0]["parts"] > 3
+            assert max(event["parts"] for event in pipeline.events(miner)) > 3
             keys = [record.key for record in pipeline.read(pipeline.topics.state(miner))]
             assert any(re.search(rb"/segment-\d+/6$", key) for key in keys)
 

@@ -8,7 +8,7 @@ from driver import ROLES, Driver, Table
 from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, as_final_reports, assert_same, sales
 from streams import drifting, transactions
 
-from ebbmine.agents import checkpoints, ingest
+from ebbmine.agents import checkpoints, packing
 from ebbmine.agents.checkpoints import newest_checkpoint
 from ebbmine.models.miner import Miner
 
@@ -19,7 +19,7 @@ OFTEN = {"checkpoint_every": "200ms", "idle_after": "1s"}
 def small_records(monkeypatch):
     """So that most batches and parts are cut into several records."""
     monkeypatch.setattr(checkpoints, "CHUNK", 700)
-    monkeypatch.setattr(ingest, "LARGEST_BATCH", 900)
+    monkeypatch.setattr(packing, "LARGEST_BATCH", 900)
 
 
 def live_through_mishaps(driver, messages, steps):

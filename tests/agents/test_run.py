@@ -256,7 +256,7 @@ def test_settings_that_the_state_cannot_serve_are_refused_until_a_reset(kafka, t
 @pytest.mark.parametrize(
     ("flags", "status", "said"),
     [
-        (["--topic=nowhere"], 2, "'nowhere' does not exist"),
+        (["--topic=nowhere"], 2, "nowhere does not exist"),
         ([], 2, "--topic is needed"),
         (["--topic=ebbmine.batches"], 2, "written by this pipeline"),
         (["--topic=any", "--slide=7m"], 2, "slide 7m must divide window 1h"),

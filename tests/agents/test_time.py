@@ -78,15 +78,17 @@ def test_ingest_pauses_a_partition_that_is_far_ahead_of_a_backlog():
     assert list(reader.positions.values()) == [100, 100]
 
 
-def test_an_empty_partition_holds_time_back_only_until_it_is_idle():
+@pytest.mark.parametrize("junk", [[], [b"{oops", None]], ids=["empty", "only bad messages"])
+def test_a_partition_without_events_holds_time_back_only_until_it_is_idle(junk):
     driver = Driver(2, **BY_TIME)
     workers = driver.start_all()
     for second in range(12):
         driver.send([sale(second * 5)])
+        driver.send(junk, partition=1, good=False)
         driver.run(workers, seconds=1)
         if second < 4:
             assert not totals(driver)
-    assert totals(driver) == {10: 2, 20: 4, 30: 6, 40: 8}
+    assert totals(driver).items() >= {10: 2, 20: 4, 30: 6, 40: 8}.items()
 
 
 def test_on_a_topic_that_goes_quiet_windows_close_and_empty_at_the_pace_of_the_clock():

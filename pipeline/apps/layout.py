@@ -1,0 +1,25 @@
+"""What must stay the same for as long as a pipeline keeps its state."""
+
+from ...agents.batches import SourceTopic
+from ..reading.settings import RecordSettings
+from ..settings import Settings, dashed
+
+FREE_TO_CHANGE = {"session_gap", "time_format", "max_basket", "max_ahead"}
+"""The other record settings decide what a row means, and cannot change under stored state."""
+
+
+def layout_of(settings: Settings, batches: SourceTopic) -> dict[str, str]:
+    """Worded for the message that refuses a change."""
+    layout = {
+        "The id of the batches topic": batches.id,
+        "The batches topic's number of partitions": str(batches.partitions),
+    }
+    for name in sorted(RecordSettings.model_fields.keys() - FREE_TO_CHANGE):
+        match getattr(settings, name):
+            case tuple(fields) if fields:
+                layout[f"--{dashed(name)}"] = ",".join(sorted(fields))
+            case dict(bins) if bins:
+                layout[f"--{dashed(name)}"] = str(dict(sorted(bins.items())))
+            case value if value:
+                layout[f"--{dashed(name)}"] = str(value)
+    return layout
