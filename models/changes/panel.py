@@ -50,11 +50,21 @@ def count_known(panel: Panel, itemsets: Int32s, among: Words, left_out: Bools) -
     slots, holders = np.empty(itemsets.shape[1], np.int32), np.empty(len(among), np.uint64)
     for each in range(len(itemsets)):
         size = slots_of(panel.ids, itemsets[each], slots)
-        narrow(panel, panel.everyone, slots[:size], holders)
-        tally(panel, holders, holders, counts[each])
+        narrow(panel.columns, panel.everyone, slots[:size], holders)
+        tally(panel.starts, holders, holders, counts[each])
         for word in range(len(among) if left_out[each] else 0):
             among[word] &= ~holders[word]
     return counts
+
+
+@kernel
+def share_left_out(panel: Panel, among: Words) -> float:
+    """In the period that has lost most."""
+    share = 0.0
+    for period in range(len(panel.sizes)):
+        kept = overlap(among, among, panel.starts[period], panel.starts[period + 1])
+        share = max(share, 1 - kept / panel.sizes[period])
+    return share
 
 
 @helper
@@ -72,12 +82,12 @@ def slots_of(ids: Int32s, itemset: Int32s, slots: Int32s) -> int:
 
 
 @helper
-def narrow(panel: Panel, among: Words, slots: Int32s, holders: Words) -> None:
+def narrow(columns: Words, among: Words, slots: Int32s, holders: Words) -> None:
     """Find those of some transactions that hold an itemset."""
     for word in range(0, len(among), LINE):
         line = load(among, word)
         for slot in slots:
-            line = line & load(panel.columns, slot * len(among) + word)
+            line = line & load(columns, slot * len(among) + word)
         store(holders, word, line)
 
 
@@ -91,10 +101,10 @@ def overlap(one: Words, other: Words, start: int, end: int) -> int:
 
 
 @helper
-def tally(panel: Panel, one: Words, other: Words, counts: Int64s) -> None:
+def tally(starts: Int64s, one: Words, other: Words, counts: Int64s) -> None:
     """Count in each period the transactions that are in both."""
     for period in range(len(counts)):
-        counts[period] = overlap(one, other, panel.starts[period], panel.starts[period + 1])
+        counts[period] = overlap(one, other, starts[period], starts[period + 1])
 
 
 @kernel

@@ -55,14 +55,17 @@ def _index(offsets: Int64s, items: Int32s, counts: Int64s, least: int) -> Period
         common += count >= least
         length += min(count, words)
     cells = np.zeros(length, np.uint64)
-    for row in range(size):
-        word, bit = row // WORD, _ONE << np.uint64(row % WORD)
-        for place in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            cursor = cursors[np.uint32(items[place])]
-            listed = cursor & 1  # Both kinds of item take one path: a branch would be a guess.
-            cursors[np.uint32(items[place])] = cursor + 2 * listed
-            cell = np.uint64((cursor >> 1) + (word & (listed - 1)))
-            cells[cell] |= bit ^ ((bit ^ np.uint64(row)) & np.uint64(-listed))
+    # One loop with no branch, since neither a row's length nor an item's kind can be guessed.
+    endings, row = np.zeros(len(items) + 1, np.int32), 0
+    for end in offsets[1:]:
+        endings[np.uint64(end)] += 1
+    for place in range(len(items)):
+        row += endings[place]
+        cursor, bit = cursors[np.uint32(items[place])], _ONE << np.uint64(row & (WORD - 1))
+        listed = cursor & 1
+        cursors[np.uint32(items[place])] = cursor + 2 * listed
+        cell = np.uint64((cursor >> 1) + (row >> 6 & (listed - 1)))
+        cells[cell] |= bit ^ ((bit ^ np.uint64(row)) & np.uint64(-listed))
     return Period(size, ids[:present], kept[:present], starts[:present], cells, frequent[:common])
 
 

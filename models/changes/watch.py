@@ -18,9 +18,10 @@ from ..rows import DROPPED, join_rows
 from ..stream import Context
 from .change import Change
 from .contrast import LEAST_ODDS_RATIO, divergence, has_moved
-from .panel import MOST_PERIODS, count_known, lay_out
+from .naming import Named, name_change
+from .panel import MOST_PERIODS, count_known, lay_out, share_left_out
 from .periods import Period, index_period
-from .search import LONGEST, Found, strongest_change
+from .search import LONGEST, strongest_change
 
 _ENOUGH_ROWS = 128  # For a period to end before it has lasted its part of the window.
 _PERIODS_IN_A_WINDOW = 5
@@ -131,12 +132,13 @@ class _Comparison:
         changes = self._follow_incidents(among) if watch.incidents else []
         longest = min(self._context.settings.max_size or LONGEST, LONGEST)
         for _ in range(_MOST_BEGINNINGS):
-            found = strongest_change(panel, among, self._finds, self._least_share, longest)
-            if not len(found.slots):
+            lead = strongest_change(panel, among, self._finds, self._least_share, longest)
+            if not len(lead.slots):
                 break
-            changes += self._beginning(found)
+            named = name_change(panel, among, lead, self._least_share, longest)
+            changes += self._beginning(named, lead.rising)
         del watch.incidents[:-_MOST_INCIDENTS]
-        if found.left_out > _MOST_LEFT_OUT:
+        if watch.incidents and share_left_out(panel, among) > _MOST_LEFT_OUT:
             watch.bounds[:] = [self._slide + 1]
         return tuple(changes)
 
@@ -163,16 +165,16 @@ class _Comparison:
                 count_known(self._panel, self._ids([incident.items]), among, np.array([True]))
         return changes
 
-    def _beginning(self, found: Found) -> list[Change]:
+    def _beginning(self, found: Named, rising: bool) -> list[Change]:
         names, incidents = self._context.vocabulary.names, self._watch.incidents
-        items = {names[each] for each in self._panel.ids[found.slots].tolist()}
-        new = Incident(tuple(sorted(items)), found.rising, self._slide, found.newest, self._size)
+        items = {names[each] for each in found.ids.tolist()}
+        new = Incident(tuple(sorted(items)), rising, self._slide, found.newest, self._size)
         related = (each for each in incidents if not items.isdisjoint(each.items))
         told = [each for each in related if self._is_same(each, new, found.overall)]
         for each in told:  # A change that goes on is remembered for longer, and not told again.
             incidents.remove(each)
         incidents.append(new)
-        if any(each.rising == new.rising for each in told):
+        if any(each.rising == rising for each in told):
             return []
         return [self._change(new, found.baseline)]
 
