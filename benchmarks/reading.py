@@ -28,7 +28,7 @@ EBBMINE = [sys.executable, "-m", "ebbmine"]
 FETCH = 5000
 NOW = 1_800_000_000_000
 
-# Its rows are sparse, which is the fastest way found to do this job with mlxtend.
+# It reads only the two columns and keeps its table sparse, as a careful user would.
 PEER = """
 import json, sys
 import pandas as pd
@@ -93,7 +93,8 @@ def whole_processes():
     show("Online Retail at 1%", ours)
     show("the same with pandas and mlxtend", theirs)
     assert counts(ours[2]) == counts(theirs[2]), "the answers differ"
-    print(f"\nThe same {len(counts(ours[2])):,} itemsets, {theirs[0] / ours[0]:.1f} times as fast.")
+    wall, cpu = theirs[0] / ours[0], theirs[1] / ours[1]
+    print(f"\nThe same itemsets, {wall:.1f} times as fast, with {cpu:.1f} times less CPU.")
 
 
 def counts(output):

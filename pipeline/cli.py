@@ -9,7 +9,6 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import import_module
-from types import ModuleType
 from typing import NoReturn
 
 from ..models.errors import EbbmineError, InputError, SettingsError
@@ -39,9 +38,13 @@ class _Parser(ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the process's own command line, or as a guest in another program, `arguments`."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _tune_process()
     set_up_logging("info", "text", stamped=False)
     try:
-        _run(list(sys.argv[1:] if arguments is None else arguments))
+        _run(list(arguments))
         sys.stdout.flush()
     except EbbmineError as error:
         log.error("%s", error)
@@ -117,15 +120,17 @@ def _run_command(command: str, arguments: list[str]) -> None:
     config = flags.pop("config")
     settings = load_settings(flags, config)
     set_up_logging(settings.log_level, settings.log_format, stamped=command in SERVICES)
-    _import_command(command).main(*files, settings)
+    import_module(f".commands.{command}", __package__).main(*files, settings)
 
 
-def _import_command(command: str) -> ModuleType:
-    """Importing numba makes many objects that live to the end, and a collection walks them all."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads spin, and nothing uses them.
+def _tune_process() -> None:
+    """Without this, a small job takes twice the CPU."""
+    # Importing numba makes many objects that live to the end, and a collection walks them all.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    return import_module(f".commands.{command}", __package__)
+    # Nothing here uses BLAS. Its threads would spin, and numba would import scipy to look for it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
 
 
 def _not_understood(unknown: list[str], parser: ArgumentParser) -> str:

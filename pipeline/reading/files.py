@@ -55,7 +55,7 @@ def _parquet(source: Source, settings: ReadingSettings) -> Iterator[Records]:
 
 
 def _text(source: Source, settings: ReadingSettings) -> Iterator[Records]:
-    pieces = read_text(source.stream, settings.encoding)
+    pieces = read_text(source, settings.encoding)
     first = next(pieces, "")
     if not settings.separator and is_json(first, source.suffix):
         return read_json(first, pieces, source.suffix, settings)

@@ -7,9 +7,11 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -27,6 +29,8 @@ GZIP_MAGIC = b"\x1f\x8b"
 
 class Source(NamedTuple):
     stream: io.BufferedReader
+    chunks: Iterator[bytes]
+    """The same bytes, for a reader that takes them all in turn."""
     seekable: bool
     suffix: str
     show_progress: Callable[[], object]
@@ -69,21 +73,24 @@ def open_source(file: str) -> Iterator[Source]:
             if raw.peek(2).startswith(GZIP_MAGIC):
                 stream = io.BufferedReader(gzip.GzipFile(fileobj=raw))
             suffix = Path(file.lower().removesuffix(".gz")).suffix
-            yield Source(stream, stream is raw and raw.seekable(), suffix, _progress(raw, stack))
+            chunks = iter(lambda: stream.read(BLOCK_SIZE), b"")
+            if stream is not raw and raw.seekable():  # A thread must not be left waiting on a pipe.
+                chunks = _one_ahead(chunks, stack.enter_context(ThreadPoolExecutor(1)))
+            yield Source(
+                stream, chunks, stream is raw and raw.seekable(), suffix, _progress(raw, stack)
+            )
     except (InputError, OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{'standard input' if file == '-' else file}: {reason}") from None
 
 
-def read_text(stream: io.BufferedReader, encoding: str) -> Iterator[str]:
+def read_text(source: Source, encoding: str) -> Iterator[str]:
     """Pieces of text, cut anywhere, in which every line ending is a newline."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    line, more, started = 1, True, False
-    while more:
-        data = stream.read(BLOCK_SIZE)
-        more = bool(data)
+    line, started = 1, False
+    for data in chain(source.chunks, [b""]):
         try:
-            text = decoder.decode(data, final=not more)
+            text = decoder.decode(data, final=not data)
         except UnicodeError as error:
             line += data[: getattr(error, "start", 0)].count(b"\n")
             raise _not_text(line, encoding) from None
@@ -108,6 +115,14 @@ def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
             line, text = line + block.lines, text[len(block.text) :]
     if text:
         yield Block(text if text.endswith("\n") else f"{text}\n", line)
+
+
+def _one_ahead(chunks: Iterator[bytes], thread: Executor) -> Iterator[bytes]:
+    """Decompress the next chunk while this one is parsed."""
+    coming = thread.submit(next, chunks, b"")
+    while chunk := coming.result():
+        coming = thread.submit(next, chunks, b"")
+        yield chunk
 
 
 def _count(mark: str, data: bytes) -> int:
