@@ -155,7 +155,7 @@ def test_a_wrong_password_is_named_but_not_shown(registry):
 
 
 def test_a_pipeline_reads_every_format_and_codec_and_waits_for_the_registry(
-    kafka, registry, tmp_path
+    kafka, registry, tmp_path, monkeypatch
 ):
     payloads = [serialize(registry.client) for serialize in (avro, protobuf, json_schema)]
     payloads.append(json.dumps({"order_lines": LINES}).encode())
@@ -167,14 +167,15 @@ def test_a_pipeline_reads_every_format_and_codec_and_waits_for_the_registry(
         for payload in payloads * 10:
             producer.produce(topics[number % 2], payload)
         assert producer.flush(30) == 0
+        del producer  # Or it outlives the broker, and complains.
 
     registry.failure = (503, b"busy")
     reading = {"items_field": "order_lines.sku", "schema_registry": registry.url}
     with LivePipeline(
         kafka, tmp_path, topic=",".join(topics), window=200, slide=200, **reading
     ) as pipeline:
-        variables = {"EBBMINE_SCHEMA_REGISTRY_AUTH": AUTH}
-        workers = [pipeline.start(role, variables=variables) for role in ("ingest", "window")]
+        monkeypatch.setenv("EBBMINE_SCHEMA_REGISTRY_AUTH", AUTH)
+        workers = [pipeline.start(role) for role in ("ingest", "window")]
         pipeline.until(lambda: "HTTP 503" in workers[0].log, *workers)
         registry.failure = None
         (report,) = pipeline.until(
