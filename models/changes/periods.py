@@ -42,16 +42,19 @@ def index_period(rows: Rows, universe: int, least: int) -> Period:
 def _index(offsets: Int64s, items: Int32s, counts: Int64s, least: int) -> Period:
     size = len(offsets) - 1
     words = -(-size // WORD)
-    most = min(len(counts), len(items)) + 1
-    ids, kept = np.empty(most, np.int32), np.empty(most, np.int32)
-    starts, frequent = np.empty(most, np.int32), np.empty(most, np.int32)
-    cursors = np.empty(len(counts), np.int32)  # Twice the next cell, plus one for a list.
-    present = common = length = 0
+    seen, present = np.empty(min(len(counts), len(items)) + 1, np.int32), 0
     for item in range(len(counts)):
-        count, at = counts[item], np.uint64(present)
-        ids[at], kept[at], starts[at], frequent[np.uint64(common)] = item, count, length, item
-        cursors[item] = 2 * length + (count < words)
-        present += count > 0
+        seen[np.uint64(present)] = item
+        present += counts[item] > 0
+    ids, kept = np.empty(present, np.int32), np.empty(present, np.int32)
+    starts, frequent = np.empty(present, np.int32), np.empty(len(items) // least + 1, np.int32)
+    cursors = np.empty(len(counts), np.int32)  # Twice the next cell, plus one for a list.
+    common = length = 0
+    for place in range(present):
+        item = np.uint32(seen[place])
+        count = counts[item]
+        ids[place], kept[place], starts[place] = item, count, length
+        cursors[item], frequent[np.uint64(common)] = 2 * length + (count < words), item
         common += count >= least
         length += min(count, words)
     cells = np.zeros(length, np.uint64)
@@ -66,7 +69,7 @@ def _index(offsets: Int64s, items: Int32s, counts: Int64s, least: int) -> Period
         cursors[np.uint32(items[place])] = cursor + 2 * listed
         cell = np.uint64((cursor >> 1) + (row >> 6 & (listed - 1)))
         cells[cell] |= bit ^ ((bit ^ np.uint64(row)) & np.uint64(-listed))
-    return Period(size, ids[:present], kept[:present], starts[:present], cells, frequent[:common])
+    return Period(size, ids, kept, starts, cells, frequent[:common])
 
 
 @helper

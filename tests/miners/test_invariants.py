@@ -24,7 +24,7 @@ MINERS = {
 @pytest.fixture(params=MINERS)
 def made(request):
     name, settings = MINERS[request.param]
-    return name, MiningSettings(min_support=0.04, **settings)
+    return name, MiningSettings(min_support=0.04, changes=True, **settings)
 
 
 def events(size, grouped, unique_ids=True):
@@ -43,6 +43,7 @@ def batch(columns, cut):
 @pytest.mark.parametrize("grouped", [False, True])
 def test_batches_restarts_and_provisional_reports_change_no_report(monkeypatch, made, grouped):
     monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    made = made[0], made[1].model_copy(update={"target": "i2" if grouped else None})
     columns, rng = events(6000, grouped), random.Random(1)
     steady = Miner(*made)
     wanted = steady.feed(batch(columns, slice(None)))
@@ -59,6 +60,8 @@ def test_batches_restarts_and_provisional_reports_change_no_report(monkeypatch, 
                 miner = Miner.restore(*made, head, stored)
     assert len(wanted) >= 14
     assert got == wanted
+    assert [each.rules() for each in got] == [each.rules() for each in wanted]
+    assert any(each.changes for each in wanted) == (made[0] == "window")
     assert miner.report("a" if grouped else None) == steady.report("a" if grouped else None)
 
 
