@@ -9,7 +9,7 @@ from itertools import pairwise, repeat
 import msgspec
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.partitioner import DefaultPartitioner
+from aiokafka.producer.message_accumulator import BatchBuilder
 
 from ...models.errors import EbbmineError
 from ...models.transactions import Transactions
@@ -27,7 +27,7 @@ DELIVERY_SECONDS = 30
 @asynccontextmanager
 async def open_sender(settings: KafkaSettings, topic: str) -> AsyncIterator["Sender"]:
     async with connect(settings) as admin:
-        partitions = await _partitions(admin, topic)
+        await _find_topic(admin, topic)
         producer = AIOKafkaProducer(
             **client_options(settings),
             enable_idempotence=True,
@@ -36,54 +36,42 @@ async def open_sender(settings: KafkaSettings, topic: str) -> AsyncIterator["Sen
         )
         try:
             await producer.start()
-            yield Sender(producer, topic, partitions)
+            yield Sender(producer, topic)
         finally:
             with suppress(TimeoutError):  # With the broker gone, it would retry for ever.
                 await asyncio.wait_for(producer.stop(), 1)
 
 
 class Sender:
-    """Keeps each group in one partition, and so in order. No groups are one group.
+    """Sends everything to the first partition, since only there is the order kept.
 
-    Event times travel in the value. As the records' timestamps, old ones would have the broker's
-    retention delete them within minutes.
+    Spread out, days of one partition's events could be mined before another's had been sent, which
+    would then be late. Event times travel in the value: as the records' timestamps, old ones would
+    have the broker's retention delete them within minutes.
     """
 
-    def __init__(self, producer: AIOKafkaProducer, topic: str, partitions: int) -> None:
+    def __init__(self, producer: AIOKafkaProducer, topic: str) -> None:
         self.sent = 0
-        self._producer, self._topic, self._partitions = producer, topic, list(range(partitions))
+        self._producer, self._topic = producer, topic
 
     async def send(self, transactions: Transactions) -> None:
         """Return once the broker has them all."""
+        batch, headers = self._producer.create_batch(), [FINISHED_HEADER]
+        for value in _encode(transactions):
+            # An empty batch takes a message of any size.
+            while not batch.append(timestamp=None, key=None, value=value, headers=headers):
+                await self._deliver(batch)
+                batch = self._producer.create_batch()
+        if batch.record_count():
+            await self._deliver(batch)
+
+    async def _deliver(self, batch: BatchBuilder) -> None:
         try:
-            for partition, messages in self._by_partition(transactions).items():
-                await self._deliver(partition, messages)
+            async with asyncio.timeout(DELIVERY_SECONDS):
+                await (await self._producer.send_batch(batch, self._topic, partition=0))
         except TimeoutError:
             raise EbbmineError(f"Kafka took nothing for {DELIVERY_SECONDS} seconds") from None
-
-    def _by_partition(self, transactions: Transactions) -> dict[int, list[bytes]]:
-        messages = _encode(transactions)
-        if transactions.groups is None:
-            return {0: list(messages)}
-        choose, choices = DefaultPartitioner(), self._partitions
-        homes = [choose(name.encode(), choices, choices) for name in transactions.group_names]
-        spread: dict[int, list[bytes]] = {}
-        for group, message in zip(transactions.groups.tolist(), messages, strict=True):
-            spread.setdefault(homes[group], []).append(message)
-        return spread
-
-    async def _deliver(self, partition: int, messages: list[bytes]) -> None:
-        headers, done = [FINISHED_HEADER], 0
-        while done < len(messages):
-            batch = self._producer.create_batch()
-            for position in range(done, len(messages)):
-                value = messages[position]
-                if not batch.append(timestamp=None, key=None, value=value, headers=headers):
-                    break
-            async with asyncio.timeout(DELIVERY_SECONDS):
-                await (await self._producer.send_batch(batch, self._topic, partition=partition))
-            done += batch.record_count()
-            self.sent += batch.record_count()
+        self.sent += batch.record_count()
 
 
 def _encode(transactions: Transactions) -> Iterator[bytes]:
@@ -98,10 +86,10 @@ def _encode(transactions: Transactions) -> Iterator[bytes]:
     return map(msgspec.json.Encoder().encode, map(Finished, baskets, times, groups))
 
 
-async def _partitions(admin: AIOKafkaAdminClient, topic: str) -> int:
+async def _find_topic(admin: AIOKafkaAdminClient, topic: str) -> None:
     """Like any producer, let the broker create a missing topic if that is its policy."""
     if not await partition_counts(admin, [topic]):
         await partition_counts(admin, [topic], auto_create=True)
         if await wait_for_topics(admin, [topic], seconds=2):
             log.info("The broker created the topic %s.", topic)
-    return (await require_topics(admin, [topic]))[topic]
+    await require_topics(admin, [topic])

@@ -9,7 +9,8 @@ from typing import Any
 
 from ..kafka.connection import silence_client_logs
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_UNDER_NOHUP = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+SIGNALS = (signal.SIGINT, signal.SIGTERM, *([] if _UNDER_NOHUP else [signal.SIGHUP]))
 
 
 def interrupt_on_termination() -> None:

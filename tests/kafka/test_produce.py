@@ -39,12 +39,13 @@ def test_every_basket_arrives_once_and_in_order_however_many_partitions(kafka, n
     assert [json.loads(each.value)["items"] for each in records_of(kafka, topic, 3)] == baskets
 
 
-def test_a_group_keeps_to_one_partition_and_old_times_do_not_age_the_records(kafka, new_topic):
+def test_groups_stay_in_time_order_and_old_times_do_not_age_the_records(kafka, new_topic):
     topic, started = new_topic(partitions=4), time.time()
     ebbmine("produce", "-", "--broker", kafka, "--topic", topic, *GROUPED, input=ORDER_LINES)
     records = records_of(kafka, topic, 4)
     values = [json.loads(record.value) for record in records]
-    assert len({(v["group"], r.partition) for v, r in zip(values, records, strict=True)}) == 3
+    assert {record.partition for record in records} == {0}
+    assert [value["group"] for value in values] == ["York", "Leeds", "Hull"] * 16
     assert min(value["time"] for value in values) == 1_291_161_600_000
     assert min(record.timestamp for record in records) >= (started - 1) * 1000
 
@@ -82,8 +83,9 @@ def test_a_topic_that_the_broker_will_not_create_is_named(kafka):
 
 
 def test_a_message_that_the_topic_refuses_fails_the_command(kafka):
-    topic = create_topic(kafka, unique_name(), config={"max.message.bytes": "70"})
-    done = ebbmine("produce", "-", "--broker", kafka, "--topic", topic, input="tea,milk\n")
+    topic = create_topic(kafka, unique_name(), config={"max.message.bytes": "1000"})
+    above_a_batch = json.dumps([f"{number:0100}" for number in range(6000)])
+    done = ebbmine("produce", "-", "--broker", kafka, "--topic", topic, input=above_a_batch)
     assert done.returncode == 1
     assert "Sent 0 transactions" in done.stderr
     assert "MessageSizeTooLarge" in done.stderr.splitlines()[-1]
