@@ -111,12 +111,13 @@ def _visit_all(
         holders[entry] = entry
     # By item, for the node at hand: the first entry with it, and how many entries there are.
     firsts, tally = np.empty(alphabet, np.int32), np.zeros(alphabet, np.int32)
-    seen, filled = np.empty(alphabet, np.int32), np.zeros(alphabet, np.int64)
-    waiting, depths = np.zeros((2, _DEEPEST * alphabet + 1), np.int32)
+    seen, filled = np.empty(alphabet + 1, np.int32), np.zeros(alphabet, np.int64)
+    waiting, depths = np.empty((2, _DEEPEST * alphabet + 1), np.int32)
     subsets = np.zeros((_DEEPEST, _DEEPEST), np.int32)  # By depth: the path less each item.
 
     nodes.parents[_ROOT], nodes.items[_ROOT], nodes.counts[_ROOT] = _ROOT, _NONE, np.inf
     nodes.first[_ROOT], nodes.end[_ROOT] = 0, len(counts)
+    waiting[0], depths[0] = _ROOT, 0
     pending = made = 1
     linked = rules = 0
     while pending:
@@ -182,6 +183,12 @@ def _survey(listed: _Listed, holders: Int32s, firsts: Int32s, tally: Int32s, see
                 firsts[item], seen[size] = entry, item
                 size += 1
             tally[item] += 1
+    if 32 * size > len(tally):
+        size = 0
+        for each in range(len(tally)):
+            seen[np.uint64(size)] = each
+            size += tally[each] > 0
+        return size
     gap = size
     while gap > 1:  # Shell's sort, which compiles in a fraction of the time of numba's own.
         gap = max(gap * 5 // 16, 1)

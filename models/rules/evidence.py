@@ -90,7 +90,9 @@ class Evidence:
         _, _, both, antecedent, consequent = rules.tallies
         scale = self._observations / (rules.total or 1)
         log_p = log_fisher(both, antecedent, consequent, rules.total, scale)
-        order = np.lexsort((-rules.tallies.confidence, log_p))[:top]
+        # A rule ties with its converse, and the more confident leads. Integers sort far faster.
+        ranks = 2 * np.unique(log_p, return_inverse=True)[1] + (antecedent > consequent)
+        order = np.sort(ranks * len(ranks) + np.arange(len(ranks)))[:top] % max(len(ranks), 1)
         return replace(rules, tallies=rules.tallies.take(order), log_p=log_p[order])
 
 

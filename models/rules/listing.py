@@ -40,8 +40,8 @@ class Tallies(NamedTuple):
     antecedent: Floats
     consequent: Floats
 
-    def take(self, chosen: Int64s | Bools | slice) -> "Tallies":
-        return Tallies._make(column[chosen] for column in self)
+    def take(self, chosen: Int64s) -> "Tallies":
+        return Tallies._make(column.take(chosen, axis=0) for column in self)
 
     @property
     def sizes(self) -> Int64s:
@@ -86,9 +86,9 @@ class Rules(Sequence[Rule]):
         tallies, leading = self.tallies.take(chosen), int((chosen < self.leading).sum())
         return replace(self, tallies=tallies, log_p=self.log_p[chosen], leading=leading)
 
-    def columns(self, span: slice = slice(None)) -> dict[str, Any]:
+    def columns(self) -> dict[str, Any]:
         """The fields of `Rule`: lists of lists of names, and arrays of numbers."""
-        tallies, names, total = self.tallies.take(span), self.names, self.total
+        tallies, names, total = self.tallies, self.names, self.total
         antecedents, consequents, both, antecedent, consequent = tallies
         confidence = tallies.confidence
         # Densities that should be equal may differ by rounding, which must not turn a sign.
@@ -109,7 +109,7 @@ class Rules(Sequence[Rule]):
             "conviction": np.where(confidence < 1, conviction, np.inf),
             "kulczynski": (confidence + both / consequent) / 2,
             "risk_ratio": np.where(without > 0, risk_ratio, 1.0),
-            "p_value": np.exp(self.log_p[span]),
+            "p_value": np.exp(self.log_p),
         }
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -137,7 +137,9 @@ class Rules(Sequence[Rule]):
         if not isinstance(index, slice):
             index = range(len(self))[index]
             return self[index : index + 1][0]
-        antecedents, consequents, *measures = self.columns(index).values()
+        antecedents, consequents, *measures = (
+            self.take(np.arange(*index.indices(len(self)))).columns().values()
+        )
         sides = map(tuple, antecedents), map(tuple, consequents)
         return list(map(Rule, *sides, *(each.tolist() for each in measures)))
 

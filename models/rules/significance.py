@@ -1,6 +1,6 @@
 """How unlikely a count is by chance, and what searching for it does to that."""
 
-from math import exp, lgamma, log, log1p
+from math import exp, lgamma, log, log1p, tau
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...gpu_kernels.jit import helper, kernel
 Counts = Floats | Int64s
 
 _NEGLIGIBLE = 1e-13
+_HALF_LOG_TAU = log(tau) / 2
 
 
 def log_fisher(
@@ -75,4 +76,14 @@ def _log_tail(both: float, one: float, other: float, neither: float) -> float:
 
 @helper
 def _log_choose(taken: float, left: float) -> float:
-    return lgamma(taken + left + 1) - lgamma(taken + 1) - lgamma(left + 1)
+    return _log_factorial(taken + left) - _log_factorial(taken) - _log_factorial(left)
+
+
+@helper
+def _log_factorial(n: float) -> float:
+    """Stirling's series, which is as exact as `lgamma` from 32 on, and three times as fast."""
+    if n < 32:
+        return lgamma(n + 1)
+    inverse = 1 / n
+    series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse / 1260))
+    return (n + 0.5) * log(n) - n + _HALF_LOG_TAU + series
