@@ -1,6 +1,8 @@
 """What the agents tell Prometheus. Each process is one role, so no metric names its role."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 LAG = Gauge("ebbmine_lag", "Records waiting to be read.", ["topic", "partition"])
 LOSSES = Counter("ebbmine_losses", "Losses of messages or state passed over by accept-loss.")

@@ -67,6 +67,13 @@ def slow(seconds):
     Stream.take = lambda stream, record: time.sleep(float(seconds)) or take(stream, record)
 
 
+def slow_to_load(seconds):
+    from ebbmine.agents import mining
+
+    load = mining.newest_checkpoint
+    mining.newest_checkpoint = lambda table: time.sleep(float(seconds)) or load(table)
+
+
 def restless(seconds):
     """SIGUSR1 makes it leave its group and come back so much later: two real rebalances, without
     the cost of a new process. It logs each generation that it joins."""

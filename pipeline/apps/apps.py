@@ -8,7 +8,7 @@ from ..kafka.connection import faust_options
 from ..kafka.topics import Topics
 from ..settings import Settings
 from .cluster import LARGEST_OUTPUT, group_name
-from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp
+from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp, PromptTables
 
 
 def ingest_app(settings: Settings) -> PollingApp:
@@ -46,6 +46,7 @@ def _app(settings: Settings, **options: Any) -> PollingApp:
         group_name(settings.name, settings.role),
         **faust_options(settings),
         **options,
+        TableManager=PromptTables,
         web_enabled=False,
         topic_allow_declare=False,
         topic_disable_leader=True,

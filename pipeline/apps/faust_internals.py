@@ -24,6 +24,7 @@ from aiokafka.errors import (
     OffsetOutOfRangeError,
 )
 from faust.stores.rocksdb import RocksDBOptions, Store
+from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from mode.utils.queues import FlowControlEvent
@@ -259,6 +260,13 @@ class _KeepingFlowControl(FlowControlEvent):
         # Resuming empties every queue, and recovery does it while records flow.
         if not self.is_active():
             super().resume()
+
+
+class PromptTables(TableManager):
+    async def on_start(self) -> None:
+        """Faust's own first sleeps for a second, in case more tables are yet to be declared."""
+        await self._update_channels()
+        await self.recovery.start()
 
 
 class PollingApp(faust.App):

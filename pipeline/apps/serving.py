@@ -13,6 +13,7 @@ from aiokafka.errors import KafkaError
 
 from ...agents.batches import SourceTopic
 from ...models.errors import EbbmineError, SettingsError
+from ...models.window.device import Device
 from ..cli import DONE, FAILED, REFUSED
 from ..compiling import announce_compiling
 from ..kafka.connection import connect
@@ -59,6 +60,8 @@ def serve(settings: Settings, lifeline: int | None = None) -> NoReturn:
 
 
 async def _serve(settings: Settings, lifeline: int | None) -> None:
+    if settings.role == "window":
+        Device(settings.device)  # Refuses cuda without a GPU before the group is disturbed.
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(connect(settings))
         known = await cluster.prepare(admin, settings)
@@ -130,7 +133,7 @@ async def _run(app: PollingApp) -> NoReturn:
 
 
 async def _rehearse(settings: Settings) -> None:
-    """Ends only by failing, as when `--device cuda` finds no GPU."""
+    """Ends only by failing."""
     await asyncio.to_thread(rehearse, settings)
     await asyncio.Future()
 

@@ -55,7 +55,8 @@ async def _reset(settings: Settings) -> None:
 
 async def _check_stopped(admin: AIOKafkaAdminClient, groups: list[str]) -> None:
     for _ in range(WAIT_SECONDS * 4):
-        answers = await admin.describe_consumer_groups(groups)
+        # One at a time: aiokafka misreads an answer that describes several.
+        answers = [(await admin.describe_consumer_groups([group]))[0] for group in groups]
         busy = [
             name for each in answers for _, name, _, _, _, members, *_ in each.groups if members
         ]

@@ -11,7 +11,7 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 from kafka_plugin import create_topic
-from live_pipeline import BRISK, ROLES, LivePipeline, is_frozen, metric
+from live_pipeline import BRISK, ROLES, LivePipeline, get, is_frozen, metric
 from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, sales
 from streams import drifting
 
@@ -152,9 +152,12 @@ def test_a_slow_miner_gains_lag_but_no_memory_and_fails_loudly_if_overtaken(kafk
         pipeline.send([[rng.randbytes(2000).hex()] for _ in range(200)])
         ingest, miner = (
             pipeline.start("ingest"),
-            pipeline.start("window", "slow:0.1", metrics_port=port),
+            pipeline.start("window", "slow:0.1,slow_to_load:1", metrics_port=port),
         )
+        pipeline.until(lambda: get(port, "/live")[0] == 200, miner)
+        assert get(port, "/ready")[0] == 503
         batches = pipeline.catch_up(ingest, miner, miners=["window"])
+        assert get(port, "/ready")[0] == 200
         ingest.stop()
         largest = max((record.value for record in batches), key=len)
         assert len(largest) > 500_000

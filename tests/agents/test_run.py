@@ -25,6 +25,7 @@ from streams import drifting, fimi
 
 from ebbmine.deploy.local_kafka import free_port
 from ebbmine.models.quantities import iso_time
+from ebbmine.pipeline.commands import reset
 from ebbmine.pipeline.kafka.topics import partition_counts
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/net/tcp").exists(), reason="needs Linux")
@@ -218,12 +219,17 @@ def test_a_registry_that_is_down_makes_ingest_wait(kafka, tmp_path):
         assert not pipeline.read(pipeline.topics.dead_letter)
 
 
-def test_settings_that_the_state_cannot_serve_are_refused_until_a_reset(kafka, tmp_path):
+def test_settings_that_the_state_cannot_serve_are_refused_until_a_reset(
+    kafka, tmp_path, monkeypatch
+):
     with LivePipeline(kafka, tmp_path, **BY_COUNT, **BRISK) as pipeline:
         where = flags_of({name: pipeline.given[name] for name in ("broker", "name", "state_dir")})
         pipeline.send(list(islice(sales(0), 250)))
         workers = pipeline.start("ingest"), pipeline.start("window")
         batches = pipeline.catch_up(*workers, miners=["window"])
+        with monkeypatch.context() as patch:
+            patch.setattr(reset, "WAIT_SECONDS", 1)
+            assert "Stop the pipeline first" in ebbmine("reset", *where, "--yes").errors
         for worker in workers:
             worker.stop()
 
