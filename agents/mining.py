@@ -39,11 +39,10 @@ class MiningAgent:
 
     async def assign(self, claims: Mapping[Partition, Claim]) -> dict[Partition, int]:
         """A partition that comes straight back goes on from memory, and need not be rewritten."""
-        self._owned = {
-            source: owned
-            for source, owned in self._owned.items()
-            if source in claims and owned.checkpoints.is_alone(claims[source].table)
-        }
+        for source, owned in list(self._owned.items()):
+            is_alone = owned.checkpoints.is_alone
+            if source not in claims or not await asyncio.to_thread(is_alone, claims[source].table):
+                del self._owned[source]
         for source in sorted(claims.keys() - self._owned.keys()):
             self._owned[source] = await asyncio.to_thread(
                 _OwnedPartition, source, claims[source], self._plan, self._outlet

@@ -22,16 +22,16 @@ def step_of(messages):
 
 
 def interrupt(number, step):
-    """Signal this process in the second checkpoint, or commit: `step` is done, or for a step of
-    many messages half done, and nothing after it."""
+    """Signal this process once, when it next reaches `step` after its first commit. A step of
+    many messages is half done."""
     deliver, commit = FaustOutlet.deliver, FaustOutlet.commit
-    commits = []
+    commits, strikes = [], []
 
     def due(reached):
-        return reached == step and len(commits) == 1
+        return reached == step and commits and not strikes
 
     def strike():
-        commits.append("no more")
+        strikes.append(step)
         os.kill(os.getpid(), number)
 
     async def rigged_deliver(outlet, messages):
