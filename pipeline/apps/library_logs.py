@@ -11,11 +11,12 @@ ROUTINE = (
     "GroupCoordinatorNotAvailableError",
     "NotLeaderForPartitionError",
     "because it is rebalancing",
+    "Thread keepalive is not responding",
 )
 
 
 def ration_library_logs() -> None:
-    """Each line of their code is heard once a minute, and what happens at every start never."""
+    """Each line of their code is heard once a minute, and what needs no action never."""
     last_heard: dict[tuple[str, str, int], float] = {}
 
     def is_due(record: logging.LogRecord) -> bool:
