@@ -9,6 +9,7 @@ MILLISECONDS = {"w": 604_800_000, "d": 86_400_000, "h": 3_600_000, "m": 60_000, 
 LONGEST_SPAN = 10**13  # Three centuries of milliseconds, so that sums of times stay dates.
 NO_TIME = -(2**62)  # Earlier than any time, and safe to subtract from.
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SHARE = re.compile(r"([-+]?(?:\d+/[1-9]\d*|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?))\s*(%?)")
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
 
 
@@ -28,10 +29,9 @@ class Span(NamedTuple):
 def parse_share(value: object) -> Fraction:
     """Read `1%` or `0.01` exactly. A float is taken as it prints, so 0.07 is 7/100."""
     text = str(value).strip()
-    try:
-        share = Fraction(text[:-1]) / 100 if text.endswith("%") else Fraction(text)
-    except (ValueError, ZeroDivisionError):
-        raise ValueError(f"{text!r} is not a share such as 1% or 0.01") from None
+    if not (written := _SHARE.fullmatch(text)):
+        raise ValueError(f"{text!r} is not a share such as 1% or 0.01")
+    share = Fraction(written[1]) / (100 if written[2] else 1)
     if not 0 < share <= 1:
         raise ValueError(f"must be above 0 and at most 100%, written as 1% or 0.01, not {text}")
     return share

@@ -19,8 +19,8 @@ from .tree import TreePart, grow_tree
 
 _PRUNED_SHARE = 0.01  # Of the threshold: the most density that pruning may have dropped.
 _FORGOTTEN = 1e-12  # A group this faint changes no later support by a digit that is compared.
-_ROUNDING = 1 - 2**-40  # So that an itemset exactly on the threshold is not lost to rounding.
-_FRESH_BITS, _MOST_BITS = 51, 61  # The total weight's size, when a scale is chosen and at most.
+_ROUNDING = 1 - 1e-10  # So that an itemset exactly on the threshold is not lost to rounding.
+_FRESH_BITS, _MOST_BITS = 45, 61  # The total weight's size, when a scale is chosen and at most.
 
 
 class Scale(NamedTuple):

@@ -9,11 +9,12 @@ from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import Bitmap, Extensions
 from ...gpu_kernels.counting import count_extensions
 from .harvest import Harvest, lone_find
-from .levels import ALL, NO_NODE, Candidates, Finds, Nodes, branch, propose, settle
+from .levels import ALL, CLOSED, NO_NODE, Candidates, Finds, Limits, Nodes, branch, propose, settle
 from .pairs import Choices, frequent_pairs
 from .table import Table
 
 _ROOM = 2**22  # Candidates at a time. A larger level is searched in pieces, and is not remembered.
+_WIDE, _TRIED = 100, 16
 _NOTHING = Candidates._make(
     np.zeros(0, kind) for kind in (np.int64, np.int32, np.int64, np.bool_, np.int32)
 )
@@ -70,12 +71,37 @@ def explore(
             fresh = Extensions(*itemsets, ~candidates.carried)
             table.columns.count(fresh, candidates.counts)
 
-        finds, branching = settle(nodes, candidates, above, codes, limits)
+        finds, branching = settle(nodes, choices, candidates, above, codes, limits)
         harvest.add(finds)
         children, choices = branch(nodes, choices, candidates, branching, table.pairs, limits)
+        if len(choices.slots) > _WIDE * len(finds.counts) and limits.kind != ALL:
+            _rule_out_repeats(table, children, choices, limits)
         if len(children.counts):
             waiting.append((children, choices, finds))
     return levels
+
+
+def _rule_out_repeats(table: Table, nodes: Nodes, choices: Choices, limits: Limits) -> None:
+    """Zero the count of each node that one of its first few higher slots is perfect for.
+
+    On long baskets most nodes are such, and each would have hundreds of extensions counted.
+    """
+    spans = nodes.spans.copy()
+    spans[:, 3] = np.minimum(spans[:, 3], spans[:, 2] + _TRIED)
+    spans[:, :2] = spans[:, 2:3]
+    rest = nodes._replace(spans=spans, earlier=np.full_like(nodes.earlier, NO_NODE))
+    while len(rest.counts):
+        tried = propose(
+            rest, choices, table.pairs, _NOTHING, limits._replace(kind=CLOSED), _ROOM + _TRIED
+        )
+        done = len(tried.starts) - 1
+        table.columns.count(
+            Extensions(rest.paths[:done], tried.starts, tried.slots, ~tried.carried), tried.counts
+        )
+        owners = np.repeat(np.arange(done), np.diff(tried.starts))
+        rest.counts[owners[tried.counts == rest.counts[owners]]] = 0
+        rest = rest.after(done)
+    choices.bounds[nodes.spans[nodes.counts == 0, 1]] *= -1
 
 
 def _single_items(

@@ -6,7 +6,8 @@ slots, so the widest branches have the fewest rows.
 An extension with the node's own count is perfect: the same rows hold it. A perfect lower slot
 joins the node's itemset and is never branched on, which is why closed itemsets are found without
 listing the frequent ones. A perfect higher slot shows that the same closed itemset, and all below
-it, is reached by another path, so the node is dropped.
+it, is reached by another path, so the node is dropped. Its slot then need not be tried as a higher
+one by its siblings, since the slot that dropped it is perfect wherever it would be.
 """
 
 from typing import NamedTuple
@@ -92,7 +93,8 @@ def propose(
             end = spans[done, part + 1] if count >= threshold else 0
             for choice in range(np.uint64(spans[done, part]), np.uint64(end)):
                 slot = choices.slots[choice]
-                bound = min(choices.bounds[choice], pairs[pair_place(own, slot)])
+                bound = choices.bounds[choice] if part else abs(choices.bounds[choice])
+                bound = min(bound, pairs[pair_place(own, slot)])
                 slots[np.uint64(size)], counts[np.uint64(size)] = slot, bound
                 size += bound >= needed
 
@@ -119,7 +121,12 @@ def propose(
 
 @kernel
 def settle(
-    nodes: Nodes, candidates: Candidates, above: Finds, codes: Int32s, limits: Limits
+    nodes: Nodes,
+    choices: Choices,
+    candidates: Candidates,
+    above: Finds,
+    codes: Int32s,
+    limits: Limits,
 ) -> tuple[Finds, Int64s]:
     """The finds among the nodes, and for each its node if it may branch, or else `NO_NODE`."""
     starts, slots, counts, _, _ = candidates
@@ -141,6 +148,8 @@ def settle(
             highest = max(highest, 0 if same else counts[each])
             perfect, repeated = perfect | same, repeated | (same & ~lower)
             fertile |= lower & ~same & (counts[each] >= limits.threshold)
+        if repeated and nodes.paths.shape[1] > 1:
+            choices.bounds[nodes.spans[node, 1]] = -count
         if repeated or count < limits.threshold:
             continue
         start = offsets[found]
@@ -204,7 +213,7 @@ def branch(
             slot, at = choices.slots[choice], np.uint64(min(each, end - 1))
             counted = slots[at] == slot
             bound = min(choices.bounds[choice], pairs[pair_place(own, slot)])
-            bound = counts[at] if counted else bound
+            bound = min(bound, counts[at]) if counted else bound
             new.slots[np.uint64(chosen)], new.bounds[np.uint64(chosen)] = slot, bound
             chosen += bound >= threshold
             each += counted
@@ -225,7 +234,7 @@ def branch(
     children = Nodes(
         paths[:born], child_counts[:born], spans[:born], parents[:born], earlier[:born]
     )
-    return children, new
+    return children, Choices(new.slots[:chosen], new.bounds[:chosen], new.universe)
 
 
 @helper

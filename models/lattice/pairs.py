@@ -19,6 +19,7 @@ class Choices(NamedTuple):
 
     slots: Int32s
     bounds: Int64s
+    """Negated where the slot is of use only as a lower one."""
     universe: int
     """How many slots there are."""
 

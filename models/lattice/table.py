@@ -63,7 +63,7 @@ class Table:
         self.pairs: PairCounts = np.zeros(shape.pairs + 1, np.int64 if shape.weighted else "i4")
         self._row_pairs = self.pairs[: 0 if shape.dense or not shape.paired else None]
         self._width = whole_lines(shape.words)
-        self._weights = np.zeros(self._width * WORD, np.int64) if shape.weighted else None
+        self._weights = self._blank_weights(self._width)
         self._free = np.arange(self._width)
         self._words: dict[Hashable, Int64s] = {}
         self._all_pairs: Extensions | None = None
@@ -115,6 +115,9 @@ class Table:
         self.columns.write(first, np.arange(self._width), columns)
         self._count_new_pairs(first)
 
+    def _blank_weights(self, words: int) -> Int64s | None:
+        return blank_columns(1, words * WORD)[0].view(np.int64) if self.shape.weighted else None
+
     def _place(self, block: Hashable, rows: Rows) -> Int64s:
         needed = words_for(rows.size)
         words, self._free = self._free[:needed].copy(), self._free[needed:]
@@ -127,7 +130,7 @@ class Table:
     ) -> Bitmap:
         columns = blank_columns(len(self.items), added + lost)
         width = columns.shape[1]
-        weights = np.zeros(width * WORD, np.int64) if self.shape.weighted else None
+        weights = self._blank_weights(width)
         for sign, start, parts in (1, 0, entering), (-1, added, leaving):
             for rows in parts:
                 words = np.arange(start, start + words_for(rows.size))

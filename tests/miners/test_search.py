@@ -32,13 +32,16 @@ def expected(rows, least, kind, *, budget=10**6, max_size=99, min_size=1, includ
     return [pair for pair in listed(least, kind) if len(pair[0]) >= min_size][:top], least
 
 
-@pytest.fixture(params=["one table", "bands", "small pieces"])
+@pytest.fixture(params=["one table", "bands", "small pieces", "wide nodes"])
 def strategy(request, monkeypatch):
     if request.param == "bands":
         monkeypatch.setattr(once, "_SMALL_TABLE", 40)
         monkeypatch.setattr(once, "_BYTES_PER_OCCURRENCE", 0)
     if request.param == "small pieces":
         monkeypatch.setattr(explore, "_ROOM", 0)
+    if request.param == "wide nodes":
+        monkeypatch.setattr(explore, "_WIDE", 0)
+        monkeypatch.setattr(explore, "_TRIED", 2)
 
 
 @pytest.mark.parametrize("kind", KINDS)
