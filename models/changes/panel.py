@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s, Words
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import LINE, NO_ITEM, WORD
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import load, popcounts, store, total, zeros
@@ -44,17 +44,16 @@ def lay_out(periods: Sequence[Period], hashes: Words, known: Int32s, finds: Int3
 
 
 @kernel
-def count_known(panel: Panel, itemsets: Int32s, among: Words, left_out: Bools) -> Int64s:
-    """Count padded itemsets of ids by period, and take the holders of some out of `among`."""
+def count_known(panel: Panel, itemsets: Int32s) -> tuple[Words, Int64s]:
+    """For each padded itemset of ids, the transactions that hold it, and its counts by period."""
+    holders = np.empty((len(itemsets), len(panel.everyone)), np.uint64)
     counts = np.empty((len(itemsets), len(panel.sizes)), np.int64)
-    slots, holders = np.empty(itemsets.shape[1], np.int32), np.empty(len(among), np.uint64)
+    slots = np.empty(itemsets.shape[1], np.int32)
     for each in range(len(itemsets)):
         size = slots_of(panel.ids, itemsets[each], slots)
-        narrow(panel.columns, panel.everyone, slots[:size], holders)
-        tally(panel.starts, holders, holders, counts[each])
-        for word in range(len(among) if left_out[each] else 0):
-            among[word] &= ~holders[word]
-    return counts
+        narrow(panel.columns, panel.everyone, slots[:size], holders[each])
+        tally(panel.starts, holders[each], holders[each], counts[each])
+    return holders, counts
 
 
 @kernel

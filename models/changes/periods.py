@@ -51,7 +51,7 @@ def _index(offsets: Int64s, items: Int32s, counts: Int64s, least: int) -> Period
     cursors = np.empty(len(counts), np.int32)  # Twice the next cell, plus one for a list.
     common = length = 0
     for place in range(present):
-        item = np.uint32(seen[place])
+        item = seen[place]
         count = counts[item]
         ids[place], kept[place], starts[place] = item, count, length
         cursors[item], frequent[np.uint64(common)] = 2 * length + (count < words), item

@@ -17,10 +17,10 @@ from ...gpu_kernels.bitmap import NO_ITEM
 from ..rows import DROPPED, join_rows
 from ..stream import Context
 from .change import Change
-from .contrast import LEAST_ODDS_RATIO, divergence, has_moved
 from .naming import Named, name_change
 from .panel import MOST_PERIODS, count_known, lay_out, share_left_out
 from .periods import Period, index_period
+from .review import TURNED, review
 from .search import LONGEST, strongest_change
 
 _ENOUGH_ROWS = 128  # For a period to end before it has lasted its part of the window.
@@ -29,8 +29,6 @@ _LEAST_COUNT = 7  # In a period. A change in something rarer is hardly ever sign
 _MOST_BEGINNINGS = 5  # In a period. Others that last are told in the next.
 _MOST_INCIDENTS = 100
 _MOST_LEFT_OUT = 0.3  # Past this share the stream is another, and the baseline starts again.
-_EVIDENCE_OF_TURN = 12  # Needs no allowance for a search, only for having been found.
-_ESCALATION = 4  # The odds ratio at which a change that goes on is news again.
 
 
 class Incident(Struct, array_like=True):
@@ -145,24 +143,17 @@ class _Comparison:
     def _follow_incidents(self, among: Words) -> list[Change]:
         """Leave out those that the baseline has yet to pass, and see what has become of each."""
         incidents, bounds, changes = self._watch.incidents, self._watch.bounds, []
-        recent = np.array([incident.slide >= bounds[0] for incident in incidents])
-        counts = count_known(self._panel, self._known, among, recent)
-        for incident, count in zip(incidents, counts[:, 0].tolist(), strict=True):
-            levels = count, self._size, incident.count, incident.size
-            rising = count * incident.size > incident.count * self._size
-            goes_on = rising == incident.rising
-            if (
-                goes_on and incident.slide == bounds[-2] - 1
-            ):  # It may have begun late in its period.
-                incident.count, incident.size = count, self._size
-            elif has_moved(*levels, rising, _ESCALATION if goes_on else LEAST_ODDS_RATIO) and (
-                abs(divergence(*levels)) > _EVIDENCE_OF_TURN
-            ):
-                baseline = incident.count / incident.size
-                incident.rising, incident.slide = rising, self._slide
-                incident.count, incident.size = count, self._size
+        states = np.array([(each.rising, each.slide, each.count, each.size) for each in incidents])
+        holders, counts = count_known(self._panel, self._known)
+        turns = review(holders, counts, states, self._size, (bounds[0], bounds[-2]), among)
+        for place in np.flatnonzero(turns).tolist():
+            incident = incidents[place]
+            baseline = incident.count / incident.size
+            incident.count, incident.size = int(counts[place, 0]), self._size
+            if turns[place] == TURNED:
+                incident.rising = incident.count / incident.size > baseline
+                incident.slide = self._slide
                 changes.append(self._change(incident, baseline))
-                count_known(self._panel, self._ids([incident.items]), among, np.array([True]))
         return changes
 
     def _beginning(self, found: Named, rising: bool) -> list[Change]:
@@ -180,8 +171,7 @@ class _Comparison:
 
     def _is_same(self, old: Incident, new: Incident, count: int) -> bool:
         """Whether they share most of their transactions."""
-        panel, itemsets = self._panel, self._ids([old.items, old.items + new.items])
-        counts = count_known(panel, itemsets, panel.everyone, np.zeros(2, np.bool_))
+        _, counts = count_known(self._panel, self._ids([old.items, old.items + new.items]))
         own, shared = counts.sum(axis=1).tolist()
         return bool(2 * shared > max(own, count))
 

@@ -189,5 +189,5 @@ def test_periods_side_by_side_count_any_itemset(universe):
     pairs = np.column_stack((rng.integers(5, size=40), np.arange(40)))
     known = ids[pairs].astype(np.int32)
     panel = lay_out(periods, np.arange(universe, dtype=np.uint64), known, known[:0])
-    counts = count_known(panel, known, panel.everyone, np.zeros(40, np.bool_))
+    _, counts = count_known(panel, known)
     assert counts.tolist() == [[t[:, pair].all(axis=1).sum() for t in tables] for pair in pairs]
