@@ -4,6 +4,7 @@ Every call that an agent makes to Kafka is a point at which a test can kill or f
 """
 
 import asyncio
+import atexit
 import json
 import random
 from collections import defaultdict
@@ -28,6 +29,8 @@ from ebbmine.pipeline.settings import Settings
 ROLES = ("ingest", *MINERS)
 SOURCE = "source"
 MESSAGE_LIMIT = 2**20
+LOOP = asyncio.new_event_loop()
+atexit.register(LOOP.close)
 
 
 class Record(NamedTuple):
@@ -100,7 +103,7 @@ class Worker:
             table = Table(driver.logs[driver.topics.state(self.role), source.partition])
             committed = driver.committed.get((self.role, source))
             claims[source] = Claim(driver.logs[source].first, committed, table)
-        self.positions = driver.loop.run_until_complete(self.agent.assign(claims))
+        self.positions = LOOP.run_until_complete(self.agent.assign(claims))
         return self
 
     def poll(self, most=10_000, only=None):
@@ -127,10 +130,9 @@ class Worker:
         self._run(self._task)
 
     def _run(self, work):
-        loop = self.driver.loop
-        self._task, self._freezing = asyncio.ensure_future(work, loop=loop), loop.create_future()
+        self._task, self._freezing = asyncio.ensure_future(work, loop=LOOP), LOOP.create_future()
         either = asyncio.wait([self._task, self._freezing], return_when=asyncio.FIRST_COMPLETED)
-        loop.run_until_complete(either)
+        LOOP.run_until_complete(either)
         if self._task.done():
             try:
                 self._task.result()
@@ -141,7 +143,7 @@ class Worker:
         mishap, self._mishap = self._mishap[0], None
         if mishap == "kill":
             raise KilledError
-        self._thaw = self.driver.loop.create_future()
+        self._thaw = LOOP.create_future()
         self._freezing.set_result(None)
         await self._thaw
 
@@ -180,13 +182,6 @@ class Driver:
         self.committed, self.sent = {}, {}
         self.now = 1_800_000_000_000
         self.random = random.Random(seed)
-        self.loop = asyncio.new_event_loop()
-
-    def __del__(self):
-        for task in asyncio.all_tasks(self.loop):
-            task.cancel()
-            self.loop.run_until_complete(asyncio.wait([task]))
-        self.loop.close()
 
     def inputs(self, role):
         names = self.settings.topic if role == "ingest" else [self.topics.batches]

@@ -83,7 +83,19 @@ def quiet_replay(miner, settings, batch_records):
     reports = (
         each for record in batch_records for each in streams[record.partition].take(record.value)
     )
-    return as_final_reports(reports, settings)
+    finals = as_final_reports(reports, settings)
+    assert sum(stream.rows for stream in streams.values()) == len(_origins(batch_records))
+    return finals
+
+
+def _origins(batch_records):
+    batches = (decode_batch(record.value) for record in batch_records)
+    return {
+        (*extent.source, extent.start + offset)
+        for batch in batches
+        for extent, span in batch.spans()
+        for offset in batch.offsets[span].tolist()
+    }
 
 
 def as_final_reports(reports, settings):

@@ -48,6 +48,9 @@ def live_through_mishaps(driver, messages, steps):
         if worker.frozen or not worker.alive:
             zombies += [worker] if worker.frozen else []
             owners[role] = driver.start(role)
+    for zombie in zombies:
+        if zombie.frozen:
+            zombie.thaw()
     driver.run(driver.start_all(), seconds=2)
 
 
@@ -98,6 +101,31 @@ def test_state_follows_the_window_and_a_checkpoint_writes_only_what_changed():
     for early, late in zip(map(max, *sizes[30:60]), map(max, *sizes[90:]), strict=True):
         assert late < 1.2 * early
     assert written_bytes(driver, "window") - before < sizes[-1][0] / 8
+
+
+@pytest.mark.parametrize("calls", range(5))
+def test_a_zombie_that_finishes_its_checkpoint_does_not_break_its_successors(calls):
+    driver = Driver(**BY_COUNT, checkpoint_every="1h")
+    source, zombie, _ = driver.start_all()
+
+    def mine(worker, seed):
+        driver.send(drifting(seed, 150))
+        driver.run([source, worker])
+
+    mine(zombie, 0)
+    zombie.save()
+    mine(zombie, 1)
+    zombie.doom("freeze", calls)
+    zombie.save()
+    heir = driver.start("window")
+    mine(heir, 2)
+    heir.save()
+    zombie.thaw()
+    zombie.poll()
+    zombie.save()
+    mine(heir, 3)
+    heir.save()
+    assert driver.start("window").positions == heir.positions
 
 
 @pytest.mark.usefixtures("small_records")

@@ -117,6 +117,20 @@ def test_partitions_that_were_idle_are_waited_for_when_a_backlog_comes(restarted
     assert [totals(driver)[end] for end in range(70, 300, 10)] == [120] * 23
 
 
+def test_an_idle_mark_made_just_before_a_backlog_came_closes_no_window():
+    driver = Driver(2, **BY_TIME)
+    one, other = (driver.start("ingest", [partition]) for partition in driver.inputs("ingest"))
+    miner = driver.start("window")
+    driver.send([sale(0)])
+    driver.run([one, other, miner], seconds=7)
+    driver.now += 1000
+    driver.send([sale(second) for second in range(10, 300)], partition=0)
+    driver.run([one, other, miner])
+    driver.send([sale(second) for second in range(10, 300)], partition=1)
+    driver.run([one, other, miner])
+    assert [totals(driver)[end] for end in range(70, 300, 10)] == [120] * 23
+
+
 def test_no_window_closes_while_a_partition_cannot_be_read():
     driver = Driver(2, **BY_TIME)
     reader, miner, _ = driver.start_all()
