@@ -37,10 +37,12 @@ def milliseconds(work, *arguments, **options):
     return 1000 * (time.process_time() - start)
 
 
+def print_header(names):
+    print(f"\n{names}\n{'|---' * (names.count('|') - 1)}|")
+
+
 def compare_rules():
-    print(
-        "| Rules | ebbmine | mlxtend | Times faster | Rules, ours and theirs |\n|---" + "|---" * 4
-    )
+    print_header("| Rules | ebbmine | mlxtend | Times faster | Rules, ours and theirs |")
     for name, support in RULE_CASES:
         transactions = Transactions.from_csr(load(name))
         # A report remembers its rules, so each run gets a new one.
@@ -58,7 +60,7 @@ def compare_rules():
 
 
 def time_recommendations():
-    print("\n| Recommend 5 | First call | Median | 99th percentile | Answered |\n|---" + "|---" * 4)
+    print_header("| Recommend 5 | First call | Median | 99th percentile | Answered |")
     groceries = Path(os.environ["EBBMINE_DATA"]) / "groceries.csv.gz"
     with gzip.open(groceries, "rt") as lines:
         cases = [("groceries", 0.01, [line.strip().split(",") for line in lines])]
@@ -79,7 +81,7 @@ def time_recommendations():
 
 
 def time_changes():
-    print("\n| Changes | Order | Slide | With changes | Added | Events |\n|---" + "|---" * 5)
+    print_header("| Changes | Order | Slide | With changes | Added | Events |")
     for name, support, window, slide in CHANGE_CASES:
         whole = load(name)
         shuffled = whole[np.random.default_rng(0).permutation(whole.shape[0])]
@@ -110,6 +112,7 @@ def slide_times(matrix, settings):
 
 
 if __name__ == "__main__":
+    np.seterr(invalid="ignore")  # mlxtend divides zero by zero.
     compare_rules()
     time_recommendations()
     time_changes()

@@ -49,7 +49,7 @@ def told(transactions, **settings):
 @pytest.mark.parametrize(("items", "share"), [(30, 0.05), (30, 0.2), (100, 0.12)])
 def test_three_common_items_planted_together_are_named_once_within_two_slides(items, share):
     for seed in range(10):
-        events = told(shop(seed, 30, [share] * items, (TRIO, steps((12, 0.04)))))
+        events = told(shop(seed, 30, [share] * items, (TRIO, steps((12, 0.04)))), min_support=0.02)
         assert [slide for slide, _, items in events if items == TRIO] in ([12], [13])
         assert len(events) <= 2
 
