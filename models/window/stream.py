@@ -23,6 +23,7 @@ from .verification import verify
 
 _ROWS = attrgetter("rows")
 _WORTH_EVOLVING = 2**12  # Items in a sub-window, for changes alone to call for a search.
+_LEAST_TAIL = 1024
 _MOST_CANDIDATES = 256
 _NO_CANDIDATES = NO_ITEMS.reshape(0, 1)
 
@@ -108,7 +109,8 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         """The newest sub-window's finds. Whether it is searched must not depend on any cache."""
         for newest in self.pieces.get(slide, ()):
             if len(newest.rows.items) >= _WORTH_EVOLVING:
-                finds = self._finds[newest] = self._evolve(newest)
+                exact = self.context.settings.search == "exact"
+                finds = self._finds[newest] = self._evolve(_tail(newest) if exact else newest)
                 return _combinations(finds)[:_MOST_CANDIDATES]
         return _NO_CANDIDATES
 
@@ -167,6 +169,13 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         self._tracker = tracker if self._worth_tracking(window) else None
         tracker.show(window)
         return tracker
+
+
+def _tail(sub_window: SubWindow) -> SubWindow:
+    """Its last quarter, which shows what is new as well as the whole does, unless it is small."""
+    size = sub_window.size
+    rows = sub_window.rows.between(max(size - max(size // 4, _LEAST_TAIL), 0), size)
+    return SubWindow(sub_window.slide, rows.size, sub_window.newest, rows)
 
 
 def _combinations(finds: Finds) -> Int32s:
