@@ -1,16 +1,14 @@
 """The genetic search of one finished sub-window."""
 
-from functools import partial
-
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s, Int64s, Words
+from ...gpu_kernels.arrays import Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, blank_columns, words_for
 from ...gpu_kernels.genetic.effort import Purpose, Wishes, plan_search
 from ...gpu_kernels.genetic.state import Finds, Plan
-from ...gpu_kernels.jit import kernel
 from ...gpu_kernels.threads import share_out
-from ..rows import DROPPED, Census, Rows, take_census
+from ..lattice.marking import Marks, mark
+from ..rows import DROPPED, Census, Rows, numbering, take_census
 from ..settings import MiningSettings
 from ..vocabulary import Vocabulary
 from .device import Device
@@ -18,6 +16,7 @@ from .device import Device
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
 WORK_OF_AN_ITEM = 8  # Marking one takes as long as counting over so many words.
 NO_FINDS = Finds(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
+_NO_PAIRS = np.zeros(0, np.int32)
 
 
 def search_sub_window(
@@ -57,19 +56,14 @@ def _search(
     min_count: int,
 ) -> Finds:
     census = take_census(rows, vocabulary.universe)
-    most = min(len(census.counts), len(rows.items) // min_count)
-    frequent, counts, hashes = _frequent(
-        census.counts, census.ids, vocabulary.hashes, min_count, most
-    )
+    frequent = np.flatnonzero(census.counts >= min_count)
     if not len(frequent):
         return NO_FINDS
+    counts, ids = census.counts[frequent], census.ids_of(frequent)
     plan = _plan(settings, rows.size, counts, min_count, number)
-    order = np.lexsort((hashes, -counts))[: plan.items]
-    frequent = frequent[order]
-    columns = _columns(census, frequent)
-    finds = device.search(columns, counts[order], plan)
-    _rename(finds.itemsets, census.ids_of(frequent))
-    return finds
+    order = np.lexsort((vocabulary.hashes[ids], -counts))[: plan.items]
+    genes, supports = device.search(_columns(census, frequent[order]), counts[order], plan)
+    return Finds(np.append(ids[order], np.int32(NO_ITEM))[genes], supports)  # Padding is index -1.
 
 
 def _threshold(settings: MiningSettings, transactions: int) -> int:
@@ -96,57 +90,13 @@ def _plan(settings: MiningSettings, rows: int, counts: Int64s, min_count: int, n
 
 
 def _columns(census: Census, items: Int64s) -> Words:
-    offsets, held, _ = census.rows
-    words = words_for(len(offsets) - 1)
-    columns = blank_columns(len(items) + 1, words)
-    mark = partial(_mark, offsets, held, items, len(census.counts), columns)
-    share_out(mark, words, WORK_OF_AN_ITEM * len(held) // words)
-    return columns[1:]
+    rows, slots = census.rows, numbering(items, len(census.counts))
+    words = words_for(rows.size)
+    columns = blank_columns(len(items), words)
 
+    def mark_words(first: int, end: int) -> None:
+        run = rows.between(first * WORD, min(end * WORD, rows.size))
+        mark(run, 1, slots, Marks(columns, np.arange(first, end), _NO_PAIRS))
 
-@kernel
-def _frequent(
-    counts: Int64s, ids: Int32s | None, hashes: Words, min_count: int, most: int
-) -> tuple[Int64s, Int64s, Words]:
-    """The frequent items' numbers in a census, their counts, and their names' hashes."""
-    numbers, kept, keys = (
-        np.empty(most, np.int64),
-        np.empty(most, np.int64),
-        np.empty(most, np.uint64),
-    )
-    size = 0
-    for number in range(len(counts)):
-        if counts[number] >= min_count:
-            numbers[size], kept[size] = number, counts[number]
-            keys[size] = hashes[number if ids is None else ids[number]]
-            size += 1
-    return numbers[:size], kept[:size], keys[:size]
-
-
-@kernel
-def _mark(
-    offsets: Int64s,
-    held: Int32s,
-    items: Int64s,
-    universe: int,
-    columns: Words,
-    first: int,
-    end: int,
-) -> None:
-    """Fill these words of each item's column. All other items go to column zero, with no branch."""
-    starts = np.zeros(universe, np.int64)
-    for each, item in enumerate(items):
-        starts[item] = (each + 1) * columns.shape[1]
-    cells = columns.ravel()
-    for row in range(first * WORD, min(end * WORD, len(offsets) - 1)):
-        word, bit = row // WORD, np.uint64(1) << np.uint64(row % WORD)
-        for place in range(offsets[row], offsets[row + 1]):
-            cells[np.uint64(starts[np.uint32(held[np.uint64(place)])] + word)] |= bit
-
-
-@kernel
-def _rename(itemsets: Int32s, ids: Int32s) -> None:
-    for row in range(len(itemsets)):
-        for place in range(itemsets.shape[1]):
-            if itemsets[row, place] != NO_ITEM:
-                itemsets[row, place] = ids[itemsets[row, place]]
+    share_out(mark_words, words, WORK_OF_AN_ITEM * len(rows.items) // words)
+    return columns
