@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import uuid
 from contextlib import ExitStack, contextmanager
 
@@ -37,6 +38,19 @@ def skipping_without_kafka():
         if os.environ.get("CI") == "true":
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def refusing_address():
+    """HOST:PORT that we hold and never listen on.
+
+    It is also the broker of any command that names none, so no test can reach a developer's Kafka.
+    """
+    with socket.socket() as held, pytest.MonkeyPatch.context() as patch:
+        held.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{held.getsockname()[1]}"
+        patch.setenv("EBBMINE_BROKER", address)
+        yield address
 
 
 @pytest.fixture(scope="session")

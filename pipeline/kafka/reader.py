@@ -102,15 +102,15 @@ class EventReader:
     async def find_partitions(self) -> None:
         counts = await partition_counts(self._admin, self._topics.outputs)
         found = {TopicPartition(name, n) for name, count in counts.items() for n in range(count)}
+        backlog, self._backlog = self._backlog, None  # What appears later is all new.
         if found == self._positions.keys():
             return
         # Zero, once it is out of range, is reset to the earliest offset that is left.
         self._consumer.assign(found)
         positions = {where: self._positions.get(where, 0) for where in found}
-        if self._backlog is not None:
-            ends = await self._consumer.end_offsets(list(found)) if found else {}
-            positions = {where: max(end - self._backlog, 0) for where, end in ends.items()}
-            self._backlog = None  # What appears later is all new.
+        if backlog is not None:
+            ends = await self._consumer.end_offsets(list(found))
+            positions = {where: max(end - backlog, 0) for where, end in ends.items()}
         for where, offset in positions.items():
             self._consumer.seek(where, offset)
         self._positions = positions

@@ -1,15 +1,17 @@
-import socket
+from contextlib import suppress
 
 import pytest
 from kafka_plugin import skipping_without_kafka
 from published import ebbmine, eventually, running
 
 from ebbmine.deploy.local_kafka import NoKafkaError, free_port, local_kafka
+from ebbmine.models.errors import EbbmineError
 
 
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def is_free(port):
+    with suppress(EbbmineError):
+        return free_port(port) == port
+    return False
 
 
 @pytest.mark.usefixtures("java")
@@ -24,7 +26,7 @@ def test_the_broker_takes_a_new_topic_and_does_not_outlive_a_killed_command(tmp_
         second = ebbmine(*flags)
         assert (second.returncode, f"Port {port} is taken" in second.stderr) == (1, True)
         broker.kill()
-        assert eventually(lambda: not listens(port))
+        assert eventually(lambda: is_free(port))
 
 
 def test_without_java_the_message_says_what_to_install(monkeypatch, tmp_path):

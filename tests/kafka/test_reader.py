@@ -3,7 +3,7 @@ import json
 import subprocess
 from contextlib import aclosing
 
-from kafka_plugin import unique_name
+from kafka_plugin import create_topic, unique_name
 from published import (
     change_event,
     ebbmine,
@@ -14,8 +14,9 @@ from published import (
     running,
 )
 
-from ebbmine.deploy.local_kafka import free_port
-from ebbmine.pipeline.kafka.reader import read_events
+from ebbmine.pipeline.kafka.reader import open_reader, read_events
+from ebbmine.pipeline.kafka.settings import KafkaSettings
+from ebbmine.pipeline.kafka.topics import Topics
 
 
 def first_events(count, **options):
@@ -37,6 +38,21 @@ def test_a_backlog_starts_that_far_before_the_end(kafka):
     name = new_pipeline(kafka)
     publish(kafka, name, *(itemsets_event({"a": 5}, seq=seq) for seq in range(1, 6)))
     assert [event.seq for event in first_events(2, broker=kafka, name=name, backlog=2)] == [4, 5]
+
+
+def test_a_topic_that_appears_later_is_read_from_its_start_whatever_the_backlog(kafka):
+    settings = KafkaSettings(broker=kafka, name=unique_name())
+    topic = Topics(settings.name).output("window", "itemsets")
+
+    async def read():
+        async with asyncio.timeout(30), open_reader(settings, backlog=0) as reader:
+            await asyncio.to_thread(create_topic, kafka, topic)
+            await asyncio.to_thread(publish, kafka, settings.name, itemsets_event({"a": 5}, seq=7))
+            while not (events := await reader.poll()):
+                pass
+            return events
+
+    assert [event.seq for event in asyncio.run(read())] == [7]
 
 
 def test_watch_prints_one_groups_events_as_json_lines_until_it_is_ended(kafka):
@@ -74,9 +90,10 @@ def test_watch_names_a_pipeline_that_has_never_run(kafka):
     assert [f"no pipeline called {name}" in line for line in done.stderr.splitlines()] == [True]
 
 
-def test_no_broker_is_one_message_from_each_command():
-    address = f"127.0.0.1:{free_port()}"
+def test_no_broker_is_one_message_from_each_command(refusing_address):
     for command in (["watch"], ["dashboard"], ["produce", "-", "--topic", "t"]):
-        done = ebbmine(*command, "--broker", address, input="tea,milk\n")
+        done = ebbmine(*command, "--broker", refusing_address, input="tea,milk\n")
         assert done.returncode == 1
-        assert [f"{address} refuses" in line for line in done.stderr.splitlines()] == [True]
+        assert [f"{refusing_address} refuses" in line for line in done.stderr.splitlines()] == [
+            True
+        ]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 import subprocess
 from types import SimpleNamespace
 from urllib.request import urlopen
@@ -145,10 +146,18 @@ def test_a_mistake_names_the_setting_and_never_the_password(ways, way, mistake, 
     assert "horse" not in str(failure.value)
 
 
-def test_a_certificate_for_another_host_is_refused(ways):
-    by_name = ways["tls"]["broker"].replace("127.0.0.1", "localhost")
-    with pytest.raises(EbbmineError, match="not valid for 'localhost'"):
-        visible_topics(ways["tls"] | {"broker": by_name})
+def test_a_certificate_for_another_host_is_refused():
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("other.test").configure_cert(context)
+
+    async def greet_the_impostor(ca):
+        async with await asyncio.start_server(print, "127.0.0.1", 0, ssl=context) as server:
+            broker = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            async with connect(KafkaSettings(broker=broker, tls_ca=ca)):
+                pass
+
+    with authority.cert_pem.tempfile() as ca, pytest.raises(EbbmineError, match="not valid for"):
+        asyncio.run(greet_the_impostor(ca))
 
 
 def test_a_file_that_is_no_certificate_is_named():
