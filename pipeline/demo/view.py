@@ -35,14 +35,16 @@ class DemoView:
     def __init__(self, description: str) -> None:
         self.description = description
         self.latest = Latest()
-        self._supports: dict[tuple[str, Habit], list[float]] = {
-            (miner, habit): [] for miner in MINERS for habit in (APPEARING, FADING)
+        self._days = dict.fromkeys(MINERS, 0)
+        # By day of the story, which an endless demo tells again and again.
+        self._supports = {
+            (miner, habit): [0.0] * DAYS for miner in MINERS for habit in (APPEARING, FADING)
         }
 
     @property
     def days_mined(self) -> int:
         """By both miners."""
-        return min(map(len, self._supports.values()))
+        return min(self._days.values())
 
     def add(self, events: list[AnyEvent]) -> None:
         self.latest.add(events)
@@ -51,7 +53,8 @@ class DemoView:
                 for habit in (APPEARING, FADING):
                     holding = (each for each in event.itemsets if {*habit.items} <= {*each.items})
                     support = max((each.support for each in holding), default=0)
-                    self._supports[event.miner, habit].append(support)
+                    self._supports[event.miner, habit][(event.seq - 1) % DAYS] = support
+                self._days[event.miner] = event.seq
 
     def draw(self, console: Console) -> RenderableType:
         days = self.days_mined
@@ -83,10 +86,9 @@ class DemoView:
 
     def _chart(self, habit: Habit, screen_width: int) -> RenderableType:
         """A bar for each day, or on a narrow screen for some of them, over the whole story."""
-        days, width = self.days_mined, max(half_of(screen_width) - 15, 1)
-        first = (days - 1) // DAYS * DAYS
-        columns = [first + (column + 1) * DAYS // width - 1 for column in range(width)]
-        lines = {"planted": [habit.share(day % DAYS) for day in range(days)]}
+        days, width = (self.days_mined - 1) % DAYS + 1, max(half_of(screen_width) - 15, 1)
+        columns = [(column + 1) * DAYS // width - 1 for column in range(width)]
+        lines = {"planted": [habit.share(day) for day in range(days)]}
         lines |= {miner: self._supports[miner, habit][:days] for miner in MINERS}
         grid = Table.grid(Column(width=8), Column(width=width), Column(width=6, justify="right"))
         for label, values in lines.items():
