@@ -81,7 +81,7 @@ services:
 
   dashboard:
     <<: *ebbmine
-    command: [dashboard, --host, 0.0.0.0]
+    command: [dashboard, --host, 0.0.0.0, --server-name, dashboard]
     ports: ["127.0.0.1:8080:8080"]
 
 volumes:

@@ -36,7 +36,7 @@ FLAGS: dict[str, dict[str, list[str]]] = {
     },
     "produce": {**_KAFKA, **_RECORDS, **_FILES},
     "watch": {**_OUTPUT_TOPICS, "showing": ["format", "group", "top", "backlog", "duration"]},
-    "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port", "backlog"]},
+    "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port", "server_name", "backlog"]},
     "broker": {"serving": ["port", "topic", "engine"]},
     "reset": {**_KAFKA, "resetting": ["state_dir", "yes"]},
 }

@@ -12,7 +12,8 @@ spec:
     spec:
       containers:
         - name: ebbmine
-          args: [dashboard, --host, 0.0.0.0]
+          # Add a --server-name for each other name that clients or an Ingress use.
+          args: [dashboard, --host, 0.0.0.0, --server-name, ebbmine-dashboard]
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:

@@ -13,7 +13,7 @@ from ..live.latest import GroupView, Latest, MinerView
 from ..writing.json_text import json_bytes
 from ..writing.schema import ItemsetsEvent
 from .overview import overview
-from .recommenders import Recommenders
+from .recommenders import recommender_for
 
 DEFAULT_RECOMMENDATIONS = 5
 
@@ -27,7 +27,6 @@ class Status(NamedTuple):
 class Api:
     def __init__(self, latest: Latest, status: Callable[[], Status]) -> None:
         self._latest, self._status = latest, status
-        self._recommenders = Recommenders()
         self._life = secrets.token_hex(4)  # Event counts start again when the dashboard does.
 
     def routes(self) -> list[web.RouteDef]:
@@ -53,8 +52,7 @@ class Api:
     async def recommend(self, request: web.Request) -> web.Response:
         basket, count = request.query.getall("item", []), _count(request)
         report = self._report(request)
-        rules = self._group(request).miners[report.miner].rules
-        if not (recommender := await self._recommenders.of(report, rules)):
+        if not (recommender := await recommender_for(self._group(request).miners[report.miner])):
             reason = "this list leaves out counts that are needed: run the pipeline with --rules"
             raise _refusal(web.HTTPNotFound, reason)
         found = recommender.recommend(basket, count or DEFAULT_RECOMMENDATIONS)

@@ -1,38 +1,21 @@
 """A recommender for each latest report, built when it is first asked for."""
 
 import asyncio
-from collections import OrderedDict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from ..live.latest import MinerView
 from ..writing.schema import ItemsetsEvent, RulesEvent
 
 if TYPE_CHECKING:
     from ...models.rules.recommender import Recommender
 
-MOST_KEPT = 256
 
-
-class _Built(NamedTuple):
-    report: ItemsetsEvent
-    rules: RulesEvent | None
-    recommender: "asyncio.Task[Recommender | None]"
-
-
-class Recommenders:
-    def __init__(self) -> None:
-        self._built: OrderedDict[tuple[str, str | None], _Built] = OrderedDict()
-
-    async def of(self, report: ItemsetsEvent, rules: RulesEvent | None) -> "Recommender | None":
-        """Requests that come while one is being built wait for that one."""
-        key = (report.miner, report.group)
-        built = self._built.pop(key, None)
-        if not built or built.report is not report or built.rules is not rules:
-            building = asyncio.create_task(asyncio.to_thread(_build, report, rules))
-            built = _Built(report, rules, building)
-        self._built[key] = built
-        if len(self._built) > MOST_KEPT:
-            self._built.popitem(last=False)
-        return await asyncio.shield(built.recommender)
+async def recommender_for(view: MinerView) -> "Recommender | None":
+    """The view has a report. Requests that come while one is being built wait for that one."""
+    assert view.report
+    if not view.recommender:
+        view.recommender = asyncio.create_task(asyncio.to_thread(_build, view.report, view.rules))
+    return await asyncio.shield(view.recommender)
 
 
 def _build(report: ItemsetsEvent, rules: RulesEvent | None) -> "Recommender | None":

@@ -6,8 +6,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
-from yarl import URL
+from aiohttp.typedefs import Handler, Middleware
 
 from ...models.errors import EbbmineError
 from ..live.latest import Latest
@@ -28,7 +27,7 @@ async def serve(
     settings: ServingSettings, latest: Latest, status: Callable[[], Status]
 ) -> AsyncIterator[str]:
     """Give the page's URL, and serve it until the block ends."""
-    app = web.Application(middlewares=[_only_by_local_name] if _is_local(settings.host) else [])
+    app = web.Application(middlewares=[_only_by_name(settings.host, *settings.server_name)])
     app.add_routes(Api(latest, status).routes())
     for file in STATIC.iterdir():
         app.router.add_get("/" if file.suffix == ".html" else f"/{file.name}", _sending(file))
@@ -42,7 +41,8 @@ async def serve(
         except OSError as error:
             reason = error.strerror or error
             raise EbbmineError(f"Cannot listen on --host and --port: {reason}") from None
-        yield str(URL.build(scheme="http", host=settings.host, port=runner.addresses[0][1]))
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        yield f"http://{host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
 
@@ -58,17 +58,26 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
     response.headers.update(HEADERS)
 
 
-@web.middleware
-async def _only_by_local_name(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Any website could otherwise point its own name at loopback, and read the reports."""
-    name = request.host if request.host.endswith("]") else request.host.rsplit(":", 1)[0]
-    if not _is_local(name.strip("[]")):
-        raise web.HTTPForbidden(text="This dashboard answers to localhost only. See --host.")
-    return await handler(request)
+def _only_by_name(*names: str) -> Middleware:
+    """Any website could otherwise point its own name at our address, and read the reports.
+
+    That holds whatever we listen on: a container listens everywhere, and is published on loopback.
+    """
+    known = {"localhost", *map(str.lower, names)}
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        name = request.host if request.host.endswith("]") else request.host.rsplit(":", 1)[0]
+        if name.lower() not in known and not _is_address(name.strip("[]")):
+            raise web.HTTPForbidden(text="To answer to this name, dashboard needs --server-name.")
+        return await handler(request)
+
+    return check
 
 
-def _is_local(host: str) -> bool:
+def _is_address(host: str) -> bool:
     try:
-        return ip_address(host).is_loopback
+        ip_address(host)
     except ValueError:
-        return host.lower() == "localhost"
+        return False
+    return True

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from ...models.settings import Duration, setting
+from ...models.settings import Duration, Items, setting
 
 
 class ServingSettings(BaseModel):
@@ -12,6 +12,9 @@ class ServingSettings(BaseModel):
         None, "Port to listen on, or 0 for a free one. Default: broker 9092, dashboard 8080."
     )
     host: str = setting("127.0.0.1", "Address that the dashboard listens on. It has no sign-in.")
+    server_name: Items = setting(
+        (), "A host name that the dashboard answers to, beside localhost and addresses. Repeatable."
+    )
     engine: Literal["auto", "testcontainers", "jvm", "none"] = setting(
         "auto", "What runs the local Kafka: Docker if it answers, else Java. demo can do with none."
     )

@@ -1,14 +1,24 @@
 """The newest reports of each group, their trends, and the recent changes."""
 
+import logging
 from collections import OrderedDict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from ...models.report import MinerName
 from ..writing.schema import AnyEvent, ChangeEvent, ItemsetEntry, ItemsetsEvent, RulesEvent
 
-MOST_GROUPS = 20_000
+if TYPE_CHECKING:
+    from asyncio import Task
+
+    from ...models.rules.recommender import Recommender
+
+log = logging.getLogger(__name__)
+
+MOST_BYTES = 2**30
+GROUP_BYTES, ITEMSET_BYTES, RULE_BYTES, TREND_BYTES, CHANGE_BYTES = 3000, 350, 700, 1200, 700
 KEPT_CHANGES = 200
 TREND_ITEMSETS = 200
 TREND_REPORTS = 30
@@ -25,12 +35,24 @@ class MinerView:
 
     report: ItemsetsEvent | None = None
     rules: RulesEvent | None = None
+    recommender: "Task[Recommender | None] | None" = None
+    """Built from these two when it is first asked for, and dropped with either."""
     _history: dict[tuple[str, ...], tuple[float, ...]] = field(default_factory=dict)
 
-    def show(self, report: ItemsetsEvent) -> None:
-        self.report = report
-        if report.final:
-            leading = [*report.itemsets[:TREND_ITEMSETS], *combinations(report, TREND_ITEMSETS)]
+    @property
+    def memory(self) -> int:
+        itemsets = len(self.report.itemsets) if self.report else 0
+        rules = len(self.rules.rules) if self.rules else 0
+        return ITEMSET_BYTES * itemsets + RULE_BYTES * rules + TREND_BYTES * len(self._history)
+
+    def show(self, event: ItemsetsEvent | RulesEvent) -> None:
+        self.recommender = None
+        if isinstance(event, RulesEvent):
+            self.rules = event
+            return
+        self.report = event
+        if event.final:
+            leading = [*event.itemsets[:TREND_ITEMSETS], *combinations(event, TREND_ITEMSETS)]
             self._history = {tuple(each.items): self._continued(each) for each in leading}
 
     def trend(self, itemset: ItemsetEntry) -> tuple[float, ...]:
@@ -51,25 +73,39 @@ class GroupView:
     changes: deque[ChangeEvent] = field(default_factory=lambda: deque(maxlen=KEPT_CHANGES))
     """Newest first."""
 
+    @property
+    def memory(self) -> int:
+        """Bytes, reckoned for itemsets of a few short names."""
+        reports = sum(view.memory for view in self.miners.values())
+        return GROUP_BYTES + reports + CHANGE_BYTES * len(self.changes)
+
+    def show(self, event: AnyEvent) -> None:
+        if isinstance(event, ChangeEvent):
+            self.changes.appendleft(event)
+        else:
+            self.miners[event.miner].show(event)
+
 
 class Latest:
-    """Past `MOST_GROUPS`, the group that has been silent longest is forgotten."""
+    """Past `MOST_BYTES`, the groups that have been silent longest are forgotten."""
 
     def __init__(self) -> None:
         self.groups: OrderedDict[str | None, GroupView] = OrderedDict()
         self.first_group: str | None = None
         self.events = 0
+        self._memory = 0
+        self._has_forgotten = False
 
     def add(self, events: Iterable[AnyEvent]) -> None:
         for event in events:
-            group = self._group(event.group)
-            match event:
-                case ItemsetsEvent():
-                    group.miners[event.miner].show(event)
-                case RulesEvent():
-                    group.miners[event.miner].rules = event
-                case ChangeEvent():
-                    group.changes.appendleft(event)
+            if group := self.groups.pop(event.group, None):
+                self._memory -= group.memory
+            group = self.groups[event.group] = group or GroupView()
+            group.show(event)
+            self._memory += group.memory
+            self._make_room()
+            if self.first_group not in self.groups:
+                self.first_group = event.group
             self.events += 1
 
     def choose(self, group: str | None) -> str | None:
@@ -79,12 +115,11 @@ class Latest:
     def view(self, group: str | None) -> GroupView:
         return self.groups.get(self.choose(group)) or GroupView()
 
-    def _group(self, name: str | None) -> GroupView:
-        if name not in self.groups:
-            self.groups[name] = GroupView()
-        self.groups.move_to_end(name)
-        if len(self.groups) > MOST_GROUPS:
-            self.groups.popitem(last=False)
-        if self.first_group not in self.groups:
-            self.first_group = name
-        return self.groups[name]
+    def _make_room(self) -> None:
+        while self._memory > MOST_BYTES and len(self.groups) > 1:
+            self._memory -= self.groups.popitem(last=False)[1].memory
+            if not self._has_forgotten:
+                log.warning(
+                    "Not all groups' reports fit in memory. Give run --top to shorten them."
+                )
+                self._has_forgotten = True

@@ -19,7 +19,11 @@ class Dashboard:
         self.status = Status("shop", connected=True, has_topics=True)
         self._latest, self._stack, self._loop = Latest(), AsyncExitStack(), asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        serving = serve(ServingSettings(port=0), self._latest, lambda: self.status)
+        serving = serve(
+            ServingSettings(port=0, server_name="Reports.example"),
+            self._latest,
+            lambda: self.status,
+        )
         self.url = self._run(self._stack.enter_async_context(serving))
 
     def show(self, *events):

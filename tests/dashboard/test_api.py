@@ -16,6 +16,7 @@ from published import (
 )
 
 from ebbmine.pipeline.kafka.topics import Topics
+from ebbmine.pipeline.live import latest
 
 
 def get(url, **headers):
@@ -69,6 +70,20 @@ def test_one_group_never_answers_for_another(dashboard):
     assert get(f"{dashboard.url}/api/status")[1]["groups"] == ["L/S", "York"]
 
 
+def test_the_longest_silent_groups_make_room_for_a_long_report(dashboard, monkeypatch, caplog):
+    def groups_after(group, itemsets):
+        dashboard.show(itemsets_event(dict.fromkeys(map(str, range(itemsets)), 5), group=group))
+        return get(f"{dashboard.url}/api/status")[1]["groups"]
+
+    monkeypatch.setattr(latest, "MOST_BYTES", 10_000 * latest.ITEMSET_BYTES)
+    for group in "abc" * 5 + "a":
+        groups = groups_after(group, 2000)
+    assert (groups, caplog.text) == (["a", "b", "c"], "")
+    assert groups_after("d", 2000) == ["a", "c", "d"]
+    assert groups_after("e", 20_000) == ["e"]
+    assert caplog.text.count("--top") == 1
+
+
 @pytest.mark.parametrize(
     ("path", "status", "reason"),
     [
@@ -88,9 +103,12 @@ def test_what_cannot_be_answered_gets_a_reason(dashboard, path, status, reason):
     assert reason in answer[1]["error"]
 
 
-def test_on_loopback_only_local_names_are_answered(dashboard):
+def test_only_addresses_and_known_names_are_answered(dashboard):
     assert dashboard.url.startswith("http://127.0.0.1:")
-    hosts = {"localhost:1": 200, "[::1]": 200, "[::1]:1": 200, "shop.example:1": 403}
+    hosts = dict.fromkeys(
+        ["localhost:80", "[::1]", "[::1]:80", "192.0.2.7", "reports.example"], 200
+    )
+    hosts |= dict.fromkeys(["shop.example:80", "localhost.shop.example", "127.0.0.1.example"], 403)
     assert {host: get(f"{dashboard.url}/api/status", Host=host)[0] for host in hosts} == hosts
 
 
