@@ -25,6 +25,8 @@ def main(file: str, settings: Settings) -> None:
     if settings.format == "table" and settings.top:
         settings = settings.model_copy(update={"min_size": least_size(settings)})
     announce_compiling()
+    if file == "-" and settings.format == "table" and sys.stderr.isatty():
+        log.info("The table comes when the input ends. To follow it live: --window, --format jsonl")
     write_reports(_reports(file, settings), settings, sys.stdout.buffer)
 
 
@@ -57,6 +59,7 @@ def _reports(file: str, settings: Settings) -> Iterator[Report]:
         for start in range(0, len(batch), size):
             for miner in miners:
                 yield from miner.feed(batch[start : start + size])
+        sys.stdout.flush()  # A pipe's next batch may be long in coming.
     for miner in miners:
         yield from [miner.report()] if empty else miner.finish()
         if miner.too_late:

@@ -23,6 +23,7 @@ from .times import doubt
 log = logging.getLogger(__name__)
 
 ROWS_IN_A_BATCH = 2**17
+LONGEST_LATE_RUN = 100
 
 
 class Assembly:
@@ -33,6 +34,7 @@ class Assembly:
             raise SettingsError("without Kafka, session-gap needs id-field and time-field")
         self._settings = settings
         self._hints = Hints()
+        self._seen: set[str] = set()
         self.set_aside = SetAside()
 
     def stream(self, rows: Iterator[Transactions]) -> Iterator[Transactions]:
@@ -48,7 +50,10 @@ class Assembly:
         unseen, count = set(settings.fields_read) - {EVERY_FIELD}, 0
         fields: dict[str, None] = {}
         for records in filter(lambda records: records.count, batches):
-            unseen -= fields_found(records, settings)
+            found = fields_found(records, settings)
+            # A stream's later calls may lack a field that has been seen, but a table may not.
+            self._seen |= found
+            unseen -= found if records.tabular else self._seen
             fields |= records.fields if unseen else {}
             count += records.count
             transactions, faults, lacking = extract(records, settings)
@@ -57,10 +62,10 @@ class Assembly:
                 raise _no_such_field(unseen, fields, settings)
             if faults:
                 raise InputError(f"{records.place(min(faults))}: {faults[min(faults)]}")
-            reasons = too_far_ahead(transactions, settings, _now()) | lacking
-            transactions = self.set_aside.drop(transactions, reasons, records.place)
             if count == records.count and not settings.time_format:
                 _refuse_doubtful_times(transactions)
+            reasons = too_far_ahead(transactions, settings, _now()) | lacking
+            transactions = self.set_aside.drop(transactions, reasons, records.place)
             self._hints.watch(transactions, settings)
             yield transactions
         if unseen and count:
@@ -144,11 +149,14 @@ def _refuse_doubtful_times(first: Transactions) -> None:
 
 
 def _is_far_from_order(times: Int64s) -> bool:
-    """Whether this is more than some events being late: newest first, say, or by customer."""
+    """Whether this is more than some events being late: newest first, say, or joined files."""
     if len(times) < 2:
         return False
-    behind = np.count_nonzero(np.maximum.accumulate(times) - times > np.ptp(times) / 10)
-    return bool(behind > max(len(times) / 3, 2))
+    in_order = np.flatnonzero(np.maximum.accumulate(times) - times <= np.ptp(times) / 10)
+    longest_run = np.diff(in_order, append=len(times)).max() - 1
+    return bool(
+        len(times) - len(in_order) > max(len(times) / 3, 2) or longest_run > LONGEST_LATE_RUN
+    )
 
 
 def _now() -> int:

@@ -147,7 +147,20 @@ class _Document:
 def _unwrap(document: Any) -> list[Any]:
     """The records of a document such as `{"orders": [...]}`, which is not itself one."""
     members = document.values() if isinstance(document, dict) else ()
+    if (rows := _from_pandas(document)) is not None:
+        return rows
     arrays = [each for each in members if isinstance(each, list)]
     if len(arrays) == 1 and arrays[0] and set(map(type, arrays[0])) <= {list, dict}:
         return arrays[0]
     return [document]
+
+
+def _from_pandas(document: Any) -> list[Any] | None:
+    """By default `to_json` writes each column as an object, keyed by the rows' numbers."""
+    columns = list(document.values()) if isinstance(document, dict) else []
+    if not (
+        columns and all(type(each) is dict and each.keys() == columns[0].keys() for each in columns)
+    ):
+        return None
+    rows = [{name: column[row] for name, column in document.items()} for row in columns[0]]
+    return rows if rows and all(map(str.isdecimal, columns[0])) else None

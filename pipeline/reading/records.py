@@ -123,6 +123,11 @@ def add_field(
             records.fault(object_rows, f"{NOT_AN_ITEM} an object: give --items-field {path}.NAME")
         for inner, places, values in _members(records, path, objects, settings):
             add_field(records, inner, values, object_rows[places], settings)
+    if not path and EVERY_FIELD in settings.item_fields:
+        unnamed = np.array([node is not None for node in nodes], np.bool_)
+        records.fault(
+            rows[: len(nodes)][unnamed], "the settings name fields, but an array has none"
+        )
     if nodes and path:
         records.fields[path] = None
         column = Column(*encode(nodes), rows)

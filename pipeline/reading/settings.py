@@ -110,7 +110,8 @@ class RecordSettings(BaseModel):
     )
     time_format: str | None = setting(
         None,
-        "How times are written: '%d/%m/%Y %H:%M', say, or excel. Default: ISO 8601 or epoch.",
+        "How times are written: '%d/%m/%Y %H:%M', say, or excel, epoch-us or epoch-ns. "
+        "Default: ISO 8601, or epoch seconds or milliseconds.",
     )
     group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
     max_basket: Count = setting(10_000, "Transactions with more items are set aside.")
@@ -178,7 +179,7 @@ class FileSettings(BaseModel):
         None, "What parts the cells: a character, tab or space. Default: seen from the file."
     )
     header: bool | None = setting(
-        None, "Whether a file of baskets starts with a header. Needed only where it looks so."
+        None, "Whether the file has a header. Without one, a table's columns are 1, 2, 3 and so on."
     )
     sheet: str | None = setting(None, "The sheet of a workbook that has several.")
     sort: bool | None = setting(

@@ -4,7 +4,9 @@ import codecs
 import gzip
 import io
 import os
+import select
 import sys
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -25,12 +27,13 @@ LONGEST_LINE = 2**26
 LINES_IN_A_CELL = 1000
 SMALLEST_WITH_PROGRESS = 2**22
 GZIP_MAGIC = b"\x1f\x8b"
+PATIENCE_SECONDS = 0.5
 
 
 class Source(NamedTuple):
     stream: io.BufferedReader
     chunks: Iterator[bytes]
-    """The same bytes, for a reader that takes them all in turn."""
+    """The same bytes, for a reader that takes them all in turn. An empty chunk is a pause."""
     seekable: bool
     suffix: str
     show_progress: Callable[[], object]
@@ -76,6 +79,8 @@ def open_source(file: str) -> Iterator[Source]:
             chunks = iter(lambda: stream.read(BLOCK_SIZE), b"")
             if stream is not raw and raw.seekable():  # A thread must not be left waiting on a pipe.
                 chunks = _one_ahead(chunks, stack.enter_context(ThreadPoolExecutor(1)))
+            elif stream is raw and not raw.seekable() and sys.platform != "win32":
+                chunks = _as_it_comes(raw)
             yield Source(
                 stream, chunks, stream is raw and raw.seekable(), suffix, _progress(raw, stack)
             )
@@ -85,20 +90,20 @@ def open_source(file: str) -> Iterator[Source]:
 
 
 def read_text(source: Source, encoding: str) -> Iterator[str]:
-    """Pieces of text, cut anywhere, in which every line ending is a newline."""
+    """Pieces of text, cut anywhere, in which each line ending is a newline. A pause is empty."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    line, started = 1, False
-    for data in chain(source.chunks, [b""]):
+    line = 1
+    for chunk in chain(source.chunks, [None]):
+        data = chunk or b""
         try:
-            text = decoder.decode(data, final=not data)
+            text = decoder.decode(data, final=chunk is None)
         except UnicodeError as error:
             line += data[: getattr(error, "start", 0)].count(b"\n")
             raise _not_text(line, encoding) from None
         if "\0" in text:
             raise _not_text(line + text.count("\n", 0, text.index("\0")), encoding)
-        if text:
-            yield text if started else text.removeprefix("\ufeff")
-            started = True
+        if text or chunk == b"":
+            yield text.replace("\ufeff", "")  # Joined files have a byte-order mark each.
         line += _count("\n", data)
 
 
@@ -108,7 +113,7 @@ def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
         if len(text) > LONGEST_LINE:
             raise InputError(f"line {line} is longer than {LONGEST_LINE:,} characters")
         text += piece
-        if len(text) >= BLOCK_SIZE // 2:
+        if len(text) >= BLOCK_SIZE // 2 or not piece:
             block = _whole_records(Block(text[: text.rfind("\n") + 1], line))
             if block.text:
                 yield block
@@ -123,6 +128,25 @@ def _one_ahead(chunks: Iterator[bytes], thread: Executor) -> Iterator[bytes]:
     while chunk := coming.result():
         coming = thread.submit(next, chunks, b"")
         yield chunk
+
+
+def _as_it_comes(pipe: io.BufferedReader) -> Iterator[bytes]:
+    """Full chunks from a fast writer, and from a slow one what it has written so far."""
+    chunk, deadline, started = bytearray(), 0.0, False
+    while more := pipe.read1(BLOCK_SIZE - len(chunk)):
+        deadline = deadline if chunk else time.monotonic() + PATIENCE_SECONDS
+        chunk += more
+        if len(chunk) == BLOCK_SIZE:
+            yield bytes(chunk)
+        elif select.select([pipe], [], [], max(deadline - time.monotonic(), 0))[0]:
+            continue
+        elif started or chunk.lstrip().count(b"\n") > 1:  # One line does not show the format.
+            yield from (bytes(chunk), b"")
+        else:
+            continue
+        chunk, started = bytearray(), True
+    if chunk:
+        yield bytes(chunk)
 
 
 def _count(mark: str, data: bytes) -> int:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 
 import numpy as np
@@ -22,28 +22,61 @@ _TOTAL = re.compile(r'^[\t;,| "]*(grand )?totals?:?[ "]*([\t;,|]|$)', re.IGNOREC
 
 
 def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -> Iterator[Records]:
-    separator, rows, place = _find_header(first, settings)
-    line, header = rows[place]
-    if place:
-        log.info("the header is on line %d, and what is above it is skipped", line)
+    if settings.header is False:
+        separator, header = _numbered_columns(first, settings)
+        body = first
+    else:
+        separator, rows, place = _find_header(first, settings)
+        line, header = rows[place]
+        if settings.header is None and EVERY_FIELD in settings.item_fields:
+            _refuse_values_as_names(rows[place:])
+        if place:
+            log.info("the header is on line %d, and what is above it is skipped", line)
+        body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
     table = _Table(header, separator, settings)
-    body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
-    for block in _without_total(body, rest):
-        yield (first.large and table.read_regular(block)) or table.read_any(block)
+    for block in _without_total(chain([body], rest)):
+        large = first.large or block.large
+        yield (large and table.read_regular(block)) or table.read_any(block)
     if short := table.short_lines:
         log.warning("%d rows have fewer cells than the header (the first: line %d)", *short)
 
 
-def _without_total(block: Block, rest: Iterator[Block]) -> Iterator[Block]:
-    """A spreadsheet's last row may sum up the others."""
-    for following in rest:
-        yield block
-        block = following
-    above, _, last = block.text.rstrip(f"\n{SEPARATORS} ").rpartition("\n")
-    if above and _TOTAL.match(last) and not _TOTAL.search(above[-(2**16) :]):
-        log.info("line %d is a total, and is skipped", block.line + above.count("\n") + 1)
-        block = Block(f"{above}\n", block.line)
-    yield block
+def _without_total(blocks: Iterator[Block]) -> Iterator[Block]:
+    """A spreadsheet's last row may sum up the others. Only such a row waits for the next block."""
+    total = None
+    for block in blocks:
+        if total:
+            yield total
+        above, _, last = block.text.rstrip(f"\n{SEPARATORS} ").rpartition("\n")
+        if above and _TOTAL.match(last) and not _TOTAL.search(above[-(2**16) :]):
+            total = block.without_first(above.count("\n") + 1)
+            yield Block(f"{above}\n", block.line)
+        else:
+            total = None
+            yield block
+    if total:
+        log.info("line %d is a total, and is skipped", total.line)
+
+
+def _numbered_columns(block: Block, settings: ReadingSettings) -> tuple[str, list[str]]:
+    counts, _ = lines_with(block)
+    # Of marks that every line has, a comma is the likeliest to be a decimal one.
+    likeliest = max(SEPARATORS, key=counts.__getitem__)
+    separator = settings.separator or (likeliest if counts[likeliest] else SPACE)
+    width = max((len(cells) for _, cells in head_rows(block, separator)), default=0)
+    return separator, [str(number) for number in range(1, width + 1)]
+
+
+def _refuse_values_as_names(rows: list[Row]) -> None:
+    (line, header), *others = rows
+    body = [cells for _, cells in others if not _same_names(cells, header)]
+    names = {place: name for place, name in enumerate(header) if name.strip()}
+    again = sum(any(row[at : at + 1] == [name] for row in body) for at, name in names.items())
+    if 2 * again > len(names):
+        raise InputError(
+            f"line {line} looks like a row, not a header. Give --no-header to name the columns "
+            "1, 2, 3 and so on, or --header if it is one"
+        )
 
 
 def _find_header(block: Block, settings: ReadingSettings) -> tuple[str, list[Row], int]:
@@ -87,14 +120,18 @@ def _missing(names: set[str], header: list[str]) -> set[str]:
 class _Table:
     def __init__(self, header: list[str], separator: str, settings: ReadingSettings) -> None:
         self._header, self._separator = header, separator
+        self._header_may_repeat = settings.header is not False
         self._places: dict[str, int] = {}
         for place, name in enumerate(map(str.strip, header)):
             if name and is_wanted(name, settings) and self._places.setdefault(name, place) != place:
-                raise InputError(f"the header has two columns named {name!r}")
+                raise InputError(
+                    f"the header has two columns named {name!r}. If it is no header, "
+                    "give --no-header"
+                )
         # What Arrow would misread: a blank row, the header again, or a quote after padding.
         mark = re.escape(separator)
         again = f'"?{mark}"?'.join(map(re.escape, header[:3]))
-        self._irregular = re.compile(f'\n(?:[{mark} \t"]*\n|(?:\ufeff)?"?{again})'.encode())
+        self._irregular = re.compile(f'\n(?:[{mark} \t"]*\n|"?{again})'.encode())
         self._padded_quote = re.compile(f'"(?<= ")(?<![^{mark} \n] ")'.encode())
         self.short_lines: tuple[int, int] | None = None
 
@@ -116,7 +153,7 @@ class _Table:
         width, header = len(self._header), self._header
         lines, rows = [], []
         for line, cells in read_rows(block, self._separator):
-            if cells[-1] == header[-1] and _same_names(cells, header):
+            if self._header_may_repeat and cells[-1] == header[-1] and _same_names(cells, header):
                 continue
             if len(cells) != width:
                 self._square(cells, line)
@@ -147,4 +184,4 @@ class _Table:
 
 
 def _same_names(cells: list[str], header: list[str]) -> bool:
-    return [folded(cell.strip('\ufeff"')) for cell in cells] == list(map(folded, header))
+    return list(map(folded, cells)) == list(map(folded, header))

@@ -16,9 +16,11 @@ from .values import as_number
 
 MISSING, UNREADABLE = -(2**63), -(2**63) + 1
 EARLIEST, LATEST = -11_676_096_000_000, 221_845_392_000_000  # The years 1600 and 9000.
+END_OF_DATES = 253_402_387_200_000  # The year 10000 has begun in every zone.
 LARGEST_SECONDS = 10**11  # As seconds this is the year 5138; as milliseconds, 1973.
 EPOCH_FORMAT, SPREADSHEET_FORMAT = "epoch", "excel"
 SPREADSHEET_EPOCH_DAY = 25_569
+TICKS_IN_A_MILLISECOND = {"epoch-us": 1000, "epoch-ns": 1_000_000}
 
 _NAIVE_EPOCH, _MILLISECOND = EPOCH.replace(tzinfo=None), timedelta(milliseconds=1)
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -42,38 +44,51 @@ _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p
 
 def read_times(values: Sequence[Any], time_format: str | None) -> Int64s:
     """A time for each value, or `MISSING`, or `UNREADABLE`."""
-    if time_format in (EPOCH_FORMAT, SPREADSHEET_FORMAT):
+    if time_format in (EPOCH_FORMAT, SPREADSHEET_FORMAT, *TICKS_IN_A_MILLISECOND):
         texts = item_texts(values)
         numbers = np.array(list(map(as_number, texts)), np.float64)
         if time_format == SPREADSHEET_FORMAT:
             numbers = np.round((numbers - SPREADSHEET_EPOCH_DAY) * 86_400)
+        elif time_format in TICKS_IN_A_MILLISECOND:
+            numbers /= TICKS_IN_A_MILLISECOND[time_format] * 1000
         bad = np.isnan(numbers) & np.array(list(map(bool, texts)), np.bool_)
         return np.where(bad, UNREADABLE, from_numbers(numbers))
     if not time_format and set(map(type, values)) <= {int, float}:
         with suppress(OverflowError):
             return from_numbers(np.array(values, np.float64))
-    return np.fromiter((_read(value, time_format) for value in values), np.int64, len(values))
+    read = np.fromiter((_read(value, time_format) for value in values), np.int64, len(values))
+    return bounded(read)
+
+
+def bounded(times: Int64s) -> Int64s:
+    """Programs write the year 1 for no time and the year 9999 for never. Both are set aside."""
+    return np.where((times > UNREADABLE) & (times < EARLIEST), MISSING, np.minimum(times, LATEST))
 
 
 def from_numbers(numbers: Any) -> Int64s:
     """Read epoch seconds or milliseconds, told apart by their size."""
     numbers = np.asarray(numbers, np.float64)
     times = np.where(np.abs(numbers) < LARGEST_SECONDS, numbers * 1000, numbers)
-    readable = (times >= EARLIEST) & (times <= LATEST)
+    readable = (times >= EARLIEST) & (times <= END_OF_DATES)
     unread = np.where(np.isnan(times), MISSING, UNREADABLE)
-    return np.where(readable, _whole(np.where(readable, times, 0)).astype(np.int64), unread)
+    return bounded(
+        np.where(readable, _whole(np.where(readable, times, 0)).astype(np.int64), unread)
+    )
 
 
 def doubt(times: Int64s) -> str | None:
-    """Why times that were read as epoch seconds may be something else, if so."""
+    """Why times that were read as epoch numbers may be something else, if so."""
+    times = times[times > UNREADABLE]
     for first, last, kind, time_format in (
-        (32_874, 60_000, "a spreadsheet's day numbers", SPREADSHEET_FORMAT),
-        (19_900_101, 20_601_231, "dates", "%Y%m%d"),
+        (32_874_000, 60_000_000, "a spreadsheet's day numbers", SPREADSHEET_FORMAT),
+        (19_900_101_000, 20_601_231_000, "dates", "%Y%m%d"),
+        (199_001_010_000, 206_012_312_359, "dates", "%Y%m%d%H%M"),
+        (19_900_101_000_000, 20_601_231_235_959, "dates", "%Y%m%d%H%M%S"),
     ):
-        if len(times) and first * 1000 <= times.min() and times.max() <= last * 1000:
+        if len(times) and first <= times.min() and times.max() <= last:
             return (
                 f"the times look like {kind}, so give --time-format {time_format}. "
-                f"If they are seconds in 1970, give --time-format {EPOCH_FORMAT}"
+                f"If they count from 1970, give --time-format {EPOCH_FORMAT}"
             )
     return None
 
@@ -88,6 +103,9 @@ def advice(values: Sequence[Any], time_format: str | None) -> str:
         for day, clock in product(_DATES, _CLOCKS)
         if texts and all(_read(text, day + clock) != UNREADABLE for text in texts)
     ]
+    for name, ticks in TICKS_IN_A_MILLISECOND.items():
+        if texts and all(10**11 < as_number(text) / ticks < 10**13 for text in texts):
+            formats = [f"--time-format {name}"]
     if len(formats) > 1:
         return f"it could be day-first or month-first, so give {' or '.join(formats)}"
     wanted = formats[0] if formats else "--time-format"
@@ -106,9 +124,10 @@ def _read(value: Any, time_format: str | None) -> int:
         else:
             number = float(text)
             time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
+            return time if EARLIEST <= time <= END_OF_DATES else UNREADABLE
     except (ValueError, OverflowError, re.error):
         return UNREADABLE
-    return time if EARLIEST <= time <= LATEST else UNREADABLE
+    return time
 
 
 def _is_number(value: object, text: str) -> bool:

@@ -11,10 +11,13 @@ from ...models.transactions import item_texts
 NO_VALUE = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 YES = frozenset({"true", "1", "1.0", "yes", "y", "t", "x"})
 NO = frozenset({"false", "0", "0.0", "no", "n", "f"}) | NO_VALUE
+TICKS = frozenset({"0", "1", "true", "false"})
 
 # A lone comma before exactly three digits could be either mark, so it matches neither.
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+,\d+)")
 _GROUPING_COMMAS = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
+_IN_QUOTES = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_ESCAPE = re.compile(r"""\\(['"\\])""")
 
 
 def as_number(text: str) -> float:
@@ -47,6 +50,8 @@ def ranges(texts: Sequence[str], name: str, edges: Sequence[float]) -> list[str 
 
 def split_cell(cell: str, separator: str) -> list[str]:
     """Data frames and databases write a list into a cell with its brackets and quotes."""
-    if cell[:1] + cell[-1:] in ("[]", "{}"):
-        return [item.strip().strip("'\"") for item in cell[1:-1].split(separator)]
-    return cell.split(separator)
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return cell.split(separator)
+    mark = re.escape(separator)
+    found = re.findall(rf"\s*(?:{_IN_QUOTES}|((?:(?!{mark}).)+))(?:\s*{mark})?", cell[1:-1])
+    return [bare or _ESCAPE.sub(r"\1", quoted[1:-1]) for quoted, bare in found]

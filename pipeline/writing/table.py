@@ -52,7 +52,8 @@ def _title(report: Report, settings: MiningSettings) -> str:
         error = f", supports within {percent(report.error)}" if report.error else ""
         return f"{group}fading up to {report.end}, a weight of {amount(report.total)}{error}"
     span = f" in the window from {report.start} to {report.end}" if settings.window else ""
-    return f"{group}{amount(report.total)} transactions{span}"
+    plural = "" if report.total == 1 else "s"
+    return f"{group}{amount(report.total)} transaction{plural}{span if report.position else ''}"
 
 
 def _itemset_lines(report: Report, settings: MiningSettings) -> Iterator[str]:

@@ -32,6 +32,11 @@ NOON = 1709294400000  # 2024-03-01T12:00:00Z
         ("a.txt", "a b\n" + "c d\n" * 5, [{"a", "b"}] + [{"c", "d"}] * 5),
         ("a.txt", "#ai #ml\n@ann #ai\n", [{"#ai", "#ml"}, {"@ann", "#ai"}]),
         ("a.txt", "[x] y\n", [{"[x]", "y"}]),
+        ("a.txt", "['a, b', \"it's\"]\n\n['a' 'c']\n[]\n", [{"a, b", "it's"}, {"a", "c"}, set()]),
+        ("a.csv", "{rye bread,tea}\n{tea}\n", [{"rye bread", "tea"}, {"tea"}]),
+        ("a.csv", "\ufeffa,b\nb\n\ufeffa\n", [{"a", "b"}, {"b"}, {"a"}]),
+        ("a.csv", "0,1,2\n3,4\n", [{"0", "1", "2"}, {"3", "4"}]),
+        ("a.csv", "v1,v2\nv3\n", [{"v1", "v2"}, {"v3"}]),
         (
             "a.txt",
             "# note\n@CONVERTED\n@ITEM=1=rye bread\n1 2\n% note\n2\n",
@@ -69,6 +74,17 @@ def test_baskets_need_no_settings(read, name, content, expected):
         ('{"os": "ios"}\n' * 2, {"fields": "os,staus"}, "no record has a field 'staus'.*: os"),
         ("os,status\nios,500\n", {"fields": "os,staus"}, "'staus'. The fields are: os, status"),
         ("Item 1,Item 2,Item 3\na,b\nc\n", {}, "--header to skip it"),
+        ("V1,V2,V3\na,b\nc\n", {}, "--header to skip it"),
+        (",0,1\n0,a,b\n1,c,\n", {}, "--header to skip it"),
+        ("id,items\n1,a,b\n2,c\n", {}, "--header to skip it"),
+        ("TID,Item 1,Item 2\n1,a,b\n2,c,\n", {}, "--header to skip it"),
+        ("order,product\nA,tea\nB,jam\n", {}, "with the fields order, product"),
+        ("1,2,3\n1,0,1\n0,0,1\n", {}, "give --one-hot"),
+        ("1 0 1\n0 0 1\n", {}, "give --one-hot"),
+        ("1 -1 2 3 -1 -2\n", {}, "SPMF's sequences"),
+        ("@relation r\n@attribute a {t}\n@data\nt\n", {}, "ARFF"),
+        ("p,x,s\ne,x,y\np,b,s\n", {"fields": "*"}, "line 1 looks like a row.*--no-header"),
+        ('["a"]\n["b"]\n', {"fields": "*"}, "line 1: the settings name fields"),
         ('a,b\nc,"d\ne,f\n', {}, "line 2: a quote is not closed"),
         ('id,item\n1,"a\n2,b\n3,"c\n', ORDERS, "line 2: a quote is not closed"),
         ("id,item\n1,a\n2,b,c\n", ORDERS, "line 3 has 3 cells, but the header has 2"),
@@ -98,6 +114,23 @@ def test_a_header_over_baskets_can_be_skipped_or_kept(read):
     content = "Item 1,Item 2\na,b\n"
     assert read(content, header=True) == [{"a", "b"}]
     assert read(content, header=False) == [{"Item 1", "Item 2"}, {"a", "b"}]
+
+
+@pytest.mark.parametrize("label", ["TID", "Item(s)", ""])
+def test_a_column_that_labels_baskets_is_skipped_with_the_header(read, label):
+    assert read(f"{label},Item 1,Item 2\n2,a,b\n1,c,\n", header=True) == [{"a", "b"}, {"c"}]
+
+
+@pytest.mark.usefixtures("any_block_size")
+def test_a_table_without_a_header_has_numbered_columns(read):
+    lines = "1;tea;2,5\n1;2;3\n2;jam;1,5\n"
+    assert read(lines, header=False, id_field=1, items_field=2) == [{"tea", "2"}, {"jam"}]
+    assert read("p,x\ne,x\n", header=False, fields="*") == [{"1=p", "2=x"}, {"1=e", "2=x"}]
+
+
+def test_what_pandas_writes_as_json_is_read_by_rows(read):
+    content = '{"os":{"0":"ios","1":"web"},"status":{"0":500,"1":null}}'
+    assert read(content, fields="*") == [{"os=ios", "status=500"}, {"os=web"}]
 
 
 @pytest.mark.usefixtures("any_block_size")
@@ -133,9 +166,9 @@ def test_items_and_attributes_combine_and_keys_are_no_items(read):
 
 
 def test_one_cell_can_hold_a_basket(read):
-    content = "id,items\n1,\"tea, jam\"\n2,\"['tea', 'rye']\"\n3,\n"
+    content = "id,items\n1,\"tea, jam\"\n2,\"['tea', 'rye, dark']\"\n3,\n"
     baskets = read(content, items_field="items", item_separator=",")
-    assert baskets == [{"tea", "jam"}, {"tea", "rye"}, set()]
+    assert baskets == [{"tea", "jam"}, {"tea", "rye, dark"}, set()]
 
 
 def test_a_range_holds_its_lower_edge(read):
@@ -157,6 +190,8 @@ def test_a_range_holds_its_lower_edge(read):
         (NOON, None),
         ("01/03/2024 12:00", "%d/%m/%Y %H:%M"),
         (45352.5, "excel"),
+        (NOON * 10**3, "epoch-us"),
+        (NOON * 10**6, "epoch-ns"),
     ],
 )
 def test_times_are_read_as_people_write_them(read_batches, written, time_format):
@@ -171,6 +206,9 @@ def test_times_are_read_as_people_write_them(read_batches, written, time_format)
         (["01/02/2024"], "day-first or month-first.* '%d/%m/%Y' or --time-format '%m/%d/%Y'"),
         (["1/2/2024 8:26", "1/13/2024 8:26"], "so give --time-format '%m/%d/%Y %H:%M'$"),
         (["45352.5", "45353"], "--time-format excel"),
+        (["202401311200"], "--time-format %Y%m%d%H%M[.]"),
+        (["20240131120000"], "--time-format %Y%m%d%H%M%S"),
+        ([NOON * 10**6], "--time-format epoch-ns"),
         (["soon"], "line 2: 'soon'"),
         (["1" + "0" * 400], "line 2: "),
     ],
@@ -184,6 +222,13 @@ def test_doubtful_times_ask_for_their_format(read, times, message):
         )
 
 
+@pytest.mark.parametrize("mark", ["9999-12-31T23:59:59Z", 253402300799000, "0001-01-01T00:00:00Z"])
+def test_a_time_that_stands_for_never_or_none_is_set_aside(read, caplog, mark):
+    rows = [{"items": ["a"], "t": NOON}, {"items": ["b"], "t": mark}]
+    assert read(json.dumps(rows), time_field="t") == [{"a"}]
+    assert "1 set aside" in caplog.text
+
+
 def test_a_file_far_from_time_order_is_sorted_but_one_late_event_is_not(read_batches):
     def times_read(times, **settings):
         content = "".join(json.dumps({"items": [], "t": each}) + "\n" for each in times)
@@ -191,6 +236,8 @@ def test_a_file_far_from_time_order_is_sorted_but_one_late_event_is_not(read_bat
         return (np.concatenate([batch.times for batch in batches]) // 1000).tolist()
 
     assert times_read([9, 8, 7, 6, 5, 4]) == [4, 5, 6, 7, 8, 9]
+    joined = [*range(1000), *range(0, 600, 4)]
+    assert times_read(joined) == sorted(joined)
     assert times_read([5, 6, 1, 7]) == [5, 6, 1, 7]
     assert times_read([5, 6, 1, 7], sort=True) == [1, 5, 6, 7]
 
