@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time
+from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from itertools import chain, count
@@ -159,6 +160,12 @@ def item_text(value: object) -> str:
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, Decimal):
+        return (
+            str(int(value))
+            if value.is_finite() and value == int(value)
+            else item_text(float(value))
+        )
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, bytes):

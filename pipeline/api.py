@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..models.errors import SettingsError
+from ..models.errors import InputError, SettingsError
 from ..models.miner import Miner
 from ..models.report import MinerName, Report
 from ..models.sessions import Sessions
@@ -54,6 +54,8 @@ class _StreamMiner:
             transactions = with_times(transactions, times, self.settings.time_format)
         if groups is not None:
             transactions = with_groups(transactions, groups)
+        if self.settings.group_by and transactions.groups is None and len(transactions):
+            raise InputError("group_by names a field, which these baskets lack: give groups")
         if transactions.ids is not None:
             sessions = self._sessions
             transactions = (
@@ -136,6 +138,13 @@ def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> PythonSet
         if values.get(name) is not None:
             fit = "FadingMiner" if name in _FADING_SETTINGS else "WindowMiner"
             raise SettingsError(f"{name} is not a setting of {user}: use {fit}")
+    # True and 7.0 must name the same items here as in the data.
+    if values.get("target") is not None:
+        values["target"] = item_text(values["target"])
+    if isinstance(values.get("include"), list | tuple | set | frozenset):
+        values["include"] = list(map(item_text, values["include"]))
+    elif values.get("include") is not None:
+        values["include"] = [item_text(values["include"])]
     return check(PythonSettings, values, {})
 
 

@@ -62,7 +62,7 @@ def _add(records: Records, path: str, array: Any, rows: Int64s, settings: Record
         array = array.combine_chunks()
     kind = array.type
     if _is_list(kind) and not _is_list(kind.value_type) and not pa.types.is_map(kind.value_type):
-        lengths = _numbers(pc.list_value_length(array.drop_null()))
+        lengths = _numbers(pc.list_value_length(array).drop_null())
         rows = rows[_numbers(pc.indices_nonzero(array.is_valid()))]
         _add(records, path, array.flatten(), np.repeat(rows, lengths), settings)
     elif pa.types.is_struct(kind) and not settings.is_items_path(path):

@@ -1,6 +1,7 @@
 """Records from pandas, polars and Arrow tables."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,24 +28,32 @@ def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records]
         table = pa.table(frame.collect() if hasattr(frame, "collect") else frame)
         names, count, column = table.column_names, len(table), table.column
 
-    if not settings.names_items and not any(map(settings.is_items_path, names)):
-        if not all(_is_ticks(column(name)) for name in names if not settings.is_key_field(name)):
+    if not settings.names_items:
+        others = [name for name in names if not settings.is_key_field(name)]
+        has_items = any(map(settings.is_items_path, others))
+        if not (has_items and len(others) == 1) and all(map(_is_ticks, map(column, others))):
+            settings = settings.model_copy(update={"one_hot": True})
+        elif not has_items:
             raise InputError(
                 f"say how to read a frame with the columns {listing(names)}: fields='*' for "
                 "attributes, id_field= and items_field= for order lines, items_field= for a "
                 "column of lists, or one_hot=True"
             )
-        settings = settings.model_copy(update={"one_hot": True})
     return iter([from_columns(names, column, count, settings)]), settings
 
 
 def _from_pandas(series: Any) -> Any:
     if hasattr(series, "sparse"):
         series = series.to_numpy()
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return [each.tolist() if isinstance(each, np.ndarray) else each for each in series]
+    elif hasattr(series, "cat") and series.cat.categories.dtype.name == "interval":
+        series = series.cat.rename_categories(str)
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(series, from_pandas=True)
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        # Arrow holds periods and durations as bare numbers.
+        if not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind)):
+            return array
+    return [each.tolist() if isinstance(each, np.ndarray) else each for each in series]
 
 
 def _is_ticks(array: Any) -> bool:

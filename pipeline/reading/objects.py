@@ -14,6 +14,7 @@ from . import times as event_times
 from .records import Records, from_objects
 from .scanning import encode_baskets
 from .settings import ReadingSettings
+from .values import TICKS
 
 BASKETS_AT_ONCE = 2**16
 
@@ -38,11 +39,11 @@ def read_object(data: Any, settings: ReadingSettings) -> Transactions | Iterator
     if first and (isinstance(first[0], Mapping) or settings.names_fields):
         return _records(chain(first, rest), settings)
     if isinstance(data, list):
-        return encode_baskets(plain_baskets(data))
+        return _not_ticks(encode_baskets(plain_baskets(data)))
     rest, batches = chain(plain_baskets(iter(first)), rest), []
     while batch := plain_baskets(islice(rest, BASKETS_AT_ONCE)):
         batches.append(encode_baskets(batch))
-    return Transactions.concatenate(batches) if batches else Transactions.from_baskets([])
+    return _not_ticks(Transactions.concatenate(batches or [Transactions.from_baskets([])]))
 
 
 def is_frame(data: object) -> bool:
@@ -50,10 +51,11 @@ def is_frame(data: object) -> bool:
 
 
 def with_times(transactions: Transactions, times: Any, time_format: str | None) -> Transactions:
-    read = _read_times(_one_each(times, transactions, "times"), time_format)
+    times = _one_each(times, transactions, "times")
+    read = _read_times(times, time_format)
     if len(read) and read.min() <= event_times.UNREADABLE:
         place = int(np.argmax(read <= event_times.UNREADABLE))
-        value = list(times)[place]
+        value = times[place]
         advice = event_times.advice([value], time_format)
         raise InputError(f"times[{place}] is {value!r:.60}: {advice}")
     return replace(transactions, times=read)
@@ -80,12 +82,19 @@ def _one_each(values: Any, transactions: Transactions, label: str) -> Any:
 def _read_times(times: Any, time_format: str | None) -> Int64s:
     kind = times.dtype.kind if isinstance(times, np.ndarray) else None
     if kind == "M":
-        read: Int64s = times.astype("datetime64[ms]").view(np.int64)
-        sound = (read >= event_times.EARLIEST) & (read <= event_times.LATEST)
-        return np.where(sound, read, event_times.UNREADABLE)
+        return event_times.bounded(times.astype("datetime64[ms]").view(np.int64))
     if kind in ("i", "u", "f") and not time_format:
         return event_times.from_numbers(times)
     return event_times.read_times(times, time_format)
+
+
+def _not_ticks(baskets: Transactions) -> Transactions:
+    """Rows of a one-hot table would all be the basket of 0 and 1."""
+    if len(baskets) > 1 and len(baskets.names) <= len(TICKS) and set(baskets.names) <= TICKS:
+        widths = np.diff(baskets.offsets)
+        if widths.min() == widths.max() > 2:
+            raise InputError("these look like one-hot rows: give them as a boolean numpy array")
+    return baskets
 
 
 def _matrix(matrix: Any, settings: ReadingSettings) -> Transactions:
