@@ -163,4 +163,4 @@ def _renumber(offsets: Int64s, items: Int32s, numbers: Int32s) -> tuple[Int64s, 
             new_items[np.uint64(kept)] = number
             kept += number != DROPPED
         new_offsets[row + 1] = kept
-    return new_offsets, new_items[:kept]
+    return new_offsets, new_items[:kept].copy()

@@ -1,6 +1,7 @@
 """The fading miner's state for one group."""
 
 import math
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -80,15 +81,14 @@ class FadingStream(Stream[TreePart, FadingProgress]):
 
     def shrink(self, size: int) -> None:
         """Merge parts, and if the tree still takes more than `size` bytes, thin it."""
-        context, progress, parts = self.context, self.progress, self._all_pieces()
+        context, progress = self.context, self.progress
         self.drop_cache()
         # Parts that have been reported may be merged with each other, and the rest by slide.
-        runs: dict[int, list[TreePart]] = {}
-        for part in sorted(parts, key=lambda part: part.slide):
-            runs.setdefault(max(part.slide, progress.slide), []).append(part)
+        runs: defaultdict[int, deque[TreePart]] = defaultdict(deque)
+        for part in self._all_pieces():
+            runs[max(part.slide, progress.slide)].append(part)
         self.pieces = {}
         parts = [part for run in runs.values() for part in merge_small(context, run, size)]
-        del runs
         if (memory := sum(part.memory for part in parts)) > size:
             now = max(part.updated for part in parts)
             level = sampling_level(context, parts, now, size / memory)

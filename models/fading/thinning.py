@@ -5,6 +5,7 @@ Every itemset's density stays right on average, and Freedman's inequality bounds
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -31,11 +32,12 @@ def thinning_error(context: Context, parts: Sequence[TreePart], now: int) -> flo
     return math.sqrt(2 * variance * surprise) + 2 / 3 * boost * surprise
 
 
-def merge_small(context: Context, parts: Sequence[TreePart], size: int) -> Iterator[TreePart]:
-    """The same paths in fewer parts, for a tree that is to take `size` bytes."""
+def merge_small(context: Context, parts: deque[TreePart], size: int) -> Iterator[TreePart]:
+    """The same paths in fewer parts, for a tree of `size` bytes. Lets go of the old as it goes."""
     run: list[TreePart] = []
     run_memory = 0
-    for part in parts:
+    while parts:
+        part = parts.popleft()
         if run and run_memory + part.memory > max(size // _PARTS, 2**14):
             yield _merge(context, run)
             run, run_memory = [], 0

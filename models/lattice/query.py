@@ -32,7 +32,7 @@ class Query(NamedTuple):
             settings.max_itemsets,
             settings.top,
             unit,
-            settings.max_memory // 4,
+            settings.max_memory // 3,
         )
 
 

@@ -1,7 +1,7 @@
 """Frequent itemsets of a changing list of blocks, for work that follows the change."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -67,21 +67,16 @@ class Tracker(Generic[Block]):
 
     def show(self, blocks: Sequence[Block]) -> None:
         """Make these the blocks that later answers are about."""
-        entering = {block: self._rows(block) for block in blocks if block not in self._words}
-        leaving = {block: self._rows(block) for block in self._words.keys() - blocks}
+        new, gone = (
+            [each for each in blocks if each not in self._words],
+            self._words.keys() - blocks,
+        )
+        if 2 * len(new) > len(blocks) + 1:
+            self._table = None  # It is sooner built again, and then no two blocks are read at once.
         universe = self._vocabulary.universe
         if universe > len(self._counts):
             self._counts = np.pad(self._counts, (0, universe + universe // 8 - len(self._counts)))
-        for block, rows in entering.items():
-            self._words[block] = words_for(rows.size)
-            self._weighted = rows.weights is not None
-            self.total += rows.total
-            add_counts(rows, 1, self._counts)
-        for block, rows in leaving.items():
-            del self._words[block]
-            self.total -= rows.total
-            add_counts(rows, -1, self._counts)
-
+        entering, leaving = self._tally(new, 1), self._tally(gone, -1)
         if self._table:
             if self._change is not None:
                 self._levels = []
@@ -102,7 +97,9 @@ class Tracker(Generic[Block]):
             wanted[rising] = 2 * self._counts[rising] >= query.threshold
             table = self._follow(self._marked(wanted), query.table_bytes)
         if not table:
-            rows = join_rows([rows for _, rows in self._parts()])
+            ids = np.arange(len(self._counts), dtype=np.int32)
+            ids[self._counts < query.threshold] = DROPPED
+            rows = join_rows([rows.renumbered(ids) for _, rows in self._parts()])
             return search_once(rows, self._vocabulary, query, self._required)
 
         counts, harvest = self._counts[table.items], Harvest(query)
@@ -130,6 +127,22 @@ class Tracker(Generic[Block]):
     def item_counts(self) -> Int64s:
         """By id. Not to be changed."""
         return self._counts
+
+    def _tally(self, blocks: Iterable[Block], sign: int) -> dict[Block, Rows]:
+        """Count blocks in or out, and give their rows if there is a table to change."""
+        read = {}
+        for block in blocks:
+            rows = self._rows(block)
+            self.total += sign * rows.total
+            add_counts(rows, sign, self._counts)
+            self._weighted = rows.weights is not None
+            if sign > 0:
+                self._words[block] = words_for(rows.size)
+            else:
+                del self._words[block]
+            if self._table:
+                read[block] = rows
+        return read
 
     def _rows(self, block: Block) -> Rows:
         rows = self._read(block)
