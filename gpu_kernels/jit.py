@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from .cache import guard_cache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -14,7 +16,8 @@ def kernel(function: Function) -> Function:
 
     The GIL is released, or a long call would expire a Kafka consumer's session.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return cast(Function, guard_cache(compiled))
 
 
 def helper(function: Function) -> Function:

@@ -16,7 +16,7 @@ from .groups import Groups
 from .quantities import NO_TIME, Span, milliseconds
 from .report import MinerName, Report
 from .settings import MiningSettings
-from .snapshot import Archive, Counters, Snapshot
+from .snapshot import Counters, Segments, Snapshot
 from .stream import Context
 from .transactions import Transactions
 from .vocabulary import Vocabulary
@@ -55,7 +55,7 @@ class Miner:
         # Whenever the stream has grown by this volume, all rows are sealed and the budget is held.
         self._seal_every = min(settings.max_memory // 128, 2**22)
         self._counters = Counters(NO_TIME, NO_TIME)
-        self._archive = Archive()
+        self._segments = Segments()
         context = Context(settings, Vocabulary(settings.exclude), step)
         if name == "window":
             self._groups = Groups(context, partial(WindowStream, device=Device(settings.device)))
@@ -139,7 +139,7 @@ class Miner:
         return state_memory(self._groups) + cache_memory(self._groups)
 
     def snapshot(self) -> Snapshot:
-        return self._archive.snapshot(self._groups, self._basis(), self._counters)
+        return self._segments.snapshot(self._groups, self._basis(), self._counters)
 
     @classmethod
     def restore(
@@ -147,7 +147,7 @@ class Miner:
     ) -> Self:
         """Go on from a snapshot. Raises `SettingsError` if its state cannot serve the settings."""
         miner = cls(name, settings)
-        miner._counters = miner._archive.restore(miner._groups, miner._basis(), head, segments)
+        miner._counters = miner._segments.restore(miner._groups, miner._basis(), head, segments)
         return miner
 
     def _basis(self) -> dict[str, str]:

@@ -68,7 +68,7 @@ class _Segment(Struct):
     entries: list[_Entry]
 
 
-class Archive:
+class Segments:
     """Remembers which blocks have been written, and where."""
 
     def __init__(self) -> None:

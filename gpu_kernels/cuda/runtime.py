@@ -9,6 +9,8 @@ import numpy as np
 from numba.core import config
 from numpy.typing import NDArray
 
+from ..cache import guard_cache
+
 cuda: Any = numba.cuda
 DeviceArray = Any
 
@@ -26,7 +28,9 @@ if SIMULATED:  # The generator's arithmetic wraps around, which only uncompiled 
 
 def gpu_kernel(function: Callable[..., None]) -> Any:
     """Without link-time optimisation, so that the PTX which the tests check is what runs."""
-    return cuda.jit(cache=True, **({} if SIMULATED else {"lto": False}))(function)
+    if SIMULATED:
+        return cuda.jit(function)
+    return guard_cache(cuda.jit(cache=True, lto=False)(function))
 
 
 def gpu_helper(function: Callable[..., Any]) -> Any:

@@ -159,7 +159,7 @@ class FadingStream(Stream[TreePart, FadingProgress]):
         density = self._density(pieces, latest)
         total = round(density * 2 ** scale.bits_at(latest, context.settings))
         query = Query.of(context.settings, total, unit)
-        query = query._replace(threshold=int(min(query.threshold, 2 * total) * _ROUNDING))
+        query = query._replace(threshold=math.ceil(min(query.threshold, 2 * total) * _ROUNDING))
 
         read = partial(_weighted_paths, context.settings, scale)
         listing = self._search(pieces, read, scale, query)

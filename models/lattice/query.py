@@ -7,6 +7,7 @@ from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..settings import Kind, MiningSettings
 
 UNLIMITED = 2**31
+_LARGEST_TABLE = 2**32  # So that a place among the pairs fits in 32 bits.
 
 
 class Query(NamedTuple):
@@ -32,7 +33,7 @@ class Query(NamedTuple):
             settings.max_itemsets,
             settings.top,
             unit,
-            settings.max_memory // 3,
+            min(settings.max_memory // 3, _LARGEST_TABLE),
         )
 
 

@@ -18,7 +18,7 @@ from ..stream import Context
 _CELLS = 2**22  # Itemsets times items that are tried at once.
 
 
-def count_itemsets(tracker: Tracker[Any], itemsets: Int32s) -> Int64s:
+def _count_itemsets(tracker: Tracker[Any], itemsets: Int32s) -> Int64s:
     """The count of each row of ids, padded at its end with `NO_ITEM`."""
     starts, wanted = np.arange(len(itemsets) + 1), np.ones(len(itemsets), np.bool_)
     return tracker.count(Extensions(itemsets[:, 1:].copy(), starts, itemsets[:, 0].copy(), wanted))
@@ -34,7 +34,7 @@ def verify(
     for item in context.required:
         possible &= (itemsets == item).any(axis=1)
     itemsets = itemsets[possible]
-    counts = count_itemsets(tracker, itemsets)
+    counts = _count_itemsets(tracker, itemsets)
     itemsets, counts = itemsets[counts >= query.threshold], counts[counts >= query.threshold]
 
     places = np.append(numbering(items, context.vocabulary.universe), np.int32(len(items)))
