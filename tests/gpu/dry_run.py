@@ -1,7 +1,8 @@
 """Write each kernel's PTX to a folder, by running the real host code against a stand-in driver.
 
 Typing, compiling, linking, caching and packing of arguments are numba-cuda's own. Memory is the
-host's, and a launch only checks its arguments against the kernel's parameters.
+host's, and a launch only checks its arguments against the kernel's parameters. It prints how many
+kernels were compiled, and not taken from the cache.
 """
 
 import ctypes
@@ -22,6 +23,7 @@ from ebbmine.gpu_kernels.cuda import search
 from ebbmine.gpu_kernels.cuda.columns import DeviceColumns
 
 CAPABILITIES = [(8, 0), (9, 0)]
+compiled = set()
 
 
 def allocate(size):
@@ -36,13 +38,15 @@ def address(array):
 
 
 def launch(kernel, *arguments, real=dispatcher._Kernel.launch):
-    name = kernel.py_func.__name__
-    for major, minor in CAPABILITIES:
-        ptx = kernel.inspect_asm((major, minor))
-        Path(sys.argv[1], f"{name}.{id(kernel)}.sm_{major}{minor}.ptx").write_text(ptx)
+    name = kernel.library.name.rpartition(".")[2]
+    if hasattr(kernel, "py_func"):  # One from the cache has none.
+        compiled.add(kernel)
+        for major, minor in CAPABILITIES:
+            file = Path(sys.argv[1], f"{name}.{id(kernel)}.sm_{major}{minor}.ptx")
+            file.write_text(kernel.inspect_asm((major, minor)))
     real(kernel, *arguments)
     _, config, _, *passed = dispatcher.launch.call_args.args
-    declared = re.search(r"\.entry \w+\((.*?)\)", ptx, re.DOTALL)[1]
+    declared = re.search(r"\.entry \w+\((.*?)\)", kernel.inspect_asm(None), re.DOTALL)[1]
     assert len(passed) == declared.count(".param")
     assert config.is_cooperative == (name == "evolve")
 
@@ -67,3 +71,4 @@ columns = DeviceColumns(Bitmap(columns_of(matrix), 8))
 columns.write(0, np.arange(2), columns_of(matrix))
 columns.count(extensions, np.zeros(len(extensions.items), np.int64))
 search.search_on_device(*search_of(matrix, 10)[1])
+print(len(compiled))

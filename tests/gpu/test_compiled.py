@@ -27,15 +27,26 @@ def ptxas():
         pytest.skip("needs the cuda extra")
 
 
-@pytest.fixture(scope="module")
-def compiled(ptxas, tmp_path_factory):
-    """A folder of PTX. The cache is new, since numba's misses edits to other files."""
-    folder, here = tmp_path_factory.mktemp("ptx"), Path(__file__).parent
+def dry_run(folder):
+    """With the PTX and numba's cache in the folder. Gives how many kernels had to be compiled."""
+    here = Path(__file__).parent
     path = os.pathsep.join([str(here.parent), os.environ.get("PYTHONPATH", "")])
     variables = {"PYTHONPATH": path, "NUMBA_CACHE_DIR": str(folder), "NUMBA_ENABLE_CUDASIM": "0"}
     command = [sys.executable, here / "dry_run.py", folder]
-    subprocess.run(command, env=os.environ | variables, check=True)
+    return int(subprocess.check_output(command, env=os.environ | variables))
+
+
+@pytest.fixture(scope="module")
+def compiled(ptxas, tmp_path_factory):
+    """A folder of PTX."""
+    folder = tmp_path_factory.mktemp("ptx")
+    assert dry_run(folder) >= len(KERNELS)
     return folder
+
+
+def test_cached_kernels_launch_as_fresh_ones_do(compiled):
+    """A barrier of the whole grid needs a cooperative launch, which the dry run insists on."""
+    assert dry_run(compiled) == 0
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
