@@ -14,6 +14,7 @@ from .records import Column, Records, add_field, is_wanted
 from .settings import RecordSettings
 
 ROWS_IN_A_BATCH = 2**17
+PANDAS_INDEX = "__index_level_"
 
 
 def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]:
@@ -21,13 +22,13 @@ def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]
 
     try:
         parquet = ParquetFile(file, pre_buffer=False, buffer_size=2**20)
-        names = parquet.schema_arrow.names
+        names = [name for name in parquet.schema_arrow.names if not name.startswith(PANDAS_INDEX)]
         wanted = [name for name in names if is_wanted(name, settings)]
         if not (wanted or settings.names_items):
             for field in parquet.schema_arrow:
                 if _is_list(field.type):
                     raise InputError(f"for its column of lists, give --items-field {field.name!r}")
-            head = next(parquet.iter_batches(100), None)
+            head = next(parquet.iter_batches(100, columns=names), None)
             rows = [list(map(str, row.values())) for row in head.to_pylist()] if head else []
             raise InputError(table_advice(names, rows))
         first = 1

@@ -27,6 +27,10 @@ _PRINTED_LISTS = re.compile(r"(?:\s*(?:\[[^][\n]*\]|\{[^{}\n]*\}) *\n)+\s*")
 _OTHER_FORMATS = {
     "an ARFF table: save it as CSV": re.compile(r"^@attribute\s", re.IGNORECASE | re.MULTILINE),
     "SPMF's sequences, not its transactions": re.compile(r" -1 -2 *$", re.MULTILINE),
+    "HTML or XML": re.compile(r"\A\s*<(\?xml|!doctype|html|table)\b", re.IGNORECASE),
+    "records among other text: give a JSON value on each line, and nothing else": re.compile(
+        r"""\{["'][^"'\n]+["']:"""
+    ),
 }
 
 
@@ -35,7 +39,7 @@ def read_baskets(
 ) -> Iterator[Records]:
     head = first.text[: 2**20]
     for what, mark in _OTHER_FORMATS.items():
-        if mark.search(head, 0, 2**14):
+        if not settings.separator and mark.search(head, 0, 2**14):
             raise InputError(f"this looks like {what}")
     if not settings.separator and _PRINTED_LISTS.fullmatch(head[: head.rfind("\n", 0, 2**14) + 1]):
         yield from map(_printed_lists, chain([first], rest))
@@ -118,7 +122,8 @@ def _separator(block: Block, suffix: str) -> str:
     # Cells padded with tabs are still parted by the other mark.
     if best == "\t" and re.search(r"[,;]\t|\t[,;]", block.text[:1000]):
         best = max(";,", key=counts.__getitem__)
-    if best != usual and counts[best] * 5 < lines:
+    has_rival = usual != SPACE or re.search(r"[^\s,;|] +[^\s,;|]", block.text[: 2**17])
+    if best != usual and counts[best] * 5 < lines and has_rival:
         raise InputError(
             f"only {counts[best]:,} of the first {lines:,} lines have {best!r} in them, so it is "
             "not clear what parts the items. Give --separator"

@@ -29,6 +29,7 @@ def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -
         separator, rows, place = _find_header(first, settings)
         line, header = rows[place]
         if settings.header is None and EVERY_FIELD in settings.item_fields:
+            _refuse_names_as_title(rows[: place + 1])
             _refuse_values_as_names(rows[place:])
         if place:
             log.info("the header is on line %d, and what is above it is skipped", line)
@@ -67,6 +68,17 @@ def _numbered_columns(block: Block, settings: ReadingSettings) -> tuple[str, lis
     return separator, [str(number) for number in range(1, width + 1)]
 
 
+def _refuse_names_as_title(rows: list[Row]) -> None:
+    """A header that leaves some columns unnamed is narrower than its rows, as a title is."""
+    *above, (line, header) = rows
+    named = sum(map(bool, map(str.strip, above[-1][1]))) if above else 0
+    if named > 1 and 2 * named >= len(header) and above[-1][0] == line - 1:
+        raise InputError(
+            f"line {line - 1} has fewer cells than line {line}, so either could be the header. "
+            "List the columns in --fields, or give --header if it is the later one"
+        )
+
+
 def _refuse_values_as_names(rows: list[Row]) -> None:
     (line, header), *others = rows
     body = [cells for _, cells in others if not _same_names(cells, header)]
@@ -88,7 +100,8 @@ def _find_header(block: Block, settings: ReadingSettings) -> tuple[str, list[Row
     named = set(filter(None, [*items, *settings.item_fields, *settings.key_fields])) - {EVERY_FIELD}
     if not (named or settings.separator):
         separators = sorted(filter(counts.get, likely), key=lambda mark: -_evenness(block, mark))
-        separators.append(",")
+        spaced = not separators and _evenness(block, SPACE) == len(head_rows(block, SPACE))
+        separators.append(SPACE if spaced else ",")
 
     refusal = None
     for separator in separators:

@@ -162,6 +162,11 @@ def test_a_workbooks_dates_and_times_are_joined(read_batches):
     assert batch.times.tolist() == [1704184200000]
 
 
+def test_the_index_that_pandas_saves_in_parquet_is_no_field(read):
+    content = as_parquet(pa.table({"os": ["ios"], "__index_level_0__": [5]}))
+    assert read(content, fields="*") == [{"os=ios"}]
+
+
 def test_parquet_is_read_through_lists_and_structs(read):
     orders = [
         {"lines": [{"sku": 7}, {"sku": None}, {"sku": 8}]},

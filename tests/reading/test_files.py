@@ -35,6 +35,7 @@ NOON = 1709294400000  # 2024-03-01T12:00:00Z
         ("a.txt", "['a, b', \"it's\"]\n\n['a' 'c']\n[]\n", [{"a, b", "it's"}, {"a", "c"}, set()]),
         ("a.csv", "{rye bread,tea}\n{tea}\n", [{"rye bread", "tea"}, {"tea"}]),
         ("a.csv", "\ufeffa,b\nb\n\ufeffa\n", [{"a", "b"}, {"b"}, {"a"}]),
+        ("a", "x,y\n" + "z\n" * 9, [{"x", "y"}] + [{"z"}] * 9),
         ("a.csv", "0,1,2\n3,4\n", [{"0", "1", "2"}, {"3", "4"}]),
         ("a.csv", "v1,v2\nv3\n", [{"v1", "v2"}, {"v3"}]),
         (
@@ -80,6 +81,11 @@ def test_baskets_need_no_settings(read, name, content, expected):
         ("TID,Item 1,Item 2\n1,a,b\n2,c,\n", {}, "--header to skip it"),
         ("order,product\nA,tea\nB,jam\n", {}, "with the fields order, product"),
         ("1,2,3\n1,0,1\n0,0,1\n", {}, "give --one-hot"),
+        ("1,5 2\n" + "3 4\n" * 9, {}, "not clear what parts the items"),
+        ('started\n{"items": ["a"]}\n', {}, "records among other text"),
+        ("{'os': 'ios'}\n", {}, "records among other text"),
+        ("<html>\n<table>\n", {}, "HTML"),
+        ("os,code\nios,200,x\nweb,500,y\n", {"fields": "*"}, "either could be the header"),
         ("1 0 1\n0 0 1\n", {}, "give --one-hot"),
         ("1 -1 2 3 -1 -2\n", {}, "SPMF's sequences"),
         ("@relation r\n@attribute a {t}\n@data\nt\n", {}, "ARFF"),
@@ -126,6 +132,11 @@ def test_a_table_without_a_header_has_numbered_columns(read):
     lines = "1;tea;2,5\n1;2;3\n2;jam;1,5\n"
     assert read(lines, header=False, id_field=1, items_field=2) == [{"tea", "2"}, {"jam"}]
     assert read("p,x\ne,x\n", header=False, fields="*") == [{"1=p", "2=x"}, {"1=e", "2=x"}]
+
+
+def test_every_field_of_a_table_parted_by_spaces_is_found(read):
+    assert read("os code\nios 200\n", fields="*") == [{"os=ios", "code=200"}]
+    assert read("the name\nrye\n", fields="*") == [{"the name=rye"}]
 
 
 def test_what_pandas_writes_as_json_is_read_by_rows(read):
