@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 from ...gpu_kernels.arrays import Int64s
 from ...models.errors import InputError
 from .advice import table_advice
-from .records import Column, Records, add_field, is_wanted
+from .records import ROWS_IN_A_BATCH, Column, Records, add_field, is_wanted
 from .settings import RecordSettings
 
-ROWS_IN_A_BATCH = 2**17
 PANDAS_INDEX = "__index_level_"
 
 

@@ -16,13 +16,12 @@ from .advice import listing, no_such_field
 from .extraction import extract, fields_found
 from .hints import Hints
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large
-from .records import Records
+from .records import ROWS_IN_A_BATCH, Records
 from .settings import EVERY_FIELD, ReadingSettings
 from .times import doubt
 
 log = logging.getLogger(__name__)
 
-ROWS_IN_A_BATCH = 2**17
 LONGEST_LATE_RUN = 100
 
 

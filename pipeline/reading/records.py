@@ -13,6 +13,7 @@ from ...gpu_kernels.arrays import Int32s, Int64s
 from ...models.transactions import ARRAYS, Transactions, encode
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, RecordSettings, folded
 
+ROWS_IN_A_BATCH = 2**17
 DEEPEST_FIELD = 32
 TOO_DEEP = f"nested more than {DEEPEST_FIELD} deep"
 NOT_AN_ITEM = "an item must be text or a number, not"

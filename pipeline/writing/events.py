@@ -22,6 +22,7 @@ def encode_events(
     report: Report, settings: MiningSettings, max_bytes: int | None = None
 ) -> list[Event]:
     """Every event of a report. None is longer than `max_bytes`, unless one entry alone is."""
+    sized = (settings.min_size or 1) > 1 or settings.max_size
     head = ItemsetsEvent(
         **envelope(report),
         start=report.start,
@@ -31,7 +32,7 @@ def encode_events(
         min_support=report.min_support,
         complete=report.complete,
         error=report.error,
-        filtered=bool(settings.top or settings.min_size or settings.max_size or settings.include),
+        filtered=bool(settings.top or sized or settings.include),
         itemsets=[],
     )
     parts = cut_into_parts(head, itemset_entries(report.itemsets), max_bytes)

@@ -207,3 +207,10 @@ def test_each_data_set_has_one_obvious_command(data, file, flags, total, itemset
     if flags:
         advice = ebbmine("mine", data / file).errors.replace("'", "")
         assert f"give {flags.removesuffix(' --min-support 20%')}\n" in advice
+
+
+@pytest.mark.parametrize(("size", "filtered"), [(1, False), (2, True)])
+def test_a_size_that_every_itemset_has_is_no_filter(tmp_path, size, filtered):
+    (path := tmp_path / "baskets.csv").write_text("a,b\na\n")
+    (event,) = ebbmine("mine", path, "--min-size", size, "--format", "jsonl").events
+    assert event["filtered"] is filtered
