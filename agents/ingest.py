@@ -7,6 +7,7 @@ so each partition of the batches topic may get a row twice but never misses one.
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
@@ -70,7 +71,8 @@ class IngestAgent:
         """If reading fails nothing has changed, and the same poll may be handled again."""
         plan = self._plan
         records = list(chain.from_iterable(fetch.records for fetch in poll.fetches))
-        decoded = await asyncio.to_thread(plan.read, records, poll.now)
+        read = partial(plan.read, records, poll.now)
+        decoded = await asyncio.to_thread(read) if records else read()
         for source, start, *_ in poll.fetches:
             check_offset(source, self._progress[source].position, start, plan.accept_loss)
 

@@ -6,14 +6,24 @@ after it. A crash thus repeats reports, with the same content, and loses none.
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import NamedTuple
 
 from ..models.report import Report
 from . import metrics
 from .checkpoints import CheckpointWriter, newest_checkpoint
-from .exchange import Claim, Fetch, Message, Outlet, Partition, Poll, check_offset, report_loss
+from .exchange import (
+    Claim,
+    Fetch,
+    Message,
+    Outlet,
+    Partition,
+    Poll,
+    Record,
+    check_offset,
+    report_loss,
+)
 from .provisional import ProvisionalTimer
 from .stream import Stream, StreamPlan
 from .tally import Tally
@@ -82,10 +92,8 @@ class _OwnedPartition:
 
     async def handle(self, fetch: Fetch, now: int) -> None:
         self._go_to(fetch.start)
-        for record in fetch.records:
-            self._go_to(record.offset)
-            await self._publish(self._mine, record.value, now)
-            self.offset += 1
+        if fetch.records:
+            await self._publish(lambda: self._mine_all(fetch.records, now))
 
         miner, changed = self._stream.miner, bool(fetch.records)
         if groups := self._timer.due(miner, now, fetch.drained):
@@ -114,11 +122,19 @@ class _OwnedPartition:
         check_offset(self._source, self.offset, offset, self._plan.stream.accept_loss)
         self.offset = offset
 
-    async def _publish(self, work: Callable[..., list[Message]], *arguments: object) -> bool:
+    async def _publish(self, work: Callable[[], list[Message]]) -> bool:
         # In a thread, so that probes are answered and a long slide cannot expire the session.
-        if messages := await asyncio.to_thread(work, *arguments):
+        if messages := await asyncio.to_thread(work):
             await self._outlet.deliver(messages)
         return bool(messages)
+
+    def _mine_all(self, records: Sequence[Record], now: int) -> list[Message]:
+        messages = []
+        for record in records:
+            self._go_to(record.offset)
+            messages += self._mine(record.value, now)
+            self.offset += 1
+        return messages
 
     def _mine(self, record: bytes | None, now: int) -> list[Message]:
         stream, started = self._stream, perf_counter()

@@ -137,7 +137,8 @@ def compare_cpu(broker, messages, passes):
     size = len(messages)
     short = filled_topic(broker, messages, size), size
     long = filled_topic(broker, messages, size * (1 + passes))
-    run_ours(BY_COUNT, broker, *short)  # Fills numba's cache.
+    for flags in OURS.values():  # Fills numba's cache, also with what only a long run needs.
+        run_ours(flags, broker, *long)
     print("| Contender | CPU µs a message | Wall µs | CPU s to start and read retail once |")
     print("|---|---|---|---|")
     contenders = {label: (partial(run_ours, flags), 1) for label, flags in OURS.items()}
