@@ -18,7 +18,8 @@ def ingest_app(settings: Settings) -> PollingApp:
 
 
 def mining_app(miner: MinerName, settings: Settings, folder: Path) -> PollingApp:
-    app = _app(settings, broker_max_poll_records=16, store="rocksdb://", datadir=folder)
+    datadir = str(folder).replace("{", "{{").replace("}", "}}")  # Faust takes it as a template.
+    app = _app(settings, broker_max_poll_records=16, store="rocksdb://", datadir=datadir)
     app.pace = Pace(1, 250)
     changelog = app.topic(
         Topics(settings.name).state(miner),
@@ -46,6 +47,7 @@ def _app(settings: Settings, **options: Any) -> PollingApp:
         group_name(settings.name, settings.role),
         **faust_options(settings),
         **options,
+        env={},  # Else it obeys common variables of other programs, such as BROKER_URL.
         TableManager=PromptTables,
         web_enabled=False,
         topic_allow_declare=False,

@@ -283,5 +283,8 @@ class PollingApp(faust.App):
     def _new_transport(self) -> _Transport:
         return _Transport(self.conf.broker_consumer, self)
 
+    def _init_fixups(self) -> list[Any]:
+        return []  # One would set up Django wherever DJANGO_SETTINGS_MODULE is set.
+
     def _create_directories(self) -> None:
         """Ingest needs none, and a store makes its own."""

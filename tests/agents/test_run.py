@@ -60,6 +60,20 @@ def test_retail_gives_the_reports_of_mine_across_a_stop_and_a_start(kafka, tmp_p
         assert_same(dict(zip(found[miner], json.loads(timeless), strict=True)), expected)
 
 
+def test_variables_of_other_programs_and_an_odd_folder_name_change_nothing(
+    kafka, tmp_path, monkeypatch
+):
+    foreign = {"BROKER_URL": "none://", "APP_VERSION": "1.2.3", "DJANGO_SETTINGS_MODULE": "none"}
+    for name, value in foreign.items():
+        monkeypatch.setenv(name, value)
+    folder = tmp_path / "{état} 100%"
+    with LivePipeline(kafka, tmp_path, state_dir=folder) as pipeline:
+        miner = pipeline.start("window")
+        pipeline.until_ready(miner)
+        assert "WARNING" not in miner.log
+        assert list(folder.rglob("*.db"))
+
+
 def test_retail_on_four_partitions_gives_the_known_counts(kafka, tmp_path, data):
     whole = {"window": 88_162, "slide": 88_162, "min_count": 89}
     with LivePipeline(kafka, tmp_path, partitions=4, **whole) as pipeline:
