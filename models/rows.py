@@ -48,6 +48,17 @@ class Rows(NamedTuple):
         """With `numbers[item]` in place of each item, and without the `DROPPED`."""
         return Rows(*_renumber(self.offsets, self.items, numbers), self.weights)
 
+    def merged_on(self, items: Int32s) -> "Rows":
+        """One row, with their whole weight, for those that hold the same of at most 64 items."""
+        assert self.weights is not None
+        bits = np.zeros(max(self.items.max(initial=0), items.max(initial=0)) + 1, np.uint64)
+        bits[items] = np.uint64(1) << np.arange(len(items), dtype=np.uint64)
+        masks = np.diff(np.concatenate((bits[:1] * 0, np.cumsum(bits[self.items])))[self.offsets])
+        _, kept, owners = np.unique(masks, return_index=True, return_inverse=True)
+        weights = np.zeros(len(kept), np.int64)
+        np.add.at(weights, owners, self.weights)
+        return self.take(kept)._replace(weights=weights)
+
     def holding_all(self, items: Int32s) -> "Rows":
         """The rows that hold every one of these distinct items."""
         holders = np.searchsorted(self.offsets, np.flatnonzero(np.isin(self.items, items)), "right")

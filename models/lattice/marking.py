@@ -37,11 +37,11 @@ def mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
     room = _BATCH
     for row in range(len(offsets) - 1):
         room = max(room, offsets[row + 1] - offsets[row])
-    held, owners, before, pair_rows = np.empty((4, room + 1), np.int32)
+    held, owners, before, row_starts = np.empty((4, room + 1), np.int32)
     first = 0
     while first < len(offsets) - 1:
         end, start = first + 1, offsets[first]
-        while end < len(offsets) - 1 and offsets[end + 1] - start <= room:
+        while end < min(len(offsets) - 1, first + room) and offsets[end + 1] - start <= room:
             end += 1
         size = 0
         for place, item in enumerate(items[start : offsets[end]]):
@@ -56,9 +56,10 @@ def mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
             owner = owners[each] = max(owner, owners[each])
             _set_bit(columns, held[each], words, owner)
 
-        for row in range(first, end if len(pairs) else first):
-            span = before[offsets[row] - start], before[offsets[row + 1] - start]
-            _add_pairs(held, span, sign * weight_of(weights, row), pair_rows, pairs)
+        if len(pairs):
+            for row in range(first, end + 1):
+                row_starts[row - first] = before[offsets[row] - start]
+            _add_pairs(held, row_starts[: end - first + 1], weights, first, sign, pairs)
         first = end
 
 
@@ -80,15 +81,31 @@ def mark_new(rows: Rows, first: int, slots: Int32s, marks: Marks) -> None:
                 pairs[np.uint64(pair_row(slot) + other * lower)] += lower * weight_of(weights, row)
 
 
-@helper
+@kernel
 def _add_pairs(
-    held: Int32s, span: tuple[int, int], weight: int, pair_rows: Int32s, pairs: PairCounts
+    held: Int32s, starts: Int32s, weights: Int64s | None, first: int, sign: int, pairs: PairCounts
 ) -> None:
-    for one in range(np.uint64(span[0]), np.uint64(span[1])):
-        slot = held[one]
-        row = pair_rows[one] = pair_row(slot)
-        for other in range(np.uint64(span[0]), one):
-            pairs[np.uint32(max(row, pair_rows[other]) + min(slot, held[other]))] += weight
+    """Places are listed first and added to afterwards, so that many cache misses overlap."""
+    pair_rows = np.empty(len(held), np.int32)
+    places, amounts = (
+        np.empty(_BATCH + len(held), np.uint32),
+        np.empty(_BATCH + len(held), np.int64),
+    )
+    size = 0
+    for row in range(len(starts) - 1):
+        start = np.uint64(starts[row])
+        for one in range(start, np.uint64(starts[row + 1])):
+            slot = held[one]
+            own = pair_rows[one] = np.int32(pair_row(slot))
+            for other in range(start, one):
+                places[np.uint64(size)] = max(own, pair_rows[other]) + min(slot, held[other])
+                if weights is not None:
+                    amounts[np.uint64(size)] = weights[first + row]
+                size += 1
+            if size >= _BATCH or one == starts[-1] - 1:
+                for each in range(size):
+                    pairs[places[each]] += sign * (1 if weights is None else amounts[each])
+                size = 0
 
 
 @helper

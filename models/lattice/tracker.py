@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ...gpu_kernels.bitmap import NO_ITEM, Bitmap, Extensions, words_for
+from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, words_for
 from ...gpu_kernels.columns import HostColumns
 from ..rows import DROPPED, Rows, add_counts, join_rows
 from ..vocabulary import Vocabulary
@@ -17,13 +17,14 @@ from .harvest import Harvest
 from .levels import Candidates
 from .once import NO_ITEMS, search_once
 from .query import Listing, Query
-from .table import MakeColumns, Shape, Table
+from .table import MakeColumns, Parts, Shape, Table
 
 Block = TypeVar("Block", bound=Hashable)
 
 # Following a new item takes a pass over every block, so those near the threshold come along.
 _NEAR = 0.75
 _SPARE = 1.25  # Room for more slots and words. When it runs out the table is built again.
+_WORTH_MERGING = 4  # Rows that become one, on average.
 _MOST_SLOTS = 6000  # Past this, scanning the pair counts costs more than searching from nothing.
 
 
@@ -51,6 +52,7 @@ class Tracker(Generic[Block]):
         """The weight of the rows that it sees."""
         self._counts = np.zeros(0, np.int64)
         self._table: Table | None = None
+        self._merged = False
         self._alphabet = Alphabet()
         self._levels: list[Candidates] = []
         self._change: Bitmap | None = None  # Since the levels were counted.
@@ -67,10 +69,8 @@ class Tracker(Generic[Block]):
 
     def show(self, blocks: Sequence[Block]) -> None:
         """Make these the blocks that later answers are about."""
-        new, gone = (
-            [each for each in blocks if each not in self._words],
-            self._words.keys() - blocks,
-        )
+        new = [each for each in blocks if each not in self._words]
+        gone = self._words.keys() - blocks
         if 2 * len(new) > len(blocks) + 1:
             self._table = None  # It is sooner built again, and then no two blocks are read at once.
         universe = self._vocabulary.universe
@@ -141,7 +141,7 @@ class Tracker(Generic[Block]):
             else:
                 del self._words[block]
             if self._table:
-                read[block] = rows
+                read[block] = rows.merged_on(self._table.items) if self._merged else rows
         return read
 
     def _rows(self, block: Block) -> Rows:
@@ -174,17 +174,29 @@ class Tracker(Generic[Block]):
     def _build(self, items: Int64s | Int32s, table_bytes: int | None) -> Table | None:
         self._table, self._levels, self._change = None, [], None
         items = self._by_count(items)
-        words = int(_SPARE * sum(self._words.values()))
-        shape = Shape(self._counts[items], self.total, words, self._weighted)
-        shape.slots = int(_SPARE * len(items)) + 16
+        parts: Parts = self._parts()
+        slots, words = int(_SPARE * len(items)) + 16, sum(self._words.values())
+        self._merged = self._worth_merging(items)
+        if self._merged:  # More items would tell merged rows apart, so there is no room for any.
+            parts = [(block, rows.merged_on(items)) for block, rows in parts]
+            slots, words = len(items), sum(words_for(rows.size) + 1 for _, rows in parts)
+        shape = Shape(self._counts[items], self.total, int(_SPARE * words), self._weighted)
+        shape.slots = slots
         shape.paired = table_bytes is not None
         if table_bytes is not None and (shape.slots > _MOST_SLOTS or shape.memory > table_bytes):
             return None
         universe = self._vocabulary.universe
-        self._table = Table(self._parts(), items, universe, shape, self._make_columns)
+        self._table = Table(parts, items, universe, shape, self._make_columns)
         self._alphabet = Alphabet()
         self._alphabet.extend(np.concatenate((self._required, items)), self._vocabulary.names)
         return self._table
+
+    def _worth_merging(self, items: Int32s) -> bool:
+        """Weights are slow to count, so on dense data rows that look alike are better made one."""
+        if not (self._weighted and self._words and len(items) <= WORD):
+            return False
+        newest = self._rows(next(reversed(self._words)))
+        return _WORTH_MERGING * newest.merged_on(items).size <= newest.size
 
     def _by_count(self, items: Int64s | Int32s) -> Int32s:
         return items[np.argsort(-self._counts[items])].astype(np.int32)

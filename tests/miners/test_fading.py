@@ -65,6 +65,17 @@ def test_every_support_lies_within_the_error_of_the_whole_history(monkeypatch, k
         check_promise(report, baskets[: report.end], weights)
 
 
+def test_rows_that_differ_only_in_rare_items_are_counted_as_well_merged(monkeypatch):
+    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    baskets = [
+        [*basket, f"new {row // 900}", f"rare {row % 97}"]
+        for row, basket in enumerate(drifting(1, 3000, items=4))
+    ]
+    for report in fading_miner(half_life=300, min_support=0.05).feed(transactions(baskets)):
+        weights = [0.5 ** (age / 300) for age in reversed(range(report.end))]
+        check_promise(report, baskets[: report.end], weights)
+
+
 @pytest.mark.parametrize("kind", ["closed", "maximal"])
 def test_before_any_pruning_the_kind_is_exactly_the_oracles(kind):
     baskets, miner = (
