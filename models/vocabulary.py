@@ -27,11 +27,12 @@ class Vocabulary:
 
     def __init__(self, exclude: Sequence[str] = ()) -> None:
         self.names: list[str] = []
-        self.hashes: Words = np.zeros(0, np.uint64)
         self.memory = 0
         self._ids = {"": DROPPED}
         self._free: list[int] = []
-        self._excluded = re.compile("|".join(map(fnmatch.translate, exclude)) or "(?!)").match
+        self._hashes: Words = np.zeros(0, np.uint64)
+        self._unhashed: list[int] = []
+        self._excluded = re.compile("|".join(map(fnmatch.translate, exclude))) if exclude else None
         self._last_row = np.zeros(0, np.int64)  # By id: the latest row that held it.
         self._rows_seen = 0
         self._source: Sequence[str] | None = None
@@ -46,6 +47,15 @@ class Vocabulary:
         """Every id is below this."""
         return len(self.names)
 
+    @property
+    def hashes(self) -> Words:
+        """By id. Made when first asked for, which a single search never does."""
+        if ids := self._unhashed:
+            names = [self.names[each].encode(errors="surrogatepass") for each in ids]
+            self._hashes[ids] = np.fromiter(map(xxh3_64_intdigest, names), np.uint64, len(ids))
+            self._unhashed = []
+        return self._hashes
+
     def id_of(self, name: str) -> int:
         """The name's id, or `DROPPED`."""
         return self._ids.get(name, DROPPED)
@@ -57,7 +67,6 @@ class Vocabulary:
             self._translation = np.full(len(self._source), _UNKNOWN, np.int32)
         codes = _queue_unknown(transactions.items, self._translation)
         if len(codes):
-            self._translation[codes] = _UNKNOWN  # Should a name fail, none stays queued.
             self._translation[codes] = self.learn(
                 list(map(self._source.__getitem__, codes.tolist()))
             )
@@ -76,8 +85,11 @@ class Vocabulary:
         ids = np.fromiter(map(self._ids.get, names, repeat(_UNKNOWN)), np.int32, len(names))
         if places := (ids == _UNKNOWN).nonzero()[0].tolist():
             unknown = list(map(names.__getitem__, places))
-            self._add([*filterfalse(self._excluded, dict.fromkeys(unknown))])
-            ids[places] = list(map(self._ids.get, unknown, repeat(DROPPED)))
+            new = [*filterfalse(self._excluded.match, unknown)] if self._excluded else unknown
+            given = self._add([*dict.fromkeys(new)])
+            if len(given) < len(unknown):
+                given = list(map(self._ids.get, unknown, repeat(DROPPED)))
+            ids[places] = given
         return ids
 
     def keep_only(self, used: Bools) -> None:
@@ -89,12 +101,13 @@ class Vocabulary:
                 self.names[unused] = ""
                 self._free.append(unused)
                 self.memory -= _BYTES_PER_NAME + len(name)
+        self._unhashed = [each for each in self._unhashed if self.names[each]]
         self._translation[np.isin(self._translation, self._free)] = _UNKNOWN
 
     def restore(self, names: Mapping[int, str]) -> None:
         """Start with these names, under the ids that they had."""
         self.names = [names.get(each, "") for each in range(max(names, default=-1) + 1)]
-        self.hashes = np.array([_hash(name) for name in self.names], np.uint64)
+        self._hashes, self._unhashed = np.zeros(self.universe, np.uint64), list(names)
         self.memory = _BYTES_PER_NAME * len(names) + sum(map(len, self.names))
         self._ids.update(zip(names.values(), names, strict=True))
         self._free = [each for each, name in enumerate(self.names) if not name]
@@ -104,25 +117,23 @@ class Vocabulary:
         """What `memory` would be with the marked names alone."""
         return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
 
-    def _add(self, names: list[str]) -> None:
-        hashes = list(map(_hash, names))
-        if (missing := len(names) - len(self._free)) > 0:
-            self._free += range(self.universe, self.universe + missing)
-            self.names += [""] * missing
-        if self.universe > len(self.hashes):
-            spare = (0, self.universe + self.universe // 2 - len(self.hashes))
-            self.hashes, self._last_row = np.pad(self.hashes, spare), np.pad(self._last_row, spare)
-        ids = self._free[len(self._free) - len(names) :]
-        del self._free[len(self._free) - len(names) :]
-        for new, name in zip(ids, names, strict=True):
-            self.names[new] = name
+    def _add(self, names: list[str]) -> list[int]:
+        ids = [self._free.pop() for _ in range(min(len(names), len(self._free)))]
+        for reused, name in zip(ids, names, strict=False):
+            self.names[reused] = name
+        start = self.universe
+        self.names += names[len(ids) :]
+        ids += range(start, self.universe)
+        if self.universe > len(self._hashes):
+            spare = (0, self.universe + self.universe // 2 - len(self._hashes))
+            self._hashes, self._last_row = (
+                np.pad(self._hashes, spare),
+                np.pad(self._last_row, spare),
+            )
         self._ids.update(zip(names, ids, strict=True))
-        self.hashes[ids] = np.array(hashes, np.uint64)
+        self._unhashed += ids
         self.memory += _BYTES_PER_NAME * len(names) + sum(map(len, names))
-
-
-def _hash(name: str) -> int:
-    return xxh3_64_intdigest(name.encode())
+        return ids
 
 
 @kernel

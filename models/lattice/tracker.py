@@ -22,8 +22,8 @@ from .table import MakeColumns, Parts, Shape, Table
 Block = TypeVar("Block", bound=Hashable)
 
 # Following a new item takes a pass over every block, so those near the threshold come along.
-_NEAR = 0.75
-_SPARE = 1.25  # Room for more slots and words. When it runs out the table is built again.
+_NEAR = 0.8
+_SPARE_SLOTS, _SPARE_WORDS = 1.5, 1.25  # When the room runs out, the table is built again.
 _WORTH_MERGING = 4  # Rows that become one, on average.
 _MOST_SLOTS = 6000  # Past this, scanning the pair counts costs more than searching from nothing.
 
@@ -175,12 +175,13 @@ class Tracker(Generic[Block]):
         self._table, self._levels, self._change = None, [], None
         items = self._by_count(items)
         parts: Parts = self._parts()
-        slots, words = int(_SPARE * len(items)) + 16, sum(self._words.values())
+        slots = max(min(int(_SPARE_SLOTS * len(items)) + 16, _MOST_SLOTS), len(items) * 11 // 10)
+        words = sum(self._words.values())
         self._merged = self._worth_merging(items)
         if self._merged:  # More items would tell merged rows apart, so there is no room for any.
             parts = [(block, rows.merged_on(items)) for block, rows in parts]
             slots, words = len(items), sum(words_for(rows.size) + 1 for _, rows in parts)
-        shape = Shape(self._counts[items], self.total, int(_SPARE * words), self._weighted)
+        shape = Shape(self._counts[items], self.total, int(_SPARE_WORDS * words), self._weighted)
         shape.slots = slots
         shape.paired = table_bytes is not None
         if table_bytes is not None and (shape.slots > _MOST_SLOTS or shape.memory > table_bytes):
