@@ -24,7 +24,13 @@ GAP_IN_HALF_LIVES = -math.log2(1 - 0.35)  # Dai and Chen report whenever 35% has
 
 
 def _as_item(value: object) -> str:
-    return str(value).strip()
+    text = str(value).strip()
+    text.encode()  # Refuses a command-line argument that was not UTF-8.
+    return text
+
+
+def _as_rate(value: object) -> object:
+    return float(parse_share(value)) if isinstance(value, str) and "%" in value else value
 
 
 def _as_several(value: object) -> object:
@@ -38,7 +44,7 @@ Duration = Annotated[timedelta, PlainValidator(parse_duration)]
 Item = Annotated[str, BeforeValidator(_as_item), Field(min_length=1)]
 Items = Annotated[tuple[Item, ...], BeforeValidator(_as_several)]
 Count = Annotated[int, Field(ge=1, lt=2**62)]
-Rate = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, BeforeValidator(_as_rate), Field(ge=0, le=1)]
 
 
 def setting(default: Any, description: str) -> Any:
