@@ -96,9 +96,13 @@ class CheckpointWriter:
 
         # 1. The new parts. If no manifest comes to name them, the next owner sweeps them.
         records: list[tuple[bytes, bytes | None]] = []
-        self._blobs = {name: self._blobs[name] for name in live if name not in fresh}
+        before = self._blobs
+        self._blobs = {name: before[name] for name in live if name not in fresh}
         for name, data in fresh.items():
-            self._blobs[name] = _cut(f"{prefix}/{name}", data, records)
+            unchanged = name in before and before[name].checksum == xxh3_64_intdigest(data)
+            self._blobs[name] = (
+                before[name] if unchanged else _cut(f"{prefix}/{name}", data, records)
+            )
         index = _cut(f"{prefix}/index", msgspec.msgpack.encode(self._blobs), records)
         await self._send(records)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -18,7 +18,7 @@ from ..models.transactions import Decoded
 from . import metrics
 from .batches import LARGEST_BATCH, Batch, Extent, SourceTopic
 from .dead_letters import DeadLetters
-from .exchange import Claim, Message, Outlet, Partition, Poll, check_offset
+from .exchange import Claim, Message, Outlet, Partition, Poll, Record, check_offset
 from .packing import encode_in_pieces, make_batch, share_out
 
 COMMIT_EVERY = 1000
@@ -29,7 +29,7 @@ OVERSIZE = f"its items take more than {LARGEST_BATCH:,} bytes"
 
 
 class IngestPlan(NamedTuple):
-    read: Callable[[Sequence[Any], int], Decoded]
+    read: Callable[[Sequence[Record], int], Decoded]
     layout: Mapping[str, str]
     topics: Callable[[], Mapping[str, SourceTopic]]
     batches_topic: str

@@ -17,7 +17,7 @@ import tempfile
 import time
 import urllib.request
 import uuid
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -83,26 +83,29 @@ class Ours:
     def __init__(self, broker, topic, flags, folder):
         self.name, self.port = f"{topic}-{uuid.uuid4().hex[:6]}", free_port()
         where = [f"--broker={broker}", f"--topic={topic}", f"--name={self.name}"]
-        how = [f"--state-dir={folder}", f"--metrics-port={self.port}", "--log-level=warning"]
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", "ebbmine", "run", *where, *how, *flags]
-        )
+        how = [f"--state-dir={folder}", f"--metrics-port={self.port}"]
+        self.log = Path(folder, "log")
+        with self.log.open("w") as log:
+            command = [sys.executable, "-m", "ebbmine", "run", *where, *how, *flags]
+            self.process = subprocess.Popen(command, stderr=log)
+
+    def until(self, condition):
+        while not condition():
+            assert self.process.poll() is None, self.log.read_text()
+            time.sleep(0.25)
 
     def wait_for(self, count):
         """Until both miners have taken so many transactions."""
-        for role in (1, 2):
-            while self.metric(role, "ebbmine_transactions_total") < count:
-                assert self.process.poll() is None, "the pipeline failed"
-                time.sleep(0.25)
+        taken = partial(self.metric, name="ebbmine_transactions_total")
+        self.until(lambda: taken(1) >= count and taken(2) >= count)
 
     def cpu_so_far(self):
         return sum(self.metric(role, "process_cpu_seconds_total") for role in range(3))
 
     def metric(self, role, name):
         address = f"http://127.0.0.1:{self.port + role}/metrics"
-        with suppress(OSError), urllib.request.urlopen(address) as page:
+        with urllib.request.urlopen(address) as page:
             return float(re.search(rf"\n{name} (\S+)", page.read().decode())[1])
-        return 0
 
 
 @contextmanager
@@ -110,6 +113,7 @@ def our_pipeline(broker, topic, flags):
     with tempfile.TemporaryDirectory() as folder:
         ours = Ours(broker, topic, flags, folder)
         try:
+            ours.until(lambda: ours.log.read_text().count("Metrics and probes") == 3)
             yield ours
         finally:
             ours.process.terminate()
@@ -211,9 +215,7 @@ def measure_restore(broker, messages):
     producer.flush()
     started = time.perf_counter()
     with our_pipeline(broker, topic, flags) as ours:
-        while not ours.metric(1, "ebbmine_slide_seconds_count"):
-            assert ours.process.poll() is None, "the pipeline failed"
-            time.sleep(0.1)
+        ours.until(lambda: ours.metric(1, "ebbmine_slide_seconds_count"))
         seconds = time.perf_counter() - started
     print(
         f"A window of {LARGE_WINDOW:,} with no state folder gives its next final report "
@@ -229,7 +231,7 @@ def main():
         "--seconds", type=int, default=60, help="of live traffic; 0 skips the delay"
     )
     options, messages = parser.parse_args(), retail_messages()
-    with nullcontext(options.broker) if options.broker else local_kafka() as broker:
+    with nullcontext(options.broker) if options.broker else local_kafka("jvm") as broker:
         if options.passes:
             compare_cpu(broker, messages, options.passes)
         if options.seconds:

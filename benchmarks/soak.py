@@ -94,7 +94,7 @@ def main():
         (options.rebalances, lambda *run: rebalance_again_and_again(*run, options.rebalances, rig)),
         (options.kills, lambda *run: kill_again_and_again(*run, options.kills)),
     ]
-    with nullcontext(options.broker) if options.broker else local_kafka() as broker:
+    with nullcontext(options.broker) if options.broker else local_kafka("jvm") as broker:
         for wanted, mishaps in parts:
             if wanted:
                 soak(broker, options.seed, mishaps)

@@ -67,8 +67,6 @@ def get(port, path):
             return answer.status, answer.read().decode()
     except urllib.error.HTTPError as error:
         return error.code, ""
-    except urllib.error.URLError:
-        return None, ""
 
 
 def metric(port, name):

@@ -59,6 +59,7 @@ def _app(settings: Settings, **options: Any) -> PollingApp:
         broker_heartbeat_interval=min(session / 6, 3),
         broker_request_timeout=max(session, 60) + 30,
         consumer_metadata_max_age_ms=10_000,
+        producer_acks=-1,  # All replicas in sync.
         producer_compression_type="snappy",  # aiokafka's lz4 is fixed at a slow level.
         producer_max_batch_size=2**18,
         producer_max_request_size=LARGEST_OUTPUT,

@@ -10,7 +10,14 @@ from aiokafka.errors import KafkaError
 from ...agents.batches import SourceTopic, check_layout, decode_batch
 from ...models.errors import EbbmineError, SettingsError
 from ..kafka.connection import client_options
-from ..kafka.topics import MINERS, TopicPlan, Topics, ensure_topics, require_topics
+from ..kafka.topics import (
+    CREATION_SECONDS,
+    MINERS,
+    TopicPlan,
+    Topics,
+    ensure_topics,
+    require_topics,
+)
 from ..settings import Settings
 from .layout import layout_of
 from .topic_ids import identify_topics
@@ -35,20 +42,26 @@ def group_name(pipeline: str, role: str) -> str:
     return f"{pipeline}.{role}"
 
 
+def sources_of(settings: Settings) -> tuple[str, ...]:
+    """The topics of transactions that this role reads."""
+    sources = settings.source_topics if settings.role in ("all", "ingest") else ()
+    topics = Topics(settings.name)
+    if own := {topics.batches, topics.dead_letter, *topics.outputs}.intersection(sources):
+        raise SettingsError(f"--topic: {min(own)} is written by this pipeline: give another --name")
+    return sources
+
+
 async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> dict[str, SourceTopic]:
     """Make the role's topics where they are missing, and identify those that it depends on."""
     topics = Topics(settings.name)
-    ingests = settings.role in ("all", "ingest")
     miners = [miner for miner in MINERS if settings.role in ("all", miner)]
-    sources = settings.source_topics if ingests else ()
-    if own := {topics.batches, topics.dead_letter, *topics.outputs}.intersection(sources):
-        raise SettingsError(f"--topic: {min(own)} is written by this pipeline: give another --name")
+    sources = sources_of(settings)
     await require_topics(admin, sources)
 
     wanted = settings.batch_partitions or (PARTITIONS_FOR_GROUPS if settings.group_by else 1)
     plan = TopicPlan(topics.batches, wanted, BATCHES_CONFIG)
     plans = [plan]
-    if ingests:
+    if sources:
         plans += [TopicPlan(topics.dead_letter, 1, OUTPUT_CONFIG)]
     if miners:
         plans += [TopicPlan(name, 1, OUTPUT_CONFIG) for name in topics.outputs]
@@ -70,11 +83,18 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> dict[str, S
                 "must match. Make them again after `ebbmine reset`"
             )
     names = [*sources, topics.batches, *changelogs]
-    while len(found := await identify_topics(admin, names)) < len(names):
-        await require_topics(admin, names)  # Brokers learn of a new topic one by one.
-    if ingests:
+    found = await _identify_all(admin, names)
+    if sources:
         await _check_layout(settings, found[topics.batches])
     return found
+
+
+async def _identify_all(admin: AIOKafkaAdminClient, names: list[str]) -> dict[str, SourceTopic]:
+    for _ in range(CREATION_SECONDS * 10):  # Brokers learn of a new topic one by one.
+        if len(found := await identify_topics(admin, names)) == len(names):
+            return found
+        await asyncio.sleep(0.1)
+    raise EbbmineError(f"Kafka does not know the topic {min(set(names) - found.keys())}")
 
 
 async def _check_layout(settings: Settings, batches: SourceTopic) -> None:

@@ -1,5 +1,6 @@
 """The one port that a worker may listen on: Prometheus metrics, liveness and readiness."""
 
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -7,6 +8,8 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ...models.errors import SettingsError
+
+log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -35,6 +38,7 @@ async def serve_probes(host: str, port: int, is_ready: Callable[[], bool]) -> As
             raise SettingsError(
                 f"--metrics-port: cannot listen on {host}:{port}: {error}"
             ) from None
+        log.info("Metrics and probes are on %s, port %d", host, port)
         yield
     finally:
         await runner.cleanup()

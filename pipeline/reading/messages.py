@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from ...agents.exchange import Record
 from ...models.errors import EbbmineError
 from ...models.transactions import Decoded, Transactions
 from .extraction import extract, fields_found
@@ -27,15 +28,6 @@ class RegistryUnavailableError(EbbmineError):
     """The Schema Registry cannot be asked now. Nothing is lost: read the same fetch again later."""
 
 
-class Message(Protocol):
-    @property
-    def value(self) -> Any: ...
-    @property
-    def timestamp(self) -> int: ...
-    @property
-    def headers(self) -> Sequence[tuple[str, bytes]]: ...
-
-
 class MessageReader:
     """Reads fetches. What becomes of a message never depends on its neighbours."""
 
@@ -52,7 +44,7 @@ class MessageReader:
 
             self._decode = RegistryDecoder(settings).decode
 
-    def read(self, messages: Sequence[Message], now_ms: int) -> Decoded:
+    def read(self, messages: Sequence[Record], now_ms: int) -> Decoded:
         """With `id-field`, a row whose id is empty, or that has none, is a whole basket."""
         payloads = [message.value for message in messages]
         kinds: list[bool | None] = [False]
@@ -89,7 +81,7 @@ class MessageReader:
         return Decoded(transactions.take(kept), kept, sorted(reasons.items()))
 
     def _read_mixed(
-        self, messages: Sequence[Message], kinds: list[bool | None], now_ms: int
+        self, messages: Sequence[Record], kinds: list[bool | None], now_ms: int
     ) -> Decoded:
         """Read the finished messages and the others apart, and skip tombstones."""
         batches, kept, rejected = [], [], []

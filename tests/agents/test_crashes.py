@@ -152,10 +152,10 @@ def test_a_slow_miner_gains_lag_but_no_memory_and_fails_loudly_if_overtaken(kafk
         pipeline.send([[rng.randbytes(2000).hex()] for _ in range(200)])
         ingest, miner = (
             pipeline.start("ingest"),
-            pipeline.start("window", "slow:0.1,slow_to_load:1", metrics_port=port),
+            pipeline.start("window", "slow:0.1,slow_to_load:2", metrics_port=port),
         )
-        pipeline.until(lambda: get(port, "/live")[0] == 200, miner)
-        assert get(port, "/ready")[0] == 503
+        pipeline.until(lambda: "Metrics and probes" in miner.log, miner)
+        assert [get(port, probe)[0] for probe in ("/live", "/ready")] == [200, 503]
         batches = pipeline.catch_up(ingest, miner, miners=["window"])
         assert get(port, "/ready")[0] == 200
         ingest.stop()

@@ -151,6 +151,17 @@ def test_the_next_owner_sweeps_what_a_kill_left_and_ends_on_a_live_record(calls)
     assert changelog.records[-1].value is not None
 
 
+def test_on_a_quiet_topic_a_count_clock_stores_nothing_but_its_place():
+    driver = Driver(**BY_COUNT, **OFTEN)
+    workers, changelog = driver.start_all(), driver.topics.state("window")
+    driver.send(drifting(0, 250))
+    driver.run(workers, seconds=5)
+    settled = len(driver.read(changelog))
+    driver.run(workers, seconds=5)
+    parts = {each.key.split(b"/")[2] for each in driver.read(changelog)[settled:] if each.value}
+    assert parts == {b"sources", b"index", b"manifest"}
+
+
 def test_a_partition_that_comes_straight_back_is_not_written_again():
     driver = Driver(**BY_COUNT | {"window": 4000})
     source, miner, _ = driver.start_all()

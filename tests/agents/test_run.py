@@ -220,16 +220,18 @@ def test_a_registry_that_is_down_makes_ingest_wait(kafka, tmp_path):
             self.end_headers()
             self.wfile.write(json.dumps({"schemaType": "JSON", "schema": "{}"}).encode())
 
-    port = free_port()
-    with LivePipeline(kafka, tmp_path, schema_registry=f"http://127.0.0.1:{port}") as pipeline:
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Registry, bind_and_activate=False)
+    server.server_bind()
+    address = f"http://127.0.0.1:{server.server_port}"
+    with server, LivePipeline(kafka, tmp_path, schema_registry=address) as pipeline:
         pipeline.send([b'\0\0\0\0\1{"items": ["tea"]}'], good=False)
         pipeline.sent[pipeline.source, 0, 0] = frozenset(["tea"])
         ingest = pipeline.start("ingest")
         pipeline.until(lambda: "waits, and tries again" in ingest.log, ingest)
-        with ThreadingHTTPServer(("127.0.0.1", port), Registry) as server:
-            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-            pipeline.assert_exact(ingest, miners=())
-            server.shutdown()
+        server.server_activate()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        pipeline.assert_exact(ingest, miners=())
+        server.shutdown()
         assert not pipeline.read(pipeline.topics.dead_letter)
 
 
@@ -277,7 +279,6 @@ def test_settings_that_the_state_cannot_serve_are_refused_until_a_reset(
     ("flags", "status", "said"),
     [
         (["--topic=nowhere"], 2, "nowhere does not exist"),
-        ([], 2, "--topic is needed"),
         (["--topic=ebbmine.batches"], 2, "written by this pipeline"),
         (["--topic=any", "--slide=7m"], 2, "slide 7m must divide window 1h"),
     ],
@@ -288,7 +289,12 @@ def test_a_mistake_gets_one_message(kafka, flags, status, said):
     assert [said in line for line in outcome.errors.splitlines()] == [True]
 
 
-def test_no_broker_gets_one_message():
-    outcome = ebbmine("run", f"--broker=127.0.0.1:{free_port()}", "--topic=any")
+def test_no_broker_gets_one_message(refusing_address):
+    outcome = ebbmine("run", f"--broker={refusing_address}", "--topic=any")
     assert outcome.status == 1
     assert ["refuses connections" in line for line in outcome.errors.splitlines()] == [True]
+
+
+def test_a_missing_topic_setting_is_named_before_any_broker_is_tried(refusing_address):
+    outcome = ebbmine("run", f"--broker={refusing_address}")
+    assert (outcome.status, "--topic is needed" in outcome.errors) == (2, True)
