@@ -142,7 +142,7 @@ def compare_cpu(broker, messages, passes):
     short = filled_topic(broker, messages, size), size
     long = filled_topic(broker, messages, size * (1 + passes))
     for flags in OURS.values():  # Fills numba's cache, also with what only a long run needs.
-        run_ours(flags, broker, *long)
+        run_ours(flags, broker, long, size * (1 + passes))
     print("| Contender | CPU µs a message | Wall µs | CPU s to start and read retail once |")
     print("|---|---|---|---|")
     contenders = {label: (partial(run_ours, flags), 1) for label, flags in OURS.items()}
