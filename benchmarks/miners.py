@@ -7,6 +7,7 @@ Times are means over one full turnover of the window, with each report's sorted 
 
 import argparse
 import math
+from functools import cache
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import NamedTuple
@@ -83,25 +84,38 @@ def steps(miner, matrix, start, step, count):
     return mean(timings), report
 
 
+@cache
+def rusket(case, start, end):
+    rows = stretch(load(case.data), start, end)
+    return peers.fastest(peers.rusket_runs(rows, case.least(end - start)))
+
+
+def fastest_peer(case, kind, start, end):
+    """rusket lists all itemsets whatever the kind, and is credited as if it had then filtered."""
+    rows = stretch(load(case.data), start, end)
+    pyfim = peers.fastest(peers.pyfim_runs(rows, case.least(end - start), kind))
+    return min(pyfim, rusket(case, start, end), key=lambda peer: peer[1])
+
+
 def slides(case, kind):
     matrix, window, least = load(case.data), case.window, case.least(case.window)
-    windows = [stretch(matrix, start, start + window) for start in (window // 2, window)]
-    peer, first = peers.fastest(peers.all_runs(windows[0], least, kind))
-    _, second = peers.fastest({peer: peers.all_runs(windows[1], least, kind)[peer]})
+    peer, theirs = fastest_peer(case, kind, window, 2 * window)
     for parts in 10, 100:
         # The count keeps the threshold where it will be while the window fills, which is not timed.
         threshold = {"min_support": case.support, "min_count": least}
         miner = WindowMiner(
             window=window, slide=window // parts, kind=kind, **threshold, **WHOLE_LIST
         )
-        miner.update(Transactions.from_csr(stretch(matrix, 0, window)))
+        steps(miner, matrix, 0, window // parts, parts)
         ours, report = steps(miner, matrix, window, window // parts, parts)
-        peers.check(report, windows[1], least, kind)
-        yield Result(case, kind, f"slide 1/{parts}", ours, peer, mean([first, second]))
+        peers.check(report, stretch(matrix, window, 2 * window), least, kind)
+        yield Result(case, kind, f"slide 1/{parts}", ours, peer, theirs)
 
 
 def fading(case, kind):
     """With the papers' decay on the large cases, and in proportion to the window on the small."""
+    if (case.data, kind) == ("mushroom", "all"):  # Its drift makes some reports list many millions.
+        return
     matrix = load(case.data)
     decay = 0.9999 if case.data == "T20I5D20K" else 1 - 5 / min(case.window, 50_000)
     horizon = round(math.log(case.support / 100, decay))  # What is older has been pruned.
@@ -124,7 +138,7 @@ def once(case, kind):
     runs = [timed(lambda: mine(whole, min_count=least, kind=kind, **WHOLE_LIST)) for _ in range(2)]
     peers.check(runs[0][0], matrix, least, kind)
     ours = min(timing for _, timing in runs)
-    yield Result(case, kind, "mine once", ours, *peers.fastest(peers.all_runs(matrix, least, kind)))
+    yield Result(case, kind, "mine once", ours, *fastest_peer(case, kind, 0, len(whole)))
 
 
 def summary(results):
@@ -141,12 +155,14 @@ def details(results):
     lines = ["| Case | Kind | " + " | ".join(works) + " |", "|---" * (len(works) + 2) + "|"]
     rows = {}
     for each in results:
-        ours, theirs = (
-            f"{1000 * t.cpu:.3g} ({1000 * t.wall:.3g})" for t in (each.ours, each.theirs)
-        )
-        cell = f"**{each.ratio:.1f}**: {ours} / {theirs} {each.peer[0]}".replace("e+03", "k")
-        rows.setdefault((str(each.case), each.kind), []).append(cell)
-    return lines + ["| " + " | ".join([*key, *cells]) + " |" for key, cells in rows.items()]
+        ours, theirs = (f"{ms(t.cpu)} ({ms(t.wall)})" for t in (each.ours, each.theirs))
+        cells = rows.setdefault((str(each.case), each.kind), dict.fromkeys(works, ""))
+        cells[each.work] = f"**{each.ratio:.1f}**: {ours} / {theirs} {each.peer[0]}"
+    return lines + ["| " + " | ".join([*key, *row.values()]) + " |" for key, row in rows.items()]
+
+
+def ms(seconds):
+    return f"{1000 * seconds:.{1 if seconds < 0.01 else 0}f}"
 
 
 def chart(results, path):
@@ -184,7 +200,7 @@ def main():
     results = []
     for case in HARD_CASES if options.hard else CASES:
         for kind in (options.kind or KINDS) if options.case in str(case) else ():
-            results += [each for measure in (slides, fading, once) for each in measure(case, kind)]
+            results += [*slides(case, kind), *fading(case, kind), *once(case, kind)]
             print(details(results)[-1], flush=True)
     print("", *summary(results), sep="\n")
     if options.save:

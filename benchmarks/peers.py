@@ -1,6 +1,7 @@
 """Other miners, each given its input in the form that it likes best."""
 
 import time
+from itertools import chain
 from typing import NamedTuple
 
 import fim
@@ -8,6 +9,7 @@ import numpy as np
 from datasets import baskets_of
 from rusket import _rusket
 
+ECLAT_ITEMS = 1000  # With more frequent items, rusket's eclat takes seconds and never wins.
 DENSE_CELLS = 2**24  # A one-hot table any larger is never rusket's best form.
 
 
@@ -39,26 +41,22 @@ def rusket_runs(matrix, least):
     csr = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.shape[1]
     runs = {
         "rusket fpgrowth": lambda: _rusket.fpgrowth_from_csr(*csr, least),
-        "rusket eclat": lambda: _rusket.eclat_from_csr(*csr, least),
     }
+    if np.count_nonzero(matrix.sum(axis=0) >= least) <= ECLAT_ITEMS:
+        runs["rusket eclat"] = lambda: _rusket.eclat_from_csr(*csr, least)
     if matrix.shape[0] * matrix.shape[1] <= DENSE_CELLS:
         table = matrix.toarray()
         runs["rusket fpgrowth, dense"] = lambda: _rusket.fpgrowth_from_dense(table, least)
-        runs["rusket eclat, dense"] = lambda: _rusket.eclat_from_dense(table, least)
     return runs
 
 
-def all_runs(matrix, least, kind):
-    """rusket lists all itemsets whatever the kind, and is credited as if it had then filtered."""
-    return pyfim_runs(matrix, least, kind) | rusket_runs(matrix, least)
-
-
 def fastest(runs):
-    """The name of the run that takes least CPU, and its better time of two."""
-    name = (
-        min(runs, key=lambda name: timed(runs[name])[1].cpu) if len(runs) > 1 else next(iter(runs))
-    )
-    return name, min(timed(runs[name])[1] for _ in range(2))
+    """The name of the run that takes least CPU, and its time: the better of two, if it is short."""
+    timings = {name: timed(run)[1] for name, run in runs.items()}
+    name = min(timings, key=timings.get)
+    return name, min(timings[name], timed(runs[name])[1]) if timings[name].cpu < 1 else timings[
+        name
+    ]
 
 
 def check(report, matrix, least, kind):
@@ -68,7 +66,9 @@ def check(report, matrix, least, kind):
     salt = np.random.default_rng(0).integers(2**40, size=matrix.shape[1])
     by_code = np.array([salt[int(name)] for name in ours.names], np.int64)
     our_marks = np.diff(np.append(0, np.cumsum(by_code[ours.items]))[ours.offsets]) * ours.counts
-    salts = salt.tolist()
-    their_marks = [sum(map(salts.__getitem__, items)) * count for items, count in theirs]
-    if sorted(our_marks.tolist()) != sorted(their_marks):
+    sizes = np.fromiter((len(items) for items, _ in theirs), np.int64)
+    items = np.fromiter(chain.from_iterable(items for items, _ in theirs), np.int64)
+    their_marks = np.diff(np.append(0, np.cumsum(salt[items]))[np.append(0, np.cumsum(sizes))])
+    their_marks *= np.fromiter((count for _, count in theirs), np.int64)
+    if not np.array_equal(np.sort(our_marks), np.sort(their_marks)):
         raise SystemExit(f"{len(ours):,} {kind} itemsets here, and {len(theirs):,} others in pyfim")
