@@ -114,10 +114,11 @@ def slides(case, kind):
 
 def fading(case, kind):
     """With the papers' decay on the large cases, and in proportion to the window on the small."""
-    if (case.data, kind) == ("mushroom", "all"):  # Its drift makes some reports list many millions.
-        return
     matrix = load(case.data)
     decay = 0.9999 if case.data == "T20I5D20K" else 1 - 5 / min(case.window, 50_000)
+    # A threshold of one basket's density, or mushroom's drift, makes many millions frequent.
+    if case.support / (1 - decay) < 2 or (case.data, kind) == ("mushroom", "all"):
+        return
     horizon = round(math.log(case.support / 100, decay))  # What is older has been pruned.
     floor = math.floor(case.support / (1 - decay) * 0.99) or None
     miner = FadingMiner(
@@ -146,12 +147,12 @@ def summary(results):
     for work, goal in GOALS.items():
         if ratios := [each.ratio for each in results if each.work == work]:
             figures = geometric_mean(ratios), min(ratios), max(ratios)
-            lines.append(f"| {work} | {goal} | " + " | ".join(f"{x:.1f}" for x in figures) + " |")
+            lines.append(f"| {work} | {goal} | " + " | ".join(f"{x:.2g}" for x in figures) + " |")
     return lines
 
 
 def details(results):
-    works = list(dict.fromkeys(each.work for each in results))
+    works = list(GOALS)
     lines = ["| Case | Kind | " + " | ".join(works) + " |", "|---" * (len(works) + 2) + "|"]
     rows = {}
     for each in results:
