@@ -21,6 +21,11 @@ from ebbmine import FadingMiner, Transactions, WindowMiner, mine
 KINDS = ["closed", "all", "maximal"]
 WHOLE_LIST = {"max_itemsets": 10**8}  # Mushroom has more than the default budget.
 GOALS = {"slide 1/10": 10, "slide 1/100": 30, "fading report": 5, "mine once": 2}
+KEY = """# Each case
+
+A cell has the ratio in bold, then ebbmine's CPU (wall) milliseconds, then those of the fastest peer:
+p for pyfim, r for rusket. [Benchmarks](../benchmarks.md) has the method.
+"""
 
 
 class Case(NamedTuple):
@@ -182,7 +187,7 @@ def chart(results, path):
         panel.set_yticks([-place for place in range(len(cases))], cases)
         panel.xaxis.set_major_formatter("{x:g}")
         panel.tick_params(axis="x", which="minor", labelbottom=False)
-    panels[-1].legend()
+    panels[-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
     figure.savefig(path, dpi=90)
 
 
@@ -206,9 +211,9 @@ def main():
     print("", *summary(results), sep="\n")
     if options.save:
         name = "hard" if options.hard else "miners"
-        text = "\n".join([*summary(results), "", *details(results), ""])
-        (options.save / f"{name}.md").write_text(text)
-        chart(results, options.save / f"{name}.png")
+        (options.save / f"{name}.md").write_text("\n".join([KEY, *details(results), ""]))
+        if not options.hard:
+            chart(results, options.save / f"{name}.png")
 
 
 if __name__ == "__main__":
