@@ -23,8 +23,8 @@ WHOLE_LIST = {"max_itemsets": 10**8}  # Mushroom has more than the default budge
 GOALS = {"slide 1/10": 10, "slide 1/100": 30, "fading report": 5, "mine once": 2}
 KEY = """# Each case
 
-A cell has the ratio in bold, then ebbmine's CPU (wall) milliseconds, then those of the fastest peer:
-p for pyfim, r for rusket. [Benchmarks](../benchmarks.md) has the method.
+A cell has the ratio in bold, then ebbmine's CPU (wall) milliseconds, then those of the fastest
+peer: p for pyfim, r for rusket. [Benchmarks](../benchmarks.md) has the method.
 """
 
 
@@ -183,7 +183,7 @@ def chart(results, path):
             panel.scatter([each.ratio for each in points], places, marker=marker, label=kind)
         panel.axvline(1, color="black", linewidth=0.8)
         panel.axvline(goal, color="grey", linestyle=":", label="goal")
-        panel.set(title=work, xscale="log", xlabel="times faster than the fastest peer")
+        panel.set(title=work, xscale="log", xlabel="times faster")
         panel.set_yticks([-place for place in range(len(cases))], cases)
         panel.xaxis.set_major_formatter("{x:g}")
         panel.tick_params(axis="x", which="minor", labelbottom=False)

@@ -15,7 +15,7 @@ from ..vocabulary import Vocabulary
 from .alphabet import Alphabet
 from .explore import Branches, explore
 from .harvest import Harvest
-from .levels import ALL
+from .levels import ALL, Finds
 from .query import Listing, Query
 from .table import Shape, Table
 
@@ -40,8 +40,12 @@ def search_once(
     counts, harvest = census.counts[frequent], Harvest(query)
 
     harvest.add_common(common, rows.total, counts[0] if len(counts) else 0)
-    branches = Branches(counts, codes, range(len(counts)), common)
-    _Search(query, harvest).run(census.rows, len(census.counts), frequent, branches)
+    if query.kind == "all" and query.max_size == 1 and not len(common):  # No pair is needed.
+        offsets, best = np.arange(len(counts) + 1), np.zeros_like(counts)
+        harvest.add(Finds(offsets, codes, counts, best, np.ones(len(counts))))
+    else:
+        branches = Branches(counts, codes, range(len(counts)), common)
+        _Search(query, harvest).run(census.rows, len(census.counts), frequent, branches)
     return harvest.listing(alphabet.names)
 
 

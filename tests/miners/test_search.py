@@ -49,12 +49,13 @@ def strategy(request, monkeypatch):
     rows=baskets,
     least=st.integers(1, 4),
     budget=st.sampled_from([1, 3, 10, 40, 10**6]),
-    max_size=st.sampled_from([2, 3, 99]),
+    max_size=st.sampled_from([1, 2, 3, 99]),
     min_size=st.integers(1, 2),
     include=st.lists(st.sampled_from("abz"), max_size=2),
     top=st.none() | st.integers(1, 9),
 )
 def test_filters_and_budget_give_the_oracles_list(strategy, kind, rows, least, budget, **filters):
+    filters["min_size"] = min(filters["min_size"], filters["max_size"])
     report = mine(rows, min_count=least, kind=kind, max_itemsets=budget, **filters)
     itemsets, threshold = expected(rows, least, kind, budget=budget, **filters)
     assert naive.pairs(report) == itemsets
