@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..gpu_kernels.arrays import Int32s, Int64s
+from ..gpu_kernels.arrays import Int64s
 from .blocks import Arrivals
 from .budget import cache_memory, hold_budget, state_memory
-from .errors import InputError, SettingsError
+from .errors import InputError, MemoryBudgetError, SettingsError
 from .fading.stream import FadingStream
 from .groups import Groups
 from .quantities import NO_TIME, Span, milliseconds
@@ -26,6 +26,16 @@ from .window.stream import WindowStream
 _ENDLESS = Span(2**62, timed=False)
 _ROWS_AT_ONCE = 2**17  # A larger batch is cut, so that names can be forgotten along the way.
 _ROW_VOLUME = 4  # A row's offset and time take as much room as this many items.
+
+
+class _Clock(NamedTuple):
+    """A batch on a time clock."""
+
+    times: Int64s
+    now: Int64s
+    """How far the stream's time has come at each row."""
+    in_time: Int64s
+    """The rows that are not too late."""
 
 
 class Miner:
@@ -67,16 +77,20 @@ class Miner:
 
         `stream_times` says how far the stream's time has come at each row. By default that is the
         newest event time so far. A slide closes when it reaches the slide's end plus `grace`.
+        A `MemoryBudgetError` carries the reports so far, and the transactions that were not taken.
         """
         if self.timed and transactions.times is None and len(transactions):
             raise InputError("a window or half-life in time needs the time of each transaction")
-        if len(transactions) <= _ROWS_AT_ONCE:
-            return self._feed(transactions, stream_times)
-        reports = []
+        reports: list[Report] = []
         for start in range(0, len(transactions), _ROWS_AT_ONCE):
             span = slice(start, start + _ROWS_AT_ONCE)
-            times = None if stream_times is None else stream_times[span]
-            reports += self._feed(transactions[span], times)
+            batch = transactions[span] if len(transactions) > _ROWS_AT_ONCE else transactions
+            try:
+                self._feed(batch, None if stream_times is None else stream_times[span], reports)
+            except MemoryBudgetError as error:
+                error.reports, error.taken = reports, start + error.taken
+                error.rest = transactions[error.taken :]
+                raise
         return reports
 
     def advance(self, stream_time: int) -> list[Report]:
@@ -92,6 +106,8 @@ class Miner:
         groups.gather()
         stream = groups.streams.get(group) or groups.make(groups.context, group)
         report = stream.preview(self._counters.stream_time, groups.first_open)
+        if self.timed and self._counters.stream_time == NO_TIME and not report.position:
+            return replace(report, start=None, end=None)
         return replace(report, final=True, seq=1) if self._step is _ENDLESS else report
 
     def provisional(self, new_groups_only: bool = False) -> list[Report]:
@@ -159,59 +175,74 @@ class Miner:
             clock = {"half-life or decay": rate, "every": str(self._step)}
         return {"miner": self.name, **clock, "exclude": str(sorted(settings.exclude))}
 
-    def _feed(self, transactions: Transactions, stream_times: Int64s | None) -> list[Report]:
-        if not len(transactions):
-            return []
+    def _feed(
+        self, transactions: Transactions, stream_times: Int64s | None, reports: list[Report]
+    ) -> None:
         groups, times = self._groups, transactions.times
         groups.tidy()
         arrivals = Arrivals(groups.context.vocabulary.encode(transactions), times)
         numbers = groups.intake.number(transactions)
+        clock = None
         if self.timed and times is not None:
-            arrivals, numbers, closings = self._follow_time(arrivals, numbers, times, stream_times)
+            clock, closings = self._follow_time(times, stream_times)
+            if len(clock.in_time) < len(times):
+                arrivals, numbers = arrivals.take(clock.in_time), numbers[clock.in_time]
         else:
             ends = groups.intake.slide_ends(numbers, self._step.length)
             closings = [(end, int(numbers[end - 1])) for end in ends]
 
-        reports, start = [], 0
+        start = 0
         seals = [(place, None) for place in self._seal_places(arrivals)]
-        for place, closing in sorted([*seals, *closings], key=lambda event: event[0]):
-            groups.add(arrivals, numbers, start, place)
-            start = place
-            if closing is None:
-                groups.seal()
-                hold_budget(groups)
-            elif self.timed:
-                reports += groups.close_before(closing)
-            else:
-                reports.append(groups.close_full(closing))
+        try:
+            for place, closing in sorted([*seals, *closings], key=lambda event: event[0]):
+                groups.add(arrivals, numbers, start, place)
+                start = place
+                if closing is None:
+                    groups.seal()
+                    hold_budget(groups)
+                elif self.timed:
+                    reports += groups.close_before(closing)
+                else:
+                    reports.append(groups.close_full(closing))
+        except MemoryBudgetError as error:
+            if clock is None:
+                reports += [groups.close_full(number) for end, number in closings if end == start]
+                groups.renumber()  # The intake has counted the whole batch towards its slides.
+            error.taken = start if clock is None else int(clock.in_time[start - 1]) + 1
+            self._count_in(arrivals, clock, error.taken, start)
+            raise
         groups.add(arrivals, numbers, start, len(numbers))
-        return reports
+        self._count_in(arrivals, clock, len(transactions), len(numbers))
 
     def _follow_time(
-        self, arrivals: Arrivals, numbers: Int32s, times: Int64s, stream_times: Int64s | None
-    ) -> tuple[Arrivals, Int32s, list[tuple[int, int]]]:
-        """Leave out the rows that are too late, and find the rows before which slides close."""
-        counters, step = self._counters, self._step.length
+        self, times: Int64s, stream_times: Int64s | None
+    ) -> tuple[_Clock, list[tuple[int, int]]]:
+        """Find the rows that are in time, and those among them before which slides close."""
+        step = self._step.length
         now = np.maximum.accumulate(times if stream_times is None else stream_times)
-        now = np.maximum(now, counters.stream_time)
-        counters.stream_time = int(now[-1])
-        counters.newest = max(counters.newest, int(times.max()))
+        now = np.maximum(now, self._counters.stream_time)
         first_open = np.maximum((now - self._grace) // step, self._groups.first_open)
-        places = np.flatnonzero(np.diff(first_open, prepend=self._groups.first_open))
-        slides = first_open[places]
+        rows = np.flatnonzero(np.diff(first_open, prepend=self._groups.first_open))
         if self.name == "window":
             in_time = np.flatnonzero(times // step > first_open - self._groups.context.slides)
-            if len(in_time) < len(times):
-                counters.too_late += len(times) - len(in_time)
-                arrivals, numbers = arrivals.take(in_time), numbers[in_time]
-                places = np.searchsorted(in_time, places)
-        return arrivals, numbers, list(zip(places.tolist(), slides.tolist(), strict=True))
+        else:
+            in_time = np.arange(len(times))
+        closings = zip(in_time.searchsorted(rows).tolist(), first_open[rows].tolist(), strict=True)
+        return _Clock(times, now, in_time), list(closings)
 
     def _seal_places(self, arrivals: Arrivals) -> list[int]:
         rows, before, every = arrivals.rows, self._counters.volume, self._seal_every
-        self._counters.volume += len(rows.items) + _ROW_VOLUME * rows.size
-        if self._counters.volume // every == before // every:
+        if (before + len(rows.items) + _ROW_VOLUME * rows.size) // every == before // every:
             return []
         volumes = before + rows.offsets + _ROW_VOLUME * np.arange(rows.size + 1)
         places: list[int] = (np.flatnonzero(np.diff(volumes // every)) + 1).tolist()
         return places
+
+    def _count_in(self, arrivals: Arrivals, clock: _Clock | None, taken: int, kept: int) -> None:
+        """Move past a batch's first `taken` rows, of which `kept` were in time."""
+        counters = self._counters
+        counters.volume += int(arrivals.rows.offsets[kept]) + _ROW_VOLUME * kept
+        counters.too_late += taken - kept
+        if clock is not None:
+            counters.stream_time = int(clock.now[taken - 1])
+            counters.newest = max(counters.newest, int(clock.times[:taken].max()))

@@ -32,7 +32,8 @@ class Report:
     """The newest event time among the transactions so far."""
     final: bool
     start: int | str | None
-    end: int | str
+    end: int | str | None
+    """On a time clock, neither is known before the first transaction."""
     position: int
     """How many transactions the group has had, which tells provisional reports apart."""
     kind: Kind
@@ -49,7 +50,8 @@ class Report:
 
     @property
     def id(self) -> str:
-        final_id = f"{self.miner}/{quote(self.group or '', safe='')}/{self.end}"
+        end = "" if self.end is None else self.end
+        final_id = f"{self.miner}/{quote(self.group or '', safe='')}/{end}"
         return final_id if self.final else f"{final_id}/{self.position}"
 
     @property

@@ -47,7 +47,8 @@ class _StreamMiner:
         """Take baskets, and give the reports that they complete. Bad input changes nothing.
 
         `baskets` may also be records, a data frame, a sparse matrix or `Transactions`. `times` and
-        `groups` have a value for each basket.
+        `groups` have a value for each basket. A `MemoryBudgetError` has the `reports` so far, the
+        number of baskets `taken`, and the `rest` of them.
         """
         transactions = _read(baskets, self.settings, self._assembly)
         if times is not None:
@@ -63,11 +64,12 @@ class _StreamMiner:
             )
         self._grouped |= transactions.groups is not None
         late_before = self.too_late
-        reports = self._miner.feed(self._assembly.within_limits(transactions))
-        self._assembly.set_aside.log()
-        if late := self.too_late - late_before:
-            log.warning("%d transactions came too late for any window", late)
-        return reports
+        try:
+            return self._miner.feed(self._assembly.within_limits(transactions))
+        finally:
+            self._assembly.set_aside.log()
+            if late := self.too_late - late_before:
+                log.warning("%d transactions came too late for any window", late)
 
     def report(self, group: object = None) -> Report:
         """The answer as of now, for the whole stream or for one group."""

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 
-from ...models.errors import SettingsError
+from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.miner import Miner
 from ...models.report import Report
 from ..compiling import announce_compiling
@@ -27,7 +27,22 @@ def main(file: str, settings: Settings) -> None:
     announce_compiling()
     if file == "-" and settings.format == "table" and sys.stderr.isatty():
         log.info("The table comes when the input ends. To follow it live: --window, --format jsonl")
-    write_reports(_reports(file, settings), settings, sys.stdout.buffer)
+    failures: list[MemoryBudgetError] = []
+    write_reports(_within_budget(_reports(file, settings), failures), settings, sys.stdout.buffer)
+    if failures:
+        sys.stdout.flush()
+        raise failures[0]
+
+
+def _within_budget(
+    reports: Iterator[Report], failures: list[MemoryBudgetError]
+) -> Iterator[Report]:
+    """A failure ends the reports in good order, since the table and Parquet wait for their end."""
+    try:
+        yield from reports
+    except MemoryBudgetError as error:
+        failures.append(error)
+        yield from error.reports
 
 
 def _check(settings: Settings) -> None:

@@ -30,7 +30,7 @@ class ItemsetsEvent(Envelope, tag="itemsets", kw_only=True):
     """One part of a report's itemsets, by falling count and then by their items."""
 
     start: int | str | None
-    end: int | str
+    end: int | str | None
     total: int | float
     kind: Literal["closed", "all", "maximal"]
     min_support: float

@@ -50,7 +50,8 @@ def _title(report: Report, settings: MiningSettings) -> str:
     group = "" if report.group is None else f"{printable(report.group)}: "
     if report.miner == "fading":
         error = f", supports within {percent(report.error)}" if report.error else ""
-        return f"{group}fading up to {report.end}, a weight of {amount(report.total)}{error}"
+        end = "" if report.end is None else f" up to {report.end}"
+        return f"{group}fading{end}, a weight of {amount(report.total)}{error}"
     span = f" in the window from {report.start} to {report.end}" if settings.window else ""
     plural = "" if report.total == 1 else "s"
     return f"{group}{amount(report.total)} transaction{plural}{span if report.position else ''}"

@@ -214,3 +214,27 @@ def test_a_size_that_every_itemset_has_is_no_filter(tmp_path, size, filtered):
     (path := tmp_path / "baskets.csv").write_text("a,b\na\n")
     (event,) = ebbmine("mine", path, "--min-size", size, "--format", "jsonl").events
     assert event["filtered"] is filtered
+
+
+@pytest.mark.parametrize("output", ["jsonl", "csv", "parquet", "table"])
+def test_reports_that_were_complete_are_written_when_the_budget_stops_the_run(mine, output):
+    baskets, flags = repeated(xy=20_000), "--window 20000 --slide 1000 --max-memory 100KiB"
+    stopped = mine(baskets, flags, output)
+    assert stopped.status == 1
+    assert "max-memory" in stopped.errors
+    slides = len(mine(baskets, flags).output.splitlines())
+    assert 0 < slides < 16
+    assert stopped.output == mine(baskets[: slides * 1000], flags, output).output
+
+
+@pytest.mark.parametrize("clock", ["--window 1h", "--half-life 1h"])
+def test_no_transactions_on_a_time_clock_have_no_times(mine, clock):
+    flags = f"{clock} --time-field t"
+    (event,) = mine([], flags).events
+    assert (event["start"], event["end"], event["time"], event["total"]) == (None, None, None, 0)
+    assert event["id"] == f"{event['miner']}///0"
+    assert mine([], flags, "table").text.splitlines()[0] in (
+        "0 transactions",
+        "fading, a weight of 0.0",
+    )
+    assert pyarrow.parquet.read_table(io.BytesIO(mine([], flags, "parquet").output)).num_rows == 0

@@ -248,3 +248,13 @@ ebbmine.mine([["a"]])
 assert not {"faust", "aiokafka", "pandas", "polars", "pyarrow"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_time_clock_has_no_window_until_its_first_transaction():
+    window, fading = WindowMiner(window="1h", slide="1h"), FadingMiner(half_life="1h")
+    for miner in (window, fading):
+        report = miner.report()
+        assert (report.start, report.end, report.time, report.total) == (None, None, None, 0)
+    window.update([["tea"]], times=["2026-03-01T12:10Z"])
+    report = window.report()
+    assert (report.start, report.end) == ("2026-03-01T12:00:00Z", "2026-03-01T13:00:00Z")
