@@ -15,18 +15,26 @@ from .headers import labels_rows, refuse_header, refuse_ticks
 from .records import Records, from_baskets
 from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings
 from .source import Block
+from .titles import refuse_title
 from .values import split_cell
 
 log = logging.getLogger(__name__)
 
+LINES_SEARCHED = 2000
 _SPMF_NOTE = re.compile(r"^[@#%].*", re.MULTILINE)
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
+_SPMF_UTILITIES = re.compile(r"([\d \t]+):[ \t]*-?[\d.]+[ \t]*:([-\d. \t]+)(?::[\d ]+)?")
+_FROM_COLON = re.compile(r":.*")
 _NUMBERS = re.compile(r"[\d \t\n]*")
-_COMMENT = re.compile(r"\A(?:#(?: .*)?\n)+")
+_COMMENT = re.compile(r"\A\n*(?:#(?: .*)?\n)+")
 _PRINTED_LISTS = re.compile(r"(?:\s*(?:\[[^][\n]*\]|\{[^{}\n]*\}) *\n)+\s*")
 _OTHER_FORMATS = {
     "an ARFF table: save it as CSV": re.compile(r"^@attribute\s", re.IGNORECASE | re.MULTILINE),
-    "SPMF's sequences, not its transactions": re.compile(r" -1 -2 *$", re.MULTILINE),
+    "SPMF's sequences, not its transactions": re.compile(r" -1 -2\b"),
+    "itemsets that SPMF has found, not transactions": re.compile(r" #(SUP|UTIL): ?\d"),
+    "SPMF's transactions with times: cut each line at its |": re.compile(
+        r"^(\d+ )+\d+ ?\|\d+$", re.MULTILINE
+    ),
     "HTML or XML": re.compile(r"\A\s*<(\?xml|!doctype|html|table)\b", re.IGNORECASE),
     "records among other text: give a JSON value on each line, and nothing else": re.compile(
         r"""\{["'][^"'\n]+["']:"""
@@ -35,27 +43,33 @@ _OTHER_FORMATS = {
 
 
 def read_baskets(
-    first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSettings
+    first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSettings, drawn: bool
 ) -> Iterator[Records]:
-    head = first.text[: 2**20]
+    head, guessing = first.text[: 2**20], settings.header is None
     for what, mark in _OTHER_FORMATS.items():
-        if not settings.separator and mark.search(head, 0, 2**14):
-            raise InputError(f"this looks like {what}")
+        if not settings.separator and settings.header is not False and mark.search(head, 0, 2**14):
+            raise InputError(f"this looks like {what}. For baskets after all, give --no-header")
     if not settings.separator and _PRINTED_LISTS.fullmatch(head[: head.rfind("\n", 0, 2**14) + 1]):
         yield from map(_printed_lists, chain([first], rest))
         return
 
     # Only among numbers is a line that starts with # or @ sure not to be a basket of tags.
     bare = _SPMF_NOTE.sub("", head)
-    spmf = bool(_NUMBERS.fullmatch(bare) and (bare.strip() or _SPMF_NAME.search(first.text)))
+    verbatim = settings.separator and settings.header is False
+    if utilities := not verbatim and settings.separator in (None, SPACE) and _has_utilities(bare):
+        log.info("these are SPMF's transactions with utilities, of which only the items are read")
+    numbers = _NUMBERS.fullmatch(bare) and (bare.strip() or _SPMF_NAME.search(first.text))
+    spmf = bool(utilities or numbers)
     if not spmf and (comment := _COMMENT.match(first.text)):
         first = first.without_first(comment[0].count("\n"))
-    separator = settings.separator or (SPACE if spmf else _separator(first, suffix))
-    rows = [cells for _, cells in head_rows(first, separator)]
-    if settings.header is None and spmf:
+    separator = settings.separator or (SPACE if spmf else _separator(first, suffix, guessing))
+    top = head_rows(first, separator, HEAD_LINES if spmf else LINES_SEARCHED)
+    rows = [cells for _, cells in top]
+    if guessing and rows:
+        if not spmf:
+            refuse_header(rows, separator, drawn)
+            refuse_title(top, separator)
         refuse_ticks(rows)
-    elif settings.header is None:
-        refuse_header(first, separator)
     if not settings.separator and separator == SPACE and first.lines < HEAD_LINES:
         rest = map(_still_spaces, rest)
 
@@ -68,12 +82,22 @@ def read_baskets(
         if spmf and any(mark in block.text for mark in "@#%"):
             names |= _SPMF_NAME.findall(block.text)
             block = Block(_SPMF_NOTE.sub("", block.text), block.line)
+        if utilities:
+            block = Block(_FROM_COLON.sub("", block.text), block.line)
         scanned = block.large and not labelled and _scan(block, separator)
         baskets, lines = scanned or _split(block, separator, int(labelled))
         if names:
             baskets = replace(baskets, names=[names.get(name, name) for name in baskets.names])
         yield from_baskets(baskets[skip:], DEFAULT_ITEMS_FIELD).on_lines(lines[skip:])
         skip = 0
+
+
+def _has_utilities(text: str) -> bool:
+    """Whether lines are like `1 2:30:10 20`: the items, their total, and a utility for each."""
+    lines = list(filter(str.strip, text.lstrip().split("\n", HEAD_LINES)[:-1]))
+    found = [each for each in map(_SPMF_UTILITIES.fullmatch, lines) if each]
+    sizes = [len(each[1].split()) for each in found if len(each[1].split()) == len(each[2].split())]
+    return len(sizes) > 0.8 * len(lines) and max(sizes) > 1  # 12:30:45 may be a time.
 
 
 def _printed_lists(block: Block) -> Records:
@@ -113,7 +137,7 @@ def _split(block: Block, separator: str, start: int) -> tuple[Transactions, Sequ
     return Transactions.from_baskets(list(rows.values())), list(rows)
 
 
-def _separator(block: Block, suffix: str) -> str:
+def _separator(block: Block, suffix: str, may_have_title: bool) -> str:
     counts, lines = lines_with(block)
     usual = {".csv": ",", ".tsv": "\t"}.get(suffix, SPACE)
     best = max(counts, key=counts.__getitem__)
@@ -124,6 +148,8 @@ def _separator(block: Block, suffix: str) -> str:
         best = max(";,", key=counts.__getitem__)
     has_rival = usual != SPACE or re.search(r"[^\s,;|] +[^\s,;|]", block.text[: 2**17])
     if best != usual and counts[best] * 5 < lines and has_rival:
+        if may_have_title:
+            refuse_title(head_rows(block, usual), usual)
         raise InputError(
             f"only {counts[best]:,} of the first {lines:,} lines have {best!r} in them, so it is "
             "not clear what parts the items. Give --separator"

@@ -27,9 +27,9 @@ def read_rows(block: Block, separator: str) -> Iterator[Row]:
     return (row for row in rows if any(map(str.strip, row[1])))
 
 
-def head_rows(block: Block, separator: str) -> list[Row]:
+def head_rows(block: Block, separator: str, lines: int = HEAD_LINES) -> list[Row]:
     """The first rows, as far as this separator makes sense of them."""
-    head = block.text[: 2**20].split("\n", HEAD_LINES)[:-1] or block.text.split("\n", 1)[:1]
+    head = block.text[: 2**20].split("\n", lines)[:-1] or block.text.split("\n", 1)[:1]
     rows: list[Row] = []
     with suppress(InputError):
         rows += read_rows(Block("\n".join([*head, ""]), block.line), separator)

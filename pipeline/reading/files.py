@@ -9,10 +9,11 @@ from ...models.transactions import Transactions
 from .assembly import Assembly
 from .basket_files import read_baskets
 from .cells import stated_separator
+from .drawn import is_drawn, with_tabs, without_underlines
 from .json_files import is_json, read_json
 from .records import Records
 from .settings import ReadingSettings
-from .source import Source, in_blocks, open_source, read_text
+from .source import Source, in_blocks, open_source, read_text, with_blank_top
 from .table_files import read_table
 
 PARQUET_MAGIC = b"PAR1"
@@ -35,7 +36,8 @@ def _records(source: Source, settings: ReadingSettings) -> Iterator[Records]:
         from .workbooks import workbook_as_csv
 
         text = workbook_as_csv(source.stream.read(), settings.sheet)
-        batches = _lines(iter([text]), ".csv", settings.model_copy(update={"separator": ","}))
+        pieces = with_blank_top([text], settings.skip_lines)
+        batches = _lines(pieces, ".csv", settings.model_copy(update={"separator": ","}))
     else:
         batches = _text(source, settings)
     for records in batches:
@@ -55,7 +57,7 @@ def _parquet(source: Source, settings: ReadingSettings) -> Iterator[Records]:
 
 
 def _text(source: Source, settings: ReadingSettings) -> Iterator[Records]:
-    pieces = read_text(source, settings.encoding)
+    pieces = with_blank_top(read_text(source, settings.encoding), settings.skip_lines)
     first = next(pieces, "")
     if not settings.separator and is_json(first, source.suffix):
         return read_json(first, pieces, source.suffix, settings)
@@ -66,8 +68,13 @@ def _lines(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Ite
     blocks = (block for block in in_blocks(pieces) if not block.text.isspace())
     if (first := next(blocks, None)) is None:
         return iter(())
-    separator, first = stated_separator(first)
-    settings = settings.model_copy(update={"separator": settings.separator or separator})
+    stated, first = stated_separator(first)
+    separator = settings.separator or stated
+    if drawn := separator in (None, "|") and is_drawn(first):
+        separator, first, blocks = "\t", with_tabs(first), (with_tabs(each) for each in blocks)
+    elif settings.header is not False:
+        first = without_underlines(first)
+    settings = settings.model_copy(update={"separator": separator})
     if settings.names_fields:
         return read_table(first, blocks, settings)
-    return read_baskets(first, blocks, suffix, settings)
+    return read_baskets(first, blocks, suffix, settings, drawn)

@@ -2,20 +2,27 @@
 
 import math
 import re
-from itertools import chain, islice
+from collections import Counter
+from itertools import chain
 
 from ...models.errors import InputError
 from .advice import table_advice
-from .cells import SPACE, head_rows, header_place, read_rows
+from .cells import SPACE, header_place
 from .settings import folded
-from .source import Block
+from .titles import likenesses, strangers
 from .values import TICKS, as_number
 
-ROWS_SEARCHED = 2000
 _ITEM_TITLE = re.compile(r"(item|product|basket|article|col|column)(s|\(s\))?[ _]?\d*|v\d+")
 _LABEL_TITLE = re.compile(
     r"|unnamed: 0|item\(s\)|t?id|(transaction|order|invoice|receipt|customer)s?[ _]?(id|no)?"
 )
+_FIELD_NAME = re.compile(
+    r"(.*[ _])?(id|name|type|kind|class|category|status|date|time)|(order|invoice|transaction"
+    r"|session|customer|user|item|product)s?(id|no|name)?|sku|page|event|action|os|browser|device"
+    r"|city|country|region|colou?r|size|label|tag|key|value|source|target|from|to"
+)
+
+Rows = list[list[str]]
 
 
 def labels_rows(header: list[str]) -> bool:
@@ -23,28 +30,28 @@ def labels_rows(header: list[str]) -> bool:
     return len(header) > 1 and bool(_LABEL_TITLE.fullmatch(folded(header[0])))
 
 
-def refuse_header(block: Block, separator: str) -> None:
-    rows = [cells for _, cells in head_rows(block, separator)]
-    if not rows:
-        return
+def refuse_header(rows: Rows, separator: str, ruled: bool) -> None:
+    """`ruled` says that a line is drawn under the first row, which leaves no doubt."""
     names = [folded(cell) for cell in rows[0] if cell.strip()]
+    alike = likenesses(rows)
     titled = all(_ITEM_TITLE.fullmatch(name) or _LABEL_TITLE.fullmatch(name) for name in names)
-    titled = titled and _never_again(names, block, separator)
-    if not (over_items := titled and all(map(_ITEM_TITLE.fullmatch, names))):
-        over_items = _numbers_columns(names, rows[1:])
-    if not over_items:
-        _refuse_table(rows, block, separator, titled)
+    titled = titled and _never_again(alike[0], _body(alike))
+    over_items = titled and all(map(_ITEM_TITLE.fullmatch, names[len(names) > 2 :]))
+    if not (over_items := over_items or _numbers_columns(names, rows[1:])):
+        place = 0 if titled or ruled else header_place(rows)
+        if ruled or _is_table(rows[place:], alike[place:], separator, titled):
+            advice = table_advice(rows[place], rows[place + 1 :])
+            raise InputError(f"{advice}    baskets after all: --no-header")
     if over_items or titled:
         raise InputError(
             "the first line looks like a header over baskets. Give --header to skip it, or "
             "--no-header if it is a basket"
         )
-    refuse_ticks(rows)
 
 
-def refuse_ticks(rows: list[list[str]]) -> None:
+def refuse_ticks(rows: Rows) -> None:
     """A one-hot table with no names, or with numbers for names."""
-    cells = {folded(cell) for row in rows[1:] for cell in row}
+    cells = set(map(folded, set(chain.from_iterable(rows[1:]))))
     if len(set(map(len, rows))) == 1 and len(rows[0]) > 2 and cells and cells <= TICKS:
         raise InputError(
             "this looks like a one-hot table, so give --one-hot, and --no-header if its columns "
@@ -52,47 +59,77 @@ def refuse_ticks(rows: list[list[str]]) -> None:
         )
 
 
-def _numbers_columns(names: list[str], body: list[list[str]]) -> bool:
+def _numbers_columns(names: list[str], body: Rows) -> bool:
     """pandas writes 0,1,2 over columns that have no names."""
+    if len(names) < 2 or names != list(map(str, range(len(names)))):
+        return False
     cells = [cell for row in body for cell in row[1:] if cell.strip()]
-    counting = len(names) > 1 and names == list(map(str, range(len(names))))
-    return counting and sum(map(_is_number, cells)) * 2 < len(cells)
+    return sum(map(_is_number, cells)) * 2 < len(cells)
 
 
-def _refuse_table(rows: list[list[str]], block: Block, separator: str, titled: bool) -> None:
-    """A header's names never come again, and the rows under it are as wide as it is."""
-    place = 0 if titled else header_place(rows)
-    header, body = rows[place], rows[place + 1 :]
-    names = [folded(cell) for cell in header if cell.strip()]
-    full = sum(len(row) == len(header) for row in body)
-    cells = [cell for row in body for cell in row if cell.strip()]
-    numbers, repeats = any(map(_is_number, cells)), len(set(cells)) < len(cells)
-    over_baskets = titled and len(names) > 2 and all(map(_ITEM_TITLE.fullmatch, names[1:]))
-    if (
-        len(names) > 1
-        and not over_baskets
-        and full >= 0.8 * len(body)
-        and sum(map(_is_number, names)) * 2 < len(names)
-        and (titled or numbers or (separator != SPACE and (repeats or len(body) > 3)))
-        and _never_again(names, block, separator)
-    ):
-        raise InputError(f"{table_advice(header, body)}    baskets after all: --no-header")
+def _is_table(rows: Rows, alike: Rows, separator: str, titled: bool) -> bool:
+    """The rows under a header are as wide as it is, and its names are unlike their values."""
+    header, body = alike[0], _body(alike)
+    names = [cell for cell in rows[0] if cell.strip()]
+    full = [row for row in body or () if len(row) == len(header)]
+    if body is None or len(full) < 0.8 * len(body):
+        return False
+    if len(names) < 2 or sum(map(_is_number, names)) * 2 >= len(names):
+        return False
+    everywhere = Counter(chain.from_iterable(body))
+    columns = [each for each in zip(header, *full, strict=True) if each[0]]
+    if 2 * sum(_heads(name, values, everywhere) for name, *values in columns) >= len(names):
+        return True
+    if not _never_again(header, body):
+        return False
+    cells = [cell for row in rows[1:] for cell in row if cell.strip()]
+    if titled or any(map(_is_number, set(cells))):
+        return True
+    # Baskets look like this too if they are short, and the first has only rare items.
+    if _are_padded_baskets(full):
+        return False
+    repeats, odd_rows = len(set(cells)) < len(cells), sum(strangers(rows[1:]))
+    apart = sum(len(set(values) - {""}) for _, *values in columns) == len(everywhere.keys() - {""})
+    if separator != SPACE:
+        return (repeats or len(body) > 3) and (apart or not odd_rows)
+    varied = len(body) > 2 and any(row != rows[1] for row in rows[2:])
+    return varied and repeats and (odd_rows * 10 < len(body) or (apart and len(names) > 2))
 
 
-def _never_again(names: list[str], block: Block, separator: str) -> bool:
-    """Whether most of the names are only in the header, which joined files repeat now and then."""
-    rows = [tuple(cells) for _, cells in islice(read_rows(block, separator), ROWS_SEARCHED)]
-    names = list(map(_pattern, names))
-    texts = {cell: _pattern(cell) for cell in set(chain.from_iterable(rows))}
-    others = [row for row in rows if [texts[cell] for cell in row if texts[cell]] != names]
-    repeats = len(rows) - len(others) - 1
-    again = set(names) & {texts[cell] for cell in chain.from_iterable(others)}
-    return len(others) > 20 * repeats and len(again) * 4 < len(names)
+def _heads(name: str, values: list[str], everywhere: Counter[str]) -> bool:
+    """Whether this is surely the name of its column, whatever the other columns' names are."""
+    counts = Counter(filter(None, values))
+    if name in counts or not counts:
+        return False
+    if len(counts) == 1 and counts.total() > 2 and "0" in next(iter(counts)):
+        return True  # A word over numbers or codes.
+    if name in everywhere:
+        return False
+    own = all(everywhere[value] == count for value, count in counts.items())
+    lone = sum(count == 1 for count in counts.values())
+    settled = own and len(counts) > 1 and 10 * max(lone, 1) <= counts.total()
+    return settled or bool(_FIELD_NAME.fullmatch(name))
 
 
-def _pattern(cell: str) -> str:
-    """Among many products, p17 may well never come again, but others like it do."""
-    return re.sub(r"\d+", "0", folded(cell))
+def _are_padded_baskets(rows: Rows) -> bool:
+    """A spreadsheet fills short baskets up with empty cells. A table has its gaps anywhere."""
+    sizes = [sum(map(bool, row)) for row in rows]
+    return len(set(sizes)) > 2 and all(
+        all(row[:size]) for row, size in zip(rows, sizes, strict=True)
+    )
+
+
+def _body(rows: Rows) -> Rows | None:
+    """The rows under the first. Joined files repeat a header now and then, but never often."""
+    names = list(filter(None, rows[0]))
+    body = [row for row in rows if list(filter(None, row)) != names]
+    return body if len(body) > 20 * (len(rows) - len(body) - 1) else None
+
+
+def _never_again(header: list[str], body: Rows | None) -> bool:
+    """Whether most of the names are only in the header."""
+    names = list(filter(None, header))
+    return body is not None and len(set(names).intersection(chain(*body))) * 4 < len(names)
 
 
 def _is_number(cell: str) -> bool:

@@ -179,7 +179,12 @@ class FileSettings(BaseModel):
         None, "What parts the cells: a character, tab or space. Default: seen from the file."
     )
     header: bool | None = setting(
-        None, "Whether the file has a header. Without one, a table's columns are 1, 2, 3 and so on."
+        None,
+        "Whether the file has a header. Without one, every line is a basket, or a table's columns "
+        "are 1, 2, 3 and so on.",
+    )
+    skip_lines: Annotated[int, Field(ge=0)] = setting(
+        0, "Leave out this many lines at the top, such as a title above baskets."
     )
     sheet: str | None = setting(None, "The sheet of a workbook that has several.")
     sort: bool | None = setting(

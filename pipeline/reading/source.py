@@ -107,6 +107,14 @@ def read_text(source: Source, encoding: str) -> Iterator[str]:
         line += _count("\n", data)
 
 
+def with_blank_top(pieces: Iterable[str], lines: int) -> Iterator[str]:
+    """Empty the first lines, so that the others keep their numbers."""
+    for piece in pieces:
+        *skipped, kept = piece.split("\n", lines)
+        lines -= len(skipped)
+        yield "\n" * len(skipped) + ("" if lines else kept)
+
+
 def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
     line, text = 1, ""
     for piece in pieces:
