@@ -10,7 +10,8 @@ _RULE = r"(?=.*(?:--|==|:-|\|-\|))[-=+|: \t]+"
 _HEADER = re.compile(rf"^(?!{_RULE}$)[^|\n]*\|.*\n(?=.*[|+]){_RULE}$", re.MULTILINE)
 _LATER_HEADER = re.compile(rf"(?<=\n)[ \t]*\n{_HEADER.pattern}", re.MULTILINE)
 _NO_ROW = re.compile(rf"^(?:{_RULE}|[^|\n]+)$", re.MULTILINE)
-_UNDERLINE = re.compile(r"^ *[-=]{3}[-= ]*$", re.MULTILINE)
+_UNDERLINE = re.compile(r"^ *(?:[-=]{3}[-= ]*|```\w*)$", re.MULTILINE)
+_UNDERLINED = re.compile(rf'(?:[^"\n]*\n){{0,{LONGEST_TITLE}}}{_UNDERLINE.pattern}', re.MULTILINE)
 _BAR = re.compile(r"(?<!\\)\|")
 START = 2**14
 
@@ -33,9 +34,10 @@ def with_tabs(block: Block) -> Block:
     return Block(text.replace("\\|", "|"), block.line)
 
 
-def without_underlines(first: Block) -> Block:
-    """Dashes under a title or a header are no row."""
-    start = first.text[:START].rpartition("\n")[0].partition('"')[0]
-    if not any(map(_UNDERLINE.match, start.split("\n", LONGEST_TITLE)[:LONGEST_TITLE])):
-        return first
-    return Block(_UNDERLINE.sub("", start) + first.text[len(start) :], first.line)
+def is_underlined(first: Block) -> bool:
+    """Whether there are dashes under a title or a header, or a fence around pasted text."""
+    return bool(_UNDERLINED.match(first.text))
+
+
+def without_underlines(block: Block) -> Block:
+    return Block(_UNDERLINE.sub("", block.text), block.line)

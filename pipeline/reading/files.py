@@ -9,11 +9,11 @@ from ...models.transactions import Transactions
 from .assembly import Assembly
 from .basket_files import read_baskets
 from .cells import stated_separator
-from .drawn import is_drawn, with_tabs, without_underlines
+from .drawn import is_drawn, is_underlined, with_tabs, without_underlines
 from .json_files import is_json, read_json
 from .records import Records
 from .settings import ReadingSettings
-from .source import Source, in_blocks, open_source, read_text, with_blank_top
+from .source import Block, Source, in_blocks, open_source, read_text, with_blank_top
 from .table_files import read_table
 
 PARQUET_MAGIC = b"PAR1"
@@ -65,15 +65,15 @@ def _text(source: Source, settings: ReadingSettings) -> Iterator[Records]:
 
 
 def _lines(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Iterator[Records]:
-    blocks = (block for block in in_blocks(pieces) if not block.text.isspace())
+    blocks: Iterator[Block] = (block for block in in_blocks(pieces) if not block.text.isspace())
     if (first := next(blocks, None)) is None:
         return iter(())
     stated, first = stated_separator(first)
     separator = settings.separator or stated
     if drawn := separator in (None, "|") and is_drawn(first):
-        separator, first, blocks = "\t", with_tabs(first), (with_tabs(each) for each in blocks)
-    elif settings.header is not False:
-        first = without_underlines(first)
+        separator, first, blocks = "\t", with_tabs(first), map(with_tabs, blocks)
+    elif settings.header is not False and is_underlined(first):
+        first, blocks = without_underlines(first), map(without_underlines, blocks)
     settings = settings.model_copy(update={"separator": separator})
     if settings.names_fields:
         return read_table(first, blocks, settings)

@@ -78,7 +78,8 @@ def _is_table(rows: Rows, alike: Rows, separator: str, titled: bool) -> bool:
         return False
     everywhere = Counter(chain.from_iterable(body))
     columns = [each for each in zip(header, *full, strict=True) if each[0]]
-    if 2 * sum(_heads(name, values, everywhere) for name, *values in columns) >= len(names):
+    headed = sum(_heads(name, values, everywhere) for name, *values in columns)
+    if 2 * headed >= len(names) or any(_heads_codes(name, values) for name, *values in columns):
         return True
     if not _never_again(header, body):
         return False
@@ -99,16 +100,17 @@ def _is_table(rows: Rows, alike: Rows, separator: str, titled: bool) -> bool:
 def _heads(name: str, values: list[str], everywhere: Counter[str]) -> bool:
     """Whether this is surely the name of its column, whatever the other columns' names are."""
     counts = Counter(filter(None, values))
-    if name in counts or not counts:
-        return False
-    if len(counts) == 1 and counts.total() > 2 and "0" in next(iter(counts)):
-        return True  # A word over numbers or codes.
-    if name in everywhere:
+    if name in everywhere or not counts:
         return False
     own = all(everywhere[value] == count for value, count in counts.items())
     lone = sum(count == 1 for count in counts.values())
     settled = own and len(counts) > 1 and 10 * max(lone, 1) <= counts.total()
     return settled or bool(_FIELD_NAME.fullmatch(name))
+
+
+def _heads_codes(name: str, values: list[str]) -> bool:
+    """A word above nothing but numbers, or codes of one form such as A17."""
+    return len(values) > 2 and len(set(values)) == 1 and "0" in values[0] and "0" not in name
 
 
 def _are_padded_baskets(rows: Rows) -> bool:

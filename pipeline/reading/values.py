@@ -16,6 +16,7 @@ TICKS = frozenset({"0", "1", "true", "false"})
 # A lone comma before exactly three digits could be either mark, so it matches neither.
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+,\d+)")
 _GROUPING_COMMAS = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
+_GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 _IN_QUOTES = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _ESCAPE = re.compile(r"""\\(['"\\])""")
 
@@ -25,6 +26,8 @@ def as_number(text: str) -> float:
     try:
         return float(text)
     except ValueError:
+        if (closed_up := _GROUPING_SPACE.sub("", text)) != text:
+            return as_number(closed_up)
         if _DECIMAL_COMMA.fullmatch(text):
             return float(text.replace(".", "").replace(",", "."))
         return float(text.replace(",", "")) if _GROUPING_COMMAS.fullmatch(text) else math.nan
@@ -32,7 +35,9 @@ def as_number(text: str) -> float:
 
 def ticks(texts: Sequence[str], name: str) -> list[str | None]:
     """`name` for a yes, nothing for a no, and None for anything else."""
-    return [name if word in YES else "" if word in NO else None for word in map(str.lower, texts)]
+    by_word = dict.fromkeys(YES, name) | dict.fromkeys(NO, "")
+    by_number: dict[float, str] = {1: name, 0: ""}
+    return [by_word.get(text.lower(), by_number.get(as_number(text))) for text in texts]
 
 
 def ranges(texts: Sequence[str], name: str, edges: Sequence[float]) -> list[str | None]:

@@ -182,10 +182,14 @@ def test_one_cell_can_hold_a_basket(read):
     assert baskets == [{"tea", "jam"}, {"tea", "rye, dark"}, set()]
 
 
+def test_a_one_hot_table_may_be_written_as_numpy_saves_it(read):
+    assert read("a,b\n1.000e+00,0.000e+00\n", one_hot=True) == [{"a"}]
+
+
 def test_a_range_holds_its_lower_edge(read):
-    content = "ms;x\n99,9;1\n100;1\n500;1\n1.234,5;1\nn/a;1\n"
+    content = "ms;x\n99,9;1\n100;1\n500;1\n1.234,5;1\n1\xa0234,5;1\nn/a;1\n"
     assert read(content, bins="ms=100,500") == [
-        {"ms=<100"}, {"ms=100..500"}, {"ms=500+"}, {"ms=500+"}, set()
+        {"ms=<100"}, {"ms=100..500"}, {"ms=500+"}, {"ms=500+"}, {"ms=500+"}, set()
     ]  # fmt: skip
 
 

@@ -111,6 +111,17 @@ def test_a_table_inside_a_cell_is_only_text(read):
     assert read(f'id,note\n1,"{note}"\n', fields="*") == [{"id=1", f"note={note}"}]
 
 
+@pytest.mark.usefixtures("any_block_size")
+def test_the_fence_around_pasted_text_is_no_row(read):
+    assert read(f"```csv\n{SHOP * 9}```\n") == split(SHOP * 9, ",")
+    assert read("```\nos,code\nios,200\n```", fields="*") == [{"os=ios", "code=200"}]
+
+
+def test_one_name_above_numbers_makes_a_table(read):
+    with pytest.raises(InputError, match="--id-field order --items-field item"):
+        read("order,item,remark\n1,tea,ok\n1,item,remark\n2,tea,ok\n")
+
+
 def test_dashes_under_a_header_are_no_row(read):
     assert read("os   code\n---  ----\nios  200\n", fields="*") == [{"os=ios", "code=200"}]
 
