@@ -12,6 +12,7 @@ _ID = re.compile(
     "invoice|order|transaction|basket|receipt|session|ticket|bill|cart|member|customer|^t?id$", re.I
 )
 _ITEM = re.compile(r"item|product|description|article|sku|page", re.I)
+_KEY = re.compile(r"(id|code|no|number|price|count|quantity)$", re.I)
 
 
 def listing(fields: Iterable[str]) -> str:
@@ -37,7 +38,8 @@ def table_advice(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     ticked = [name for name, cells in columns.items() if set(cells) <= YES | NO]
     others = [name for name in columns if name not in ticked]
     repeating = [name for name, cells in columns.items() if len(set(cells)) < len(cells)]
-    item = next((n for n in sorted(columns, key=_is_key) if _ITEM.search(n)), None)
+    # People would rather read a product's name than its number.
+    item = min(filter(_ITEM.search, columns), key=lambda n: bool(_KEY.search(n)), default=None)
     order = next(
         (n for n in repeating if _ID.search(n) and n != item and "date" not in n.lower()), None
     )
@@ -58,8 +60,3 @@ def table_advice(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         "  attributes: --fields A,B    order lines: --id-field A --items-field B    "
         "true or false: --one-hot"
     )
-
-
-def _is_key(name: str) -> bool:
-    """People would rather read a product's name than its number."""
-    return bool(re.search(r"(id|code|no|number|price|count|quantity)$", name, re.I))

@@ -98,9 +98,7 @@ def _coded(array: Any, rows: Int64s) -> Column:
 
 
 def _is_list(kind: Any) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and not (
-        pa.types.is_map(kind)
-    )
+    return type(kind) in (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def _numbers(array: Any) -> Any:

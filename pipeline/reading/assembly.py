@@ -18,7 +18,7 @@ from .hints import Hints
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large
 from .records import ROWS_IN_A_BATCH, Records
 from .settings import EVERY_FIELD, ReadingSettings
-from .times import doubt
+from .times import refuse_doubtful
 
 log = logging.getLogger(__name__)
 
@@ -55,14 +55,15 @@ class Assembly:
             unseen -= found if records.tabular else self._seen
             fields |= records.fields if unseen else {}
             count += records.count
-            transactions, faults, lacking = extract(records, settings)
+            (transactions, lacking), faults = extract(records, settings), records.faults
             # In JSON a field may turn up later, unless there is nothing to go on without it.
             if unseen and (records.tabular or len(lacking | faults) == count) and fields:
                 raise _no_such_field(unseen, fields, settings)
             if faults:
                 raise InputError(f"{records.place(min(faults))}: {faults[min(faults)]}")
-            if count == records.count and not settings.time_format:
-                _refuse_doubtful_times(transactions)
+            guessed = transactions.times if count == records.count else None
+            if guessed is not None and not settings.time_format:
+                refuse_doubtful(guessed)
             reasons = too_far_ahead(transactions, settings, _now()) | lacking
             transactions = self.set_aside.drop(transactions, reasons, records.place)
             self._hints.watch(transactions, settings)
@@ -140,11 +141,6 @@ def _no_such_field(
         "NAME for an array of items, --fields '*' or --fields A,B for attributes, or "
         "--id-field A --items-field B for order lines"
     )
-
-
-def _refuse_doubtful_times(first: Transactions) -> None:
-    if first.times is not None and (reason := doubt(first.times)):
-        raise InputError(reason)
 
 
 def _is_far_from_order(times: Int64s) -> bool:

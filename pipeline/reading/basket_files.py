@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -10,17 +10,17 @@ import numpy as np
 
 from ...models.errors import InputError
 from ...models.transactions import Transactions, offsets_of
-from .cells import HEAD_LINES, SPACE, head_rows, lines_with, read_rows
+from .cells import HEAD_LINES, SPACE, Row, head_rows, lines_with, read_rows
 from .headers import labels_rows, refuse_header, refuse_ticks
 from .records import Records, from_baskets
 from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings
 from .source import Block
-from .titles import refuse_title
+from .titles import likenesses, refuse_title
 from .values import split_cell
 
 log = logging.getLogger(__name__)
 
-LINES_SEARCHED = 2000
+LINES_SEARCHED = 1000
 _SPMF_NOTE = re.compile(r"^[@#%].*", re.MULTILINE)
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
 _SPMF_UTILITIES = re.compile(r"([\d \t]+):[ \t]*-?[\d.]+[ \t]*:([-\d. \t]+)(?::[\d ]+)?")
@@ -67,8 +67,9 @@ def read_baskets(
     rows = [cells for _, cells in top]
     if guessing and rows:
         if not spmf:
-            refuse_header(rows, separator, drawn)
-            refuse_title(top, separator)
+            alike = likenesses(rows)
+            refuse_header(rows, alike, separator, drawn)
+            refuse_title(top, alike, separator)
         refuse_ticks(rows)
     if not settings.separator and separator == SPACE and first.lines < HEAD_LINES:
         rest = map(_still_spaces, rest)
@@ -85,7 +86,7 @@ def read_baskets(
         if utilities:
             block = Block(_FROM_COLON.sub("", block.text), block.line)
         scanned = block.large and not labelled and _scan(block, separator)
-        baskets, lines = scanned or _split(block, separator, int(labelled))
+        baskets, lines = scanned or _encode(read_rows(block, separator), int(labelled))
         if names:
             baskets = replace(baskets, names=[names.get(name, name) for name in baskets.names])
         yield from_baskets(baskets[skip:], DEFAULT_ITEMS_FIELD).on_lines(lines[skip:])
@@ -103,9 +104,8 @@ def _has_utilities(text: str) -> bool:
 def _printed_lists(block: Block) -> Records:
     """Lines such as `['tea', 'jam']` or `{tea,jam}`, which Python and R print."""
     lines = enumerate(map(str.strip, block.text.split("\n")), block.line)
-    rows = {number: split_cell(line, ",") for number, line in lines if line}
-    baskets = Transactions.from_baskets(list(rows.values()))
-    return from_baskets(baskets, DEFAULT_ITEMS_FIELD).on_lines(list(rows))
+    baskets, numbers = _encode((number, split_cell(line, ",")) for number, line in lines if line)
+    return from_baskets(baskets, DEFAULT_ITEMS_FIELD).on_lines(numbers)
 
 
 def _still_spaces(block: Block) -> Block:
@@ -132,9 +132,9 @@ def _scan(block: Block, separator: str) -> tuple[Transactions, Sequence[int]] | 
     return baskets.take(filled), (filled + block.line).tolist()
 
 
-def _split(block: Block, separator: str, start: int) -> tuple[Transactions, Sequence[int]]:
-    rows = {line: cells[start:] for line, cells in read_rows(block, separator)}
-    return Transactions.from_baskets(list(rows.values())), list(rows)
+def _encode(rows: Iterable[Row], start: int = 0) -> tuple[Transactions, Sequence[int]]:
+    baskets = {line: cells[start:] for line, cells in rows}
+    return Transactions.from_baskets(list(baskets.values())), list(baskets)
 
 
 def _separator(block: Block, suffix: str, may_have_title: bool) -> str:
@@ -149,7 +149,8 @@ def _separator(block: Block, suffix: str, may_have_title: bool) -> str:
     has_rival = usual != SPACE or re.search(r"[^\s,;|] +[^\s,;|]", block.text[: 2**17])
     if best != usual and counts[best] * 5 < lines and has_rival:
         if may_have_title:
-            refuse_title(head_rows(block, usual), usual)
+            top = head_rows(block, usual)
+            refuse_title(top, likenesses([cells for _, cells in top]), usual)
         raise InputError(
             f"only {counts[best]:,} of the first {lines:,} lines have {best!r} in them, so it is "
             "not clear what parts the items. Give --separator"

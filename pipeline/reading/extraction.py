@@ -1,7 +1,7 @@
 """From records to transactions: the one logic that files, frames and messages share."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,16 +15,11 @@ from .values import ranges, split_cell, ticks
 LONGEST_ITEM = 10_000
 
 
-class Extracted(NamedTuple):
-    transactions: Transactions
-    """One for every record, even the bad ones."""
-    faults: dict[int, str]
-    """Records that cannot be read. They stop a file."""
-    lacking: dict[int, str]
-    """Records without a field that places them, or without any field of items."""
+def extract(records: Records, settings: RecordSettings) -> tuple[Transactions, dict[int, str]]:
+    """A transaction for every record, and what each record lacks that would place it or fill it.
 
-
-def extract(records: Records, settings: RecordSettings) -> Extracted:
+    Those that cannot be read are added to `records.faults`.
+    """
     return _Extraction(records, settings).run()
 
 
@@ -39,7 +34,7 @@ class _Extraction:
         self.records, self.settings = records, settings
         self.lacking: dict[int, str] = {}
 
-    def run(self) -> Extracted:
+    def run(self) -> tuple[Transactions, dict[int, str]]:
         settings = self.settings
         columns = [self._basket_items(settings.items_path)] if settings.items_path else []
         columns += [self._field_items(*each) for each in self._item_columns().items()]
@@ -54,12 +49,12 @@ class _Extraction:
             *self._key(settings.group_by),
             *self._key(settings.id_field),
         )
-        return Extracted(transactions, self.records.faults, self.lacking)
+        return transactions, self.lacking
 
     def _column(self, name: str) -> Column:
         """A field by its exact name in the records that have that, else in any letter case."""
         columns = self.records.columns
-        others = [each for path, each in columns.items() if _is_other_case(path, name)]
+        others = [columns[key] for key in columns if key != name and folded(key) == folded(name)]
         if name in columns:
             others = [_only(each, ~np.isin(each.rows, columns[name].rows)) for each in others]
             others.insert(0, columns[name])
@@ -184,10 +179,6 @@ class _Extraction:
     def _lack(self, rows: Bools, reason: str) -> None:
         for row in np.flatnonzero(rows).tolist():
             self.lacking.setdefault(row, reason)
-
-
-def _is_other_case(path: str, name: str) -> bool:
-    return path != name and folded(path) == folded(name)
 
 
 def _only(column: Column, chosen: Bools) -> Column:

@@ -31,18 +31,18 @@ def read_file(file: str, settings: ReadingSettings) -> Iterator[Transactions]:
 def _records(source: Source, settings: ReadingSettings) -> Iterator[Records]:
     magic = source.stream.peek(4)[:4]
     if magic == PARQUET_MAGIC:
-        batches = _parquet(source, settings)
-    elif magic in WORKBOOK_MAGICS:
+        return _parquet(source, settings)
+    if magic in WORKBOOK_MAGICS:
         from .workbooks import workbook_as_csv
 
         text = workbook_as_csv(source.stream.read(), settings.sheet)
         pieces = with_blank_top([text], settings.skip_lines)
-        batches = _lines(pieces, ".csv", settings.model_copy(update={"separator": ","}))
-    else:
-        batches = _text(source, settings)
-    for records in batches:
-        source.show_progress()
-        yield records
+        return _lines(pieces, ".csv", settings.model_copy(update={"separator": ","}))
+    pieces = with_blank_top(read_text(source, settings.encoding), settings.skip_lines)
+    first = next(pieces, "")
+    if not settings.separator and is_json(first, source.suffix):
+        return read_json(first, pieces, source.suffix, settings)
+    return _lines(chain([first], pieces), source.suffix, settings)
 
 
 def _parquet(source: Source, settings: ReadingSettings) -> Iterator[Records]:
@@ -54,14 +54,6 @@ def _parquet(source: Source, settings: ReadingSettings) -> Iterator[Records]:
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(source.stream, copy)
             yield from read_parquet(copy, settings)
-
-
-def _text(source: Source, settings: ReadingSettings) -> Iterator[Records]:
-    pieces = with_blank_top(read_text(source, settings.encoding), settings.skip_lines)
-    first = next(pieces, "")
-    if not settings.separator and is_json(first, source.suffix):
-        return read_json(first, pieces, source.suffix, settings)
-    return _lines(chain([first], pieces), source.suffix, settings)
 
 
 def _lines(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Iterator[Records]:

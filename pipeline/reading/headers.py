@@ -9,7 +9,7 @@ from ...models.errors import InputError
 from .advice import table_advice
 from .cells import SPACE, header_place
 from .settings import folded
-from .titles import likenesses, strangers
+from .titles import strangers
 from .values import TICKS, as_number
 
 _ITEM_TITLE = re.compile(r"(item|product|basket|article|col|column)(s|\(s\))?[ _]?\d*|v\d+")
@@ -30,10 +30,9 @@ def labels_rows(header: list[str]) -> bool:
     return len(header) > 1 and bool(_LABEL_TITLE.fullmatch(folded(header[0])))
 
 
-def refuse_header(rows: Rows, separator: str, ruled: bool) -> None:
-    """`ruled` says that a line is drawn under the first row, which leaves no doubt."""
+def refuse_header(rows: Rows, alike: Rows, separator: str, ruled: bool) -> None:
+    """`alike` has the rows' likenesses. `ruled` says that a rule is drawn under the first."""
     names = [folded(cell) for cell in rows[0] if cell.strip()]
-    alike = likenesses(rows)
     titled = all(_ITEM_TITLE.fullmatch(name) or _LABEL_TITLE.fullmatch(name) for name in names)
     titled = titled and _never_again(alike[0], _body(alike))
     over_items = titled and all(map(_ITEM_TITLE.fullmatch, names[len(names) > 2 :]))
@@ -61,20 +60,16 @@ def refuse_ticks(rows: Rows) -> None:
 
 def _numbers_columns(names: list[str], body: Rows) -> bool:
     """pandas writes 0,1,2 over columns that have no names."""
-    if len(names) < 2 or names != list(map(str, range(len(names)))):
-        return False
-    cells = [cell for row in body for cell in row[1:] if cell.strip()]
-    return sum(map(_is_number, cells)) * 2 < len(cells)
+    counting = len(names) > 1 and names == list(map(str, range(len(names))))
+    return counting and not _are_mostly_numbers([c for row in body for c in row[1:] if c.strip()])
 
 
 def _is_table(rows: Rows, alike: Rows, separator: str, titled: bool) -> bool:
     """The rows under a header are as wide as it is, and its names are unlike their values."""
     header, body = alike[0], _body(alike)
     names = [cell for cell in rows[0] if cell.strip()]
-    full = [row for row in body or () if len(row) == len(header)]
-    if body is None or len(full) < 0.8 * len(body):
-        return False
-    if len(names) < 2 or sum(map(_is_number, names)) * 2 >= len(names):
+    full = [row for row in body if len(row) == len(header)]
+    if len(names) < 2 or len(full) < max(0.8 * len(body), 1) or _are_mostly_numbers(names):
         return False
     everywhere = Counter(chain.from_iterable(body))
     columns = [each for each in zip(header, *full, strict=True) if each[0]]
@@ -84,12 +79,12 @@ def _is_table(rows: Rows, alike: Rows, separator: str, titled: bool) -> bool:
     if not _never_again(header, body):
         return False
     cells = [cell for row in rows[1:] for cell in row if cell.strip()]
-    if titled or any(map(_is_number, set(cells))):
+    if titled or any(math.isfinite(as_number(cell)) for cell in set(cells)):
         return True
     # Baskets look like this too if they are short, and the first has only rare items.
     if _are_padded_baskets(full):
         return False
-    repeats, odd_rows = len(set(cells)) < len(cells), sum(strangers(rows[1:]))
+    repeats, odd_rows = len(set(cells)) < len(cells), sum(strangers(alike[1:]))
     apart = sum(len(set(values) - {""}) for _, *values in columns) == len(everywhere.keys() - {""})
     if separator != SPACE:
         return (repeats or len(body) > 3) and (apart or not odd_rows)
@@ -121,18 +116,18 @@ def _are_padded_baskets(rows: Rows) -> bool:
     )
 
 
-def _body(rows: Rows) -> Rows | None:
+def _body(rows: Rows) -> Rows:
     """The rows under the first. Joined files repeat a header now and then, but never often."""
     names = list(filter(None, rows[0]))
     body = [row for row in rows if list(filter(None, row)) != names]
-    return body if len(body) > 20 * (len(rows) - len(body) - 1) else None
+    return body if len(body) > 20 * (len(rows) - len(body) - 1) else rows[1:]
 
 
-def _never_again(header: list[str], body: Rows | None) -> bool:
+def _never_again(header: list[str], body: Rows) -> bool:
     """Whether most of the names are only in the header."""
     names = list(filter(None, header))
-    return body is not None and len(set(names).intersection(chain(*body))) * 4 < len(names)
+    return bool(body) and len(set(names).intersection(chain(*body))) * 4 < len(names)
 
 
-def _is_number(cell: str) -> bool:
-    return math.isfinite(as_number(cell))
+def _are_mostly_numbers(cells: list[str]) -> bool:
+    return 2 * sum(math.isfinite(as_number(cell)) for cell in cells) >= len(cells)

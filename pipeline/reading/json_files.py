@@ -7,7 +7,14 @@ from itertools import chain, islice
 from typing import Any
 
 from ...models.errors import InputError
-from .records import Records, decode_json, explain_decoding, from_baskets, from_objects
+from .records import (
+    Records,
+    decode_json,
+    explain_decoding,
+    from_baskets,
+    from_objects,
+    from_payloads,
+)
 from .settings import RecordSettings
 from .source import LONGEST_LINE, Block, in_blocks
 
@@ -41,20 +48,17 @@ def _scan(block: Block, settings: RecordSettings) -> Records | None:
     from .short_cut import ShortCut
 
     short_cut, lines = ShortCut(settings), block.data.split(b"\n")[:-1]
-    if (baskets := short_cut.baskets(lines)) is not None:
-        records = from_baskets(baskets, settings.fields_read[0])
-    elif (found := short_cut.records(lines)) is not None:
-        records = found
-    else:
-        return None
-    return records.on_lines(range(block.line, block.line + len(lines)))
+    baskets = short_cut.baskets(lines)
+    records = (
+        from_baskets(baskets, settings.fields_read[0]) if baskets else short_cut.records(lines)
+    )
+    return records and records.on_lines(range(block.line, block.line + len(lines)))
 
 
 def _read_lines(block: Block, settings: RecordSettings) -> Records:
     numbered = enumerate(block.text.split("\n"), block.line)
     lines = {number: line for number, line in numbered if line and not line.isspace()}
-    objects = [_decode_line(line, number) for number, line in lines.items()]
-    return from_objects(objects, settings).on_lines(list(lines))
+    return from_payloads(lines.values(), settings).on_lines(list(lines))
 
 
 def _has_a_record_a_line(text: str, suffix: str) -> bool:
@@ -64,13 +68,6 @@ def _has_a_record_a_line(text: str, suffix: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return suffix in LINES_SUFFIXES or bool(more.strip())
-
-
-def _decode_line(line: str, number: int) -> Any:
-    try:
-        return decode_json(line)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"line {number}: {explain_decoding(error)}") from None
 
 
 class _Document:
@@ -101,6 +98,8 @@ class _Document:
         while True:
             try:
                 value, end = self._decode(self._text, self._at)
+                if _SURROGATE.search(self._text, self._at, end):
+                    decode_json(self._text[self._at : end])  # Only this refuses half a pair.
                 break
             except json.JSONDecodeError as error:
                 line = self._line + self._text.count("\n", self._at, error.pos)
@@ -109,8 +108,6 @@ class _Document:
             except (ValueError, RecursionError) as error:
                 raise InputError(f"line {self._line}: {explain_decoding(error)}") from None
         line = self._line
-        if _SURROGATE.search(self._text, self._at, end):  # Only msgspec refuses half a pair.
-            _decode_line(self._text[self._at : end], line)
         self._move(end)
         return line, value
 
@@ -146,21 +143,13 @@ class _Document:
 
 def _unwrap(document: Any) -> list[Any]:
     """The records of a document such as `{"orders": [...]}`, which is not itself one."""
-    members = document.values() if isinstance(document, dict) else ()
-    if (rows := _from_pandas(document)) is not None:
-        return rows
+    members = list(document.values()) if isinstance(document, dict) else []
+    # By default pandas' `to_json` writes each column as an object, keyed by the rows' numbers.
+    rows = members[0].keys() if members and type(members[0]) is dict else ()
+    alike = all(type(each) is dict and each.keys() == rows for each in members)
+    if rows and alike and all(map(str.isdecimal, rows)):
+        return [{name: column[row] for name, column in document.items()} for row in rows]
     arrays = [each for each in members if isinstance(each, list)]
     if len(arrays) == 1 and arrays[0] and set(map(type, arrays[0])) <= {list, dict}:
         return arrays[0]
     return [document]
-
-
-def _from_pandas(document: Any) -> list[Any] | None:
-    """By default `to_json` writes each column as an object, keyed by the rows' numbers."""
-    columns = list(document.values()) if isinstance(document, dict) else []
-    if not (
-        columns and all(type(each) is dict and each.keys() == columns[0].keys() for each in columns)
-    ):
-        return None
-    rows = [{name: column[row] for name, column in document.items()} for row in columns[0]]
-    return rows if rows and all(map(str.isdecimal, columns[0])) else None

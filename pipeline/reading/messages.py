@@ -14,7 +14,7 @@ from .extraction import extract, fields_found
 from .finished import FINISHED_HEADER, read_finished
 from .hints import Hints
 from .limits import rows_kept, too_far_ahead, too_large
-from .records import Records, decode_json, explain_decoding, from_objects
+from .records import decode_json, from_payloads
 from .settings import ReadingSettings
 from .short_cut import ShortCut
 
@@ -106,24 +106,13 @@ class MessageReader:
             if payloads:
                 self._unseen.clear()
             return baskets, {}
-        broken: dict[int, str] = {}
-        if (records := self._short_cut.records(payloads)) is None:
-            objects = []
-            for row, payload in enumerate(payloads):
-                try:
-                    objects.append(self._decode(payload))
-                except (ValueError, RecursionError) as error:
-                    objects.append({})
-                    broken[row] = explain_decoding(error)
-            records = from_objects(objects, self._settings)
-        self._note_fields(records)
-        transactions, faults, lacking = extract(records, self._settings)
-        return transactions, lacking | faults | broken
-
-    def _note_fields(self, records: Records) -> None:
+        records = self._short_cut.records(payloads)
+        records = records or from_payloads(payloads, self._settings, self._decode)
         if self._unseen:
             self._unseen -= fields_found(records, self._settings)
             self._fields = dict.fromkeys([*self._fields, *records.fields][:50])
+        transactions, lacking = extract(records, self._settings)
+        return transactions, lacking | records.faults
 
     def _speak_up(self, decoded: Decoded, now_ms: int) -> None:
         self._hints.watch(decoded.transactions, self._settings)

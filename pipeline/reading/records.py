@@ -1,6 +1,6 @@
 """Records as columns of coded values: the one form that extraction reads, whatever the source."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress, islice
 from operator import itemgetter
@@ -71,6 +71,22 @@ def explain_decoding(error: Exception) -> str:
 def from_baskets(baskets: Transactions, path: str) -> Records:
     rows = np.repeat(np.arange(len(baskets)), np.diff(baskets.offsets))
     return Records(len(baskets), {path: Column(baskets.names, baskets.items, rows)}, tabular=True)
+
+
+def from_payloads(
+    payloads: Iterable[Any], settings: RecordSettings, decode: Callable[[Any], Any] = decode_json
+) -> Records:
+    """Take encoded records. One that cannot be decoded is a fault."""
+    objects, broken = [], {}
+    for row, payload in enumerate(payloads):
+        try:
+            objects.append(decode(payload))
+        except (ValueError, RecursionError) as error:
+            objects.append({})
+            broken[row] = explain_decoding(error)
+    records = from_objects(objects, settings)
+    records.faults |= broken
+    return records
 
 
 def from_objects(objects: list[Any], settings: RecordSettings) -> Records:

@@ -8,7 +8,7 @@ import select
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -36,7 +36,6 @@ class Source(NamedTuple):
     """The same bytes, for a reader that takes them all in turn. An empty chunk is a pause."""
     seekable: bool
     suffix: str
-    show_progress: Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def open_source(file: str) -> Iterator[Source]:
                 raw = cast(io.BufferedReader, sys.stdin.buffer)
             else:
                 raw = stack.enter_context(Path(file).open("rb"))
-            stream = raw
+            stream = raw = _with_progress(raw, stack)
             if raw.peek(2).startswith(GZIP_MAGIC):
                 stream = io.BufferedReader(gzip.GzipFile(fileobj=raw))
             suffix = Path(file.lower().removesuffix(".gz")).suffix
@@ -81,9 +80,7 @@ def open_source(file: str) -> Iterator[Source]:
                 chunks = _one_ahead(chunks, stack.enter_context(ThreadPoolExecutor(1)))
             elif stream is raw and not raw.seekable() and sys.platform != "win32":
                 chunks = _as_it_comes(raw)
-            yield Source(
-                stream, chunks, stream is raw and raw.seekable(), suffix, _progress(raw, stack)
-            )
+            yield Source(stream, chunks, stream is raw and raw.seekable(), suffix)
     except (InputError, OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{'standard input' if file == '-' else file}: {reason}") from None
@@ -180,13 +177,13 @@ def _not_text(line: int, encoding: str) -> InputError:
     )
 
 
-def _progress(raw: io.BufferedReader, stack: ExitStack) -> Callable[[], object]:
+def _with_progress(raw: io.BufferedReader, stack: ExitStack) -> io.BufferedReader:
     watched = sys.stderr.isatty() and raw.seekable()
     if not watched or (size := os.fstat(raw.fileno()).st_size) < SMALLEST_WITH_PROGRESS:
-        return lambda: None
+        return raw
     from rich.console import Console
     from rich.progress import Progress
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task = stack.enter_context(bar).add_task("Reading", total=size)
-    return lambda: bar.update(task, completed=raw.tell())
+    watcher = stack.enter_context(bar).wrap_file(raw, size, description="Reading")
+    return io.BufferedReader(cast(io.RawIOBase, watcher))

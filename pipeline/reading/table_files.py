@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from operator import itemgetter
 
@@ -13,7 +13,7 @@ from ...models.transactions import encode
 from .advice import no_such_field, table_advice
 from .cells import SEPARATORS, SPACE, Row, head_rows, header_place, lines_with, read_rows
 from .records import Column, Records, is_wanted, is_within
-from .settings import EVERY_FIELD, ReadingSettings, folded
+from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, folded
 from .source import Block
 
 log = logging.getLogger(__name__)
@@ -96,8 +96,8 @@ def _find_header(block: Block, settings: ReadingSettings) -> tuple[str, list[Row
     counts, _ = lines_with(block)
     likely = sorted(SEPARATORS, key=lambda mark: (-counts[mark], mark == "\t"))
     separators = [settings.separator] if settings.separator else [*likely, SPACE]
-    items = [settings.items_path] if settings.names_items else []
-    named = set(filter(None, [*items, *settings.item_fields, *settings.key_fields])) - {EVERY_FIELD}
+    named = set(settings.fields_read if settings.names_items else settings.key_fields)
+    named.discard(EVERY_FIELD)
     if not (named or settings.separator):
         separators = sorted(filter(counts.get, likely), key=lambda mark: -_evenness(block, mark))
         spaced = not separators and _evenness(block, SPACE) == len(head_rows(block, SPACE))
@@ -112,7 +112,7 @@ def _find_header(block: Block, settings: ReadingSettings) -> tuple[str, list[Row
         for place in (guess, *range(len(rows))):
             if not _missing(named, cells[place]):
                 header = cells[place]
-                if not settings.names_items and _missing({settings.items_path or ""}, header):
+                if not settings.names_items and _missing({DEFAULT_ITEMS_FIELD}, header):
                     raise InputError(table_advice(header, cells[place + 1 :]))
                 return separator, rows, place
         refusal = refusal or no_such_field(_missing(named, cells[guess]), cells[guess])
@@ -159,8 +159,7 @@ class _Table:
         found = read_csv(data, self._separator, len(self._header), list(self._places.values()))
         if not found or len(found[0].rows) != block.lines:
             return None
-        lines = range(block.line, block.line + block.lines)
-        return self._records(found, len(lines)).on_lines(lines)
+        return self._records(found, range(block.line, block.line + block.lines))
 
     def read_any(self, block: Block) -> Records:
         width, header = len(self._header), self._header
@@ -177,7 +176,7 @@ class _Table:
             Column(*encode(list(map(itemgetter(place), rows))), numbers)
             for place in self._places.values()
         ]
-        return self._records(columns, len(rows)).on_lines(lines)
+        return self._records(columns, lines)
 
     def _square(self, cells: list[str], line: int) -> None:
         width = len(self._header)
@@ -191,9 +190,9 @@ class _Table:
             self.short_lines = count + 1, first
         cells += [""] * (width - len(cells))
 
-    def _records(self, columns: list[Column], count: int) -> Records:
+    def _records(self, columns: list[Column], lines: Sequence[int]) -> Records:
         named = dict(zip(self._places, columns, strict=True))
-        return Records(count, named, dict.fromkeys(self._header), tabular=True)
+        return Records(len(lines), named, dict.fromkeys(self._header), tabular=True).on_lines(lines)
 
 
 def _same_names(cells: list[str], header: list[str]) -> bool:

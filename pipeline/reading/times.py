@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.errors import InputError
 from ...models.quantities import EPOCH
 from ...models.transactions import item_text, item_texts
 from .values import as_number
@@ -76,8 +77,8 @@ def from_numbers(numbers: Any) -> Int64s:
     )
 
 
-def doubt(times: Int64s) -> str | None:
-    """Why times that were read as epoch numbers may be something else, if so."""
+def refuse_doubtful(times: Int64s) -> None:
+    """Times that were read as epoch numbers may be something else."""
     times = times[times > UNREADABLE]
     for first, last, kind, time_format in (
         (32_874_000, 60_000_000, "a spreadsheet's day numbers", SPREADSHEET_FORMAT),
@@ -86,11 +87,10 @@ def doubt(times: Int64s) -> str | None:
         (19_900_101_000_000, 20_601_231_235_959, "dates", "%Y%m%d%H%M%S"),
     ):
         if len(times) and first <= times.min() and times.max() <= last:
-            return (
+            raise InputError(
                 f"the times look like {kind}, so give --time-format {time_format}. "
                 f"If they count from 1970, give --time-format {EPOCH_FORMAT}"
             )
-    return None
 
 
 def advice(values: Sequence[Any], time_format: str | None) -> str:
@@ -118,16 +118,14 @@ def _read(value: Any, time_format: str | None) -> int:
         return MISSING
     try:
         if time_format and not isinstance(value, date):
-            time = _since_epoch(datetime.strptime(text, time_format))
-        elif text[4:5] == "-" or not _is_number(value, text):
-            time = _since_epoch(datetime.fromisoformat(text.removesuffix(" UTC")))
-        else:
-            number = float(text)
-            time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
-            return time if EARLIEST <= time <= END_OF_DATES else UNREADABLE
+            return _since_epoch(datetime.strptime(text, time_format))
+        if text[4:5] == "-" or not _is_number(value, text):
+            return _since_epoch(datetime.fromisoformat(text.removesuffix(" UTC")))
+        number = float(text)
+        time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
     except (ValueError, OverflowError, re.error):
         return UNREADABLE
-    return time
+    return time if EARLIEST <= time <= END_OF_DATES else UNREADABLE
 
 
 def _is_number(value: object, text: str) -> bool:

@@ -22,18 +22,18 @@ _TITLE_WORD = re.compile(
 def likenesses(rows: list[list[str]]) -> list[list[str]]:
     """Cells without their case and numbers: p17 may never come again, but others like it do."""
     alike = {cell: _DIGITS.sub("0", folded(cell)) for cell in set(chain.from_iterable(rows))}
-    return [[alike[cell] for cell in row] for row in rows]
+    return [list(map(alike.__getitem__, row)) for row in rows]
 
 
-def strangers(rows: list[list[str]], share: float = 1) -> list[bool]:
+def strangers(alike: list[list[str]], share: float = 1) -> list[bool]:
     """For each row, whether this share of its cells are like none in any other row."""
-    kinds = [set(row) - {""} for row in likenesses(rows)]
+    kinds = [set(row) - {""} for row in alike]
     once = {kind for kind, count in Counter(chain.from_iterable(kinds)).items() if count == 1}
     return [len(row & once) >= share * len(row) for row in kinds]
 
 
-def refuse_title(rows: list[Row], separator: str) -> None:
-    if size := _title_size(rows, separator):
+def refuse_title(rows: list[Row], alike: list[list[str]], separator: str) -> None:
+    if size := _title_size(rows, alike, separator):
         line, cells = rows[size - 1]
         text = separator.join(filter(str.strip, cells)).strip()[:60]
         raise InputError(
@@ -42,7 +42,7 @@ def refuse_title(rows: list[Row], separator: str) -> None:
         )
 
 
-def _title_size(rows: list[Row], separator: str) -> int:
+def _title_size(rows: list[Row], alike: list[list[str]], separator: str) -> int:
     """A title has nothing in common with the baskets, and some other sign sets it apart too."""
     cells = [row for _, row in rows]
     texts = [" ".join(row).strip() for row in cells]
@@ -50,7 +50,7 @@ def _title_size(rows: list[Row], separator: str) -> int:
     if worded and len(worded) == worded[-1] + 1 <= min(LONGEST_TITLE, len(rows) // 2):
         return len(worded)  # Words above numbers.
 
-    strange = strangers(cells, 0.6 if separator == SPACE else 1)
+    strange = strangers(alike, 0.6 if separator == SPACE else 1)
     run = [*strange, False].index(False)
     for size in range(min(run, LONGEST_TITLE, len(rows) - 2), 0, -1):
         if separator != SPACE and sum(map(bool, map(str.strip, cells[size - 1]))) > 3:

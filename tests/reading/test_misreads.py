@@ -57,6 +57,11 @@ def test_a_title_with_no_mark_of_one_stands_out_in_a_long_file(read):
         read("corner shop\n" + SHOP * 20)
 
 
+def test_a_comma_in_a_title_is_not_blamed_on_the_separator(read):
+    with pytest.raises(InputError, match="--skip-lines 1"):
+        read("corner shop, north\n" + "1 2\n3\n" * 9, "data")
+
+
 def test_lines_are_skipped_above_json_and_the_others_keep_their_numbers(read):
     assert read('log\n["a"]\n["b"]\n', skip_lines=1) == [{"a"}, {"b"}]
     with pytest.raises(InputError, match="line 3"):
