@@ -36,15 +36,16 @@ class HostColumns:
 
     def count(self, extensions: Extensions, counts: Int64s) -> None:
         items, width = self._bitmap.columns.shape
-        if np.count_nonzero(extensions.wanted) * width < 2 * WORK_OF_A_THREAD:
+        first, end = extensions.starts[0], extensions.starts[-1]
+        if (end - first) * width < 2 * WORK_OF_A_THREAD:
             count_extensions(self._bitmap, extensions, counts)
             return
-        places = np.flatnonzero(extensions.wanted)
+        places = first + np.flatnonzero(extensions.wanted[first:end])
         if width > 4 * SEGMENT and len(places) > 8 * items and self._bitmap.weights is None:
             job = partial(self._count_segments, extensions, counts, Lock())
             share_out(job, -(-width // SEGMENT), len(places) * SEGMENT)
         else:
-            places = np.append(places, len(extensions.items))
+            places = np.append(places, end)
             job = partial(self._count_places, extensions, counts, places)
             share_out(job, len(places) - 1, width)
 
@@ -59,14 +60,14 @@ class HostColumns:
     ) -> None:
         """Where each column is read many times, a copy that stays in cache repays its cost."""
         columns, added, _ = self._bitmap
-        own = np.zeros_like(counts)
+        own = np.zeros(extensions.starts[-1], np.int64)
         for start in range(first * SEGMENT, end * SEGMENT, SEGMENT):
             piece = columns[:, start : start + SEGMENT]
             segment = blank_columns(*piece.shape)
             segment[:] = piece
             count_extensions(Bitmap(segment, max(added - start, 0)), extensions, own)
         with lock:
-            counts += own
+            counts[: len(own)] += own
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""A line of eight words as one value in compiled CPU code, and the popcount of one word.
+"""A cache line of integers as one value in compiled CPU code, and the popcount of one word.
 
 Left to itself LLVM vectorises only long loops, and a slide's bitmap is a few lines wide. These
 become single instructions where the CPU has AVX-512, and short runs of narrower ones elsewhere.
@@ -14,21 +14,25 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from .bitmap import LINE
+from .bitmap import LINE, WORD
+from .jit import helper
 
-_INTEGER = ir.IntType(64)
-_VECTOR = ir.VectorType(_INTEGER, LINE)
-_MASK = ir.VectorType(ir.IntType(1), LINE)
-_ZEROS = _VECTOR(None)
+LINE_ITEMS = 16  # 32-bit integers in a line.
 
 
 class LineType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Line")
+    def __init__(self, bits: int) -> None:
+        super().__init__(f"Line{bits}")
+        self.bits = bits
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.IntType(self.bits), LINE * WORD // self.bits)
 
 
-_LINE = LineType()
-register_model(LineType)(lambda manager, line: models.PrimitiveModel(manager, line, _VECTOR))
+_WORDS, _ITEMS = LineType(64), LineType(32)
+_ZEROS = _WORDS.vector(None)
+register_model(LineType)(lambda manager, line: models.PrimitiveModel(manager, line, line.vector))
 
 
 def _emit(signature: Any, build: Callable[..., Any]) -> Any:
@@ -43,16 +47,18 @@ def _call(builder: Any, name: str, returns: Any, value: Any) -> Any:
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+    vector = LineType(array_type.dtype.bitwidth).vector
+    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
     """The 64 bytes that start at a flat index of a contiguous array."""
+    line = LineType(array.dtype.bitwidth)
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=4, typ=_VECTOR)
+        return builder.load(_address(context, builder, array, *arguments), align=4, typ=line.vector)
 
-    return _LINE(array, types.int64), build
+    return line(array, types.int64), build
 
 
 def _store(_: Any, array: Any, index: Any, line: Any) -> Any:
@@ -63,55 +69,77 @@ def _store(_: Any, array: Any, index: Any, line: Any) -> Any:
 
 
 def _zeros(_: Any) -> Any:
-    return _emit(_LINE(), lambda builder: _ZEROS)
+    return _emit(_WORDS(), lambda builder: _ZEROS)
+
+
+def _repeated(_: Any, item: Any) -> Any:
+    """A line with one 32-bit integer in every place."""
+
+    def build(builder: Any, value: Any) -> Any:
+        blank = _ITEMS.vector(None)
+        return builder.shuffle_vector(
+            builder.insert_element(blank, value, value.type(0)), blank, blank
+        )
+
+    return _emit(_ITEMS(types.int32), build)
 
 
 def _popcounts(_: Any, line: Any) -> Any:
-    return _emit(_LINE(line), lambda builder, x: _call(builder, "llvm.ctpop.v8i64", _VECTOR, x))
+    name = "llvm.ctpop.v8i64"
+    return _emit(_WORDS(line), lambda builder, x: _call(builder, name, x.type, x))
 
 
 def _total(_: Any, line: Any) -> Any:
     name = "llvm.vector.reduce.add.v8i64"
-    return _emit(types.int64(line), lambda builder, x: _call(builder, name, _INTEGER, x))
+    return _emit(types.int64(line), lambda builder, x: _call(builder, name, x.type.element, x))
 
 
-def _occupied(_: Any, line: Any) -> Any:
-    """Whether any bit is set."""
+def _nonzero(_: Any, line: Any) -> Any:
+    """A bit for each word that is not zero."""
 
     def build(builder: Any, words: Any) -> Any:
         mask = builder.bitcast(builder.icmp_unsigned("!=", words, _ZEROS), ir.IntType(LINE))
-        return builder.icmp_unsigned("!=", mask, mask.type(0))
+        return builder.zext(mask, words.type.element)
 
-    return _emit(types.boolean(line), build)
+    return _emit(types.uint64(line), build)
 
 
 def _chosen(_: Any, line: Any, bits: Any) -> Any:
     """The line with zero in each place whose bit, among the lowest eight, is clear."""
 
     def build(builder: Any, words: Any, word: Any) -> Any:
-        mask = builder.bitcast(builder.trunc(word, ir.IntType(LINE)), _MASK)
-        return builder.select(mask, words, _ZEROS)
+        mask = builder.trunc(word, ir.IntType(LINE))
+        return builder.select(
+            builder.bitcast(mask, ir.VectorType(ir.IntType(1), LINE)), words, _ZEROS
+        )
 
-    return _emit(_LINE(line, types.uint64), build)
+    return _emit(_WORDS(line, types.uint64), build)
+
+
+def _by_place(build: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, left, right: _emit(left(left, left), build))
+
+
+def _picking(test: str) -> Any:
+    return _by_place(lambda builder, x, y: builder.select(builder.icmp_unsigned(test, x, y), x, y))
+
+
+def _define(operation: Any, instruction: str) -> None:
+    apply = _by_place(lambda builder, x, y: getattr(builder, instruction)(x, y))
+    overload(operation)(
+        lambda x, y: (lambda x, y: apply(x, y)) if isinstance(x, LineType) else None
+    )
 
 
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 zeros: Any = intrinsic(_zeros)
+repeated: Any = intrinsic(_repeated)
 popcounts: Any = intrinsic(_popcounts)
 total: Any = intrinsic(_total)
-occupied: Any = intrinsic(_occupied)
+nonzero: Any = intrinsic(_nonzero)
 chosen: Any = intrinsic(_chosen)
-
-
-def _define(operation: Any, instruction: str) -> None:
-    def typed(_: Any, left: Any, right: Any) -> Any:
-        return _emit(_LINE(left, right), lambda builder, x, y: getattr(builder, instruction)(x, y))
-
-    apply: Any = intrinsic(typed)
-    overload(operation)(lambda x, y: (lambda x, y: apply(x, y)) if x == y == _LINE else None)
-
-
+higher, lower = _picking(">"), _picking("<")
 _define(operator.and_, "and_")
 _define(operator.add, "add")
 _define(operator.sub, "sub")
@@ -120,6 +148,12 @@ _define(operator.sub, "sub")
 def popcount(word: np.uint64) -> int:
     """How many bits are set. One instruction in compiled code, on either device."""
     return int(word).bit_count()
+
+
+@helper
+def lowest_bit(word: np.uint64) -> int:
+    """The place of the lowest bit that is set."""
+    return popcount(~word & (word - np.uint64(1)))
 
 
 _ctpop: Any = intrinsic(lambda _, x: _emit(types.int64(types.uint64), ir.IRBuilder.ctpop))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int64s
+from ..forest.tracker import Tracker
 from ..lattice.query import Listing, Query
-from ..lattice.tracker import Tracker
 from ..rows import NO_ROWS, Rows, join_rows
 from ..rules.source import Sample
 from ..settings import MiningSettings

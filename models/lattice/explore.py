@@ -1,23 +1,18 @@
-"""The search of one table, level by level."""
+"""The search of one table from nothing, level by level."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from ...gpu_kernels.bitmap import Bitmap, Extensions
-from ...gpu_kernels.counting import count_extensions
+from ...gpu_kernels.bitmap import Extensions
 from .harvest import Harvest, lone_find
-from .levels import ALL, CLOSED, NO_NODE, Candidates, Finds, Limits, Nodes, branch, propose, settle
+from .levels import ALL, CLOSED, Candidates, Limits, Nodes, branch, propose, settle
 from .pairs import Choices, frequent_pairs
 from .table import Table
 
-_ROOM = 2**22  # Candidates at a time. A larger level is searched in pieces, and is not remembered.
+_ROOM = 2**22  # Candidates at a time. A larger level is searched in pieces.
 _WIDE, _TRIED = 100, 16
-_NOTHING = Candidates._make(
-    np.zeros(0, kind) for kind in (np.int64, np.int32, np.int64, np.bool_, np.int32)
-)
 
 
 class Branches(NamedTuple):
@@ -33,52 +28,35 @@ class Branches(NamedTuple):
     """The codes of the items that are in every row and every find, and have no slot."""
 
 
-class Recall(NamedTuple):
-    """The last search's levels, and the change in the table since."""
-
-    levels: Sequence[Candidates]
-    change: Bitmap
-
-
-def explore(
-    table: Table, branches: Branches, harvest: Harvest, recall: Recall | None = None
-) -> list[Candidates]:
-    """Add the finds to the harvest, and give the levels that the next search may recall."""
-    last = recall.levels if recall else ()
-    codes = branches.codes
-    levels: list[Candidates] = []
-    remembering = True
-    nodes, choices = _single_items(table, branches, harvest, last)
-    waiting: list[tuple[Nodes, Choices, Finds]] = [(nodes, choices, lone_find(branches.common))]
+def explore(table: Table, branches: Branches, harvest: Harvest) -> None:
+    """Add the finds to the harvest."""
+    waiting = [(*_single_items(table, branches, harvest.limits), lone_find(branches.common))]
     while waiting:
         nodes, choices, above = waiting.pop()
-        depth, limits = nodes.paths.shape[1], harvest.limits
-        earlier = last[depth - 1] if depth <= len(last) else _NOTHING
-        if earlier is _NOTHING:
-            nodes.earlier.fill(NO_NODE)
-        candidates = propose(nodes, choices, table.pairs, earlier, limits, _ROOM + len(codes))
+        limits = harvest.limits
+        candidates = _counted(table, nodes, choices, limits)
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
             waiting.append((nodes.after(done), choices, above))
-            remembering = False
-        if remembering:
-            levels.append(candidates)
-
-        if depth > 1 and len(candidates.slots):
-            itemsets = nodes.paths[:done], candidates.starts, candidates.slots
-            if recall:
-                carried = Extensions(*itemsets, candidates.carried)
-                count_extensions(recall.change, carried, candidates.counts)
-            fresh = Extensions(*itemsets, ~candidates.carried)
-            table.columns.count(fresh, candidates.counts)
-
-        finds, branching = settle(nodes, choices, candidates, above, codes, limits)
+        finds, branching = settle(nodes, choices, candidates, above, branches.codes, limits)
         harvest.add(finds)
         children, choices = branch(nodes, choices, candidates, branching, table.pairs, limits)
         if len(choices.slots) > _WIDE * len(finds.counts) and limits.kind != ALL:
             _rule_out_repeats(table, children, choices, limits)
         if len(children.counts):
             waiting.append((children, choices, finds))
-    return levels
+
+
+def _counted(table: Table, nodes: Nodes, choices: Choices, limits: Limits) -> Candidates:
+    """The extensions of as many of the first nodes as there is room for."""
+    candidates = propose(nodes, choices, table.pairs, limits, _ROOM + len(table.items))
+    starts, slots, counts = candidates
+    if nodes.paths.shape[1] > 1 and len(slots):
+        counts.fill(0)
+        wanted = np.ones(len(slots), np.bool_)
+        table.columns.count(
+            Extensions(nodes.paths[: len(starts) - 1], starts, slots, wanted), counts
+        )
+    return candidates
 
 
 def _rule_out_repeats(table: Table, nodes: Nodes, choices: Choices, limits: Limits) -> None:
@@ -89,30 +67,21 @@ def _rule_out_repeats(table: Table, nodes: Nodes, choices: Choices, limits: Limi
     spans = nodes.spans.copy()
     spans[:, 3] = np.minimum(spans[:, 3], spans[:, 2] + _TRIED)
     spans[:, :2] = spans[:, 2:3]
-    rest = nodes._replace(spans=spans, earlier=np.full_like(nodes.earlier, NO_NODE))
+    rest = nodes._replace(spans=spans)
     while len(rest.counts):
-        tried = propose(
-            rest, choices, table.pairs, _NOTHING, limits._replace(kind=CLOSED), _ROOM + _TRIED
-        )
+        tried = _counted(table, rest, choices, limits._replace(kind=CLOSED))
         done = len(tried.starts) - 1
-        table.columns.count(
-            Extensions(rest.paths[:done], tried.starts, tried.slots, ~tried.carried), tried.counts
-        )
         owners = np.repeat(np.arange(done), np.diff(tried.starts))
         rest.counts[owners[tried.counts == rest.counts[owners]]] = 0
         rest = rest.after(done)
     choices.bounds[nodes.spans[nodes.counts == 0, 1]] *= -1
 
 
-def _single_items(
-    table: Table, branches: Branches, harvest: Harvest, last: Sequence[Candidates]
-) -> tuple[Nodes, Choices]:
-    spans, choices = frequent_pairs(table.pairs, branches.counts, harvest.limits.threshold)
-    if harvest.limits.kind == ALL:
+def _single_items(table: Table, branches: Branches, limits: Limits) -> tuple[Nodes, Choices]:
+    spans, choices = frequent_pairs(table.pairs, branches.counts, limits.threshold)
+    if limits.kind == ALL:
         spans[:, 3] = spans[:, 2]
     low, high = branches.roots.start, branches.roots.stop
-    slots = np.arange(low, high, dtype=np.int32)
-    earlier = slots.copy()
-    earlier[len(last[0].starts) - 1 if last else 0 :] = NO_NODE
-    counts, parents = branches.counts[low:high], np.zeros(len(slots), np.int32)
-    return Nodes(slots.reshape(-1, 1), counts, spans[low:high], parents, earlier), choices
+    paths = np.arange(low, high, dtype=np.int32).reshape(-1, 1)
+    parents = np.zeros(len(paths), np.int32)
+    return Nodes(paths, branches.counts[low:high], spans[low:high], parents), choices

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s, Int64s
-from ...gpu_kernels.jit import kernel
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..rows import Rows, join_rows, take_runs
-from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits, insert, subsets
+from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits, subsets
 from .ordering import break_ties, by_falling_count
 from .query import Listing, Query
+from .spelling import spell_out
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
+
+
+def limits_of(query: Query) -> Limits:
+    return Limits(query.threshold, _KINDS[query.kind], query.max_size)
 
 
 def lone_find(codes: Int32s, count: int = 0, best: int = 0, ways: float = 1.0) -> Finds:
@@ -28,7 +32,7 @@ class Harvest:
     """Raises `limits.threshold` to the lowest at which the finds so far fit the budget."""
 
     def __init__(self, query: Query) -> None:
-        self.limits = Limits(query.threshold, _KINDS[query.kind], query.max_size)
+        self.limits = limits_of(query)
         self._query = query
         self._finds = [_NO_FINDS]
         self._listed = 0.0
@@ -55,23 +59,13 @@ class Harvest:
         if self._listed > query.budget:
             self._fit()
         finds = self._joined()
-        itemsets, counts = Rows(finds.offsets, finds.codes), finds.counts
+        chosen = np.arange(len(finds.counts))
         if query.kind == "maximal":
-            order = (finds.best < self.limits.threshold).nonzero()[0]
-            order = order[by_falling_count(counts[order])]
-        else:
-            order = by_falling_count(counts)
-        if query.kind == "all" and (finds.codes & 1).any():
-            offsets, codes, counts = _spell_out(finds, order, query.max_size)
-            itemsets, order = Rows(offsets, codes), np.arange(len(counts))
-        if query.min_size > 1:
-            order = order[np.diff(itemsets.offsets)[order] >= query.min_size]
-
-        shown = counts[order] if query.unit is None else counts[order] / query.unit
-        break_ties(order, shown, itemsets, len(names))
-        offsets, ranks = take_runs(itemsets.offsets, itemsets.items, order[: query.top])
-        ranks >>= 1
-        return Listing(names, offsets, ranks, shown[: query.top], self.limits.threshold)
+            chosen = (finds.best < self.limits.threshold).nonzero()[0]
+        counts = query.shown(finds.counts)
+        order = chosen[by_falling_count(counts[chosen])]
+        itemsets, origins = in_order(finds, order, counts[order], query, len(names))
+        return Listing(names, *itemsets[:2], counts[origins], self.limits.threshold)
 
     def _joined(self) -> Finds:
         offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._finds])
@@ -89,31 +83,22 @@ class Harvest:
         self._listed = self._finds[0].ways.sum()
 
 
-@kernel
-def _spell_out(finds: Finds, chosen: Int64s, max_size: int) -> tuple[Int64s, Int32s, Int64s]:
-    """Every itemset that the chosen finds stand for, in their order: offsets, codes and counts."""
-    size = length = 0
-    for find in chosen:
-        ways = int(finds.ways[find])
-        size += ways
-        length += ways * min(finds.offsets[find + 1] - finds.offsets[find], max_size)
-    offsets, counts = np.zeros(size + 1, np.int64), np.empty(size, np.int64)
-    codes = np.empty(length + 1, np.int32)
-
-    made = filled = 0
-    for find in chosen:
-        first, own = made, finds.codes[finds.offsets[find] : finds.offsets[find + 1]]
-        for code in own:
-            codes[np.uint64(filled)] = code
-            filled += 1 - (code & 1)
-        counts[made], offsets[made + 1] = finds.counts[find], filled
-        made += 1
-        for code in own[: len(own) if finds.ways[find] > 1 else 0]:
-            # Each optional item doubles the itemsets so far: without it, and with it.
-            for without in range(first, made if code & 1 else 0):
-                run = offsets[without], offsets[without + 1]
-                if run[1] - run[0] < max_size:
-                    filled = insert(codes, run, code, codes, filled)
-                    counts[made], offsets[made + 1] = finds.counts[find], filled
-                    made += 1
-    return offsets, codes[:filled], counts
+def in_order(
+    finds: Finds, order: Int64s, counts: Int64s | Floats, query: Query, alphabet: int
+) -> tuple[Rows, Int32s]:
+    """The itemsets to list, as ranks, and the find of each. `counts` are those of `order`."""
+    if (finds.codes & 1).any():
+        runs = np.concatenate(([0], (counts[1:] != counts[:-1]).nonzero()[0] + 1, [len(order)]))
+        itemsets, origins = spell_out(finds, order, runs, query.max_size)
+        if query.min_size == 1 and not query.top:
+            return itemsets, origins
+        order = np.arange(len(origins))
+    else:
+        itemsets, origins = (
+            Rows(finds.offsets, finds.codes >> 1),
+            np.arange(len(finds.counts), dtype="i4"),
+        )
+        break_ties(order, counts, itemsets, alphabet)
+    if query.min_size > 1:
+        order = order[np.diff(itemsets.offsets)[order] >= query.min_size]
+    return itemsets.take(order[: query.top]), origins[order[: query.top]]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from .pairs import Choices, PairCounts, at_least, pair_place
 
@@ -35,8 +35,6 @@ class Nodes(NamedTuple):
     """Four places in the choices: where the lower slots start and end, and the higher ones."""
     parents: Int32s
     """Which of the level above's finds the node adds to."""
-    earlier: Int32s
-    """The node with the same path in the last search, or `NO_NODE`."""
 
     def after(self, done: int) -> "Nodes":
         return Nodes._make(column[done:] for column in self)
@@ -48,10 +46,6 @@ class Candidates(NamedTuple):
     starts: Int64s
     slots: Int32s
     counts: Int64s
-    carried: Bools
-    """Whether the count is the last search's, and lacks only the change since."""
-    children: Int32s
-    """The node that each became in the last search, until `settle` says so for this one."""
 
 
 class Finds(NamedTuple):
@@ -70,23 +64,20 @@ class Finds(NamedTuple):
 
 @kernel
 def propose(
-    nodes: Nodes, choices: Choices, pairs: PairCounts, last: Candidates, limits: Limits, room: int
+    nodes: Nodes, choices: Choices, pairs: PairCounts, limits: Limits, room: int
 ) -> Candidates:
     """The extensions that need a count, for as many of the first nodes as `room` holds.
 
-    Those of single items get their pair's count, and others the last search's, or zero. Which way
-    a test goes is hard to predict here, so the loops write first and advance only if it holds.
+    Those of single items get their pair's count, and others a bound on theirs. Which way a test
+    goes is hard to predict here, so the loops write first and advance only if it holds.
     """
     spans, threshold = nodes.spans, limits.threshold
     room = min(room, (spans[:, 3] - spans[:, 0]).sum())
     starts = np.zeros(len(spans) + 1, np.int64)
-    slots, children = np.empty(room, np.int32), np.empty(room, np.int32)
-    counts, carried = np.empty(room, np.int64), np.empty(room, np.bool_)
-    place_of = np.zeros(choices.universe, np.int64)  # By slot: a place in `last`, plus one.
+    slots, counts = np.empty(room, np.int32), np.empty(room, np.int64)
     done = size = 0
     while done < len(spans) and size + spans[done, 3] - spans[done, 0] <= room:
-        own, count, earlier = nodes.paths[done, -1], nodes.counts[done], nodes.earlier[done]
-        start = size
+        own, count = nodes.paths[done, -1], nodes.counts[done]
         # A higher slot matters to a closed itemset only if it could be perfect.
         least = count if limits.kind == CLOSED else threshold
         for part, needed in (0, threshold), (2, least):
@@ -97,26 +88,9 @@ def propose(
                 bound = min(bound, pairs[pair_place(own, slot)])
                 slots[np.uint64(size)], counts[np.uint64(size)] = slot, bound
                 size += bound >= needed
-
-        old_start = old_end = 0
-        if earlier != NO_NODE and size > start:
-            old_start, old_end = last.starts[earlier], last.starts[earlier + 1]
-        for old in range(np.uint64(old_start), np.uint64(old_end)):
-            place_of[np.uint32(last.slots[old])] = old + np.uint64(1)
-        for each in range(np.uint64(start), np.uint64(size)):
-            place = place_of[np.uint32(slots[each])] - 1
-            seen = (place >= old_start) & (place < old_end)
-            carried[each], children[each] = seen, NO_NODE
-            if seen:
-                counts[each] = counts[each] if nodes.paths.shape[1] == 1 else last.counts[place]
-                children[each] = last.children[place]
-            elif nodes.paths.shape[1] > 1:
-                counts[each] = 0
         done += 1
         starts[done] = size
-    return Candidates(
-        starts[: done + 1], slots[:size], counts[:size], carried[:size], children[:size]
-    )
+    return Candidates(starts[: done + 1], slots[:size], counts[:size])
 
 
 @kernel
@@ -129,7 +103,7 @@ def settle(
     limits: Limits,
 ) -> tuple[Finds, Int64s]:
     """The finds among the nodes, and for each its node if it may branch, or else `NO_NODE`."""
-    starts, slots, counts, _, _ = candidates
+    starts, slots, counts = candidates
     size = len(starts) - 1
     length = size + at_least(counts, limits.threshold)
     for node in range(size):
@@ -187,15 +161,14 @@ def branch(
     limits: Limits,
 ) -> tuple[Nodes, Choices]:
     """The next level's nodes, and their choices: each parent's frequent, imperfect extensions."""
-    starts, slots, counts, _, became = candidates
+    starts, slots, counts = candidates
     depth, threshold = nodes.paths.shape[1], limits.threshold
     most, room = at_least(counts, threshold), 1
     for node in branching:
         room += 0 if node == NO_NODE else nodes.spans[node, 3] - nodes.spans[node, 0]
-    new = Choices(np.empty(room, np.int32), np.empty(room, np.int64), choices.universe)
+    new = Choices(np.empty(room, np.int32), np.empty(room, np.int64))
     paths, spans = np.empty((most, depth + 1), np.int32), np.empty((most, 4), np.int64)
-    child_counts, origins = np.empty((2, most + 1), np.int64)
-    parents, earlier = np.empty((2, most), np.int32)
+    child_counts, parents = np.empty(most, np.int64), np.empty(most, np.int32)
 
     chosen = born = 0
     for find, node in enumerate(branching):
@@ -205,7 +178,6 @@ def branch(
         each, end = starts[node], starts[node + 1]
         while each < end and slots[each] < own:
             new.slots[np.uint64(chosen)], new.bounds[np.uint64(chosen)] = slots[each], counts[each]
-            origins[np.uint64(born + chosen - first)] = each
             chosen += (counts[each] >= threshold) & (counts[each] != count)
             each += 1
         lower = chosen - first
@@ -225,16 +197,10 @@ def branch(
             spans[born, 3] = choice + 1 if limits.kind == ALL else chosen
             if limits.kind == ALL and depth + 1 >= limits.max_size:
                 spans[born, 1] = first
-            parents[born], earlier[born] = find, became[origins[born]]
+            parents[born] = find
             born += 1
-    for each in range(len(became)):
-        became[each] = NO_NODE
-    for child in range(born):
-        became[origins[child]] = child
-    children = Nodes(
-        paths[:born], child_counts[:born], spans[:born], parents[:born], earlier[:born]
-    )
-    return children, Choices(new.slots[:chosen], new.bounds[:chosen], new.universe)
+    children = Nodes(paths[:born], child_counts[:born], spans[:born], parents[:born])
+    return children, Choices(new.slots[:chosen], new.bounds[:chosen])
 
 
 @helper

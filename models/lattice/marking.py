@@ -10,10 +10,11 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import WORD
 from ...gpu_kernels.jit import helper, kernel
-from ..rows import DROPPED, Rows, weight_of
+from ...gpu_kernels.lines import LINE_ITEMS, higher, load, lower, repeated, store
+from ..rows import DROPPED, Rows, batch_end, batch_room, find_owners, weight_of
 from .pairs import PairCounts, pair_row
 
-_BATCH = 2**13  # Items at a time, so that the working arrays stay in the nearest cache.
+_PLACES = 2**10  # Pairs that are listed before they are added to.
 
 
 class Marks(NamedTuple):
@@ -25,41 +26,42 @@ class Marks(NamedTuple):
     """Empty if pairs are not wanted."""
 
 
+class _Batch(NamedTuple):
+    """The slots that some rows hold, each with its row, and room for listing their pairs."""
+
+    held: Int32s
+    owners: Int32s
+    starts: Int32s
+    """By row."""
+    pair_rows: Int32s
+    places: Int32s
+    payers: Int32s
+
+
 @kernel
 def mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
-    """Set the rows' bits, and add `sign` times their weights to their pairs.
-
-    Rows are short and uneven, and a loop over each would mostly wait on mispredicted branches. So
-    all loops but those over pairs run over a whole batch.
-    """
+    """Set the rows' bits, and add `sign` times their weights to their pairs."""
     offsets, items, weights = rows
     columns, words, pairs = marks
-    room = _BATCH
-    for row in range(len(offsets) - 1):
-        room = max(room, offsets[row + 1] - offsets[row])
-    held, owners, before, row_starts = np.empty((4, room + 1), np.int32)
+    room = batch_room(offsets)
+    held, owners, before, starts, pair_rows = np.empty((5, room), np.int32)
+    places, payers = np.empty((2, 2 * room if len(pairs) else 0), np.int32)
     first = 0
     while first < len(offsets) - 1:
-        end, start = first + 1, offsets[first]
-        while end < min(len(offsets) - 1, first + room) and offsets[end + 1] - start <= room:
-            end += 1
-        size = 0
+        end, start, size = batch_end(offsets, first, room), offsets[first], 0
         for place, item in enumerate(items[start : offsets[end]]):
             slot = slots[np.uint32(item)]
-            held[np.uint64(size)], owners[place], before[place] = slot, 0, size
+            held[np.uint64(size)], before[place] = slot, size
             size += slot != DROPPED
         before[offsets[end] - start] = size
-        for row in range(first, end):  # Of the rows that start at one place, the last has it.
-            owners[np.uint32(before[np.uint64(offsets[row] - start)])] = row
-        owner = first
+        for row in range(end - first + 1):
+            starts[row] = before[np.uint64(offsets[np.uint64(first + row)] - start)]
+        find_owners(starts, 0, end - first, owners)
         for each in range(size):
-            owner = owners[each] = max(owner, owners[each])
-            _set_bit(columns, held[each], words, owner)
-
+            _set_bit(columns, held[each], words, first + owners[each])
         if len(pairs):
-            for row in range(first, end + 1):
-                row_starts[row - first] = before[offsets[row] - start]
-            _add_pairs(held, row_starts[: end - first + 1], weights, first, sign, pairs)
+            batch = _Batch(held[:size], owners, starts, pair_rows, places, payers)
+            _add_pairs(batch, weights, first, sign, pairs)
         first = end
 
 
@@ -81,31 +83,32 @@ def mark_new(rows: Rows, first: int, slots: Int32s, marks: Marks) -> None:
                 pairs[np.uint64(pair_row(slot) + other * lower)] += lower * weight_of(weights, row)
 
 
-@kernel
+@helper
 def _add_pairs(
-    held: Int32s, starts: Int32s, weights: Int64s | None, first: int, sign: int, pairs: PairCounts
+    batch: _Batch, weights: Int64s | None, first: int, sign: int, pairs: PairCounts
 ) -> None:
-    """Places are listed first and added to afterwards, so that many cache misses overlap."""
-    pair_rows = np.empty(len(held), np.int32)
-    places, amounts = (
-        np.empty(_BATCH + len(held), np.uint32),
-        np.empty(_BATCH + len(held), np.int64),
-    )
+    """Places are listed a line at a time and added to afterwards, so that cache misses overlap."""
+    held, owners, starts, pair_rows, places, payers = batch
+    for each in range(len(held)):
+        pair_rows[each] = pair_row(held[each])
     size = 0
-    for row in range(len(starts) - 1):
-        start = np.uint64(starts[row])
-        for one in range(start, np.uint64(starts[row + 1])):
-            slot = held[one]
-            own = pair_rows[one] = np.int32(pair_row(slot))
-            for other in range(start, one):
-                places[np.uint64(size)] = max(own, pair_rows[other]) + min(slot, held[other])
-                if weights is not None:
-                    amounts[np.uint64(size)] = weights[first + row]
-                size += 1
-            if size >= _BATCH or one == starts[-1] - 1:
-                for each in range(size):
-                    pairs[places[each]] += sign * (1 if weights is None else amounts[each])
-                size = 0
+    for each in range(len(held)):
+        slot, own_row = repeated(held[each]), repeated(pair_rows[each])
+        other = np.int64(starts[np.uint32(owners[each])])
+        while True:
+            rows = higher(own_row, load(pair_rows, other))
+            store(places, size, rows + lower(slot, load(held, other)))
+            if weights is not None:
+                store(payers, size, repeated(owners[each]))
+            size += min(each - other, LINE_ITEMS)
+            other += LINE_ITEMS
+            if other >= each:
+                break
+        if size >= _PLACES or each == len(held) - 1:
+            for place in range(size):
+                weight = weight_of(weights, np.uint64(first + payers[place]))
+                pairs[np.uint32(places[place])] += sign * weight
+            size = 0
 
 
 @helper

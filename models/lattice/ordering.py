@@ -7,12 +7,17 @@ from ...gpu_kernels.jit import kernel
 from ..rows import Rows
 
 
-def by_falling_count(counts: Int64s) -> Int64s:
-    """The order. Sorting counts with their places packed in is much faster than argsort."""
-    bits = len(counts).bit_length()
-    if int(counts.max(initial=0)).bit_length() + bits > 63:
-        return np.argsort(-counts)
-    keys = np.arange(len(counts)) - (counts << bits)
+def by_falling_count(counts: Int64s | Floats) -> Int64s:
+    """The order, with ties as they were. Counts are not negative.
+
+    Sorting them with their places packed in is much faster than argsort. Where both do not fit in
+    one integer, the low half of the counts is sorted first, and then the high.
+    """
+    whole, bits = counts.view(np.int64), len(counts).bit_length()
+    if int(whole.max(initial=0)).bit_length() + bits > 63:
+        order = by_falling_count(whole & 2**32 - 1)
+        return order[by_falling_count(whole[order] >> 32)]
+    keys = np.arange(len(whole)) - (whole << bits)
     keys.sort()
     return keys & (1 << bits) - 1
 
@@ -70,7 +75,7 @@ def _pack(
             end = max(start, min(start + fitting, offsets[itemset + np.uint64(1)]))
             key = run
             for place in range(np.uint64(start), np.uint64(end)):
-                key = (key << bits) + (codes[place] >> 1) + 1
+                key = (key << bits) + codes[place] + 1
             keys[each] = (key << bits * (start + fitting - end) + place_bits) + each - runs[run]
     return keys
 

@@ -20,8 +20,6 @@ class Choices(NamedTuple):
     slots: Int32s
     bounds: Int64s
     """Negated where the slot is of use only as a lower one."""
-    universe: int
-    """How many slots there are."""
 
 
 @helper
@@ -63,7 +61,7 @@ def frequent_pairs(pairs: PairCounts, counts: Int64s, threshold: int) -> tuple[I
     for each in range(found):
         higher[partners[each]] += 1
 
-    choices = Choices(np.empty(2 * found, np.int32), np.empty(2 * found, np.int64), size)
+    choices = Choices(np.empty(2 * found, np.int32), np.empty(2 * found, np.int64))
     spans = np.empty((size, 4), np.int64)
     start = found = 0
     for slot in range(size):

@@ -36,6 +36,9 @@ class Query(NamedTuple):
             min(settings.max_memory // 3, _LARGEST_TABLE),
         )
 
+    def shown(self, counts: Int64s) -> Int64s | Floats:
+        return counts if self.unit is None else counts / self.unit
+
 
 class Listing(NamedTuple):
     """Itemsets in a report's order, laid out as in `Itemsets`."""

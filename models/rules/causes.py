@@ -14,7 +14,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
-from ..lattice.tracker import Tracker
+from ..forest.tracker import Tracker
 from ..settings import MiningSettings
 from .explanations import Causes, lead_with_explanations
 from .listing import ROUNDING, Rules, Tallies

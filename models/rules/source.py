@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...gpu_kernels.arrays import Bools
+from ..forest.tracker import Tracker
 from ..itemsets import Itemsets
 from ..lattice.once import search_once
 from ..lattice.query import UNLIMITED, Listing, Query
-from ..lattice.tracker import Tracker
 from ..rows import Rows, join_rows
 from ..settings import Kind, MiningSettings
 from ..vocabulary import Vocabulary

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ..lattice.tracker import Tracker
+from ..forest.tracker import Tracker
 from ..rows import DROPPED, Rows, numbering, take_census
 from ..vocabulary import Vocabulary
 

@@ -11,9 +11,9 @@ from ...gpu_kernels.genetic.state import Finds
 from ..blocks import BLOCK_BYTES, Piece
 from ..changes.change import Change
 from ..changes.watch import Watch, Watcher
+from ..forest.tracker import Tracker
 from ..lattice.once import NO_ITEMS
 from ..lattice.query import Listing, Query
-from ..lattice.tracker import Tracker
 from ..rows import Rows, join_rows
 from ..rules.source import Sample
 from ..stream import Context, Moment, Outcome, Progress, Stream

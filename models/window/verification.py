@@ -7,11 +7,11 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ..forest.tracker import Tracker
 from ..lattice.alphabet import Alphabet
 from ..lattice.harvest import Harvest
 from ..lattice.levels import Finds
 from ..lattice.query import Listing, Query
-from ..lattice.tracker import Tracker
 from ..rows import numbering
 from ..stream import Context
 

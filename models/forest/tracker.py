@@ -7,17 +7,17 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, words_for
+from ...gpu_kernels.bitmap import NO_ITEM, WORD, Extensions, words_for
 from ...gpu_kernels.columns import HostColumns
+from ..lattice.alphabet import Alphabet
+from ..lattice.explore import Branches, explore
+from ..lattice.harvest import Harvest
+from ..lattice.once import NO_ITEMS, search_once
+from ..lattice.query import Listing, Query
+from ..lattice.table import MakeColumns, Parts, Shape, Table
 from ..rows import DROPPED, Rows, add_counts, join_rows
 from ..vocabulary import Vocabulary
-from .alphabet import Alphabet
-from .explore import Branches, Recall, explore
-from .harvest import Harvest
-from .levels import Candidates
-from .once import NO_ITEMS, search_once
-from .query import Listing, Query
-from .table import MakeColumns, Parts, Shape, Table
+from .forest import Forest, OvergrownError
 
 Block = TypeVar("Block", bound=Hashable)
 
@@ -25,6 +25,7 @@ Block = TypeVar("Block", bound=Hashable)
 _NEAR = 0.8
 _SPARE_SLOTS, _SPARE_WORDS = 1.5, 1.25  # When the room runs out, the table is built again.
 _WORTH_MERGING = 4  # Rows that become one, on average.
+_LONGEST_FALLOW = 64
 _MOST_SLOTS = 6000  # Past this, scanning the pair counts costs more than searching from nothing.
 
 
@@ -54,13 +55,13 @@ class Tracker(Generic[Block]):
         self._table: Table | None = None
         self._merged = False
         self._alphabet = Alphabet()
-        self._levels: list[Candidates] = []
-        self._change: Bitmap | None = None  # Since the levels were counted.
+        self._forest: Forest | None = None
+        self._failures = self._fallow = 0  # Of forests in a row, and searches until the next.
 
     @property
     def memory(self) -> int:
-        levels = sum(column.nbytes for level in self._levels for column in level)
-        return self._counts.nbytes + levels + (self._table.shape.memory if self._table else 0)
+        forest = self._forest.memory if self._forest else 0
+        return self._counts.nbytes + forest + (self._table.shape.memory if self._table else 0)
 
     def mark_used(self, used: Bools) -> None:
         """Mark the ids whose names it has sorted, and which must therefore keep them."""
@@ -76,14 +77,18 @@ class Tracker(Generic[Block]):
         universe = self._vocabulary.universe
         if universe > len(self._counts):
             self._counts = np.pad(self._counts, (0, universe + universe // 8 - len(self._counts)))
-        entering, leaving = self._tally(new, 1), self._tally(gone, -1)
-        if self._table:
-            if self._change is not None:
-                self._levels = []
+        items = self._table.items if self._table else NO_ITEMS
+        before = self._counts[items]
+        entering = self._tally(new, 1)
+        gains = self._counts[items] - before
+        leaving = self._tally(gone, -1)
+        if self._table and (entering or leaving):
             self._table.cover(universe)
-            self._change = self._table.exchange(entering, leaving)
-            if self._change is None:
+            change = self._table.exchange(entering, leaving)
+            if change is None:
                 self._table = None
+            elif self._forest:
+                self._forest.follow(change, gains)
 
     def search(self, query: Query, rising: Int32s = NO_ITEMS) -> Listing:
         """The frequent itemsets. The ids in `rising`, padding aside, may soon be frequent."""
@@ -102,14 +107,31 @@ class Tracker(Generic[Block]):
             rows = join_rows([rows.renumbered(ids) for _, rows in self._parts()])
             return search_once(rows, self._vocabulary, query, self._required)
 
-        counts, harvest = self._counts[table.items], Harvest(query)
-        codes = 2 * self._alphabet.ranks
+        counts = self._counts[table.items]
+        return self._search_forest(table, counts, query) or self._explore(table, counts, query)
+
+    def _search_forest(self, table: Table, counts: Int64s, query: Query) -> Listing | None:
+        """None where a forest does not pay. Each failure doubles the wait before the next try."""
+        if self._fallow:
+            self._fallow -= 1
+            return None
+        forest = self._forest or Forest(table, self._alphabet, len(self._required), query)
+        self._forest = None
+        try:
+            listing = forest.search(query, counts, self.total)
+        except OvergrownError:
+            self._failures += 1
+            self._fallow = min(2**self._failures - 2, _LONGEST_FALLOW)
+            return None
+        self._forest, self._failures = None if forest.mostly_dead else forest, 0
+        return listing
+
+    def _explore(self, table: Table, counts: Int64s, query: Query) -> Listing:
+        harvest, codes = Harvest(query), 2 * self._alphabet.ranks
         common, codes = codes[: len(self._required)], codes[len(self._required) :]
         if len(common):
             harvest.add_common(common, self.total, counts.max(initial=0))
-        recall = Recall(self._levels, self._change) if self._change else None
-        branches = Branches(counts, codes, range(len(counts)), common)
-        self._levels, self._change = explore(table, branches, harvest, recall), None
+        explore(table, Branches(counts, codes, range(len(counts)), common), harvest)
         return harvest.listing(self._alphabet.names)
 
     def count(self, extensions: Extensions) -> Int64s:
@@ -172,7 +194,7 @@ class Tracker(Generic[Block]):
         return self._build(items, table_bytes)
 
     def _build(self, items: Int64s | Int32s, table_bytes: int | None) -> Table | None:
-        self._table, self._levels, self._change = None, [], None
+        self._table = self._forest = None
         items = self._by_count(items)
         parts: Parts = self._parts()
         slots = max(min(int(_SPARE_SLOTS * len(items)) + 16, _MOST_SLOTS), len(items) * 11 // 10)

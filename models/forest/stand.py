@@ -1,0 +1,160 @@
+"""The arrays of a forest.
+
+A node is a path of slots. Below each single slot are its frequent pairs with lower slots. A deeper
+node's possible children are its older siblings, so every itemset has one place, and a node that
+comes later changes nothing in those that are there.
+
+Each possible child is a shoot, whose count is kept, or waits until its pair with the node's slot
+is frequent. A shoot that had the node's own count from the start is perfect: it joins the itemset
+of the node and of all below, and never becomes a node.
+"""
+
+from collections.abc import Sequence
+from operator import le
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Bytes, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ...gpu_kernels.jit import helper
+
+TRUNK = 0  # The node of the empty path.
+FELLED = -1  # The count of a node that is no longer part of the forest.
+BORDER, PERFECT, GROWN = range(3)
+NODES, GROUPS, SHOOTS, WAITING, CODES, DEEPEST = range(6)  # The places in `Stand.used`.
+
+NODE = np.dtype(
+    [
+        ("depth", "i4"),
+        ("parent", "i4"),
+        ("slot", "i4"),
+        ("source", "u4"),  # Of its count: by depth a slot, a place among the pairs, or a shoot.
+        ("children", "i4"),
+        ("child", "i4"),  # The oldest, or `TRUNK`.
+        ("sibling", "i4"),  # The next younger, or `TRUNK`.
+        ("start", "i4"),  # Of its itemset, among the codes.
+        ("size", "i4"),
+    ]
+)
+WAITER = np.dtype([("pair", "u4"), ("owner", "i4"), ("slot", "i4")])
+
+
+class Shoots(NamedTuple):
+    """Laid out as `Extensions`, with a group for each node that has any."""
+
+    prefixes: Int32s
+    starts: Int64s
+    slots: Int32s
+    wanted: Bools
+    counts: Int64s
+    owners: Int32s
+    states: Bytes
+
+    def between(self, first: int, end: int) -> Extensions:
+        """A run of groups."""
+        prefixes, starts = self.prefixes[first:end], self.starts[first : end + 1]
+        return Extensions(prefixes, starts, self.slots, self.wanted)
+
+
+class Stand(NamedTuple):
+    """Arrays that are only ever added to, each with room to spare."""
+
+    nodes: Any
+    counts: Int64s
+    """By node."""
+    shoots: Shoots
+    waiting: Any
+    codes: Int32s
+    """Twice a slot, plus one if it is perfect and not on the path."""
+    used: Int64s
+
+
+def bare_stand() -> Stand:
+    """The trunk alone."""
+    columns = (np.zeros(0, kind) for kind in (np.int32, np.bool_, np.int64, np.int32, np.uint8))
+    shoots = Shoots(np.zeros((0, 2), np.int32), np.zeros(1, np.int64), *columns)
+    used = np.zeros(DEEPEST + 1, np.int64)
+    used[NODES] = 1
+    trunk = np.zeros(1, NODE), np.zeros(1, np.int64)
+    return Stand(*trunk, shoots, np.zeros(0, WAITER), np.zeros(0, np.int32), used)
+
+
+def memory_of(used: Sequence[int]) -> int:
+    """Room that was never written to takes none."""
+    nodes, groups, shoots, waiting, codes, deepest = used
+    return 44 * nodes + (8 + 4 * deepest) * groups + 18 * shoots + 12 * waiting + 4 * codes
+
+
+def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
+    """A stand in which `used` can rise so far."""
+    prefixes, starts, *columns = stand.shoots
+    lengths = stand.nodes, prefixes, columns[0], stand.waiting, stand.codes, prefixes.T
+    if all(map(le, wanted, map(len, lengths))):
+        return stand
+    nodes, groups, shoots, waiting, codes, _ = zip(stand.used.tolist(), wanted, strict=True)
+    if wanted[DEEPEST] > prefixes.shape[1]:
+        wider = np.full((groups[0], wanted[DEEPEST] + 1), NO_ITEM, np.int32)
+        wider[:, : prefixes.shape[1]] = prefixes[: groups[0]]
+        prefixes = wider
+    prefixes = lengthened(prefixes, *groups)
+    starts = lengthened(starts, groups[0] + 1, len(prefixes) + 1)
+    return Stand(
+        lengthened(stand.nodes, *nodes),
+        lengthened(stand.counts, *nodes),
+        Shoots(prefixes, starts, *[lengthened(column, *shoots) for column in columns]),
+        lengthened(stand.waiting, *waiting),
+        lengthened(stand.codes, *codes),
+        stand.used,
+    )
+
+
+def lengthened(array: Any, used: int, length: int) -> Any:
+    """The array, or if it is shorter than `length` a copy of its start with room to spare."""
+    if len(array) >= length:
+        return array
+    longer = np.empty((2 * length, *array.shape[1:]), array.dtype)
+    longer[:used].view(np.uint8)[...] = array[:used].view(np.uint8)  # Records copy slowly.
+    return longer
+
+
+@helper
+def bud(stand: Stand, parent: int, slot: int, source: int, count: int) -> None:
+    """Add a node, which has yet to sprout."""
+    new = np.uint64(stand.used[NODES])
+    node, stand.counts[new] = stand.nodes[new], count
+    node.parent, node.slot, node.source = parent, slot, source
+    node.depth, node.child, node.sibling = stand.nodes[parent].depth + 1, TRUNK, TRUNK
+    node.children = 0
+    stand.nodes[parent].children += 1
+    stand.used[NODES] += 1
+    stand.used[DEEPEST] = max(stand.used[DEEPEST], node.depth)
+
+
+@helper
+def bud_shoot(stand: Stand, shoot: int) -> None:
+    shoots = stand.shoots
+    shoots.states[shoot] = GROWN
+    bud(stand, shoots.owners[shoot], shoots.slots[shoot], shoot, shoots.counts[shoot])
+
+
+@helper
+def add_shoot(stand: Stand, owner: int, slot: int) -> None:
+    shoots, new = stand.shoots, np.uint64(stand.used[SHOOTS])
+    shoots.slots[new], shoots.owners[new], shoots.counts[new] = slot, owner, 0
+    shoots.wanted[new], shoots.states[new] = True, BORDER
+    stand.used[SHOOTS] += 1
+
+
+@helper
+def close_group(stand: Stand, owner: int) -> None:
+    """Make a group of the shoots that were added since the last, if there are any."""
+    shoots, group = stand.shoots, np.uint64(stand.used[GROUPS])
+    if stand.used[SHOOTS] > shoots.starts[group]:
+        for place in range(shoots.prefixes.shape[1]):
+            shoots.prefixes[group, place] = NO_ITEM
+        while owner != TRUNK:
+            node = stand.nodes[np.uint64(owner)]
+            shoots.prefixes[group, np.uint64(node.depth - 1)], owner = node.slot, node.parent
+        stand.used[GROUPS] += 1
+        shoots.starts[stand.used[GROUPS]] = stand.used[SHOOTS]
