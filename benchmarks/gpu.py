@@ -93,7 +93,7 @@ def grouped(itemsets):
     items, itemsets[last] = itemsets[last], NO_ITEM
     prefixes, groups, sizes = np.unique(itemsets, axis=0, return_inverse=True, return_counts=True)
     items = items[np.argsort(groups, kind="stable")]
-    return Extensions(prefixes, np.cumsum([0, *sizes]), items, np.ones(len(items), bool))
+    return Extensions(prefixes, np.cumsum([0, *sizes]), items)
 
 
 def fastest(job):

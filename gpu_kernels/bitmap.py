@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Bools, Int32s, Int64s, Words
+from .arrays import Int32s, Int64s, Words
+from .jit import kernel
 
 WORD = 64  # Transactions in a word.
 LINE = 8  # Words that the CPU counts at once.
@@ -29,13 +30,12 @@ class Extensions(NamedTuple):
     """Itemsets to count, grouped by what they have in common.
 
     Itemset `j`, for `starts[i] <= j < starts[i + 1]`, is the items of `prefixes[i]` and
-    `items[j]`. A short prefix is padded at its end with `NO_ITEM`. Only the `wanted` are counted.
+    `items[j]`. A short prefix is padded at its end with `NO_ITEM`.
     """
 
     prefixes: Int32s
     starts: Int64s
     items: Int32s
-    wanted: Bools
 
 
 def words_for(transactions: int) -> int:
@@ -49,6 +49,11 @@ def whole_lines(words: int) -> int:
 def blank_columns(items: int, words: int) -> Words:
     """Clear columns that start on a cache line, so that no vector load straddles two."""
     width = whole_lines(words)
-    memory = np.zeros(items * width + LINE, np.uint64)
-    skip = -memory.__array_interface__["data"][0] // memory.itemsize % LINE
-    return memory[skip : skip + items * width].reshape(items, width)
+    return aligned(np.zeros(items * width + LINE, np.uint64)).reshape(items, width)
+
+
+@kernel
+def aligned(words: Words) -> Words:
+    """All but a line of them."""
+    skip = -np.int64(words.ctypes.data // 8) % LINE
+    return words[skip : skip + len(words) - LINE]

@@ -21,8 +21,11 @@ class Columns(Protocol):
     def write(self, first_item: int, words: Int64s, bits: Words) -> None:
         """Set word `words[w]` of item `first_item + i` to `bits[i, w]`. `bits` may be wider."""
 
+    def read(self, words: Int64s, bits: Words, first_word: int) -> None:
+        """Set `bits[i, first_word + w]` to word `words[w]` of item `i`."""
+
     def count(self, extensions: Extensions, counts: Int64s) -> None:
-        """Add the count of each wanted itemset to its place in `counts`."""
+        """Add the count of each itemset to its place in `counts`."""
 
 
 class HostColumns:
@@ -34,25 +37,22 @@ class HostColumns:
     def write(self, first_item: int, words: Int64s, bits: Words) -> None:
         _scatter(self._bitmap.columns[first_item:], words, bits)
 
+    def read(self, words: Int64s, bits: Words, first_word: int) -> None:
+        bits[:, first_word : first_word + len(words)] = self._bitmap.columns[: len(bits), words]
+
     def count(self, extensions: Extensions, counts: Int64s) -> None:
         items, width = self._bitmap.columns.shape
-        first, end = extensions.starts[0], extensions.starts[-1]
-        if (end - first) * width < 2 * WORK_OF_A_THREAD:
+        size = int(extensions.starts[-1] - extensions.starts[0])
+        if size * width < 2 * WORK_OF_A_THREAD:
             count_extensions(self._bitmap, extensions, counts)
-            return
-        places = first + np.flatnonzero(extensions.wanted[first:end])
-        if width > 4 * SEGMENT and len(places) > 8 * items and self._bitmap.weights is None:
+        elif width > 4 * SEGMENT and size > 8 * items and self._bitmap.weights is None:
             job = partial(self._count_segments, extensions, counts, Lock())
-            share_out(job, -(-width // SEGMENT), len(places) * SEGMENT)
+            share_out(job, -(-width // SEGMENT), size * SEGMENT)
         else:
-            places = np.append(places, end)
-            job = partial(self._count_places, extensions, counts, places)
-            share_out(job, len(places) - 1, width)
+            share_out(partial(self._count_part, extensions, counts), size, width)
 
-    def _count_places(
-        self, extensions: Extensions, counts: Int64s, places: Int64s, first: int, end: int
-    ) -> None:
-        starts = np.clip(extensions.starts, places[first], places[end])
+    def _count_part(self, extensions: Extensions, counts: Int64s, first: int, end: int) -> None:
+        starts = np.clip(extensions.starts, *extensions.starts[0] + np.array([first, end]))
         count_extensions(self._bitmap, extensions._replace(starts=starts), counts)
 
     def _count_segments(

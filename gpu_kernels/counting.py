@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Int32s, Int64s, Words
-from .bitmap import LINE, NO_ITEM, WORD, Bitmap, Extensions
+from .bitmap import LINE, NO_ITEM, WORD, Bitmap, Extensions, aligned
 from .jit import helper, kernel
-from .lines import chosen, load, lowest_bit, nonzero, popcounts, store, total, zeros
+from .lines import chosen, load, lowest_bit, nonzero, ones, popcounts, store, total, zeros
+
+_NARROW = 32 * LINE
+_BATCH_WORDS = 2**11
 
 
 class Holders(NamedTuple):
@@ -23,16 +26,67 @@ class Holders(NamedTuple):
     items: Int32s
 
 
-@kernel
 def count_extensions(bitmap: Bitmap, extensions: Extensions, counts: Int64s) -> None:
-    """Add the count of each wanted itemset to its place in `counts`.
+    """Add the count of each itemset to its place in `counts`."""
+    if bitmap.weights is None and bitmap.columns.shape[1] <= _NARROW:
+        _count_narrow(bitmap.columns, bitmap.added, *extensions, counts)
+    else:
+        _count_wide(bitmap, extensions, counts)
 
-    Neighbouring prefixes mostly start alike, and what they share is intersected once.
+
+@kernel
+def _count_narrow(
+    columns: Words, added: int, prefixes: Int32s, starts: Int64s, items: Int32s, counts: Int64s
+) -> None:
+    """A few lines cost less than a mispredicted branch, so here none is skipped or shared.
+
+    A batch of prefixes is intersected first, and then one loop runs over all of their items.
     """
+    width = columns.shape[1]
+    room = _BATCH_WORDS // max(width, 1)
+    holders, ends = aligned(np.empty(_BATCH_WORDS + LINE, np.uint64)), np.empty(room + 1, np.int64)
+    group, added = 0, min(added, width)
+    while group < len(prefixes):
+        first, held = np.uint64(starts[group]), 0
+        while group < len(prefixes) and held < room:
+            if starts[group + 1] > starts[group]:
+                _intersect(columns, prefixes[group], holders, held * width)
+                ends[held] = starts[group + 1]
+                held += 1
+            group += 1
+        held = 0
+        for each in range(first, np.uint64(starts[group])):
+            column, own, tally = items[each] * width, held * width, zeros()
+            for word in range(0, added, LINE):
+                tally = tally + popcounts(load(holders, own + word) & load(columns, column + word))
+            for word in range(added, width, LINE):
+                tally = tally - popcounts(load(holders, own + word) & load(columns, column + word))
+            counts[each] += total(tally)
+            held += np.int64(each) + 1 == ends[np.uint64(held)]
+
+
+@helper
+def _intersect(columns: Words, prefix: Int32s, into: Words, at: int) -> None:
+    width, length = columns.shape[1], 0
+    while length < len(prefix) and prefix[np.uint64(length)] != NO_ITEM:
+        length += 1
+    for word in range(0, width, 2 * LINE):
+        second = min(word + LINE, width - LINE)
+        one = other = ones()
+        for place in range(length):
+            one = one & load(columns, prefix[place] * width + word)
+            other = other & load(columns, prefix[place] * width + second)
+        store(into, at + word, one)
+        store(into, at + second, other)
+
+
+@kernel
+def _count_wide(bitmap: Bitmap, extensions: Extensions, counts: Int64s) -> None:
+    """Neighbouring prefixes mostly start alike, and what they share is intersected once."""
     width, longest = bitmap.columns.shape[1], extensions.prefixes.shape[1]
-    words = np.empty((longest + 1) * width + 2 * LINE, np.uint64)
+    words = aligned(np.empty((longest + 1) * width + 2 * LINE, np.uint64))
     holders = Holders(
-        words[-np.int64(words.ctypes.data // 8) % LINE :],
+        words,
         np.empty(len(words) // LINE, np.int64),
         np.zeros(longest + 2, np.int64),
         np.full(longest + 1, NO_ITEM, np.int32),
@@ -52,11 +106,9 @@ def _count(
     holders: Holders,
     counts: Int64s,
 ) -> None:
-    prefixes, starts, items, wanted = extensions
+    prefixes, starts, items = extensions
     for group in range(len(prefixes)):
         first, end = np.uint64(starts[group]), np.uint64(starts[group + 1])
-        while first < end and not wanted[first]:
-            first += np.uint64(1)
         if first == end:
             continue
         shared = length = 0
@@ -69,12 +121,11 @@ def _count(
             _narrow(holders, depth, columns[np.uint32(holders.items[depth])])
         low, high = np.uint64(holders.tops[length]), np.uint64(holders.tops[length + 1])
         for each in range(first, end if high > low else first):
-            if wanted[each]:
-                column = columns[np.uint32(items[each])]
-                if weights is None:
-                    counts[each] += _overlap(column, holders, low, high, added)
-                else:
-                    counts[each] += _weigh(column, holders, low, high, weights)
+            column = columns[np.uint32(items[each])]
+            if weights is None:
+                counts[each] += _overlap(column, holders, low, high, added)
+            else:
+                counts[each] += _weigh(column, holders, low, high, weights)
 
 
 @helper

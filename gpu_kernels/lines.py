@@ -72,6 +72,10 @@ def _zeros(_: Any) -> Any:
     return _emit(_WORDS(), lambda builder: _ZEROS)
 
 
+def _ones(_: Any) -> Any:
+    return _emit(_WORDS(), lambda builder: builder.not_(_ZEROS))
+
+
 def _repeated(_: Any, item: Any) -> Any:
     """A line with one 32-bit integer in every place."""
 
@@ -134,6 +138,7 @@ def _define(operation: Any, instruction: str) -> None:
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 zeros: Any = intrinsic(_zeros)
+ones: Any = intrinsic(_ones)
 repeated: Any = intrinsic(_repeated)
 popcounts: Any = intrinsic(_popcounts)
 total: Any = intrinsic(_total)

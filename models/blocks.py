@@ -1,6 +1,9 @@
 """The immutable runs of transactions that a miner's state is made of."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -66,3 +69,16 @@ class Piece(Block):
     """How many transactions went into it."""
     newest: int
     """Their newest event time, or `NO_TIME`."""
+
+
+PieceT = TypeVar("PieceT", bound=Piece)
+_SLIDE, _SIZE = attrgetter("slide"), attrgetter("size")
+
+
+def up_to(slide: int, pieces: Sequence[PieceT]) -> Sequence[PieceT]:
+    """Of pieces in the order of their slides, those of this one and before."""
+    return pieces[: bisect_right(pieces, slide, key=_SLIDE)]
+
+
+def rows_in(pieces: Sequence[Piece]) -> int:
+    return sum(map(_SIZE, pieces))

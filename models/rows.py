@@ -7,11 +7,9 @@ import numpy as np
 
 from ..gpu_kernels.arrays import Int32s, Int64s
 from ..gpu_kernels.jit import helper, kernel
-from ..gpu_kernels.lines import LINE_ITEMS, load, repeated, store
+from ..gpu_kernels.lines import LINE_ITEMS, load, store
 
 DROPPED = -1
-_BATCH = 2**11  # Items at a time, so that working arrays stay in the nearest cache.
-_SLACK = 2 * LINE_ITEMS
 
 
 class Rows(NamedTuple):
@@ -121,41 +119,6 @@ def weight_of(weights: Int64s | None, row: int) -> int:
     return 1 if weights is None else weights[row]
 
 
-@helper
-def batch_room(offsets: Int64s) -> int:
-    """The length of working arrays for a batch of rows.
-
-    Rows are short and uneven, so a loop over each would mostly wait on mispredicted branches.
-    Kernels loop over all the items of a batch instead, and look up each one's row.
-    """
-    room = _BATCH
-    for row in range(len(offsets) - 1):
-        room = max(room, offsets[row + 1] - offsets[row])
-    return room + _SLACK
-
-
-@helper
-def batch_end(offsets: Int64s, first: int, room: int) -> int:
-    """The row after the longest batch from `first` on whose rows and items fit."""
-    end, most = first + 1, min(len(offsets) - 1, first + room - _SLACK)
-    while end < most:
-        middle = end + most + 1 >> 1
-        fits = offsets[middle] - offsets[first] <= room - _SLACK
-        end, most = (middle, most) if fits else (end, middle - 1)
-    return end
-
-
-@helper
-def find_owners(offsets: Int32s | Int64s, first: int, end: int, owners: Int32s) -> None:
-    """The row of each item in a batch. Both count from the batch's first."""
-    for row in range(np.uint64(first), np.uint64(end)):
-        owner, at = repeated(np.int32(row - first)), offsets[row] - offsets[first]
-        store(owners, at, owner)
-        store(owners, at + LINE_ITEMS, owner)
-        for place in range(at + _SLACK, offsets[row + np.uint64(1)] - offsets[first], LINE_ITEMS):
-            store(owners, place, owner)
-
-
 @kernel
 def add_counts(rows: Rows, sign: int, counts: Int64s) -> None:
     """Add each row's weight, times `sign`, to the count of each of its items."""
@@ -192,7 +155,8 @@ def take_runs(offsets: Int64s, items: Int32s, chosen: Int64s) -> tuple[Int64s, I
 def copy_run(source: Int32s, start: int, end: int, target: Int32s, at: int) -> None:
     """Copy to the end of what `target` holds so far: what comes after may be overwritten."""
     if end + LINE_ITEMS <= len(source) and at + end - start + LINE_ITEMS <= len(target):
-        for step in range(0, end - start, LINE_ITEMS):
+        store(target, at, load(source, start))
+        for step in range(LINE_ITEMS, end - start, LINE_ITEMS):
             store(target, at + step, load(source, start + step))
     else:
         for step in range(end - start):

@@ -1,16 +1,17 @@
 """What both miners keep for one group."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from itertools import chain
-from operator import attrgetter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import accumulate, chain
+from operator import attrgetter, iadd
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
 from ..gpu_kernels.arrays import Bools, Int32s, Int64s
-from .blocks import Arrivals, Block, Piece, join_arrivals
+from .blocks import Arrivals, Block, PieceT, join_arrivals, rows_in, up_to
 from .changes.change import Change
 from .itemsets import Itemsets
 from .lattice.once import NO_ITEMS, search_once
@@ -44,8 +45,10 @@ class Context:
         include = self.settings.include
         return self.vocabulary.learn(sorted(set(include))) if include else NO_ITEMS
 
-    def worth_tracking(self, items: int) -> bool:
-        return items >= max(_WORTH_TRACKING, self.vocabulary.universe // 2)
+    def worth_tracking(self, items: Iterable[int]) -> bool:
+        """Given how many items each piece has."""
+        least = max(_WORTH_TRACKING, self.vocabulary.universe // 2)
+        return any(so_far >= least for so_far in accumulate(items))
 
     def search_once(self, rows: Rows, query: Query) -> Listing:
         required = self.required
@@ -94,7 +97,6 @@ class Outcome(NamedTuple):
     changes: tuple[Change, ...] = ()
 
 
-PieceT = TypeVar("PieceT", bound=Piece)
 ProgressT = TypeVar("ProgressT", bound=Progress)
 
 
@@ -139,7 +141,7 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         outcome = self._close(moment)
         pieces = self._all_pieces()
         progress.newest = self._newest(slide, pieces)
-        report = self._report(moment, outcome, pieces)
+        report = self._report(moment, outcome, pieces, progress.newest)
         progress.covered = max(progress.covered, report.position)
         return report
 
@@ -161,8 +163,8 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
             slide = max(progress.position - 1, 0) // step.length
             closed = progress.position == (slide + 1) * step.length
             moment = Moment(slide, progress.position, progress.seq + (not closed), closed)
-        outcome = self._mine(moment, [piece for piece in pieces if piece.slide <= slide])
-        return self._report(moment, outcome, pieces)
+        outcome = self._mine(moment, up_to(slide, pieces))
+        return self._report(moment, outcome, pieces, self._newest(slide, pieces))
 
     def blocks(self) -> Iterator[Block]:
         return chain(*self.pieces.values(), self.arrivals)
@@ -224,15 +226,16 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         ]
 
     def _all_pieces(self) -> list[PieceT]:
-        return [piece for slide in sorted(self.pieces) for piece in self.pieces[slide]]
+        return reduce(iadd, map(self.pieces.__getitem__, sorted(self.pieces)), [])
 
     def _newest(self, slide: int, pieces: Sequence[PieceT]) -> int:
-        return max([self.progress.newest, *[each.newest for each in pieces if each.slide <= slide]])
+        return max([self.progress.newest, *map(attrgetter("newest"), up_to(slide, pieces))])
 
-    def _report(self, moment: Moment, outcome: Outcome, pieces: Sequence[PieceT]) -> Report:
+    def _report(
+        self, moment: Moment, outcome: Outcome, pieces: Sequence[PieceT], newest: int
+    ) -> Report:
         settings, listing, total = self.context.settings, outcome.listing, outcome.total
-        newest = self._newest(moment.slide, pieces)
-        held = sum([piece.size for piece in pieces if piece.slide > moment.slide])
+        held = rows_in(pieces[len(up_to(moment.slide, pieces)) :])
         listed = WholeList(
             Itemsets(listing.names, listing.offsets, listing.items, listing.counts, total),
             settings.share_in_force(total, outcome.raised_to),

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from ..gpu_kernels.arrays import Bools, Int32s, Int64s, Words
 from ..gpu_kernels.jit import kernel
-from .rows import DROPPED, Rows, batch_end, batch_room, find_owners
+from .rows import DROPPED, Rows
 from .transactions import Transactions
 
 _UNKNOWN = -2
@@ -154,20 +154,14 @@ def _translate(
     offsets: Int64s, codes: Int32s, translation: Int32s, last_row: Int64s, rows_seen: int
 ) -> tuple[Int64s, Int32s]:
     new_offsets = np.zeros(len(offsets), np.int64)
-    items, room = np.empty(len(codes), np.int32), batch_room(offsets)
-    owners, before = np.empty((2, room), np.int32)
-    first = kept = 0
-    while first < len(offsets) - 1:
-        end, start, size = batch_end(offsets, first, room), offsets[first], 0
-        find_owners(offsets, first, end, owners)
-        for place, code in enumerate(codes[start : offsets[end]]):
-            item, row = translation[np.uint32(code)], rows_seen + first + 1 + owners[place]
-            before[place] = size
-            if item != DROPPED and last_row[np.uint32(item)] != row:
-                last_row[np.uint32(item)], items[np.uint64(kept + size)] = row, item
-                size += 1
-        before[offsets[end] - start] = size
-        for each in range(np.uint64(first + 1), np.uint64(end + 1)):
-            new_offsets[each] = kept + before[np.uint64(offsets[each] - start)]
-        first, kept = end, kept + size
+    items = np.empty(len(codes), np.int32)
+    kept = 0
+    for row in range(1, len(offsets)):
+        for place in range(offsets[row - 1], offsets[row]):
+            item = translation[np.uint32(codes[np.uint64(place)])]
+            if item != DROPPED and last_row[np.uint32(item)] != rows_seen + row:
+                last_row[np.uint32(item)] = rows_seen + row
+                items[np.uint64(kept)] = item
+                kept += 1
+        new_offsets[row] = kept
     return new_offsets, items if kept == len(items) else items[:kept].copy()

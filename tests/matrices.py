@@ -51,18 +51,18 @@ def listed(finds):
 
 
 def random_extensions(seed, items, groups, width, most_in_group=6):
-    """With empty groups, short prefixes and unwanted itemsets among them."""
+    """With empty groups and short prefixes among them."""
     rng = np.random.default_rng(seed)
     prefixes = rng.integers(items, size=(groups, width), dtype=np.int32)
     prefixes[np.arange(width) >= rng.integers(width + 1, size=(groups, 1))] = NO_ITEM
     starts = np.cumsum([0, *rng.integers(most_in_group + 1, size=groups)])
     extras = rng.integers(items, size=starts[-1], dtype=np.int32)
-    return Extensions(prefixes, starts, extras, rng.random(starts[-1]) < 0.8)
+    return Extensions(prefixes, starts, extras)
 
 
 def counts_of(extensions, added, removed):
     """What counting must add, given the matrices that count positively and negatively."""
-    prefixes, starts, items, wanted = extensions
+    prefixes, starts, items = extensions
     itemsets = np.column_stack((np.repeat(prefixes, np.diff(starts), axis=0), items))
     counts = [count_in(added, itemset) - count_in(removed, itemset) for itemset in itemsets]
-    return np.array(counts, np.int64) * wanted
+    return np.array(counts, np.int64)

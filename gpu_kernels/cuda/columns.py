@@ -11,7 +11,7 @@ from .runtime import THREADS, DeviceArray, cuda, device_zeros, gpu_kernel, launc
 class DeviceColumns:
     """The twin of `HostColumns`, for bitmaps without weights.
 
-    Only what is written and the itemsets to count go to the device, and only counts come back.
+    Only a slide's own words and the itemsets to count cross to the device or back.
     """
 
     def __init__(self, bitmap: Bitmap) -> None:
@@ -22,9 +22,15 @@ class DeviceColumns:
         if bits.size:
             launch(scatter, bits.size, self._columns, int(first_item), upload(words), upload(bits))
 
+    def read(self, words: Int64s, bits: Words, first_word: int) -> None:
+        if len(bits) and len(words):
+            found = cuda.device_array((len(bits), len(words)), np.uint64)
+            launch(gather, found.size, self._columns, upload(words), found)
+            bits[:, first_word : first_word + len(words)] = found.copy_to_host()
+
     def count(self, extensions: Extensions, counts: Int64s) -> None:
-        prefixes, starts, items, wanted = extensions
-        chosen = starts[0] + np.flatnonzero(wanted[starts[0] : starts[-1]])
+        prefixes, starts, items = extensions
+        chosen = np.arange(starts[0], starts[-1])
         segments = -(-self._columns.shape[1] // SEGMENT)
         if not len(chosen):
             return
@@ -37,6 +43,13 @@ class DeviceColumns:
             count_all, len(chosen) * segments * THREADS, self._columns, self._added, batch, found
         )
         counts[chosen] += found.copy_to_host()
+
+
+@gpu_kernel
+def gather(columns: DeviceArray, words: DeviceArray, bits: DeviceArray) -> None:
+    for place in range(cuda.grid(1), bits.size, cuda.gridsize(1)):
+        item, each = place // len(words), place % len(words)
+        bits[item, each] = columns[item, words[each]]
 
 
 @gpu_kernel

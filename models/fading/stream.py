@@ -190,7 +190,7 @@ class FadingStream(Stream[TreePart, FadingProgress]):
         query: Query,
     ) -> Listing:
         context = self.context
-        if not context.worth_tracking(sum([len(part.nodes) for part in parts])):
+        if not context.worth_tracking(len(part.nodes) for part in parts):
             self.drop_cache()
             return context.search_once(join_rows(list(map(read, parts))), query)
         if not self._tracked or self._tracked[0] != scale:

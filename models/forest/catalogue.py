@@ -3,30 +3,37 @@
 A report is then a stable sort by count, and only new itemsets are ever compared by their items.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
+from ...gpu_kernels.lines import LINE_ITEMS
 from ..lattice.harvest import in_order
 from ..lattice.levels import Finds
 from ..lattice.ordering import by_falling_count
 from ..lattice.query import Query
-from ..rows import NO_ROWS, Rows, join_rows, take_runs
+from ..rows import copy_run
+from .stand import lengthened
+
+_ENTRY = np.dtype([("start", "i4"), ("size", "i4"), ("node", "i4")])
 
 
 class Catalogue:
     def __init__(self) -> None:
-        self._itemsets = NO_ROWS  # As ranks, in the order of their coming.
-        self._entries = np.zeros((0, 2), np.int32)  # In order: an itemset, and its node.
+        self._entries = np.zeros(0, _ENTRY)  # In order.
+        self._ranks = np.zeros(0, np.int32)  # In the order of their itemsets' coming.
+        self._length = 0
         self._held = np.zeros(0, np.bool_)  # By node.
 
     @property
     def memory(self) -> int:
-        return 16 * len(self._entries) + self._itemsets.items.nbytes + len(self._held)
+        return self._entries.nbytes + 4 * self._length + len(self._held)
 
     def rerank(self, ranks: Int32s) -> None:
         """Follow an alphabet that has grown, given the new rank for each old one."""
-        self._itemsets = self._itemsets._replace(items=ranks.take(self._itemsets.items))
+        self._ranks[: self._length] = ranks.take(self._ranks[: self._length])
 
     def lacking(self, listed: Bools) -> Int64s:
         """Those of the marked nodes that have not been added."""
@@ -39,70 +46,80 @@ class Catalogue:
         self._held[nodes] = True
         order, alike = np.arange(len(nodes)), np.zeros(len(nodes), np.int64)
         new, origins = in_order(finds, order, alike, query._replace(top=None), alphabet)
-        self._itemsets = join_rows([self._itemsets, new])
-        self._entries = _merge(self._entries, self._itemsets, nodes[origins])
+        start, self._length = self._length, self._length + len(new.items)
+        self._ranks = lengthened(self._ranks, start, self._length + LINE_ITEMS)
+        self._ranks[start : self._length] = new.items
+        self._entries = _merge(self._entries, self._ranks, start + new.offsets, nodes[origins])
 
     def listing(
         self, listed: Bools, counts: Int64s | Floats, top: int | None
     ) -> tuple[Int64s, Int32s, Int64s | Floats]:
         """The marked nodes' itemsets in a report's order: offsets, ranks and counts."""
-        itemsets, counts = _select(self._entries, listed, counts)
-        order = by_falling_count(counts)[:top]
-        offsets, ranks, _ = self._itemsets
-        return *take_runs(offsets, ranks, itemsets[order]), counts[order]
+        chosen, keys, length = _select(self._entries, listed, counts.view(np.int64))
+        order = by_falling_count(keys)[:top]
+        offsets, ranks, keys = _gather(chosen, keys, self._ranks, order, length)
+        return offsets, ranks if top is None else ranks.copy(), keys.view(counts.dtype)
 
 
 @kernel
-def _select(entries: Int32s, listed: Bools, by_node: Int64s) -> tuple[Int64s, Int64s]:
-    itemsets, counts = np.empty(len(entries), np.int64), np.empty(len(entries), by_node.dtype)
-    size = 0
-    for each in range(len(entries)):
-        node = np.uint32(entries[each, 1])
-        itemsets[np.uint64(size)], counts[np.uint64(size)] = entries[each, 0], by_node[node]
-        size += listed[node]
-    return itemsets[:size], counts[:size]
+def _select(entries: Any, listed: Bools, by_node: Int64s) -> tuple[Int64s, Int64s, int]:
+    """Each listed entry's start and size as one integer, its count, and the sum of the sizes."""
+    chosen, counts = np.empty((2, len(entries)), np.int64)
+    found = length = 0
+    for entry in entries:
+        node, at = np.uint32(entry.node), np.uint64(found)
+        chosen[at], counts[at] = entry.start << 32 | entry.size, by_node[node]
+        found, length = found + listed[node], length + listed[node] * entry.size
+    return chosen[:found], counts[:found], length
 
 
 @kernel
-def _merge(entries: Int32s, itemsets: Rows, nodes: Int64s) -> Int32s:
-    """With entries for the last of the itemsets, which are in order and belong to these nodes."""
-    merged, done = np.empty((len(entries) + len(nodes), 2), np.int32), 0
-    stride = len(entries) // (len(nodes) + 1) + 1
+def _gather(
+    chosen: Int64s, counts: Int64s, ranks: Int32s, order: Int64s, room: int
+) -> tuple[Int64s, Int32s, Int64s]:
+    offsets, items = np.empty(len(order) + 1, np.int64), np.empty(room + LINE_ITEMS, np.int32)
+    ordered = np.empty(len(order), np.int64)
+    offsets[0] = end = 0
+    for each, place in enumerate(order):
+        start, size = chosen[np.uint64(place)] >> 32, np.int32(chosen[np.uint64(place)])
+        copy_run(ranks, start, start + size, items, end)
+        end += size
+        offsets[np.uint64(each + 1)], ordered[each] = end, counts[np.uint64(place)]
+    return offsets, items[:end], ordered
+
+
+@kernel
+def _merge(entries: Any, ranks: Int32s, offsets: Int64s, nodes: Int64s) -> Any:
+    """With entries for more itemsets, which are in order. Each is sought from the last's place."""
+    merged, done = np.empty(len(entries) + len(nodes), entries.dtype), 0
     for each, node in enumerate(nodes):
-        new, low, step = len(entries) + each, done, stride
-        while low + step <= len(entries) and _before(itemsets, entries[low + step - 1, 0], new):
-            low, step = low + step, 2 * step
+        new, low, step = (offsets[each], offsets[each + 1] - offsets[each]), done, 1
+        while low + step <= len(entries) and _before(ranks, entries[low + step - 1], new):
+            low, step = low + step, 4 * step
         high = min(low + step - 1, len(entries))
         while low < high:
             middle = (low + high) >> 1
-            if _before(itemsets, entries[middle, 0], new):
-                low = middle + 1
-            else:
-                high = middle
+            low, high = (
+                (middle + 1, high) if _before(ranks, entries[middle], new) else (low, middle)
+            )
         _shift(entries, done, low, merged, each)
-        merged[low + each, 0], merged[low + each, 1], done = new, node, low
+        entry, done = merged[low + each], low
+        entry.start, entry.size, entry.node = new[0], new[1], node
     _shift(entries, done, len(entries), merged, len(nodes))
     return merged
 
 
 @helper
-def _shift(entries: Int32s, first: int, end: int, merged: Int32s, by: int) -> None:
+def _shift(entries: Any, first: int, end: int, merged: Any, by: int) -> None:
     for each in range(np.uint64(first), np.uint64(end)):
-        place = each + np.uint64(by)
-        merged[place, 0], merged[place, 1] = entries[each, 0], entries[each, 1]
+        merged[each + np.uint64(by)] = entries[each]
 
 
 @helper
-def _before(itemsets: Rows, one: int, other: int) -> bool:
-    offsets, ranks, _ = itemsets
-    place, end, other_place, other_end = (
-        offsets[one],
-        offsets[one + 1],
-        offsets[other],
-        offsets[other + 1],
-    )
-    while place < end and other_place < other_end:
-        if ranks[np.uint64(place)] != ranks[np.uint64(other_place)]:
-            return bool(ranks[np.uint64(place)] < ranks[np.uint64(other_place)])
-        place, other_place = place + 1, other_place + 1
-    return bool(other_place < other_end)
+def _before(ranks: Int32s, entry: Any, other: tuple[int, int]) -> bool:
+    start, size = other
+    for step in range(min(entry.size, size)):
+        own, theirs = ranks[np.uint64(entry.start + step)], ranks[np.uint64(start + step)]
+        if own != theirs:
+            return bool(own < theirs)
+    return bool(entry.size < size)

@@ -8,7 +8,7 @@ from ...gpu_kernels.counting import count_extensions
 from ...gpu_kernels.jit import kernel
 from ..lattice.alphabet import Alphabet
 from ..lattice.harvest import Harvest, limits_of
-from ..lattice.levels import ALL, MAXIMAL, Finds, Limits, insert, subsets
+from ..lattice.levels import ALL, Finds, Limits, insert
 from ..lattice.query import Listing, Query
 from ..lattice.table import Table
 from .catalogue import Catalogue
@@ -36,6 +36,7 @@ class Forest:
     def __init__(self, table: Table, alphabet: Alphabet, required: int, query: Query) -> None:
         self._table, self._alphabet, self._required = table, alphabet, required
         self._stand = bare_stand()
+        self._stand.ways[TRUNK] = 0 < required <= query.max_size
         self._roots = np.zeros(table.shape.slots, np.int32)
         self._ceilings = np.full(table.shape.slots, 2**62)
         self._planted = 0
@@ -90,7 +91,7 @@ class Forest:
         nodes, groups = stand.used[: GROUPS + 1].tolist()
         if groups > group:
             self._table.columns.count(stand.shoots.between(group, groups), stand.shoots.counts)
-        settle(stand, first, stand.shoots.starts[group], limits.threshold)
+        settle(stand, first, stand.shoots.starts[group], limits)
         return nodes, groups
 
     def _reserve(self, nodes: int, shoots: int) -> Stand:
@@ -103,13 +104,17 @@ class Forest:
         stand, alphabet, catalogue = self._stand, self._alphabet, self._catalogue
         counts = stand.counts[: stand.used[NODES]]
         best = self._supersets.best(stand) if self._supersets else np.zeros(len(counts), np.int64)
-        listed, kept, frequent, ways = _choose(stand, best, limits, self._required > 0)
+        maximal = query.kind == "maximal"
+        listed, frequent, ways = _choose(counts, stand.ways, best, query.threshold, maximal)
         self.mostly_dead = len(counts) > 2 * frequent + _FEW
         if frequent > _MOST_REPEATS * ways + _FEW:
             raise OvergrownError
         if ways > min(query.budget, _MOST_WAYS * frequent + _FEW):
-            harvest = Harvest(query)
-            harvest.add(self._finds(kept.nonzero()[0], best, limits))
+            harvest, closed = (
+                Harvest(query),
+                _choose(counts, stand.ways, best, query.threshold, False),
+            )
+            harvest.add(self._finds(closed[0].nonzero()[0], best, limits))
             return harvest.listing(alphabet.names)
 
         if self._ranks is not alphabet.ranks:
@@ -134,23 +139,15 @@ def _check(query: Query, nodes: int, memory: int) -> None:
 
 @kernel
 def _choose(
-    stand: Stand, best: Int64s, limits: Limits, with_trunk: bool
-) -> tuple[Bools, Bools, int, float]:
-    """The nodes to list, those that count against the budget, and how many are frequent.
-
-    Last comes how many itemsets count against the budget.
-    """
-    listed, kept = np.empty(len(best), np.bool_), np.empty(len(best), np.bool_)
-    frequent, ways = 0, 0.0
-    for each in range(len(best)):
-        count, node = stand.counts[each], stand.nodes[each]
-        spare = limits.max_size - (node.depth if limits.kind == ALL else node.size)
-        frequent += count >= limits.threshold
-        kept[each] = (count >= limits.threshold) & (best[each] < count) & (spare >= 0)
-        kept[TRUNK] &= with_trunk
-        listed[each] = kept[each] & ((limits.kind != MAXIMAL) | (best[each] < limits.threshold))
-        ways += kept[each] * (subsets(node.size - node.depth, spare) if limits.kind == ALL else 1.0)
-    return listed, kept, frequent, ways
+    counts: Int64s, ways: Int64s, best: Int64s, threshold: int, maximal: bool
+) -> tuple[Bools, int, int]:
+    """The nodes to list, how many are frequent, and how many itemsets count against the budget."""
+    listed, frequent, itemsets = np.empty(len(counts), np.bool_), 0, 0
+    for each in range(len(counts)):
+        kept = (counts[each] >= threshold) & (best[each] < counts[each]) & (ways[each] > 0)
+        listed[each] = kept & ((best[each] < threshold) | (not maximal))
+        frequent, itemsets = frequent + (counts[each] >= threshold), itemsets + kept * ways[each]
+    return listed, frequent, itemsets
 
 
 @kernel
@@ -158,11 +155,11 @@ def _as_finds(
     stand: Stand, chosen: Int64s, best: Int64s, common: Int32s, codes: Int32s, limits: Limits
 ) -> Finds:
     """`common` are the sorted codes that every find has, and `codes` those of the slots."""
-    offsets, ways = np.zeros(len(chosen) + 1, np.int64), np.ones(len(chosen))
+    offsets, ways = np.zeros(len(chosen) + 1, np.int64), np.empty(len(chosen))
     counts, bests = np.empty(len(chosen), np.int64), np.empty(len(chosen), np.int64)
     for find, each in enumerate(chosen):
         offsets[find + 1] = offsets[find] + len(common) + stand.nodes[each].size
-        counts[find], bests[find] = stand.counts[each], best[each]
+        counts[find], bests[find], ways[find] = stand.counts[each], best[each], stand.ways[each]
     items = np.empty(offsets[-1], np.int32)
     for find, each in enumerate(chosen):
         node, start = stand.nodes[each], offsets[find]
@@ -174,6 +171,4 @@ def _as_finds(
                 stand.codes[place] & (limits.kind == ALL)
             )
             stop = insert(items, (start, stop), np.int32(code), items, start)
-        if limits.kind == ALL:
-            ways[find] = subsets(node.size - node.depth, limits.max_size - node.depth)
     return Finds(offsets, items, counts, bests, ways)

@@ -5,7 +5,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS
-from ..lattice.levels import ALL, Limits
+from ..lattice.levels import ALL, Limits, subsets
 from ..lattice.pairs import PairCounts, pair_place
 from ..rows import copy_run
 from .stand import (
@@ -21,6 +21,8 @@ from .stand import (
     bud_shoot,
     close_group,
 )
+
+_MOST_WAYS = 2**34  # More than any memory holds, and few enough to add up.
 
 
 @kernel
@@ -69,14 +71,14 @@ def sprout(stand: Stand, first: int, pairs: PairCounts, limits: Limits) -> None:
 
 
 @kernel
-def settle(stand: Stand, first: int, first_shoot: int, threshold: int) -> None:
+def settle(stand: Stand, first: int, first_shoot: int, limits: Limits) -> None:
     """Give the sprouted nodes their itemsets, and make buds of the new shoots that are frequent.
 
     Siblings bud by falling count, so that the rarest are tried with the most others.
     """
     nodes, shoots, codes, used = stand.nodes, stand.shoots, stand.codes, stand.used
     frequent = np.empty(used[SHOOTS] - first_shoot + 1, np.int64)
-    shoot, end = first_shoot, used[NODES]
+    shoot, end, threshold = first_shoot, used[NODES], limits.threshold
     while shoot < used[SHOOTS] and shoots.owners[shoot] < first:  # These had been waiting.
         if shoots.counts[shoot] >= threshold:
             bud_shoot(stand, shoot)
@@ -98,8 +100,16 @@ def settle(stand: Stand, first: int, first_shoot: int, threshold: int) -> None:
                 frequent[at] = shoot
             shoot += 1
         node.start, node.size, used[CODES] = used[CODES], filled - used[CODES], filled
+        stand.ways[owner] = _ways(node.depth, node.size, limits)
         for each in range(found):
             bud_shoot(stand, frequent[each])
+
+
+@helper
+def _ways(depth: int, size: int, limits: Limits) -> int:
+    if limits.kind != ALL or depth > limits.max_size:
+        return size <= limits.max_size
+    return int(min(subsets(size - depth, limits.max_size - depth), _MOST_WAYS))
 
 
 @helper

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Bytes, Int32s, Int64s
+from ...gpu_kernels.arrays import Bytes, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
 from ...gpu_kernels.jit import helper
 
@@ -46,7 +46,6 @@ class Shoots(NamedTuple):
     prefixes: Int32s
     starts: Int64s
     slots: Int32s
-    wanted: Bools
     counts: Int64s
     owners: Int32s
     states: Bytes
@@ -54,7 +53,7 @@ class Shoots(NamedTuple):
     def between(self, first: int, end: int) -> Extensions:
         """A run of groups."""
         prefixes, starts = self.prefixes[first:end], self.starts[first : end + 1]
-        return Extensions(prefixes, starts, self.slots, self.wanted)
+        return Extensions(prefixes, starts, self.slots)
 
 
 class Stand(NamedTuple):
@@ -62,7 +61,8 @@ class Stand(NamedTuple):
 
     nodes: Any
     counts: Int64s
-    """By node."""
+    ways: Int64s
+    """How many itemsets within `max-size` each node stands for, or a number past any budget."""
     shoots: Shoots
     waiting: Any
     codes: Int32s
@@ -72,18 +72,18 @@ class Stand(NamedTuple):
 
 def bare_stand() -> Stand:
     """The trunk alone."""
-    columns = (np.zeros(0, kind) for kind in (np.int32, np.bool_, np.int64, np.int32, np.uint8))
+    columns = (np.zeros(0, kind) for kind in (np.int32, np.int64, np.int32, np.uint8))
     shoots = Shoots(np.zeros((0, 2), np.int32), np.zeros(1, np.int64), *columns)
     used = np.zeros(DEEPEST + 1, np.int64)
     used[NODES] = 1
-    trunk = np.zeros(1, NODE), np.zeros(1, np.int64)
+    trunk = np.zeros(1, NODE), np.zeros(1, np.int64), np.zeros(1, np.int64)
     return Stand(*trunk, shoots, np.zeros(0, WAITER), np.zeros(0, np.int32), used)
 
 
 def memory_of(used: Sequence[int]) -> int:
     """Room that was never written to takes none."""
     nodes, groups, shoots, waiting, codes, deepest = used
-    return 44 * nodes + (8 + 4 * deepest) * groups + 18 * shoots + 12 * waiting + 4 * codes
+    return 52 * nodes + (8 + 4 * deepest) * groups + 17 * shoots + 12 * waiting + 4 * codes
 
 
 def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
@@ -102,6 +102,7 @@ def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
     return Stand(
         lengthened(stand.nodes, *nodes),
         lengthened(stand.counts, *nodes),
+        lengthened(stand.ways, *nodes),
         Shoots(prefixes, starts, *[lengthened(column, *shoots) for column in columns]),
         lengthened(stand.waiting, *waiting),
         lengthened(stand.codes, *codes),
@@ -142,7 +143,7 @@ def bud_shoot(stand: Stand, shoot: int) -> None:
 def add_shoot(stand: Stand, owner: int, slot: int) -> None:
     shoots, new = stand.shoots, np.uint64(stand.used[SHOOTS])
     shoots.slots[new], shoots.owners[new], shoots.counts[new] = slot, owner, 0
-    shoots.wanted[new], shoots.states[new] = True, BORDER
+    shoots.states[new] = BORDER
     stand.used[SHOOTS] += 1
 
 

@@ -23,7 +23,7 @@ Block = TypeVar("Block", bound=Hashable)
 
 # Following a new item takes a pass over every block, so those near the threshold come along.
 _NEAR = 0.8
-_SPARE_SLOTS, _SPARE_WORDS = 1.5, 1.25  # When the room runs out, the table is built again.
+_SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
 _WORTH_MERGING = 4  # Rows that become one, on average.
 _LONGEST_FALLOW = 64
 _MOST_SLOTS = 6000  # Past this, scanning the pair counts costs more than searching from nothing.
@@ -61,7 +61,7 @@ class Tracker(Generic[Block]):
     @property
     def memory(self) -> int:
         forest = self._forest.memory if self._forest else 0
-        return self._counts.nbytes + forest + (self._table.shape.memory if self._table else 0)
+        return self._counts.nbytes + forest + (self._table.memory if self._table else 0)
 
     def mark_used(self, used: Bools) -> None:
         """Mark the ids whose names it has sorted, and which must therefore keep them."""
@@ -136,14 +136,14 @@ class Tracker(Generic[Block]):
 
     def count(self, extensions: Extensions) -> Int64s:
         """The counts of any itemsets, given by item id, none of them a required one."""
-        prefixes, starts, items, wanted = extensions
+        prefixes, starts, items = extensions
         needed = np.zeros(len(self._counts), np.bool_)
         needed[prefixes[prefixes != NO_ITEM]] = needed[items] = True
         table = self._follow(self._marked(needed), table_bytes=None)
         assert table
         slots = np.where(prefixes == NO_ITEM, prefixes, table.slots[prefixes])
         counts = np.zeros(len(items), np.int64)
-        table.columns.count(Extensions(slots, starts, table.slots[items], wanted), counts)
+        table.columns.count(Extensions(slots, starts, table.slots[items]), counts)
         return counts
 
     def item_counts(self) -> Int64s:
@@ -163,7 +163,9 @@ class Tracker(Generic[Block]):
             else:
                 del self._words[block]
             if self._table:
-                read[block] = rows.merged_on(self._table.items) if self._merged else rows
+                read[block] = (
+                    rows.merged_on(self._table.items) if self._merged and sign > 0 else rows
+                )
         return read
 
     def _rows(self, block: Block) -> Rows:
@@ -188,7 +190,7 @@ class Tracker(Generic[Block]):
                     self._alphabet.extend(new, self._vocabulary.names)
                 return table
             if table_bytes is None and table.shape.paired:  # Searches go on, so keep their items.
-                return self._build(np.union1d(items, table.items), table.shape.memory * 4) or (
+                return self._build(np.union1d(items, table.items), table.memory * 4) or (
                     self._build(items, None)
                 )
         return self._build(items, table_bytes)
@@ -197,17 +199,19 @@ class Tracker(Generic[Block]):
         self._table = self._forest = None
         items = self._by_count(items)
         parts: Parts = self._parts()
-        slots = max(min(int(_SPARE_SLOTS * len(items)) + 16, _MOST_SLOTS), len(items) * 11 // 10)
+        slots = len(items) * 11 // 10 + 16
         words = sum(self._words.values())
         self._merged = self._worth_merging(items)
         if self._merged:  # More items would tell merged rows apart, so there is no room for any.
             parts = [(block, rows.merged_on(items)) for block, rows in parts]
             slots, words = len(items), sum(words_for(rows.size) + 1 for _, rows in parts)
         shape = Shape(self._counts[items], self.total, int(_SPARE_WORDS * words), self._weighted)
-        shape.slots = slots
+        shape.slots, shape.dense = slots, shape.dense or self._merged
         shape.paired = table_bytes is not None
         if table_bytes is not None and (shape.slots > _MOST_SLOTS or shape.memory > table_bytes):
             return None
+        if not self._merged:
+            shape.widen(min(_SPARE_SLOTS * slots, _MOST_SLOTS), table_bytes or 2 * shape.memory)
         universe = self._vocabulary.universe
         self._table = Table(parts, items, universe, shape, self._make_columns)
         self._alphabet = Alphabet()

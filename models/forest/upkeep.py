@@ -51,7 +51,7 @@ def survey(stand: Stand, roots: Roots, pairs: PairCounts, threshold: int) -> int
 @kernel
 def review(stand: Stand, roots: Roots, pairs: PairCounts, threshold: int) -> None:
     """Give the nodes their counts, and add the buds and the shoots that are due."""
-    nodes, counts, shoots, _, _, used = stand
+    nodes, counts, shoots, used = stand.nodes, stand.counts, stand.shoots, stand.used
     for each in range(1, used[NODES]):
         depth, source = nodes[each].depth, nodes[each].source
         if counts[each] != FELLED and depth > 2:
@@ -63,7 +63,6 @@ def review(stand: Stand, roots: Roots, pairs: PairCounts, threshold: int) -> Non
     for shoot in range(used[SHOOTS]):
         state, count, owner = shoots.states[shoot], shoots.counts[shoot], shoots.owners[shoot]
         whole = counts[np.uint32(owner)]
-        shoots.wanted[shoot] = whole != FELLED
         due = (state == BORDER) & (count >= threshold) | (state == PERFECT) & (count != whole)
         if due & (whole >= threshold):
             if state == BORDER:

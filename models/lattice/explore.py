@@ -52,10 +52,7 @@ def _counted(table: Table, nodes: Nodes, choices: Choices, limits: Limits) -> Ca
     starts, slots, counts = candidates
     if nodes.paths.shape[1] > 1 and len(slots):
         counts.fill(0)
-        wanted = np.ones(len(slots), np.bool_)
-        table.columns.count(
-            Extensions(nodes.paths[: len(starts) - 1], starts, slots, wanted), counts
-        )
+        table.columns.count(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
     return candidates
 
 

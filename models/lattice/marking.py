@@ -11,9 +11,10 @@ from ...gpu_kernels.arrays import Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import WORD
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS, higher, load, lower, repeated, store
-from ..rows import DROPPED, Rows, batch_end, batch_room, find_owners, weight_of
+from ..rows import DROPPED, Rows, weight_of
 from .pairs import PairCounts, pair_row
 
+_BATCH = 2**11  # Items at a time, so that the working arrays stay in the nearest cache.
 _PLACES = 2**10  # Pairs that are listed before they are added to.
 
 
@@ -27,12 +28,11 @@ class Marks(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    """The slots that some rows hold, each with its row, and room for listing their pairs."""
+    """The slots that the rows from `first` on hold, and room for listing their pairs."""
 
-    held: Int32s
-    owners: Int32s
+    first: int
     starts: Int32s
-    """By row."""
+    held: Int32s
     pair_rows: Int32s
     places: Int32s
     payers: Int32s
@@ -40,15 +40,21 @@ class _Batch(NamedTuple):
 
 @kernel
 def mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
-    """Set the rows' bits, and add `sign` times their weights to their pairs."""
+    """Set the rows' bits, and add `sign` times their weights to their pairs.
+
+    Which items have slots is hard to predict, so a batch's are first picked without a branch.
+    """
     offsets, items, weights = rows
-    columns, words, pairs = marks
-    room = batch_room(offsets)
-    held, owners, before, starts, pair_rows = np.empty((5, room), np.int32)
-    places, payers = np.empty((2, 2 * room if len(pairs) else 0), np.int32)
+    room = _BATCH
+    for row in range(len(offsets) - 1):
+        room = max(room, offsets[row + 1] - offsets[row])
+    held, before, starts, pair_rows = np.empty((4, room + LINE_ITEMS), np.int32)
+    places, payers = np.empty((2, _PLACES + 2 * LINE_ITEMS), np.int32)
     first = 0
     while first < len(offsets) - 1:
-        end, start, size = batch_end(offsets, first, room), offsets[first], 0
+        end, start, size = first + 1, offsets[first], 0
+        while end < min(len(offsets) - 1, first + room) and offsets[end + 1] - start <= room:
+            end += 1
         for place, item in enumerate(items[start : offsets[end]]):
             slot = slots[np.uint32(item)]
             held[np.uint64(size)], before[place] = slot, size
@@ -56,12 +62,13 @@ def mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
         before[offsets[end] - start] = size
         for row in range(end - first + 1):
             starts[row] = before[np.uint64(offsets[np.uint64(first + row)] - start)]
-        find_owners(starts, 0, end - first, owners)
-        for each in range(size):
-            _set_bit(columns, held[each], words, first + owners[each])
-        if len(pairs):
-            batch = _Batch(held[:size], owners, starts, pair_rows, places, payers)
-            _add_pairs(batch, weights, first, sign, pairs)
+        batch = _Batch(first, starts[: end - first + 1], held, pair_rows, places, payers)
+        if len(marks.pairs):
+            _mark_with_pairs(batch, weights, sign, marks)
+        else:
+            for row in range(end - first):
+                for each in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                    _set_bit(marks.columns, held[each], marks.words, first + row)
         first = end
 
 
@@ -84,31 +91,36 @@ def mark_new(rows: Rows, first: int, slots: Int32s, marks: Marks) -> None:
 
 
 @helper
-def _add_pairs(
-    batch: _Batch, weights: Int64s | None, first: int, sign: int, pairs: PairCounts
-) -> None:
+def _mark_with_pairs(batch: _Batch, weights: Int64s | None, sign: int, marks: Marks) -> None:
     """Places are listed a line at a time and added to afterwards, so that cache misses overlap."""
-    held, owners, starts, pair_rows, places, payers = batch
-    for each in range(len(held)):
+    first, starts, held, pair_rows, places, payers = batch
+    for each in range(starts[-1]):
         pair_rows[each] = pair_row(held[each])
     size = 0
-    for each in range(len(held)):
-        slot, own_row = repeated(held[each]), repeated(pair_rows[each])
-        other = np.int64(starts[np.uint32(owners[each])])
-        while True:
-            rows = higher(own_row, load(pair_rows, other))
-            store(places, size, rows + lower(slot, load(held, other)))
-            if weights is not None:
-                store(payers, size, repeated(owners[each]))
-            size += min(each - other, LINE_ITEMS)
-            other += LINE_ITEMS
-            if other >= each:
-                break
-        if size >= _PLACES or each == len(held) - 1:
-            for place in range(size):
-                weight = weight_of(weights, np.uint64(first + payers[place]))
-                pairs[np.uint32(places[place])] += sign * weight
-            size = 0
+    for row in range(len(starts) - 1):
+        end = np.uint64(starts[row + 1])
+        for start in range(starts[row], starts[row + 1], LINE_ITEMS):
+            others, other_rows = load(held, start), load(pair_rows, start)
+            for each in range(np.uint64(start), end):
+                _set_bit(marks.columns, held[each], marks.words, first + row)
+                pair = higher(other_rows, repeated(pair_rows[each]))
+                store(places, size, pair + lower(others, repeated(held[each])))
+                if weights is not None:
+                    store(payers, size, repeated(np.int32(first + row)))
+                size += min(np.int64(each) - start, LINE_ITEMS)
+                if size >= _PLACES:
+                    size = _add_pairs(batch, size, weights, sign, marks.pairs)
+    _add_pairs(batch, size, weights, sign, marks.pairs)
+
+
+@helper
+def _add_pairs(
+    batch: _Batch, size: int, weights: Int64s | None, sign: int, pairs: PairCounts
+) -> int:
+    for each in range(size):
+        weight = weight_of(weights, np.uint32(batch.payers[each]))
+        pairs[np.uint32(batch.places[each])] += sign * weight
+    return 0
 
 
 @helper

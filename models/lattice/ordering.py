@@ -1,10 +1,12 @@
-"""Putting itemsets in a report's order, with numpy's vector sort of plain integers."""
+"""Putting itemsets in a report's order, by sorting plain integers."""
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int64s
 from ...gpu_kernels.jit import kernel
 from ..rows import Rows
+
+_SPREAD, _FREE_SPREAD = 8, 2**13  # Values for each count, and in any case, that are cheap to pass.
 
 
 def by_falling_count(counts: Int64s | Floats) -> Int64s:
@@ -14,12 +16,34 @@ def by_falling_count(counts: Int64s | Floats) -> Int64s:
     one integer, the low half of the counts is sorted first, and then the high.
     """
     whole, bits = counts.view(np.int64), len(counts).bit_length()
-    if int(whole.max(initial=0)).bit_length() + bits > 63:
+    order, highest = _deal(whole)
+    if len(order) == len(whole):
+        return order
+    if highest.bit_length() + bits > 63:
         order = by_falling_count(whole & 2**32 - 1)
         return order[by_falling_count(whole[order] >> 32)]
     keys = np.arange(len(whole)) - (whole << bits)
     keys.sort()
     return keys & (1 << bits) - 1
+
+
+@kernel
+def _deal(counts: Int64s) -> tuple[Int64s, int]:
+    """The order by a counting sort, or none if the counts lie too far apart. And the highest."""
+    lowest, highest = 2**63 - 1, 0
+    for each in range(len(counts)):
+        lowest, highest = min(lowest, counts[each]), max(highest, counts[each])
+    if not 0 <= highest - lowest < _SPREAD * len(counts) + _FREE_SPREAD:
+        return np.empty(0, np.int64), highest
+    ends, order, end = np.zeros(highest - lowest + 1, np.int32), np.empty(len(counts), np.int64), 0
+    for count in counts:
+        ends[np.uint64(highest - count)] += 1
+    for rank in range(len(ends)):
+        ends[rank], end = end, end + ends[rank]
+    for each, count in enumerate(counts):
+        order[np.uint32(ends[np.uint64(highest - count)])] = each
+        ends[np.uint64(highest - count)] += 1
+    return order, highest
 
 
 def break_ties(order: Int64s, counts: Int64s | Floats, itemsets: Rows, alphabet: int) -> None:

@@ -1,5 +1,6 @@
 """The bitmap and the pair counts of a changing list of blocks."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
@@ -39,8 +40,15 @@ class Shape:
 
     @property
     def memory(self) -> int:
-        pair_bytes = 8 if self.weighted else 4
-        return pair_bytes * self.pairs + 8 * self.words * (self.slots + WORD * self.weighted)
+        return self.memory_for(self.slots)
+
+    def memory_for(self, slots: int) -> int:
+        pair_bytes = self.paired * (8 if self.weighted else 4)
+        return pair_bytes * pair_row(slots) + 8 * self.words * (slots + WORD * self.weighted)
+
+    def widen(self, slots: int, memory: int) -> None:
+        """Make room for up to so many slots, as far as they fit in that memory."""
+        self.slots += bisect_right(range(self.slots + 1, slots + 1), memory, key=self.memory_for)
 
 
 class Table:
@@ -74,6 +82,11 @@ class Table:
         self.columns = make_columns(Bitmap(columns, self._width, self._weights))
         self._count_new_pairs(0)
 
+    @property
+    def memory(self) -> int:
+        """Slots that were never written to take none."""
+        return self.shape.memory_for(len(self.items))
+
     def cover(self, universe: int) -> None:
         """Get ready for rows with any ids below `universe`."""
         if (missing := universe - len(self.slots)) > 0:
@@ -85,7 +98,14 @@ class Table:
         gained, lost = sum(words_for(rows.size) for rows in entering.values()), sum(map(len, freed))
         if gained > len(self._free) + lost:
             return None
-        change = self._mark_change(entering.values(), leaving.values(), whole_lines(gained), lost)
+        added = whole_lines(gained)
+        columns = blank_columns(len(self.items), added + lost)
+        change = Bitmap(columns, added, self._blank_weights(columns.shape[1]))
+        self._mark_all(entering.values(), 1, change, 0)
+        if len(self._row_pairs):
+            self._mark_all(leaving.values(), -1, change, added)
+        elif lost:
+            self._read_back(np.concatenate(freed), change)
 
         for block in leaving:
             del self._words[block]
@@ -125,19 +145,19 @@ class Table:
         _spread(rows, 1, words, self._weights)
         return words
 
-    def _mark_change(
-        self, entering: Iterable[Rows], leaving: Iterable[Rows], added: int, lost: int
-    ) -> Bitmap:
-        columns = blank_columns(len(self.items), added + lost)
-        width = columns.shape[1]
-        weights = self._blank_weights(width)
-        for sign, start, parts in (1, 0, entering), (-1, added, leaving):
-            for rows in parts:
-                words = np.arange(start, start + words_for(rows.size))
-                mark(rows, sign, self.slots, Marks(columns, words, self._row_pairs))
-                _spread(rows, sign, words, weights)
-                start += len(words)
-        return Bitmap(columns, added, weights)
+    def _mark_all(self, parts: Iterable[Rows], sign: int, change: Bitmap, start: int) -> None:
+        for rows in parts:
+            words = np.arange(start, start + words_for(rows.size))
+            mark(rows, sign, self.slots, Marks(change.columns, words, self._row_pairs))
+            _spread(rows, sign, words, change.weights)
+            start += len(words)
+
+    def _read_back(self, words: Int64s, change: Bitmap) -> None:
+        """Where no pairs are counted row by row, leaving rows need not be marked again."""
+        self.columns.read(words, change.columns, change.added)
+        if self._weights is not None and change.weights is not None:
+            lost = self._weights.reshape(-1, WORD)[words]
+            change.weights.reshape(-1, WORD)[change.added :][: len(words)] = -lost
 
     def _count_new_pairs(self, first: int) -> None:
         if self.shape.dense and self.shape.paired:
@@ -152,7 +172,7 @@ class Table:
         starts = np.concatenate(([0], np.cumsum(slots)))
         others = (np.arange(starts[-1]) - np.repeat(starts[:-1], slots)).astype(np.int32)
         prefixes = slots.astype(np.int32).reshape(-1, 1)
-        return Extensions(prefixes, starts, others, np.ones(len(others), np.bool_))
+        return Extensions(prefixes, starts, others)
 
 
 def _spread(rows: Rows, sign: int, words: Int64s, weights: Int64s | None) -> None:

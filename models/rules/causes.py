@@ -175,5 +175,5 @@ class _Search:
     ) -> Int64s:
         """The count of `prefixes[owners[j]]` and `added[j]`, for rising owners."""
         starts = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners))
-        prefixes, wanted = self._ids[prefixes[owners[starts[:-1]]]], np.ones(len(added), np.bool_)
-        return tracker.count(Extensions(prefixes, starts, self._ids[added], wanted))
+        prefixes = self._ids[prefixes[owners[starts[:-1]]]]
+        return tracker.count(Extensions(prefixes, starts, self._ids[added]))

@@ -99,6 +99,10 @@ class _GuardedColumns:
         with self._guard():
             self._columns.write(first_item, words, bits)
 
+    def read(self, words: Int64s, bits: Words, first_word: int) -> None:
+        with self._guard():
+            self._columns.read(words, bits, first_word)
+
     def count(self, extensions: Extensions, counts: Int64s) -> None:
         with self._guard():
             self._columns.count(extensions, counts)

@@ -56,14 +56,24 @@ def _search(
     min_count: int,
 ) -> Finds:
     census = take_census(rows, vocabulary.universe)
-    frequent = np.flatnonzero(census.counts >= min_count)
+    frequent = (census.counts >= min_count).nonzero()[0]
     if not len(frequent):
         return NO_FINDS
-    counts, ids = census.counts[frequent], census.ids_of(frequent)
+    counts = census.counts[frequent]
     plan = _plan(settings, rows.size, counts, min_count, number)
-    order = np.lexsort((vocabulary.hashes[ids], -counts))[: plan.items]
-    genes, supports = device.search(_columns(census, frequent[order]), counts[order], plan)
-    return Finds(np.append(ids[order], np.int32(NO_ITEM))[genes], supports)  # Padding is index -1.
+    searched = _commonest(census, frequent[counts >= np.sort(counts)[-plan.items]], vocabulary)
+    searched = searched[: plan.items]
+    genes, supports = device.search(_columns(census, searched), census.counts[searched], plan)
+    by_gene = np.full(len(searched) + 1, NO_ITEM, np.int32)  # Padding is index -1.
+    by_gene[:-1] = census.ids_of(searched)
+    return Finds(by_gene[genes], supports)
+
+
+def _commonest(census: Census, items: Int64s, vocabulary: Vocabulary) -> Int64s:
+    """By falling count and then by name, since ids must decide nothing."""
+    names = map(vocabulary.names.__getitem__, census.ids_of(items).tolist())
+    ranked = sorted(zip((-census.counts[items]).tolist(), names, items.tolist(), strict=True))
+    return np.array([item for _, _, item in ranked])
 
 
 def _threshold(settings: MiningSettings, transactions: int) -> int:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
 from ...gpu_kernels.genetic.state import Finds
-from ..blocks import BLOCK_BYTES, Piece
+from ..blocks import BLOCK_BYTES, Piece, rows_in, up_to
 from ..changes.change import Change
 from ..changes.watch import Watch, Watcher
 from ..forest.tracker import Tracker
@@ -23,7 +23,6 @@ from .verification import verify
 
 _ROWS = attrgetter("rows")
 _WORTH_EVOLVING = 2**12  # Items in a sub-window, for changes alone to call for a search.
-_LEAST_TAIL = 1024
 _MOST_CANDIDATES = 256
 _NO_CANDIDATES = NO_ITEMS.reshape(0, 1)
 
@@ -93,9 +92,9 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         if slide in self.pieces:
             self.pieces[slide] = [_joined(self.pieces[slide])]
         changes = self._changes(slide) if self.context.settings.changes else ()
-        for expired in [each for each in self.pieces if each < oldest]:
-            del self.pieces[expired]
-        outcome = self._mine(moment, [each for each in self._all_pieces() if each.slide <= slide])
+        while self.pieces and (first := min(self.pieces)) < oldest:
+            del self.pieces[first]
+        outcome = self._mine(moment, up_to(slide, self._all_pieces()))
         self.progress.awake = outcome.total > 0
         if not (outcome.total and self.context.settings.changes):
             self.progress.watch = None
@@ -110,14 +109,16 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         for newest in self.pieces.get(slide, ()):
             if len(newest.rows.items) >= _WORTH_EVOLVING:
                 exact = self.context.settings.search == "exact"
-                finds = self._finds[newest] = self._evolve(_tail(newest) if exact else newest)
+                finds = self._finds[newest] = self._evolve(
+                    _tail(newest, 4, 1024) if exact else newest
+                )
                 return _combinations(finds)[:_MOST_CANDIDATES]
         return _NO_CANDIDATES
 
     def _mine(self, moment: Moment, pieces: Sequence[SubWindow]) -> Outcome:
         step, oldest = self.context.step, moment.slide - self.context.slides + 1
-        window = [piece for piece in pieces if piece.slide >= oldest]
-        total = sum([piece.size for piece in window])
+        window = pieces[len(up_to(oldest - 1, pieces)) :]
+        total = rows_in(window)
         query = Query.of(self.context.settings, total)
         try:
             listing = self._search(moment, window, query)
@@ -149,7 +150,9 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         # What goes together in the newest sub-window is what the window will soon have to count.
         rising = NO_ITEMS
         if moment.final and window[-1].slide == moment.slide:
-            rising = _combinations(searched.get(window[-1]) or self._evolve(window[-1]))
+            rising = _combinations(
+                searched.get(window[-1]) or self._evolve(_tail(window[-1], 16, 256))
+            )
         return self._track(window, context.required).search(query, rising)
 
     def _evolve(self, sub_window: SubWindow) -> Finds:
@@ -159,7 +162,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         )
 
     def _worth_tracking(self, window: Sequence[SubWindow]) -> bool:
-        items = sum([len(piece.rows.items) for piece in window])
+        items = (len(piece.rows.items) for piece in window)
         return self.context.slides > 1 and self.context.worth_tracking(items)
 
     def _track(self, window: Sequence[SubWindow], required: Int32s) -> Tracker[SubWindow]:
@@ -171,10 +174,10 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         return tracker
 
 
-def _tail(sub_window: SubWindow) -> SubWindow:
-    """Its last quarter, which shows what is new as well as the whole does, unless it is small."""
+def _tail(sub_window: SubWindow, parts: int, least: int) -> SubWindow:
+    """The last of so many parts, or `least` rows: that shows what is new as well as the whole."""
     size = sub_window.size
-    rows = sub_window.rows.between(max(size - max(size // 4, _LEAST_TAIL), 0), size)
+    rows = sub_window.rows.between(max(size - max(size // parts, least), 0), size)
     return SubWindow(sub_window.slide, rows.size, sub_window.newest, rows)
 
 

@@ -20,8 +20,8 @@ _CELLS = 2**22  # Itemsets times items that are tried at once.
 
 def _count_itemsets(tracker: Tracker[Any], itemsets: Int32s) -> Int64s:
     """The count of each row of ids, padded at its end with `NO_ITEM`."""
-    starts, wanted = np.arange(len(itemsets) + 1), np.ones(len(itemsets), np.bool_)
-    return tracker.count(Extensions(itemsets[:, 1:].copy(), starts, itemsets[:, 0].copy(), wanted))
+    starts = np.arange(len(itemsets) + 1)
+    return tracker.count(Extensions(itemsets[:, 1:].copy(), starts, itemsets[:, 0].copy()))
 
 
 def verify(
@@ -82,5 +82,5 @@ def _extend(tracker: Tracker[Any], itemsets: Int32s, items: Int32s, chosen: Bool
     """The count of each itemset with each item, and zero where that pair is not chosen."""
     starts, added = np.append(0, np.cumsum(chosen.sum(axis=1))), items[chosen.nonzero()[1]]
     counts = np.zeros(chosen.shape, np.int64)
-    counts[chosen] = tracker.count(Extensions(itemsets, starts, added, np.ones(len(added), bool)))
+    counts[chosen] = tracker.count(Extensions(itemsets, starts, added))
     return counts

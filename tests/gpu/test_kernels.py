@@ -66,6 +66,14 @@ def test_leaving_rows_count_negatively_for_any_number_of_itemsets(groups, width)
     assert counts.tolist() == counts_of(extensions, *np.split(matrix, [LINE * WORD])).tolist()
 
 
+@pytest.mark.parametrize("kind", [HostColumns, DeviceColumns])
+@pytest.mark.parametrize("words", [[], [15, 0, 7]])
+def test_words_are_read_back_as_they_are(kind, words):
+    columns, bits = columns_of(random_matrix(3, 1000, 6)), np.zeros((4, 8), np.uint64)
+    kind(Bitmap(columns, 16)).read(np.array(words, np.int64), bits, 2)
+    assert bits.tolist() == np.pad(columns[:4, words], ((0, 0), (2, 6 - len(words)))).tolist()
+
+
 def test_written_words_replace_the_old_as_on_the_cpu():
     matrix, extensions = random_matrix(3, 1000, 6), random_extensions(4, 6, 5, 2)
     twins = [kind(Bitmap(columns_of(matrix), 16)) for kind in (HostColumns, DeviceColumns)]
