@@ -1,6 +1,6 @@
 """Support counting on the CPU: AND and popcount, over the lines that a prefix occupies."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -156,18 +156,24 @@ def _overlap(column: Words, holders: Holders, low: np.uint64, high: np.uint64, a
 def _weigh(
     column: Words, holders: Holders, low: np.uint64, high: np.uint64, weights: Int64s
 ) -> int:
-    tally = zeros()
+    even = odd = zeros()
     for line in range(low, high):
-        place = holders.places[line]
-        left = nonzero(load(holders.words, np.int64(line) * LINE) & load(column, place))
+        own, place = np.int64(line) * LINE, holders.places[line]
+        left = nonzero(load(holders.words, own) & load(column, place))
         while left:
             step, left = lowest_bit(left), left & (left - np.uint64(1))
-            bits = (
-                holders.words[np.uint64(np.int64(line) * LINE + step)]
-                & column[np.uint64(place + step)]
-            )
-            for bit in range(0, WORD, LINE):
-                part = load(weights, (place + step) * WORD + bit)
-                tally = tally + chosen(part, bits >> np.uint64(bit))
-    weight: int = total(tally)
+            bits = holders.words[np.uint64(own + step)] & column[np.uint64(place + step)]
+            first = (place + step) * WORD
+            even = even + _weigh_half(weights, first, bits)
+            odd = odd + _weigh_half(weights, first + WORD // 2, bits >> np.uint64(WORD // 2))
+    weight: int = total(even + odd)
     return weight
+
+
+@helper
+def _weigh_half(weights: Int64s, first: int, bits: np.uint64) -> Any:
+    """Summed apart from the tally, so that the additions of many words overlap."""
+    tally = zeros()
+    for bit in range(0, WORD // 2, LINE):
+        tally = tally + chosen(load(weights, first + bit), bits >> np.uint64(bit))
+    return tally

@@ -82,15 +82,15 @@ class Vocabulary:
 
     def learn(self, names: Sequence[str]) -> Int32s:
         """The ids of these names, giving one to each that has none."""
-        ids = np.fromiter(map(self._ids.get, names, repeat(_UNKNOWN)), np.int32, len(names))
-        if places := (ids == _UNKNOWN).nonzero()[0].tolist():
-            unknown = list(map(names.__getitem__, places))
-            new = [*filterfalse(self._excluded.match, unknown)] if self._excluded else unknown
-            given = self._add([*dict.fromkeys(new)])
-            if len(given) < len(unknown):
-                given = list(map(self._ids.get, unknown, repeat(DROPPED)))
-            ids[places] = given
-        return ids
+        unknown = filterfalse(self._ids.__contains__, names)
+        new = [
+            *dict.fromkeys(
+                filterfalse(self._excluded.match, unknown) if self._excluded else unknown
+            )
+        ]
+        if len(ids := self._add(new)) == len(names):
+            return ids
+        return np.fromiter(map(self._ids.get, names, repeat(DROPPED)), np.int32, len(names))
 
     def keep_only(self, used: Bools) -> None:
         """Forget every name whose id is not marked."""
@@ -117,11 +117,11 @@ class Vocabulary:
         """What `memory` would be with the marked names alone."""
         return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
 
-    def _add(self, names: list[str]) -> list[int]:
+    def _add(self, names: list[str]) -> Int32s:
         ids = [self._free.pop() for _ in range(min(len(names), len(self._free)))]
         for reused, name in zip(ids, names, strict=False):
             self.names[reused] = name
-        start = self.universe
+        start, given = self.universe, np.array(ids, np.int32)
         self.names += names[len(ids) :]
         ids += range(start, self.universe)
         if self.universe > len(self._hashes):
@@ -133,7 +133,7 @@ class Vocabulary:
         self._ids.update(zip(names, ids, strict=True))
         self._unhashed += ids
         self.memory += _BYTES_PER_NAME * len(names) + sum(map(len, names))
-        return ids
+        return np.concatenate((given, np.arange(start, self.universe, dtype=np.int32)))
 
 
 @kernel

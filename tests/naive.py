@@ -41,6 +41,18 @@ def itemsets(baskets, min_count, kind="closed"):
     return sorted(counted, key=lambda pair: (-pair[1], pair[0]))
 
 
+def filtered(rows, least, kind, *, budget=10**6, max_size=99, min_size=1, include=(), top=None):
+    """The list and the threshold, by trying every threshold from the lowest."""
+
+    def listed(least, kind):
+        found = itemsets(rows, least, kind)
+        return [pair for pair in found if len(pair[0]) <= max_size and set(include) <= set(pair[0])]
+
+    while len(listed(least, "all" if kind == "all" else "closed")) > budget:
+        least += 1
+    return [pair for pair in listed(least, kind) if len(pair[0]) >= min_size][:top], least
+
+
 def min_count(min_support, total):
     return max(ceil(Fraction(str(min_support)) * total), 1)
 

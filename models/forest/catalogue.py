@@ -10,9 +10,8 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS
-from ..lattice.harvest import in_order
 from ..lattice.levels import Finds
-from ..lattice.ordering import by_falling_count
+from ..lattice.ordering import by_falling_count, in_order
 from ..lattice.query import Query
 from ..rows import copy_run
 from .stand import lengthened
@@ -45,11 +44,11 @@ class Catalogue:
         """Add the nodes, each of which is one of the finds."""
         self._held[nodes] = True
         order, alike = np.arange(len(nodes)), np.zeros(len(nodes), np.int64)
-        new, origins = in_order(finds, order, alike, query._replace(top=None), alphabet)
-        start, self._length = self._length, self._length + len(new.items)
+        new = in_order(finds, nodes, order, alike, query._replace(top=None), alphabet)
+        start, self._length = self._length, self._length + len(new.ranks)
         self._ranks = lengthened(self._ranks, start, self._length + LINE_ITEMS)
-        self._ranks[start : self._length] = new.items
-        self._entries = _merge(self._entries, self._ranks, start + new.offsets, nodes[origins])
+        self._ranks[start : self._length] = new.ranks
+        self._entries = _merge(self._entries, self._ranks, start + new.offsets, new.labels)
 
     def listing(
         self, listed: Bools, counts: Int64s | Floats, top: int | None

@@ -1,5 +1,7 @@
 """The frequent itemsets of a table and their border, kept while the table changes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
@@ -13,8 +15,8 @@ from ..lattice.query import Listing, Query
 from ..lattice.table import Table
 from .catalogue import Catalogue
 from .growth import room_to_grow, settle, sprout
-from .stand import GROUPS, NODES, TRUNK, WAITING, Stand, bare_stand, memory_of, with_room
-from .supersets import Supersets
+from .stand import CODES, GROUPS, NODES, TRUNK, WAITING, Stand, bare_stand, memory_of, with_room
+from .supersets import LINK_BYTES, Supersets
 from .upkeep import Roots, plant, review, survey
 
 _FEW = 4096  # Nodes that are never worth the trouble of shedding.
@@ -76,7 +78,7 @@ class Forest:
             self._sprout(first, int(used[GROUPS]), limits, query)
         nodes, groups, shoots, waiting = used[: WAITING + 1].tolist()
         due = survey(self._stand, roots, pairs, threshold)
-        _check(query, nodes + due, memory_of((due, 0, 0, 0, 0, 0)))
+        self._check(query, nodes + due, (due, 0, 0, 0, 2 * due, 0))
         review(self._reserve(due + nodes + shoots, waiting), roots, pairs, threshold)
         while used[NODES] > nodes or used[GROUPS] > groups:
             nodes, groups = self._sprout(nodes, groups, limits, query)
@@ -85,7 +87,7 @@ class Forest:
         """One round, for the buds and the groups from these on. Gives where the next begins."""
         used = self._stand.used
         wanted = (used + room_to_grow(self._stand, first, group, limits)).tolist()
-        _check(query, used[NODES], memory_of(wanted))
+        self._check(query, used[NODES], wanted)
         stand = self._stand = with_room(self._stand, wanted)
         sprout(stand, first, self._table.pairs, limits)
         nodes, groups = stand.used[: GROUPS + 1].tolist()
@@ -93,6 +95,11 @@ class Forest:
             self._table.columns.count(stand.shoots.between(group, groups), stand.shoots.counts)
         settle(stand, first, stand.shoots.starts[group], limits)
         return nodes, groups
+
+    def _check(self, query: Query, nodes: int, used: Sequence[int]) -> None:
+        links = LINK_BYTES * used[CODES] if self._supersets else 0
+        if nodes > 2 * query.budget + _FEW or memory_of(used) + links > query.table_bytes:
+            raise OvergrownError
 
     def _reserve(self, nodes: int, shoots: int) -> Stand:
         """Make room for more nodes, and for more shoots in groups of their own."""
@@ -106,7 +113,7 @@ class Forest:
         best = self._supersets.best(stand) if self._supersets else np.zeros(len(counts), np.int64)
         maximal = query.kind == "maximal"
         listed, frequent, ways = _choose(counts, stand.ways, best, query.threshold, maximal)
-        self.mostly_dead = len(counts) > 2 * frequent + _FEW
+        self.mostly_dead = len(counts) - self._planted > 2 * frequent + _FEW
         if frequent > _MOST_REPEATS * ways + _FEW:
             raise OvergrownError
         if ways > min(query.budget, _MOST_WAYS * frequent + _FEW):
@@ -130,11 +137,6 @@ class Forest:
         codes = 2 * self._alphabet.ranks
         common, codes = np.sort(codes[: self._required]), codes[self._required :]
         return _as_finds(self._stand, nodes, best, common, codes, limits)
-
-
-def _check(query: Query, nodes: int, memory: int) -> None:
-    if nodes > 2 * query.budget + _FEW or memory > query.table_bytes:
-        raise OvergrownError
 
 
 @kernel

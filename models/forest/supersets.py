@@ -15,6 +15,7 @@ from ...gpu_kernels.arrays import Int32s, Int64s, Words
 from ...gpu_kernels.jit import helper, kernel
 from .stand import NODES, Stand, lengthened
 
+LINK_BYTES = 32  # With its subset's mark and cell, if no other link has that.
 _KNOWN, _LINKS = range(2)  # The places in `_Links.used`.
 
 

@@ -26,7 +26,7 @@ _NEAR = 0.8
 _SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
 _WORTH_MERGING = 4  # Rows that become one, on average.
 _LONGEST_FALLOW = 64
-_MOST_SLOTS = 6000  # Past this, scanning the pair counts costs more than searching from nothing.
+_MOST_SLOTS = 16_000  # Past this, most of the pair counts would never be touched.
 
 
 class Tracker(Generic[Block]):
@@ -53,7 +53,6 @@ class Tracker(Generic[Block]):
         """The weight of the rows that it sees."""
         self._counts = np.zeros(0, np.int64)
         self._table: Table | None = None
-        self._merged = False
         self._alphabet = Alphabet()
         self._forest: Forest | None = None
         self._failures = self._fallow = 0  # Of forests in a row, and searches until the next.
@@ -162,10 +161,9 @@ class Tracker(Generic[Block]):
                 self._words[block] = words_for(rows.size)
             else:
                 del self._words[block]
-            if self._table:
-                read[block] = (
-                    rows.merged_on(self._table.items) if self._merged and sign > 0 else rows
-                )
+            if table := self._table:
+                merging = table.shape.merged and sign > 0
+                read[block] = rows.merged_on(table.items) if merging else rows
         return read
 
     def _rows(self, block: Block) -> Rows:
@@ -201,16 +199,16 @@ class Tracker(Generic[Block]):
         parts: Parts = self._parts()
         slots = len(items) * 11 // 10 + 16
         words = sum(self._words.values())
-        self._merged = self._worth_merging(items)
-        if self._merged:  # More items would tell merged rows apart, so there is no room for any.
+        merged = self._worth_merging(items)
+        if merged:  # More items would tell merged rows apart, so there is no room for any.
             parts = [(block, rows.merged_on(items)) for block, rows in parts]
             slots, words = len(items), sum(words_for(rows.size) + 1 for _, rows in parts)
         shape = Shape(self._counts[items], self.total, int(_SPARE_WORDS * words), self._weighted)
-        shape.slots, shape.dense = slots, shape.dense or self._merged
+        shape.slots, shape.merged = slots, merged
         shape.paired = table_bytes is not None
         if table_bytes is not None and (shape.slots > _MOST_SLOTS or shape.memory > table_bytes):
             return None
-        if not self._merged:
+        if not merged:
             shape.widen(min(_SPARE_SLOTS * slots, _MOST_SLOTS), table_bytes or 2 * shape.memory)
         universe = self._vocabulary.universe
         self._table = Table(parts, items, universe, shape, self._make_columns)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ...gpu_kernels.arrays import Int32s
 from ..rows import Rows, join_rows, take_runs
 from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits, subsets
-from .ordering import break_ties, by_falling_count
+from .ordering import by_falling_count, in_order
 from .query import Listing, Query
-from .spelling import spell_out
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
 
@@ -63,9 +62,10 @@ class Harvest:
         if query.kind == "maximal":
             chosen = (finds.best < self.limits.threshold).nonzero()[0]
         counts = query.shown(finds.counts)
-        order = chosen[by_falling_count(counts[chosen])]
-        itemsets, origins = in_order(finds, order, counts[order], query, len(names))
-        return Listing(names, *itemsets[:2], counts[origins], self.limits.threshold)
+        keys = counts.view(np.int64)
+        order = chosen[by_falling_count(keys[chosen])]
+        offsets, ranks, keys = in_order(finds, keys, order, keys[order], query, len(names))
+        return Listing(names, offsets, ranks, keys.view(counts.dtype), self.limits.threshold)
 
     def _joined(self) -> Finds:
         offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._finds])
@@ -81,24 +81,3 @@ class Harvest:
         runs = take_runs(finds.offsets, finds.codes, kept)
         self._finds = [Finds(*runs, finds.counts[kept], finds.best[kept], finds.ways[kept])]
         self._listed = self._finds[0].ways.sum()
-
-
-def in_order(
-    finds: Finds, order: Int64s, counts: Int64s | Floats, query: Query, alphabet: int
-) -> tuple[Rows, Int32s]:
-    """The itemsets to list, as ranks, and the find of each. `counts` are those of `order`."""
-    if (finds.codes & 1).any():
-        runs = np.concatenate(([0], (counts[1:] != counts[:-1]).nonzero()[0] + 1, [len(order)]))
-        itemsets, origins = spell_out(finds, order, runs, query.max_size)
-        if query.min_size == 1 and not query.top:
-            return itemsets, origins
-        order = np.arange(len(origins))
-    else:
-        itemsets, origins = (
-            Rows(finds.offsets, finds.codes >> 1),
-            np.arange(len(finds.counts), dtype="i4"),
-        )
-        break_ties(order, counts, itemsets, alphabet)
-    if query.min_size > 1:
-        order = order[np.diff(itemsets.offsets)[order] >= query.min_size]
-    return itemsets.take(order[: query.top]), origins[order[: query.top]]

@@ -2,27 +2,55 @@
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Floats, Int64s
+from ...gpu_kernels.arrays import Int64s
 from ...gpu_kernels.jit import kernel
-from ..rows import Rows
+from ..rows import take_runs
+from .levels import Finds
+from .query import Query
+from .spelling import Labelled, spell_out
 
+_FEW_WAYS = 3  # Below so many itemsets for each find, sorting them beats reading finds together.
 _SPREAD, _FREE_SPREAD = 8, 2**13  # Values for each count, and in any case, that are cheap to pass.
 
 
-def by_falling_count(counts: Int64s | Floats) -> Int64s:
-    """The order, with ties as they were. Counts are not negative.
+def in_order(
+    finds: Finds, labels: Int64s, order: Int64s, counts: Int64s, query: Query, alphabet: int
+) -> Labelled:
+    """The itemsets to list. `order` has the finds by falling count, and `counts` are theirs."""
+    if not (finds.codes & 1).any():
+        itemsets = Labelled(finds.offsets, finds.codes >> 1, labels)
+        _break_ties(order, counts, itemsets, alphabet)
+    elif finds.ways.sum() < _FEW_WAYS * len(order):
+        itemsets = spell_out(finds, labels, order, np.arange(len(order) + 1), query.max_size)
+        counts = counts.repeat(finds.ways[order].astype(np.int64))
+        order = np.arange(len(counts))
+        _break_ties(order, counts, itemsets, alphabet)
+    else:
+        runs = np.concatenate(([0], np.diff(counts).nonzero()[0] + 1, [len(order)]))
+        itemsets = spell_out(finds, labels, order, runs, query.max_size)
+        if query.min_size == 1 and not query.top:
+            return itemsets
+        order = np.arange(len(itemsets.labels))
+    if query.min_size > 1:
+        order = order[np.diff(itemsets.offsets)[order] >= query.min_size]
+    order = order[: query.top]
+    return Labelled(*take_runs(itemsets.offsets, itemsets.ranks, order), itemsets.labels[order])
+
+
+def by_falling_count(counts: Int64s) -> Int64s:
+    """The order, with ties as they were. Densities are given as their bits, which sort alike.
 
     Sorting them with their places packed in is much faster than argsort. Where both do not fit in
     one integer, the low half of the counts is sorted first, and then the high.
     """
-    whole, bits = counts.view(np.int64), len(counts).bit_length()
-    order, highest = _deal(whole)
-    if len(order) == len(whole):
+    bits = len(counts).bit_length()
+    order, highest = _deal(counts)
+    if len(order) == len(counts):
         return order
     if highest.bit_length() + bits > 63:
-        order = by_falling_count(whole & 2**32 - 1)
-        return order[by_falling_count(whole[order] >> 32)]
-    keys = np.arange(len(whole)) - (whole << bits)
+        order = by_falling_count(counts & 2**32 - 1)
+        return order[by_falling_count(counts[order] >> 32)]
+    keys = np.arange(len(counts)) - (counts << bits)
     keys.sort()
     return keys & (1 << bits) - 1
 
@@ -46,13 +74,13 @@ def _deal(counts: Int64s) -> tuple[Int64s, int]:
     return order, highest
 
 
-def break_ties(order: Int64s, counts: Int64s | Floats, itemsets: Rows, alphabet: int) -> None:
+def _break_ties(order: Int64s, counts: Int64s, itemsets: Labelled, alphabet: int) -> None:
     """Sort distinct itemsets by their codes, within each run of `order` whose counts are equal.
 
     Each round packs the run's number, the next few items and the place within the run into one
     integer, and leaves only what is still tied to the next.
     """
-    places, keys = np.arange(len(order)), counts.view(np.int64)
+    places, keys = np.arange(len(order)), counts
     bits, depth = alphabet.bit_length(), 0
     while True:
         places, runs, longest = _ties(places, keys)
@@ -86,7 +114,11 @@ def _ties(places: Int64s, keys: Int64s) -> tuple[Int64s, Int64s, int]:
 
 @kernel
 def _pack(
-    order: Int64s, places: Int64s, runs: Int64s, itemsets: Rows, layout: tuple[int, int, int, int]
+    order: Int64s,
+    places: Int64s,
+    runs: Int64s,
+    itemsets: Labelled,
+    layout: tuple[int, int, int, int],
 ) -> Int64s:
     """An itemset that has ended sorts first."""
     depth, fitting, bits, place_bits = layout

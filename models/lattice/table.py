@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from ...gpu_kernels.bitmap import WORD, Bitmap, Extensions, blank_columns, whole_lines, words_for
+from ...gpu_kernels.bitmap import (
+    LINE,
+    WORD,
+    Bitmap,
+    Extensions,
+    blank_columns,
+    whole_lines,
+    words_for,
+)
 from ...gpu_kernels.columns import Columns, HostColumns
 from ...gpu_kernels.counting import count_extensions
 from ..rows import DROPPED, Rows, numbering
@@ -17,22 +25,30 @@ from .pairs import PairCounts, pair_row
 MakeColumns = Callable[[Bitmap], Columns]
 Parts = Iterable[tuple[Hashable, Rows]]
 
-# Pairs are counted from the bitmap, and not row by row, while there are fewer slots than this
-# many times the slots in a row. A line's AND costs about what one pair of one row does.
-_DENSE_RATIO = 32
-_DENSE_RATIO_WEIGHTED = 4
+# What pair counting costs, in the time that it takes to count over one line of the bitmap.
+_PAIR_IN_BITMAP, _WEIGHTED_LINE, _PAIR_IN_ROW, _ROW = 8, 24, 1.5, 25
+_CACHED_PAIRS, _MISSED_PAIR = 2**20, 8  # In a larger triangle, each pair costs a cache miss.
 
 
 class Shape:
     """How large a table is to be, and how it counts pairs."""
 
     def __init__(self, counts: Int64s, total: int, words: int, weighted: bool) -> None:
-        ratio = _DENSE_RATIO_WEIGHTED if weighted else _DENSE_RATIO
-        self.dense = len(counts) * total < ratio * counts.sum(dtype=np.float64)
+        self._length = float(counts.sum(dtype=np.float64)) / max(total, 1)  # Of a row, in slots.
         self.slots = len(counts)
         self.words = words
         self.weighted = weighted
         self.paired = True
+        self.merged = False
+        """Whether rows that hold the same slots enter as one."""
+
+    def by_row(self, slots: int, words: int) -> bool:
+        """Whether the pairs in so many words are to be counted row by row, not from the bitmap."""
+        lines = words / LINE * (_WEIGHTED_LINE if self.weighted else 1)
+        pair = _PAIR_IN_ROW + min(pair_row(slots) / _CACHED_PAIRS, _MISSED_PAIR)
+        from_rows = words * WORD * (_ROW + pair * self._length**2 / 2)
+        from_bitmap = pair_row(slots) * (_PAIR_IN_BITMAP + lines)
+        return self.paired and not self.merged and from_rows < from_bitmap
 
     @property
     def pairs(self) -> int:
@@ -69,7 +85,7 @@ class Table:
         self.items = items
         self.slots = numbering(items, universe)
         self.pairs: PairCounts = np.zeros(shape.pairs + 1, np.int64 if shape.weighted else "i4")
-        self._row_pairs = self.pairs[: 0 if shape.dense or not shape.paired else None]
+        row_pairs = self._row_pairs(shape.words)
         self._width = whole_lines(shape.words)
         self._weights = self._blank_weights(self._width)
         self._free = np.arange(self._width)
@@ -78,9 +94,10 @@ class Table:
 
         columns = blank_columns(shape.slots, self._width)
         for block, rows in parts:
-            mark(rows, 1, self.slots, Marks(columns, self._place(block, rows), self._row_pairs))
+            mark(rows, 1, self.slots, Marks(columns, self._place(block, rows), row_pairs))
         self.columns = make_columns(Bitmap(columns, self._width, self._weights))
-        self._count_new_pairs(0)
+        if shape.paired and not len(row_pairs):
+            self._count_new_pairs(0)
 
     @property
     def memory(self) -> int:
@@ -101,9 +118,10 @@ class Table:
         added = whole_lines(gained)
         columns = blank_columns(len(self.items), added + lost)
         change = Bitmap(columns, added, self._blank_weights(columns.shape[1]))
-        self._mark_all(entering.values(), 1, change, 0)
-        if len(self._row_pairs):
-            self._mark_all(leaving.values(), -1, change, added)
+        row_pairs = self._row_pairs(gained + lost)
+        self._mark_all(entering.values(), 1, change, row_pairs)
+        if len(row_pairs):
+            self._mark_all(leaving.values(), -1, change, row_pairs)
         elif lost:
             self._read_back(np.concatenate(freed), change)
 
@@ -116,7 +134,7 @@ class Table:
             self.columns.write(0, self._free[gained:lost], blank)
         for block, rows in entering.items():
             self._place(block, rows)
-        if self.shape.dense and self.shape.paired:
+        if self.shape.paired and not len(row_pairs):
             self._all_pairs = self._all_pairs or self._pairs_from(0)
             changes = np.zeros(len(self._all_pairs.items), np.int64)
             count_extensions(change, self._all_pairs, changes)
@@ -129,11 +147,16 @@ class Table:
         self.items = np.concatenate((self.items, items))
         self.slots[items] = np.arange(first, len(self.items))
         self._all_pairs = None
-        columns = blank_columns(len(items), self._width)
+        columns, row_pairs = blank_columns(len(items), self._width), self._row_pairs(self._width)
         for block, rows in parts:
-            mark_new(rows, first, self.slots, Marks(columns, self._words[block], self._row_pairs))
+            mark_new(rows, first, self.slots, Marks(columns, self._words[block], row_pairs))
         self.columns.write(first, np.arange(self._width), columns)
-        self._count_new_pairs(first)
+        if self.shape.paired and not len(row_pairs):
+            self._count_new_pairs(first)
+
+    def _row_pairs(self, words: int) -> PairCounts:
+        """What marking so many words is to add to: the pair counts, or nothing."""
+        return self.pairs[: None if self.shape.by_row(len(self.items), words) else 0]
 
     def _blank_weights(self, words: int) -> Int64s | None:
         return blank_columns(1, words * WORD)[0].view(np.int64) if self.shape.weighted else None
@@ -145,10 +168,13 @@ class Table:
         _spread(rows, 1, words, self._weights)
         return words
 
-    def _mark_all(self, parts: Iterable[Rows], sign: int, change: Bitmap, start: int) -> None:
+    def _mark_all(
+        self, parts: Iterable[Rows], sign: int, change: Bitmap, pairs: PairCounts
+    ) -> None:
+        start = 0 if sign > 0 else change.added
         for rows in parts:
             words = np.arange(start, start + words_for(rows.size))
-            mark(rows, sign, self.slots, Marks(change.columns, words, self._row_pairs))
+            mark(rows, sign, self.slots, Marks(change.columns, words, pairs))
             _spread(rows, sign, words, change.weights)
             start += len(words)
 
@@ -160,11 +186,10 @@ class Table:
             change.weights.reshape(-1, WORD)[change.added :][: len(words)] = -lost
 
     def _count_new_pairs(self, first: int) -> None:
-        if self.shape.dense and self.shape.paired:
-            new = self._pairs_from(first)
-            counts = np.zeros(len(new.items), np.int64)
-            self.columns.count(new, counts)
-            self.pairs[pair_row(first) : pair_row(len(self.items))] = counts
+        new = self._pairs_from(first)
+        counts = np.zeros(len(new.items), np.int64)
+        self.columns.count(new, counts)
+        self.pairs[pair_row(first) : pair_row(len(self.items))] = counts
 
     def _pairs_from(self, first: int) -> Extensions:
         """The pairs of the slots from `first` on, in the order of `pairs`."""

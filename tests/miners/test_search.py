@@ -1,12 +1,14 @@
 """One search of a whole list of baskets."""
 
+import random
+
 import naive
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from streams import drifting, fimi, transactions
 
-from ebbmine.models.lattice import explore, once
+from ebbmine.models.lattice import explore, once, ordering
 from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
 
@@ -20,25 +22,16 @@ def mine(rows, **settings):
     return miner.report()
 
 
-def expected(rows, least, kind, *, budget=10**6, max_size=99, min_size=1, include=(), top=None):
-    """The list and the threshold, by trying every threshold from the lowest."""
-
-    def listed(least, kind):
-        found = naive.itemsets(rows, least, kind)
-        return [pair for pair in found if len(pair[0]) <= max_size and set(include) <= set(pair[0])]
-
-    while len(listed(least, "all" if kind == "all" else "closed")) > budget:
-        least += 1
-    return [pair for pair in listed(least, kind) if len(pair[0]) >= min_size][:top], least
-
-
-@pytest.fixture(params=["one table", "bands", "small pieces", "wide nodes"])
+@pytest.fixture(params=["one table", "bands", "small pieces", "wide nodes", "sorted finds"])
 def strategy(request, monkeypatch):
     if request.param == "bands":
         monkeypatch.setattr(once, "_SMALL_TABLE", 40)
         monkeypatch.setattr(once, "_BYTES_PER_OCCURRENCE", 0)
     if request.param == "small pieces":
         monkeypatch.setattr(explore, "_ROOM", 0)
+        monkeypatch.setattr(ordering, "_FEW_WAYS", 0)
+    if request.param == "sorted finds":
+        monkeypatch.setattr(ordering, "_FEW_WAYS", 10**9)
     if request.param == "wide nodes":
         monkeypatch.setattr(explore, "_WIDE", 0)
         monkeypatch.setattr(explore, "_TRIED", 2)
@@ -57,7 +50,7 @@ def strategy(request, monkeypatch):
 def test_filters_and_budget_give_the_oracles_list(strategy, kind, rows, least, budget, **filters):
     filters["min_size"] = min(filters["min_size"], filters["max_size"])
     report = mine(rows, min_count=least, kind=kind, max_itemsets=budget, **filters)
-    itemsets, threshold = expected(rows, least, kind, budget=budget, **filters)
+    itemsets, threshold = naive.filtered(rows, least, kind, budget=budget, **filters)
     assert naive.pairs(report) == itemsets
     assert report.complete == (threshold == least)
     assert report.min_support == (min(threshold / len(rows), 1) if rows else 0)
@@ -68,6 +61,14 @@ def test_filters_and_budget_give_the_oracles_list(strategy, kind, rows, least, b
 def test_dense_and_sparse_streams_give_the_oracles_list(strategy, kind, items):
     rows = drifting(items, 700, items=items, length=4)
     assert naive.pairs(mine(rows, min_count=14, kind=kind)) == naive.itemsets(rows, 14, kind)
+
+
+@pytest.mark.parametrize("max_size", [3, 99])
+def test_hundreds_of_equal_counts_are_spelled_out_in_order(max_size):
+    rng = random.Random(0)
+    rows = [rng.sample(range(900), rng.randint(2, 7)) for _ in range(300)] * 2
+    report = mine(rows, min_count=2, kind="all", max_size=max_size)
+    assert naive.pairs(report) == naive.filtered(rows, 2, "all", max_size=max_size)[0]
 
 
 @pytest.mark.parametrize("size", [60, 10_000])

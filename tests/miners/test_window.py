@@ -8,7 +8,6 @@ from streams import cuts, drifting, fimi, transactions
 
 from ebbmine.models import stream
 from ebbmine.models.errors import MemoryBudgetError
-from ebbmine.models.lattice import explore
 from ebbmine.models.miner import Miner
 from ebbmine.models.quantities import iso_time
 from ebbmine.models.settings import MiningSettings
@@ -44,11 +43,7 @@ def test_every_slide_of_a_drifting_stream_equals_the_oracle(always_tracked, kind
 @pytest.mark.parametrize(
     "filters", [{"include": "i1"}, {"max_size": 2}, {"max_itemsets": 60}, {"max_memory": 2**17}]
 )
-@pytest.mark.parametrize("room", [2**22, 300])
-def test_carried_counts_give_what_a_new_search_gives(
-    always_tracked, monkeypatch, kind, filters, room
-):
-    monkeypatch.setattr(explore, "_ROOM", room)
+def test_kept_counts_give_what_a_new_search_gives(always_tracked, kind, filters):
     baskets, settings = drifting(5, 2000, items=80), {"min_count": 8, "kind": kind, **filters}
     for report in window_miner(window=500, slide=100, **settings).feed(transactions(baskets)):
         afresh = window_miner(**settings)
