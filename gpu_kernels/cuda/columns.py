@@ -37,7 +37,8 @@ class DeviceColumns:
         groups = np.searchsorted(starts, chosen, "right").astype(np.int32) - 1
         if not prefixes.shape[1]:
             prefixes = np.full((len(prefixes), 1), NO_ITEM, np.int32)
-        batch = Batch(*map(upload, (prefixes, groups, items[chosen], np.arange(len(chosen)))))
+        parts = upload(prefixes), upload(groups), upload(items[chosen])
+        batch = Batch(*parts, upload(np.arange(len(chosen))))
         found = device_zeros(len(chosen), np.int64)
         launch(
             count_all, len(chosen) * segments * THREADS, self._columns, self._added, batch, found

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS
 from ..lattice.levels import Finds
 from ..lattice.ordering import by_falling_count, in_order
 from ..lattice.query import Query
+from ..lattice.spelling import Labelled
 from ..rows import copy_run
 from .stand import lengthened
 
@@ -50,14 +51,12 @@ class Catalogue:
         self._ranks[start : self._length] = new.ranks
         self._entries = _merge(self._entries, self._ranks, start + new.offsets, new.labels)
 
-    def listing(
-        self, listed: Bools, counts: Int64s | Floats, top: int | None
-    ) -> tuple[Int64s, Int32s, Int64s | Floats]:
-        """The marked nodes' itemsets in a report's order: offsets, ranks and counts."""
-        chosen, keys, length = _select(self._entries, listed, counts.view(np.int64))
-        order = by_falling_count(keys)[:top]
-        offsets, ranks, keys = _gather(chosen, keys, self._ranks, order, length)
-        return offsets, ranks if top is None else ranks.copy(), keys.view(counts.dtype)
+    def listing(self, listed: Bools, counts: Int64s, top: int | None) -> Labelled:
+        """The marked nodes' itemsets with their counts, in a report's order."""
+        chosen, counts, length = _select(self._entries, listed, counts)
+        order = by_falling_count(counts)[:top]
+        offsets, ranks, counts = _gather(chosen, counts, self._ranks, order, length)
+        return Labelled(offsets, ranks if top is None else ranks.copy(), counts)
 
 
 @kernel
@@ -80,7 +79,7 @@ def _gather(
     ordered = np.empty(len(order), np.int64)
     offsets[0] = end = 0
     for each, place in enumerate(order):
-        start, size = chosen[np.uint64(place)] >> 32, np.int32(chosen[np.uint64(place)])
+        start, size = divmod(chosen[np.uint64(place)], 2**32)
         copy_run(ranks, start, start + size, items, end)
         end += size
         offsets[np.uint64(each + 1)], ordered[each] = end, counts[np.uint64(place)]

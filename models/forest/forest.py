@@ -130,8 +130,8 @@ class Forest:
             catalogue.rerank(moved)
         if len(new := catalogue.lacking(listed)):
             catalogue.add(new, self._finds(new, best, limits), query, len(alphabet.names))
-        found = catalogue.listing(listed, query.shown(counts), query.top)
-        return Listing(alphabet.names, *found, query.threshold)
+        offsets, ranks, keys = catalogue.listing(listed, query.sort_keys(counts), query.top)
+        return Listing(alphabet.names, offsets, ranks, query.shown(keys), query.threshold)
 
     def _finds(self, nodes: Int64s, best: Int64s, limits: Limits) -> Finds:
         codes = 2 * self._alphabet.ranks

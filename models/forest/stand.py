@@ -72,7 +72,7 @@ class Stand(NamedTuple):
 
 def bare_stand() -> Stand:
     """The trunk alone."""
-    columns = (np.zeros(0, kind) for kind in (np.int32, np.int64, np.int32, np.uint8))
+    columns: list[Any] = [np.zeros(0, kind) for kind in ("i4", "i8", "i4", "u1")]
     shoots = Shoots(np.zeros((0, 2), np.int32), np.zeros(1, np.int64), *columns)
     used = np.zeros(DEEPEST + 1, np.int64)
     used[NODES] = 1
@@ -89,8 +89,8 @@ def memory_of(used: Sequence[int]) -> int:
 def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
     """A stand in which `used` can rise so far."""
     prefixes, starts, *columns = stand.shoots
-    lengths = stand.nodes, prefixes, columns[0], stand.waiting, stand.codes, prefixes.T
-    if all(map(le, wanted, map(len, lengths))):
+    arrays: list[Any] = [stand.nodes, prefixes, columns[0], stand.waiting, stand.codes, prefixes.T]
+    if all(map(le, wanted, map(len, arrays))):
         return stand
     nodes, groups, shoots, waiting, codes, _ = zip(stand.used.tolist(), wanted, strict=True)
     if wanted[DEEPEST] > prefixes.shape[1]:

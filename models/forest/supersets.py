@@ -7,7 +7,7 @@ the oldest there. Any further item in that node's itemset would be a later or an
 Itemsets are known by the sum of their slots' random 128-bit marks.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Supersets:
 
 
 @kernel
-def _link(links: _Links, nodes: Int32s, codes: Int32s, first: int) -> None:
+def _link(links: _Links, nodes: Any, codes: Int32s, first: int) -> None:
     marks, used = links.marks, links.used
     for each in range(first, len(nodes)):
         start, end = np.uint64(nodes[each].start), np.uint64(nodes[each].start + nodes[each].size)
@@ -96,9 +96,10 @@ def _number(links: _Links, low: np.uint64, high: np.uint64) -> int:
     while cells[cell]:
         number = np.uint32(cells[cell])
         if (known[number, 0] == low) & (known[number, 1] == high):
-            return np.int64(number)
+            return int(cells[cell])
         cell = cell + np.uint64(1) & last
-    new = cells[cell] = links.used[_KNOWN]
+    new: int = links.used[_KNOWN]
+    cells[cell] = new
     known[new, 0], known[new, 1], links.used[_KNOWN] = low, high, new + 1
     return new
 
@@ -120,6 +121,6 @@ def _best(links: _Links, counts: Int64s) -> Int64s:
     for link in range(links.used[_LINKS]):
         node, subset = np.uint32(links.ends[link, 0]), np.uint32(links.ends[link, 1])
         by_number[subset] = max(by_number[subset], counts[node])
-    for node in range(len(counts)):
-        best[node] = by_number[np.uint32(links.numbers[node])]
+    for each in range(len(counts)):
+        best[each] = by_number[np.uint32(links.numbers[each])]
     return best

@@ -1,6 +1,6 @@
 """What new counts mean for a forest: which nodes must go, and where it must grow."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -136,8 +136,9 @@ def _flip_nodes(stand: Stand, root: int, row: PairCounts) -> None:
 
 
 @helper
-def _highest(row: PairCounts) -> int:
-    highest = row.dtype.type(0)
+def _highest(row: PairCounts) -> Any:
+    """Kept in the row's own width, so that the loop is vectorised."""
+    highest: Any = row.dtype.type(0)
     for each in range(len(row)):
         highest = max(highest, row[each])
     return highest

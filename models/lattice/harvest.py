@@ -61,11 +61,10 @@ class Harvest:
         chosen = np.arange(len(finds.counts))
         if query.kind == "maximal":
             chosen = (finds.best < self.limits.threshold).nonzero()[0]
-        counts = query.shown(finds.counts)
-        keys = counts.view(np.int64)
+        keys = query.sort_keys(finds.counts)
         order = chosen[by_falling_count(keys[chosen])]
         offsets, ranks, keys = in_order(finds, keys, order, keys[order], query, len(names))
-        return Listing(names, offsets, ranks, keys.view(counts.dtype), self.limits.threshold)
+        return Listing(names, offsets, ranks, query.shown(keys), self.limits.threshold)
 
     def _joined(self) -> Finds:
         offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._finds])

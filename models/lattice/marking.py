@@ -98,16 +98,15 @@ def _mark_with_pairs(batch: _Batch, weights: Int64s | None, sign: int, marks: Ma
         pair_rows[each] = pair_row(held[each])
     size = 0
     for row in range(len(starts) - 1):
-        end = np.uint64(starts[row + 1])
         for start in range(starts[row], starts[row + 1], LINE_ITEMS):
             others, other_rows = load(held, start), load(pair_rows, start)
-            for each in range(np.uint64(start), end):
-                _set_bit(marks.columns, held[each], marks.words, first + row)
-                pair = higher(other_rows, repeated(pair_rows[each]))
-                store(places, size, pair + lower(others, repeated(held[each])))
+            for each in range(start, starts[row + 1]):
+                slot, pair = held[np.uint64(each)], repeated(pair_rows[np.uint64(each)])
+                _set_bit(marks.columns, slot, marks.words, first + row)
+                store(places, size, higher(other_rows, pair) + lower(others, repeated(slot)))
                 if weights is not None:
                     store(payers, size, repeated(np.int32(first + row)))
-                size += min(np.int64(each) - start, LINE_ITEMS)
+                size += min(each - start, LINE_ITEMS)
                 if size >= _PLACES:
                     size = _add_pairs(batch, size, weights, sign, marks.pairs)
     _add_pairs(batch, size, weights, sign, marks.pairs)
@@ -118,7 +117,7 @@ def _add_pairs(
     batch: _Batch, size: int, weights: Int64s | None, sign: int, pairs: PairCounts
 ) -> int:
     for each in range(size):
-        weight = weight_of(weights, np.uint32(batch.payers[each]))
+        weight = weight_of(weights, batch.payers[each])
         pairs[np.uint32(batch.places[each])] += sign * weight
     return 0
 

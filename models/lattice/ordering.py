@@ -38,7 +38,7 @@ def in_order(
 
 
 def by_falling_count(counts: Int64s) -> Int64s:
-    """The order, with ties as they were. Densities are given as their bits, which sort alike.
+    """The order, with ties as they were.
 
     Sorting them with their places packed in is much faster than argsort. Where both do not fit in
     one integer, the low half of the counts is sorted first, and then the high.

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..settings import Kind, MiningSettings
 
@@ -36,8 +38,12 @@ class Query(NamedTuple):
             min(settings.max_memory // 3, _LARGEST_TABLE),
         )
 
-    def shown(self, counts: Int64s) -> Int64s | Floats:
-        return counts if self.unit is None else counts / self.unit
+    def sort_keys(self, counts: Int64s) -> Int64s:
+        """What a list is sorted by: the counts, or the bits of the densities, which sort alike."""
+        return counts if self.unit is None else (counts / self.unit).view(np.int64)
+
+    def shown(self, keys: Int64s) -> Int64s | Floats:
+        return keys if self.unit is None else keys.view(np.float64)
 
 
 class Listing(NamedTuple):
