@@ -7,19 +7,22 @@ its own manifest has made needless.
 
 import secrets
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from ..models.errors import EbbmineError
+from ..models.journal import Journal, read_journal
 from . import metrics
 from .exchange import Message, Outlet, Partition, Table
 
 VERSION = 1
 CHUNK = 500_000
 MANIFEST = b"/manifest"
+
+Name = TypeVar("Name")
 
 
 class _Blob(Struct, frozen=True, array_like=True):
@@ -41,7 +44,14 @@ class _Blob(Struct, frozen=True, array_like=True):
 class _Manifest(Struct):
     offset: int
     index: _Blob
-    """Maps the name of each part to its blob. It may itself be too large for one record."""
+    """It may itself be too large for one record."""
+
+
+class _Index(Struct, array_like=True):
+    """A journal that maps the name of each part to its blob."""
+
+    head: bytes
+    pages: dict[int, _Blob]
 
 
 class Checkpoint(NamedTuple):
@@ -53,12 +63,25 @@ class Checkpoint(NamedTuple):
 def newest_checkpoint(table: Table) -> Checkpoint | None:
     """The furthest checkpoint that is whole."""
     for manifest in sorted(_manifests(table), key=lambda each: -each.offset):
-        if index := manifest.index.read(table):
-            blobs = msgspec.msgpack.decode(index, type=dict[str, _Blob])
-            parts = {n: data for n, blob in blobs.items() if (data := blob.read(table)) is not None}
-            if len(parts) == len(blobs):
-                return Checkpoint(manifest.offset, parts)
+        if (blobs := _read_index(manifest.index, table)) and (parts := _read_all(blobs, table)):
+            return Checkpoint(manifest.offset, parts)
     return None
+
+
+def _read_index(blob: _Blob, table: Table) -> dict[str, _Blob] | None:
+    if (data := blob.read(table)) is None:
+        return None
+    index = msgspec.msgpack.decode(data, type=_Index)
+    if (pages := _read_all(index.pages, table)) is None:
+        return None
+    entries = read_journal(index.head, pages, str)
+    return {name: msgspec.msgpack.decode(entry, type=_Blob) for name, entry in entries.items()}
+
+
+def _read_all(blobs: Mapping[Name, _Blob], table: Table) -> dict[Name, bytes] | None:
+    """None unless all are whole."""
+    whole = {name: data for name, blob in blobs.items() if (data := blob.read(table)) is not None}
+    return whole if len(whole) == len(blobs) else None
 
 
 def _manifests(table: Table) -> Iterator[_Manifest]:
@@ -81,6 +104,8 @@ class CheckpointWriter:
         self._owner = secrets.token_hex(8)
         self._written = 0
         self._blobs: dict[str, _Blob] = {}
+        self._index: Journal[str] = Journal()
+        self._index_pages: dict[int, _Blob] = {}
         # Only what was there before this owner wrote anything is ever swept. Of two owners, at
         # most one can have seen the other's records, so one's checkpoint always stays whole.
         self._keys = set(table.keys())
@@ -103,7 +128,7 @@ class CheckpointWriter:
             self._blobs[name] = (
                 before[name] if unchanged else _cut(f"{prefix}/{name}", data, records)
             )
-        index = _cut(f"{prefix}/index", msgspec.msgpack.encode(self._blobs), records)
+        index = self._cut_index(prefix, records)
         await self._send(records)
 
         # 2. The manifest, which makes this the state that a restart finds.
@@ -112,13 +137,23 @@ class CheckpointWriter:
         await self._send([(manifest_key, manifest)])
 
         # 3. Delete what only older manifests needed.
-        keys = {manifest_key, *index.keys}.union(*(blob.keys for blob in self._blobs.values()))
+        blobs = [index, *self._index_pages.values(), *self._blobs.values()]
+        keys = {manifest_key}.union(*(blob.keys for blob in blobs))
         needless, self._keys = sorted(self._keys - keys), keys
         if needless:
             await self._send([(key, None) for key in needless])
             # 4. End on a live record: Faust's recovery waits for the last offset, which
             # compaction would remove if it were a deletion.
             await self._send([(manifest_key, manifest)])
+
+    def _cut_index(self, prefix: str, records: list[tuple[bytes, bytes | None]]) -> _Blob:
+        self._index.become({name: msgspec.msgpack.encode(at) for name, at in self._blobs.items()})
+        head, fresh, live = self._index.write()
+        for page, data in fresh.items():
+            self._index_pages[page] = _cut(f"{prefix}/index.{page}", data, records)
+        self._index_pages = {page: self._index_pages[page] for page in live}
+        index = msgspec.msgpack.encode(_Index(head, self._index_pages))
+        return _cut(f"{prefix}/index", index, records)
 
     async def _send(self, records: list[tuple[bytes, bytes | None]]) -> None:
         topic, partition = self._changelog

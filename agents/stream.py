@@ -7,14 +7,14 @@ from typing import NamedTuple
 import msgspec
 
 from ..models.errors import MemoryBudgetError, SettingsError
+from ..models.journal import Written
 from ..models.miner import Miner
 from ..models.report import MinerName, Report
 from ..models.sessions import Sessions
 from ..models.settings import MiningSettings
+from ..models.snapshot import Snapshot
 from .batches import WAY_OUT, decode_batch
 from .sources import Sources
-
-SEGMENT = "segment-"
 
 
 class StreamPlan(NamedTuple):
@@ -32,21 +32,17 @@ class Stream:
         self.rows = 0
         """How many it has taken since it was made or restored."""
         self._plan = plan
-        session_rules = plan.session_gap, plan.settings.grace, plan.max_basket
+        self.sessions = Sessions(plan.session_gap, plan.settings.grace, plan.max_basket)
         if parts is None:
             self._sources = Sources()
-            self.sessions = Sessions(*session_rules)
             self.miner = Miner(plan.miner, plan.settings)
         else:
-            segments = {
-                int(name.removeprefix(SEGMENT)): data
-                for name, data in parts.items()
-                if name.startswith(SEGMENT)
-            }
             self._sources = msgspec.msgpack.decode(parts["sources"], type=Sources)
-            self.sessions = Sessions.from_bytes(parts["sessions"], *session_rules)
+            self.sessions.restore(*_head_and_rest("sessions", parts))
             try:
-                self.miner = Miner.restore(plan.miner, plan.settings, parts["miner"], segments)
+                self.miner = Miner.restore(
+                    plan.miner, plan.settings, *_head_and_rest("miner", parts)
+                )
             except SettingsError as error:
                 raise SettingsError(f"{error}. {WAY_OUT}") from None
 
@@ -70,14 +66,16 @@ class Stream:
 
     def snapshot(self) -> tuple[dict[str, bytes], list[str]]:
         """The parts that are new since the last snapshot, and the names of all that are needed."""
-        head, segments, live = self.miner.snapshot()
-        fresh = {
-            "sources": msgspec.msgpack.encode(self._sources),
-            "sessions": self.sessions.to_bytes(),
-            "miner": head,
+        parts = {"sources": msgspec.msgpack.encode(self._sources)}
+        needed: list[str] = []
+        snapshots: dict[str, Written | Snapshot] = {
+            "sessions": self.sessions.snapshot(),
+            "miner": self.miner.snapshot(),
         }
-        fresh |= {f"{SEGMENT}{number}": data for number, data in segments.items() if number in live}
-        return fresh, [f"{SEGMENT}{number}" for number in live]
+        for name, (head, fresh, live) in snapshots.items():
+            parts |= {name: head} | {f"{name}.{number}": data for number, data in fresh.items()}
+            needed += (f"{name}.{number}" for number in live)
+        return parts, needed
 
     def _check_sessions_fit(self) -> None:
         if self.sessions.memory > self._plan.settings.max_memory:
@@ -85,3 +83,9 @@ class Stream:
                 f"{len(self.sessions):,} open baskets take {self.sessions.memory:,} bytes: "
                 "raise --max-memory or shorten --session-gap. Nothing is lost"
             )
+
+
+def _head_and_rest(name: str, parts: Mapping[str, bytes]) -> tuple[bytes, dict[int, bytes]]:
+    start = f"{name}."
+    numbered = (each for each in parts if each.startswith(start))
+    return parts[name], {int(each.removeprefix(start)): parts[each] for each in numbered}

@@ -1,16 +1,16 @@
 """Baskets built from single events, by event time."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from itertools import chain, pairwise
-from typing import Self
+from itertools import pairwise
 
 import msgspec
 import numpy as np
 
 from ..gpu_kernels.arrays import Int64s
 from .errors import EbbmineError
+from .journal import Journal, Written, read_journal
 from .quantities import milliseconds
 from .transactions import Transactions, encode, offsets_of
 
@@ -34,7 +34,8 @@ class _State(msgspec.Struct, array_like=True):
     opened: int
     grouped: bool
     set_aside: int
-    sessions: list[_Session]
+    journal: bytes
+    """The head of the journal of sessions, by serial."""
 
 
 class Sessions:
@@ -54,6 +55,8 @@ class Sessions:
         self._opened = 0
         self._grouped = False
         self._items_held = 0
+        self._journal: Journal[int] = Journal()
+        self._touched: dict[int, _Session] = {}  # Open, and changed since the last snapshot.
         self.set_aside = 0
         """How many baskets outgrew `max_basket`."""
 
@@ -105,24 +108,31 @@ class Sessions:
         """About how many bytes the open baskets take."""
         return len(self._due) * _BYTES_A_SESSION + self._items_held * _BYTES_AN_ITEM
 
-    def to_bytes(self) -> bytes:
-        sessions = list(chain.from_iterable(self._open.values()))
-        state = _State(self._now, self._opened, self._grouped, self.set_aside, sessions)
-        return bytes([FORMAT_VERSION]) + msgspec.msgpack.encode(state)
+    def snapshot(self) -> Written:
+        for serial, session in self._touched.items():
+            self._journal.put(serial, msgspec.msgpack.encode(session))
+        self._touched = {}
+        written = self._journal.write()
+        state = _State(self._now, self._opened, self._grouped, self.set_aside, written.head)
+        return written._replace(head=bytes([FORMAT_VERSION]) + msgspec.msgpack.encode(state))
 
-    @classmethod
-    def from_bytes(cls, data: bytes, gap: timedelta, grace: timedelta, max_basket: int) -> Self:
-        if data[0] != FORMAT_VERSION:
+    def restore(self, head: bytes, pages: Mapping[int, bytes]) -> None:
+        """Go on from a snapshot, before any line. The next snapshot writes everything again."""
+        if head[0] != FORMAT_VERSION:
             raise EbbmineError("the open baskets were stored by another version of ebbmine")
-        state = msgspec.msgpack.decode(data[1:], type=_State)
-        self = cls(gap, grace, max_basket)
+        state = msgspec.msgpack.decode(head[1:], type=_State)
         self._now, self._opened, self._grouped = state.now, state.opened, state.grouped
         self.set_aside = state.set_aside
-        for session in state.sessions:
+        stored, decode = (
+            read_journal(state.journal, pages, int),
+            msgspec.msgpack.Decoder(_Session).decode,
+        )
+        # By serial, since of two sessions that a line bridges it is the older that stays.
+        for serial in sorted(stored):
+            session = self._touched[serial] = decode(stored[serial])
             self._open.setdefault((session.group, session.id), []).append(session)
             self._items_held += len(session.items)
-        self._due = sorted((each.last, each.serial, each) for each in state.sessions)
-        return self
+        self._due = sorted((each.last, each.serial, each) for each in self._touched.values())
 
     def _session(self, key: tuple[str | None, str], time: int) -> _Session:
         """The session that a line belongs to. A late line may bridge two, and make them one."""
@@ -141,6 +151,7 @@ class Sessions:
             self._opened += 1
             sessions.append(found)
             heapq.heappush(self._due, (time, found.serial, found))
+        self._touched[found.serial] = found
         return found
 
     def _add(self, session: _Session, names: Iterable[str]) -> None:
@@ -157,6 +168,8 @@ class Sessions:
         if not self._open[key]:
             del self._open[key]
         self._items_held -= len(session.items)
+        self._touched.pop(session.serial, None)
+        self._journal.discard(session.serial)
 
     def _close(self, now: int) -> list[_Session]:
         ended = []

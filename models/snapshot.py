@@ -1,11 +1,12 @@
 """A miner's state as bytes: a small head, and segments that are written once.
 
-Both are MessagePack. A segment holds the blocks, of all groups, that were new at one snapshot,
-and the names of their items. The head says which blocks of which segments are still in use.
+Both are MessagePack. A segment numbered from zero up holds the blocks, of all groups, that were new
+at one snapshot, and the names of their items. A journal has each group's progress, and says which
+blocks are still in use. Its page `n` is the segment `-1 - n`.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -18,11 +19,17 @@ from .errors import EbbmineError, SettingsError
 from .fading.stream import FadingProgress
 from .fading.tree import TreePart
 from .groups import Groups
+from .journal import Journal, read_journal
 from .window.stream import SubWindow, WindowProgress
 
 FORMAT = 1
 _ARRAY_TYPES = ("<i4", "<i8", "<f8")  # By MessagePack extension code.
 _LEAST_LIVE = 0.25  # A segment with less of it in use is written again, without the rest.
+_MASK_BYTES = 32  # A segment's mask is cut, or each block that went would have it written whole.
+
+# A group's name, for its progress. Or a segment and a byte in its mask, for the bits from there on:
+# one for each block, set if it is in use.
+_Key = str | None | tuple[int, int]
 
 
 class Snapshot(NamedTuple):
@@ -52,9 +59,7 @@ class _Head(_Stamp):
     """The settings that the blocks were made under."""
     counters: Counters
     first_open: int
-    groups: list[tuple[str | None, WindowProgress | FadingProgress]]
-    segments: dict[int, bytes]
-    """A bit for each block of each segment, set if it is in use."""
+    journal: bytes
 
 
 class _Entry(Struct, array_like=True):
@@ -75,6 +80,7 @@ class Segments:
         self._places: dict[Block, tuple[int, int]] = {}
         self._sizes: dict[int, tuple[int, int]] = {}  # By segment: its blocks, and their memory.
         self._next = 0
+        self._journal: Journal[_Key] = Journal()
 
     def snapshot(self, groups: Groups, basis: dict[str, str], counters: Counters) -> Snapshot:
         streams = list(groups.gather())
@@ -105,13 +111,15 @@ class Segments:
         self._places = places
         self._sizes = {segment: self._sizes[segment] for segment, _ in places.values()}
 
-        in_use = {segment: np.zeros(size, np.bool_) for segment, (size, _) in self._sizes.items()}
-        for segment, index in places.values():
-            in_use[segment][index] = True
-        progress = [(stream.group, stream.progress) for stream in streams]
-        masks = {segment: np.packbits(bits).tobytes() for segment, bits in in_use.items()}
-        head = _Head(FORMAT, basis, counters, groups.first_open, progress, masks)
-        return Snapshot(msgspec.msgpack.encode(head), fresh, frozenset(masks))
+        progress: dict[_Key, bytes] = {
+            stream.group: msgspec.msgpack.encode(stream.progress) for stream in streams
+        }
+        self._journal.become(progress | dict(self._masks()))
+        journal = self._journal.write()
+        fresh |= {~page: data for page, data in journal.fresh.items()}
+        needed = frozenset([*self._sizes, *(~page for page in journal.live)])
+        head = _Head(FORMAT, basis, counters, groups.first_open, journal.head)
+        return Snapshot(msgspec.msgpack.encode(head), fresh, needed)
 
     def restore(
         self, groups: Groups, basis: dict[str, str], head: bytes, segments: Mapping[int, bytes]
@@ -119,10 +127,16 @@ class Segments:
         """Fill empty groups. The next snapshot writes everything again, under new numbers."""
         state = _decode_head(head, basis)
         groups.first_open = state.first_open
-        for group, progress in state.groups:
-            groups.stream(group).progress = progress
+        pages = {~number: data for number, data in segments.items() if number < 0}
+        masks: defaultdict[int, dict[int, bytes]] = defaultdict(dict)
+        for key, value in read_journal(state.journal, pages, _Key).items():
+            if isinstance(key, tuple):
+                masks[key[0]][key[1]] = value
+            else:
+                groups.stream(key).progress = _PROGRESS_DECODER.decode(value)
         names: dict[int, str] = {}
-        for number, mask in sorted(state.segments.items()):
+        for number, runs in sorted(masks.items()):
+            mask = b"".join(runs[start] for start in sorted(runs))
             segment = _SEGMENT_DECODER.decode(segments[number])
             in_use = np.unpackbits(np.frombuffer(mask, np.uint8)).tolist()
             used = np.zeros(segment.ids.max(initial=0) + 1, np.bool_)
@@ -140,6 +154,15 @@ class Segments:
         groups.context.vocabulary.restore(names)
         groups.renumber()
         return state.counters
+
+    def _masks(self) -> Iterator[tuple[_Key, bytes]]:
+        in_use = {segment: np.zeros(size, np.bool_) for segment, (size, _) in self._sizes.items()}
+        for segment, index in self._places.values():
+            in_use[segment][index] = True
+        for segment, bits in in_use.items():
+            mask = np.packbits(bits).tobytes()
+            for start in range(0, len(mask), _MASK_BYTES):
+                yield (segment, start), mask[start : start + _MASK_BYTES]
 
 
 def _decode_head(head: bytes, basis: dict[str, str]) -> _Head:
@@ -167,6 +190,7 @@ def _encode_array(array: Any) -> msgspec.msgpack.Ext:
     return msgspec.msgpack.Ext(_ARRAY_TYPES.index(array.dtype.str), array.data)
 
 
+_PROGRESS_DECODER = msgspec.msgpack.Decoder(WindowProgress | FadingProgress)
 _SEGMENT_DECODER = msgspec.msgpack.Decoder(
     _Segment,
     ext_hook=lambda code, data: np.frombuffer(data, _ARRAY_TYPES[code]).copy(),

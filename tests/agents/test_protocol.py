@@ -4,12 +4,14 @@ import random
 from itertools import islice
 
 import pytest
-from driver import ROLES, Driver, Table
+from driver import LOOP, ROLES, Driver, Table
 from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, as_final_reports, assert_same, sales
 from streams import drifting, transactions
 
 from ebbmine.agents import checkpoints, packing
-from ebbmine.agents.checkpoints import newest_checkpoint
+from ebbmine.agents.checkpoints import CheckpointWriter, newest_checkpoint
+from ebbmine.agents.exchange import Partition
+from ebbmine.models import journal, snapshot
 from ebbmine.models.miner import Miner
 
 OFTEN = {"checkpoint_every": "200ms", "idle_after": "1s"}
@@ -17,7 +19,9 @@ OFTEN = {"checkpoint_every": "200ms", "idle_after": "1s"}
 
 @pytest.fixture
 def small_records(monkeypatch):
-    """So that most batches and parts are cut into several records."""
+    """So that most batches and parts are cut into several records, and journals have pages."""
+    monkeypatch.setattr(journal, "LONGEST_TAIL", 40)
+    monkeypatch.setattr(snapshot, "_MASK_BYTES", 1)
     monkeypatch.setattr(checkpoints, "CHUNK", 700)
     monkeypatch.setattr(packing, "LARGEST_BATCH", 900)
 
@@ -103,6 +107,42 @@ def test_state_follows_the_window_and_a_checkpoint_writes_only_what_changed():
     assert written_bytes(driver, "window") - before < sizes[-1][0] / 8
 
 
+@pytest.mark.parametrize("miner", ["window", "fading"])
+@pytest.mark.parametrize("settings", [{"id_field": "key"}, {"group_by": "key"}], ids=str)
+def test_a_checkpoint_does_not_grow_with_the_sessions_or_groups_that_stand_still(miner, settings):
+    def bytes_a_checkpoint(keys):
+        driver = Driver(**BY_COUNT, **settings, items_field="items", checkpoint_every="1h")
+        workers = driver.start("ingest"), driver.start(miner)
+
+        def save_after(chosen):
+            driver.send({"key": f"key {each}", "items": ["tea", "milk"]} for each in chosen)
+            driver.run(workers)
+            workers[1].save()
+
+        save_after(range(keys))
+        whole = written_bytes(driver, miner)
+        for _ in range(30):
+            save_after(driver.random.sample(range(keys), 3))
+        return (written_bytes(driver, miner) - whole) / 30
+
+    assert bytes_a_checkpoint(4000) < 1.2 * bytes_a_checkpoint(400)
+
+
+def test_a_checkpoint_does_not_list_again_the_parts_that_stand_still():
+    driver = Driver()
+    changelog = Partition(driver.topics.state("window"), 0)
+    table = Table(driver.logs[changelog])
+    writer = CheckpointWriter(changelog, table, driver.start("window"))
+    parts, written = {}, []
+    for step, count in enumerate([3000, *[1] * 100]):
+        fresh = {f"part {step}.{each}": b"%d" % each for each in range(count)}
+        parts = dict(list(parts.items())[1:]) | fresh
+        LOOP.run_until_complete(writer.write(step, fresh, parts))
+        written.append(written_bytes(driver, "window"))
+    assert (written[-1] - written[0]) / 100 < written[0] / 50
+    assert newest_checkpoint(table) == (100, parts)
+
+
 @pytest.mark.parametrize("calls", range(5))
 def test_a_zombie_that_finishes_its_checkpoint_does_not_break_its_successors(calls):
     driver = Driver(**BY_COUNT, checkpoint_every="1h")
@@ -175,22 +215,25 @@ def test_a_partition_that_comes_straight_back_is_not_written_again():
     assert before < written_bytes(driver, "window") < 1.1 * before
 
 
-def test_an_older_checkpoint_serves_when_the_newest_is_not_whole():
+@pytest.mark.usefixtures("small_records")
+@pytest.mark.parametrize("damaged", [b"/miner.1/", b"/index.", b"/index/"])
+def test_an_older_checkpoint_serves_when_the_newest_is_not_whole(damaged):
     driver = Driver(**BY_COUNT, checkpoint_every="1h")
     source, miner, _ = driver.start_all()
     driver.send(drifting(0, 250))
     driver.run([source, miner])
     miner.save()
+    saved = dict(miner.positions)
     driver.send(drifting(1, 250))
     driver.run([source, miner])
     miner.doom("kill", 2)
     driver.random.random = lambda: 1.0  # None of the deletions arrives.
     miner.save()
     changelog = driver.topics.state("window")
-    newest = next(each for each in reversed(driver.read(changelog)) if b"/segment" in each.key)
+    newest = next(each for each in reversed(driver.read(changelog)) if damaged in each.key)
     driver.append(changelog, newest.value[:-1] + bytes([newest.value[-1] ^ 1]), newest.key)
 
     heir = driver.start("window")
-    assert list(heir.positions.values()) == [1]
+    assert heir.positions == saved
     driver.run([heir])
     driver.assert_exact(["window"])

@@ -1,6 +1,7 @@
 from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ebbmine import EbbmineError, Transactions
+from ebbmine.models import journal
 from ebbmine.models.sessions import Sessions
 
 GAP = 10
@@ -60,14 +62,19 @@ def test_lines_within_grace_give_the_oracles_sessions_in_order_of_their_ends(lin
     assert (len(sessions), sessions.memory) == (0, 0)
 
 
-@given(LINES, st.lists(st.integers(0, 40), max_size=5), st.integers(0, 20))
+@given(LINES, st.lists(st.integers(0, 40), max_size=12), st.integers(0, 20))
 def test_cuts_and_restarts_change_nothing_even_for_late_lines(lines, cuts, grace):
     whole = Sessions(*limits(grace, max_basket=3))
     expected = listed(whole.feed(as_lines(lines))) + listed(whole.finish())
-    sessions, found = Sessions(*limits(grace, max_basket=3)), []
+    sessions, found, stored = Sessions(*limits(grace, max_basket=3)), [], {}
     for start, end in pairwise([0, *sorted(cuts), len(lines) + 40]):
         found += listed(sessions.feed(as_lines(lines[start:end])))
-        sessions = Sessions.from_bytes(sessions.to_bytes(), *limits(grace, max_basket=3))
+        with patch.object(journal, "LONGEST_TAIL", 20):
+            head, fresh, live = sessions.snapshot()
+        stored = {page: (stored | fresh)[page] for page in live}
+        if end % 2:
+            sessions = Sessions(*limits(grace, max_basket=3))
+            sessions.restore(head, stored)
     assert found + listed(sessions.finish()) == expected
     assert sessions.set_aside == whole.set_aside
 
@@ -94,4 +101,4 @@ def test_rows_without_an_id_stay_apart_and_keep_their_times():
 
 def test_state_of_another_version_is_refused():
     with pytest.raises(EbbmineError, match="another version"):
-        Sessions.from_bytes(b"\xff" + Sessions(*limits(0)).to_bytes()[1:], *limits(0))
+        Sessions(*limits(0)).restore(b"\xff" + Sessions(*limits(0)).snapshot().head[1:], {})
