@@ -13,6 +13,7 @@ from .report import Report
 from .stream import Context, Stream
 
 AnyStream = Stream[Any, Any]
+_BYTES_FOR_A_SPARE_NAME = 2**16  # Of max-memory. Names not worth forgetting take a 400th of it.
 
 
 class Groups:
@@ -82,7 +83,8 @@ class Groups:
 
         Ids and group numbers change meaning, so no batch may be under way.
         """
-        if len(self.context.vocabulary) > 1.5 * self._names_kept + 4096:
+        spare = max(self.context.settings.max_memory // _BYTES_FOR_A_SPARE_NAME, 4096)
+        if len(self.context.vocabulary) > 1.5 * self._names_kept + spare:
             used = self.used_ids()
             for stream in self.streams.values():
                 stream.mark_cached(used)

@@ -36,6 +36,7 @@ class Vocabulary:
         self._last_row = np.zeros(0, np.int64)  # By id: the latest row that held it.
         self._rows_seen = 0
         self._source: Sequence[str] | None = None
+        self._one_to_one: bool | None = None
         self._translation = np.zeros(0, np.int32)  # From the codes of `_source` to ids.
 
     def __len__(self) -> int:
@@ -63,22 +64,21 @@ class Vocabulary:
     def encode(self, transactions: Transactions) -> Rows:
         """The rows by id, without empty, excluded and repeated items."""
         if transactions.names is not self._source:
-            self._source = transactions.names
+            self._source, self._one_to_one = transactions.names, None
             self._translation = np.full(len(self._source), _UNKNOWN, np.int32)
         codes = _queue_unknown(transactions.items, self._translation)
         if len(codes):
             self._translation[codes] = self.learn(
                 list(map(self._source.__getitem__, codes.tolist()))
             )
-        offsets, items = _translate(
-            transactions.offsets,
-            transactions.items,
-            self._translation,
-            self._last_row,
-            self._rows_seen,
-        )
-        self._rows_seen += len(transactions)
-        return Rows(offsets, items)
+        offsets, codes = transactions.offsets, transactions.items
+        items = np.empty(len(codes), np.int32)  # Numpy asks for huge pages, and numba does not.
+        if _rise(offsets, codes) and self._is_one_to_one():
+            _look_up(codes, self._translation, items)
+            return Rows(offsets.copy(), items)
+        seen, self._rows_seen = self._rows_seen, self._rows_seen + len(transactions)
+        offsets = _translate(offsets, codes, self._translation, self._last_row, seen, items)
+        return Rows(offsets, items if offsets[-1] == len(items) else items[: offsets[-1]].copy())
 
     def learn(self, names: Sequence[str]) -> Int32s:
         """The ids of these names, giving one to each that has none."""
@@ -117,6 +117,13 @@ class Vocabulary:
         """What `memory` would be with the marked names alone."""
         return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
 
+    def _is_one_to_one(self) -> bool:
+        """Whether each code of the source is an item of its own."""
+        if self._one_to_one is None:
+            names = self._source or ()
+            self._one_to_one = not self._excluded and len({"", *names}) > len(names)
+        return self._one_to_one
+
     def _add(self, names: list[str]) -> Int32s:
         ids = [self._free.pop() for _ in range(min(len(names), len(self._free)))]
         for reused, name in zip(ids, names, strict=False):
@@ -150,11 +157,36 @@ def _queue_unknown(codes: Int32s, translation: Int32s) -> Int32s:
 
 
 @kernel
+def _rise(offsets: Int64s, codes: Int32s) -> bool:
+    """Whether codes rise in each row, as a sparse matrix's do, so that none can be repeated."""
+    falls = 0
+    for place in range(len(codes) - 1):
+        falls += codes[np.uint64(place + 1)] <= codes[place]
+    if falls >= len(offsets):
+        return False
+    for row in range(len(offsets) - 1):
+        end = np.uint64(offsets[np.uint64(row + 1)])
+        if offsets[row] < end < len(codes):
+            falls -= codes[end] <= codes[end - np.uint64(1)]
+    return falls == 0
+
+
+@kernel
+def _look_up(codes: Int32s, translation: Int32s, items: Int32s) -> None:
+    for place, code in enumerate(codes):
+        items[place] = translation[np.uint32(code)]
+
+
+@kernel
 def _translate(
-    offsets: Int64s, codes: Int32s, translation: Int32s, last_row: Int64s, rows_seen: int
-) -> tuple[Int64s, Int32s]:
+    offsets: Int64s,
+    codes: Int32s,
+    translation: Int32s,
+    last_row: Int64s,
+    rows_seen: int,
+    items: Int32s,
+) -> Int64s:
     new_offsets = np.zeros(len(offsets), np.int64)
-    items = np.empty(len(codes), np.int32)
     kept = 0
     for row in range(1, len(offsets)):
         for place in range(offsets[row - 1], offsets[row]):
@@ -164,4 +196,4 @@ def _translate(
                 items[np.uint64(kept)] = item
                 kept += 1
         new_offsets[row] = kept
-    return new_offsets, items if kept == len(items) else items[:kept].copy()
+    return new_offsets

@@ -37,10 +37,10 @@ FIRST_CHILDREN = 4096  # A search starts with room for these, which is all that 
 
 def search_on_host(columns: Words, counts: Int64s, plan: Plan) -> Finds:
     """Search a bitmap's columns, which are frequent items and have these counts."""
-    evolution = begin(
-        columns, counts, plan, min(plan.generations, FIRST_CHILDREN // plan.population)
-    )
     shared = worth_sharing(plan.population * (WORK_OF_A_CHILD + TYPICAL_GENES * columns.shape[1]))
+    if plan.generations <= FIRST_CHILDREN // plan.population and not shared:
+        return finds_in(*_search_at_once(columns, counts, plan))
+    evolution = begin(columns, counts, plan, FIRST_CHILDREN // plan.population)
     while not (_advance_together if shared else _advance)(columns, evolution, plan):
         evolution = _with_room(evolution, plan)
     return finds_in(evolution.archive, evolution.progress[FOUND])
@@ -92,6 +92,14 @@ def _advance(columns: Words, evolution: Evolution, plan: Plan) -> bool:
         _count(columns, evolution, 0, evolution.progress[CLAIMED])
         _admit(evolution, plan)
     return True
+
+
+@kernel
+def _search_at_once(columns: Words, counts: Int64s, plan: Plan) -> tuple[Archive, int]:
+    """For a small search, handing its arrays to Python and back would cost more than it does."""
+    evolution = begin(columns, counts, plan, plan.generations)
+    _advance(columns, evolution, plan)
+    return evolution.archive, evolution.progress[FOUND]
 
 
 def _advance_together(columns: Words, evolution: Evolution, plan: Plan) -> bool:

@@ -22,6 +22,7 @@ from .upkeep import Roots, plant, review, survey
 _FEW = 4096  # Nodes that are never worth the trouble of shedding.
 _MOST_REPEATS = 16  # Frequent nodes for each closed itemset.
 _MOST_WAYS = 4  # Past so many itemsets for each node, spelling them out again beats keeping them.
+_SHORT_LIST = 2**17  # Itemsets that stay in cache, and are always worth keeping.
 
 
 class OvergrownError(Exception):
@@ -116,7 +117,7 @@ class Forest:
         self.mostly_dead = len(counts) - self._planted > 2 * frequent + _FEW
         if frequent > _MOST_REPEATS * ways + _FEW:
             raise OvergrownError
-        if ways > min(query.budget, _MOST_WAYS * frequent + _FEW):
+        if ways > min(query.budget, _MOST_WAYS * frequent + _SHORT_LIST):
             harvest, closed = (
                 Harvest(query),
                 _choose(counts, stand.ways, best, query.threshold, False),

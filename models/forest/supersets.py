@@ -16,6 +16,7 @@ from ...gpu_kernels.jit import helper, kernel
 from .stand import NODES, Stand, lengthened
 
 LINK_BYTES = 32  # With its subset's mark and cell, if no other link has that.
+_BATCH = 2**11
 _KNOWN, _LINKS = range(2)  # The places in `_Links.used`.
 
 
@@ -49,7 +50,8 @@ class Supersets:
         """By node. Right wherever it reaches the threshold."""
         if (size := int(stand.used[NODES])) > self._linked:
             self._make_room(size, int(stand.nodes["depth"][self._linked : size].sum()))
-            _link(self._links, stand.nodes[:size], stand.codes, self._linked)
+            for first in range(self._linked, size, _BATCH):
+                _link(self._links, stand.nodes, stand.codes, first, min(first + _BATCH, size))
             self._linked = size
         return _best(self._links, stand.counts[:size])
 
@@ -70,21 +72,43 @@ class Supersets:
 
 
 @kernel
-def _link(links: _Links, nodes: Any, codes: Int32s, first: int) -> None:
-    marks, used = links.marks, links.used
-    for each in range(first, len(nodes)):
-        start, end = np.uint64(nodes[each].start), np.uint64(nodes[each].start + nodes[each].size)
+def _link(links: _Links, nodes: Any, codes: Int32s, first: int, end: int) -> None:
+    """Marks are listed and their cells fetched before any is sought, so that misses overlap."""
+    marks, used, last = links.marks, links.used, np.uint64(len(links.cells) - 1)
+    room = 1
+    for node in nodes[first:end]:
+        room += node.size + 1
+    sought, size = np.empty((room, 2), np.uint64), 0
+    for node in nodes[first:end]:
         low = high = np.uint64(0)
-        for place in range(start, end):
-            slot = np.uint32(codes[place] >> 1)
-            low, high = low + marks[slot, 0], high + marks[slot, 1]
-        links.numbers[each] = _number(links, low, high)
-        for place in range(start, end):
-            if not codes[place] & 1:
-                slot, link = np.uint32(codes[place] >> 1), np.uint64(used[_LINKS])
-                subset = _number(links, low - marks[slot, 0], high - marks[slot, 1])
-                links.ends[link, 0], links.ends[link, 1] = each, subset
-                used[_LINKS] += 1
+        for code in codes[node.start : node.start + node.size]:
+            low, high = low + marks[np.uint32(code >> 1), 0], high + marks[np.uint32(code >> 1), 1]
+        sought[size, 0], sought[size, 1] = low, high
+        size += 1
+        for code in codes[node.start : node.start + node.size]:
+            slot, at = np.uint32(code >> 1), np.uint64(size)
+            sought[at, 0], sought[at, 1] = low - marks[slot, 0], high - marks[slot, 1]
+            size += 1 - (code & 1)
+    numbers = np.empty(size, np.int32)
+    for each in range(size):
+        number = np.uint32(links.cells[sought[each, 0] & last])
+        same = (links.known[number, 0] == sought[each, 0]) & (
+            links.known[number, 1] == sought[each, 1]
+        )
+        numbers[each] = number if same else -1
+    for each in range(size):
+        if numbers[each] < 0:
+            numbers[each] = _number(links, sought[each, 0], sought[each, 1])
+    size = 0
+    for each in range(first, end):
+        links.numbers[each] = numbers[size]
+        for subset in numbers[size + 1 : size + 1 + nodes[each].depth]:
+            links.ends[np.uint64(used[_LINKS]), 0], links.ends[np.uint64(used[_LINKS]), 1] = (
+                each,
+                subset,
+            )
+            used[_LINKS] += 1
+        size += 1 + nodes[each].depth
 
 
 @helper

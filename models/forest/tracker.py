@@ -1,6 +1,7 @@
 """Frequent itemsets of a changing list of blocks, for work that follows the change."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
@@ -21,8 +22,9 @@ from .forest import Forest, OvergrownError
 
 Block = TypeVar("Block", bound=Hashable)
 
-# Following a new item takes a pass over every block, so those near the threshold come along.
-_NEAR = 0.8
+_NEAR, _FAR = 0.8, 0.5  # Of the threshold: above these an item is followed, or may be.
+_CHEAP_SLOTS = 64
+_REMEMBERED = 4  # Sub-windows whose finds still say what is coming.
 _SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
 _WORTH_MERGING = 4  # Rows that become one, on average.
 _LONGEST_FALLOW = 64
@@ -55,6 +57,7 @@ class Tracker(Generic[Block]):
         self._table: Table | None = None
         self._alphabet = Alphabet()
         self._forest: Forest | None = None
+        self._expected: deque[Int32s] = deque(maxlen=_REMEMBERED)
         self._failures = self._fallow = 0  # Of forests in a row, and searches until the next.
 
     @property
@@ -89,17 +92,17 @@ class Tracker(Generic[Block]):
             elif self._forest:
                 self._forest.follow(change, gains)
 
-    def search(self, query: Query, rising: Int32s = NO_ITEMS) -> Listing:
-        """The frequent itemsets. The ids in `rising`, padding aside, may soon be frequent."""
+    def expect(self, itemsets: Int32s) -> None:
+        """Those of these padded itemsets that have two ids or more may soon be frequent."""
+        self._expected.append(itemsets)
+
+    def search(self, query: Query) -> Listing:
         frequent = self._marked(self._counts >= query.threshold)
         table = self._table
-        if table and len(table.items) > 3 * len(frequent) + 64:
+        if table and len(table.items) > 3 * len(frequent) + 2 * _CHEAP_SLOTS:
             table = self._table = None
         if not table or not table.shape.paired or (table.slots[frequent] == DROPPED).any():
-            wanted = self._counts >= math.ceil(_NEAR * query.threshold)
-            rising = rising[rising != NO_ITEM]
-            wanted[rising] = 2 * self._counts[rising] >= query.threshold
-            table = self._follow(self._marked(wanted), query.table_bytes)
+            table = self._follow(self._promising(query.threshold), query.table_bytes)
         if not table:
             ids = np.arange(len(self._counts), dtype=np.int32)
             ids[self._counts < query.threshold] = DROPPED
@@ -172,6 +175,19 @@ class Tracker(Generic[Block]):
 
     def _parts(self) -> Iterator[tuple[Block, Rows]]:
         return ((block, self._rows(block)) for block in self._words)
+
+    def _promising(self, threshold: int) -> Int64s:
+        """The items to follow. Each new one takes a pass over every block, so others come along."""
+        counts, possible = self._counts, self._counts >= _FAR * threshold
+        wanted = counts >= math.ceil(_NEAR * threshold)
+        if np.count_nonzero(wanted) > WORD:  # With fewer, more might keep rows from merging.
+            others = (possible > wanted).nonzero()[0]
+            wanted[others[np.argsort(-counts[others])[:_CHEAP_SLOTS]]] = True
+        for itemsets in self._expected:
+            combined = itemsets[np.count_nonzero(itemsets != NO_ITEM, axis=1) > 1]
+            rising = combined[combined != NO_ITEM]
+            wanted[rising] = possible[rising]
+        return self._marked(wanted)
 
     def _marked(self, wanted: Bools) -> Int64s:
         wanted[self._required] = False

@@ -74,7 +74,7 @@ def mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
 
 @kernel
 def mark_new(rows: Rows, first: int, slots: Int32s, marks: Marks) -> None:
-    """As `mark`, for the slots from `first` on alone, which few of the rows hold."""
+    """As `mark` with pairs, for the slots from `first` on alone, which few of the rows hold."""
     offsets, items, weights = rows
     columns, words, pairs = marks
     row = 0
@@ -84,7 +84,7 @@ def mark_new(rows: Rows, first: int, slots: Int32s, marks: Marks) -> None:
             while offsets[np.uint64(row + 1)] <= place:
                 row += 1
             _set_bit(columns, slot - first, words, row)
-            for each in range(offsets[row], offsets[row + 1] if len(pairs) else 0):
+            for each in range(offsets[row], offsets[row + 1]):
                 other = slots[np.uint32(items[np.uint64(each)])]
                 lower = np.uint32(other) < slot
                 pairs[np.uint64(pair_row(slot) + other * lower)] += lower * weight_of(weights, row)

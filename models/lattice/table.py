@@ -148,8 +148,13 @@ class Table:
         self.slots[items] = np.arange(first, len(self.items))
         self._all_pairs = None
         columns, row_pairs = blank_columns(len(items), self._width), self._row_pairs(self._width)
+        new_slots = numbering(items, len(self.slots))
         for block, rows in parts:
-            mark_new(rows, first, self.slots, Marks(columns, self._words[block], row_pairs))
+            marks = Marks(columns, self._words[block], row_pairs)
+            if len(row_pairs):
+                mark_new(rows, first, self.slots, marks)
+            else:
+                mark(rows, 1, new_slots, marks)
         self.columns.write(first, np.arange(self._width), columns)
         if self.shape.paired and not len(row_pairs):
             self._count_new_pairs(first)

@@ -147,13 +147,11 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         if not self._worth_tracking(window):
             self._tracker = None
             return context.search_once(join_rows([piece.rows for piece in window]), query)
-        # What goes together in the newest sub-window is what the window will soon have to count.
-        rising = NO_ITEMS
-        if moment.final and window[-1].slide == moment.slide:
-            rising = _combinations(
-                searched.get(window[-1]) or self._evolve(_tail(window[-1], 16, 256))
-            )
-        return self._track(window, context.required).search(query, rising)
+        tracker, newest = self._track(window, context.required), window[-1]
+        if moment.final and newest.slide == moment.slide:
+            # What goes together in the newest sub-window is what the window will soon count.
+            tracker.expect((searched.get(newest) or self._evolve(_tail(newest, 16, 256))).itemsets)
+        return tracker.search(query)
 
     def _evolve(self, sub_window: SubWindow) -> Finds:
         vocabulary, settings = self.context.vocabulary, self.context.settings

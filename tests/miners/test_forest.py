@@ -60,7 +60,7 @@ def strategy(request, monkeypatch):
     else:
         monkeypatch.delattr(tracker, "explore")
     if request.param == "never kept":
-        monkeypatch.setattr(forest, "_MOST_WAYS", -(10**6))
+        monkeypatch.setattr(forest, "_SHORT_LIST", -(10**9))
 
 
 @pytest.mark.parametrize("kind", KINDS)
