@@ -7,7 +7,7 @@ Times are means over one full turnover of the window, with each report's sorted 
 
 import argparse
 import math
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import NamedTuple
@@ -89,6 +89,16 @@ def steps(miner, matrix, start, step, count):
     return mean(timings), report
 
 
+def turnover(make, matrix, step, filling, count):
+    """A new miner's `steps` once it is full. As for the peers, the better of two runs counts."""
+    runs = []
+    for _ in range(2):
+        miner = make(**WHOLE_LIST)
+        steps(miner, matrix, 0, step, filling)
+        runs.append(steps(miner, matrix, step * filling, step, count))
+    return min(runs, key=lambda run: run[0])
+
+
 @cache
 def rusket(case, start, end):
     rows = stretch(load(case.data), start, end)
@@ -108,11 +118,10 @@ def slides(case, kind):
     for parts in 10, 100:
         # The count keeps the threshold where it will be while the window fills, which is not timed.
         threshold = {"min_support": case.support, "min_count": least}
-        miner = WindowMiner(
-            window=window, slide=window // parts, kind=kind, **threshold, **WHOLE_LIST
+        settings = {"window": window, "slide": window // parts, "kind": kind, **threshold}
+        ours, report = turnover(
+            partial(WindowMiner, **settings), matrix, window // parts, parts, parts
         )
-        steps(miner, matrix, 0, window // parts, parts)
-        ours, report = steps(miner, matrix, window, window // parts, parts)
         peers.check(report, stretch(matrix, window, 2 * window), least, kind)
         yield Result(case, kind, f"slide 1/{parts}", ours, peer, theirs)
 
@@ -126,13 +135,10 @@ def fading(case, kind):
         return
     horizon = round(math.log(case.support / 100, decay))  # What is older has been pruned.
     floor = math.floor(case.support / (1 - decay) * 0.99) or None
-    miner = FadingMiner(
-        decay=decay, kind=kind, min_support=case.support, min_count=floor, **WHOLE_LIST
-    )
-    gap = miner.settings.fading_step.length
+    make = partial(FadingMiner, decay=decay, kind=kind, min_support=case.support, min_count=floor)
+    gap = make().settings.fading_step.length
     gaps = math.ceil(horizon / gap)
-    steps(miner, matrix, 0, gap, gaps + 1)
-    ours, report = steps(miner, matrix, gap * (gaps + 1), gap, max(gaps, 16))
+    ours, report = turnover(make, matrix, gap, gaps + 1, max(gaps, 16))
     recent = stretch(matrix, report.end - horizon, report.end)
     peer, theirs = peers.fastest(peers.pyfim_runs(recent, case.least(horizon), kind))
     yield Result(case, kind, "fading report", ours, peer, theirs)
@@ -152,7 +158,11 @@ def summary(results):
     for work, goal in GOALS.items():
         if ratios := [each.ratio for each in results if each.work == work]:
             figures = geometric_mean(ratios), min(ratios), max(ratios)
-            lines.append(f"| {work} | {goal} | " + " | ".join(f"{x:.2g}" for x in figures) + " |")
+            lines.append(
+                f"| {work} | {goal} | "
+                + " | ".join(f"{x:.{2 if x < 1 else 1}f}" for x in figures)
+                + " |"
+            )
     return lines
 
 

@@ -65,7 +65,8 @@ def check(report, matrix, least, kind):
     ours = report.itemsets
     salt = np.random.default_rng(0).integers(2**40, size=matrix.shape[1])
     by_code = np.array([salt[int(name)] for name in ours.names], np.int64)
-    our_marks = np.diff(np.append(0, np.cumsum(by_code[ours.items]))[ours.offsets]) * ours.counts
+    sums = np.append(0, np.cumsum(by_code[ours.items]))
+    our_marks = (sums[ours.ends] - sums[ours.starts]) * ours.counts
     sizes = np.fromiter((len(items) for items, _ in theirs), np.int64)
     items = np.fromiter(chain.from_iterable(items for items, _ in theirs), np.int64)
     their_marks = np.diff(np.append(0, np.cumsum(salt[items]))[np.append(0, np.cumsum(sizes))])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple, overload
 
 from ..gpu_kernels.arrays import Floats, Int32s, Int64s
@@ -16,17 +15,23 @@ class Itemset(NamedTuple):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Itemsets(Sequence[Itemset]):
-    """Itemset `i` holds `names[code]` for each code in `items[offsets[i]:offsets[i + 1]]`.
+    """Itemset `i` holds `names[code]` for each code in `items[starts[i]:ends[i]]`.
 
-    Names are sorted, and so are the codes of an itemset. Counts are whole numbers from the window
-    miner, and densities from the fading miner.
+    Names are sorted, and so are the codes of an itemset. Successive reports mostly list the same
+    itemsets, so they share `items`. Counts are whole numbers from the window miner, and densities
+    from the fading miner.
     """
 
     names: Sequence[str]
-    offsets: Int64s
+    starts: Int64s
+    ends: Int64s
     items: Int32s
     counts: Int64s | Floats
     total: int | float
+
+    @property
+    def sizes(self) -> Int64s:
+        return self.ends - self.starts
 
     @property
     def supports(self) -> Floats:
@@ -36,9 +41,11 @@ class Itemsets(Sequence[Itemset]):
         return len(self.counts)
 
     def __iter__(self) -> Iterator[Itemset]:
+        return map(Itemset, self.item_names(), self.counts.tolist(), self.supports.tolist())
+
+    def item_names(self) -> Iterator[tuple[str, ...]]:
         names = tuple(map(self.names.__getitem__, self.items.tolist()))
-        items = (names[start:end] for start, end in pairwise(self.offsets.tolist()))
-        return map(Itemset, items, self.counts.tolist(), self.supports.tolist())
+        return map(names.__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
 
     @overload
     def __getitem__(self, index: int) -> Itemset: ...
@@ -48,7 +55,7 @@ class Itemsets(Sequence[Itemset]):
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
         index = range(len(self))[index]
-        codes = self.items[self.offsets[index] : self.offsets[index + 1]].tolist()
+        codes = self.items[self.starts[index] : self.ends[index]].tolist()
         count = self.counts[index].item()
         return Itemset(tuple(self.names[code] for code in codes), count, count / self.total)
 

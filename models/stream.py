@@ -13,7 +13,6 @@ from msgspec import Struct
 from ..gpu_kernels.arrays import Bools, Int32s, Int64s
 from .blocks import Arrivals, Block, PieceT, join_arrivals, rows_in, up_to
 from .changes.change import Change
-from .itemsets import Itemsets
 from .lattice.once import NO_ITEMS, search_once
 from .lattice.query import Listing, Query
 from .quantities import NO_TIME, Span, iso_time
@@ -237,7 +236,7 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         settings, listing, total = self.context.settings, outcome.listing, outcome.total
         held = rows_in(pieces[len(up_to(moment.slide, pieces)) :])
         listed = WholeList(
-            Itemsets(listing.names, listing.offsets, listing.items, listing.counts, total),
+            listing.itemsets(total),
             settings.share_in_force(total, outcome.raised_to),
             outcome.complete and not outcome.raised_to,
         )

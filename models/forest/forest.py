@@ -9,7 +9,7 @@ from ...gpu_kernels.bitmap import Bitmap
 from ...gpu_kernels.counting import count_extensions
 from ...gpu_kernels.jit import kernel
 from ..lattice.alphabet import Alphabet
-from ..lattice.harvest import Harvest, limits_of
+from ..lattice.harvest import Harvest, limits_of, listing_of
 from ..lattice.levels import ALL, Finds, Limits, insert
 from ..lattice.query import Listing, Query
 from ..lattice.table import Table
@@ -131,8 +131,8 @@ class Forest:
             catalogue.rerank(moved)
         if len(new := catalogue.lacking(listed)):
             catalogue.add(new, self._finds(new, best, limits), query, len(alphabet.names))
-        offsets, ranks, keys = catalogue.listing(listed, query.sort_keys(counts), query.top)
-        return Listing(alphabet.names, offsets, ranks, query.shown(keys), query.threshold)
+        found = catalogue.listing(listed, query.sort_keys(counts))
+        return listing_of(found, alphabet.names, query, query.threshold)
 
     def _finds(self, nodes: Int64s, best: Int64s, limits: Limits) -> Finds:
         codes = 2 * self._alphabet.ranks

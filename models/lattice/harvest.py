@@ -9,12 +9,19 @@ from ..rows import Rows, join_rows, take_runs
 from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits, subsets
 from .ordering import by_falling_count, in_order
 from .query import Listing, Query
+from .spelling import Labelled
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
 
 
 def limits_of(query: Query) -> Limits:
     return Limits(query.threshold, _KINDS[query.kind], query.max_size)
+
+
+def listing_of(found: Labelled, names: Sequence[str], query: Query, threshold: int) -> Listing:
+    """From itemsets in order, labelled with their sort keys."""
+    starts, ends, ranks, keys = found.first(query.top)
+    return Listing(names, starts, ends, ranks, query.shown(keys), threshold)
 
 
 def lone_find(codes: Int32s, count: int = 0, best: int = 0, ways: float = 1.0) -> Finds:
@@ -63,8 +70,8 @@ class Harvest:
             chosen = (finds.best < self.limits.threshold).nonzero()[0]
         keys = query.sort_keys(finds.counts)
         order = chosen[by_falling_count(keys[chosen])]
-        offsets, ranks, keys = in_order(finds, keys, order, keys[order], query, len(names))
-        return Listing(names, offsets, ranks, query.shown(keys), self.limits.threshold)
+        found = in_order(finds, keys, order, keys[order], query, len(names))
+        return listing_of(found, names, query, self.limits.threshold)
 
     def _joined(self) -> Finds:
         offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._finds])

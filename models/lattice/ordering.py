@@ -4,7 +4,6 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
 from ...gpu_kernels.jit import kernel
-from ..rows import take_runs
 from .levels import Finds
 from .query import Query
 from .spelling import Labelled, spell_out
@@ -18,7 +17,7 @@ def in_order(
 ) -> Labelled:
     """The itemsets to list. `order` has the finds by falling count, and `counts` are theirs."""
     if not (finds.codes & 1).any():
-        itemsets = Labelled(finds.offsets, finds.codes >> 1, labels)
+        itemsets = Labelled(finds.offsets[:-1], finds.offsets[1:], finds.codes >> 1, labels)
         _break_ties(order, counts, itemsets, alphabet)
     elif finds.ways.sum() < _FEW_WAYS * len(order):
         itemsets = spell_out(finds, labels, order, np.arange(len(order) + 1), query.max_size)
@@ -28,13 +27,12 @@ def in_order(
     else:
         runs = np.concatenate(([0], np.diff(counts).nonzero()[0] + 1, [len(order)]))
         itemsets = spell_out(finds, labels, order, runs, query.max_size)
-        if query.min_size == 1 and not query.top:
+        if query.min_size == 1:
             return itemsets
         order = np.arange(len(itemsets.labels))
     if query.min_size > 1:
-        order = order[np.diff(itemsets.offsets)[order] >= query.min_size]
-    order = order[: query.top]
-    return Labelled(*take_runs(itemsets.offsets, itemsets.ranks, order), itemsets.labels[order])
+        order = order[(itemsets.ends - itemsets.starts)[order] >= query.min_size]
+    return itemsets.take(order)
 
 
 def by_falling_count(counts: Int64s) -> Int64s:
@@ -122,13 +120,13 @@ def _pack(
 ) -> Int64s:
     """An itemset that has ended sorts first."""
     depth, fitting, bits, place_bits = layout
-    offsets, codes, _ = itemsets
+    starts, ends, codes, _ = itemsets
     keys = np.empty(len(places), np.int64)
     for run in range(len(runs) - 1):
         for each in range(runs[run], runs[run + 1]):
             itemset = np.uint64(order[np.uint64(places[each])])
-            start = offsets[itemset] + depth
-            end = max(start, min(start + fitting, offsets[itemset + np.uint64(1)]))
+            start = starts[itemset] + depth
+            end = max(start, min(start + fitting, ends[itemset]))
             key = run
             for place in range(np.uint64(start), np.uint64(end)):
                 key = (key << bits) + codes[place] + 1

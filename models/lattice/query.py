@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ..itemsets import Itemsets
 from ..settings import Kind, MiningSettings
 
 UNLIMITED = 2**31
@@ -50,8 +51,12 @@ class Listing(NamedTuple):
     """Itemsets in a report's order, laid out as in `Itemsets`."""
 
     names: Sequence[str]
-    offsets: Int64s
+    starts: Int64s
+    ends: Int64s
     items: Int32s
     counts: Int64s | Floats
     threshold: int
     """Above the query's if the budget was hit."""
+
+    def itemsets(self, total: int | float) -> Itemsets:
+        return Itemsets(self.names, self.starts, self.ends, self.items, self.counts, total)

@@ -26,9 +26,22 @@ _FEW = 128  # With more cursors and more items between them, sorting beats parti
 class Labelled(NamedTuple):
     """Itemsets as runs of ranks, each with a number that was given for its find."""
 
-    offsets: Int64s
+    starts: Int64s
+    ends: Int64s
     ranks: Int32s
     labels: Int64s
+
+    def take(self, chosen: Int64s) -> "Labelled":
+        return Labelled(self.starts[chosen], self.ends[chosen], self.ranks, self.labels[chosen])
+
+    def first(self, top: int | None) -> "Labelled":
+        """With ranks of their own, so that a short list keeps no long one alive."""
+        if top is None:
+            return self
+        sizes = self.ends[:top] - self.starts[:top]
+        ends = sizes.cumsum()
+        places = (self.ends[:top] - ends).repeat(sizes) + np.arange(sizes.sum())
+        return Labelled(ends - sizes, ends, self.ranks[places], self.labels[:top].copy())
 
 
 class _Page(NamedTuple):
@@ -54,7 +67,7 @@ def spell_out(finds: Finds, labels: Int64s, order: Int64s, runs: Int64s, max_siz
     page = _Page(offsets, ranks, np.empty(size, np.int64), labels, word)
     cursors = np.empty(2 * (size + longest) + 2, _CURSOR)
     _walk(finds, order, runs, min(max_size, 2 * longest), cursors, page)
-    return Labelled(offsets, ranks[: offsets[-1]], page.labels)
+    return Labelled(offsets[:-1], offsets[1:], ranks[: offsets[-1]], page.labels)
 
 
 @kernel

@@ -22,7 +22,8 @@ _ROOM_PER_RULE = 16  # Of the budget: most antecedents and consequents tried are
 
 
 class _Listed(NamedTuple):
-    offsets: Int64s
+    starts: Int64s
+    ends: Int64s
     items: Int32s
     counts: Floats
 
@@ -58,9 +59,9 @@ def derive(itemsets: Itemsets, budget: int) -> tuple[Tallies, float | None]:
     counts = itemsets.counts.astype(np.float64)
     slack = 1.0 if isinstance(itemsets.total, int) else 1 + ROUNDING
     most = _ROOM_PER_RULE * max(budget, 2**12) + len(itemsets.names)
-    used, room = len(counts), min(4 * len(itemsets.items) + 2**12, most)
+    used, room = len(counts), min(4 * int(itemsets.sizes.sum()) + 2**12, most)
     while True:
-        listed = _Listed(itemsets.offsets[: used + 1], itemsets.items, counts[:used])
+        listed = _Listed(itemsets.starts, itemsets.ends, itemsets.items, counts[:used])
         nodes = _Nodes(*_empty(room, np.int32, np.int32, float, np.int64, np.int64))
         links = _Links(*_empty(room, np.int32, float, np.int32))
         found = _Found(*_empty(room, np.int32, np.int32, float))
@@ -100,12 +101,11 @@ def _visit_all(
 
     Children are visited by rising item, so that an itemset comes after all of its subsets.
     """
-    offsets, _, counts = listed
+    starts, ends, _, counts = listed
     stacked = len(counts)
     for entry in range(len(counts)):
-        stacked += (offsets[entry + 1] - offsets[entry]) * min(
-            offsets[entry + 1] - offsets[entry], _DEEPEST
-        )
+        length = ends[entry] - starts[entry]
+        stacked += length * min(length, _DEEPEST)
     holders = np.empty(stacked, np.int32)
     for entry in range(len(counts)):
         holders[entry] = entry
@@ -177,7 +177,7 @@ def _survey(listed: _Listed, holders: Int32s, firsts: Int32s, tally: Int32s, see
     """List the distinct items of some entries in `seen`, in order, and give their number."""
     size = 0
     for entry in holders:
-        for place in range(listed.offsets[entry], listed.offsets[entry + 1]):
+        for place in range(listed.starts[entry], listed.ends[entry]):
             item = np.uint32(listed.items[np.uint64(place)])
             if not tally[item]:
                 firsts[item], seen[size] = entry, item
@@ -205,7 +205,7 @@ def _survey(listed: _Listed, holders: Int32s, firsts: Int32s, tally: Int32s, see
 def _deal(listed: _Listed, holders: Int32s, start: int, stop: int, filled: Int64s) -> None:
     """Append each of a run of entries to the run of each of its items that has one."""
     for entry in holders[start:stop]:
-        for place in range(listed.offsets[entry], listed.offsets[entry + 1]):
+        for place in range(listed.starts[entry], listed.ends[entry]):
             item = np.uint32(listed.items[np.uint64(place)])
             if filled[item]:
                 holders[np.uint64(filled[item])] = entry

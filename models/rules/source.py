@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from ...gpu_kernels.arrays import Bools
 from ..forest.tracker import Tracker
-from ..itemsets import Itemsets
 from ..lattice.once import search_once
 from ..lattice.query import UNLIMITED, Listing, Query
 from ..rows import Rows, join_rows
@@ -110,5 +109,5 @@ def _whole_list(
     listing: Listing, settings: MiningSettings, query: Query, total: int | float
 ) -> WholeList:
     raised_to = listing.threshold / (query.unit or 1) if listing.threshold > query.threshold else 0
-    itemsets = Itemsets(listing.names, listing.offsets, listing.items, listing.counts, total)
+    itemsets = listing.itemsets(total)
     return WholeList(itemsets, settings.share_in_force(total, raised_to), not raised_to)

@@ -28,9 +28,11 @@ def recommender_of(report: ItemsetsEvent, rules: RulesEvent | None) -> Recommend
 def _from_itemsets(report: ItemsetsEvent) -> Recommender:
     entries = report.itemsets
     codes = _codes([each.items for each in entries])
+    offsets = offsets_of([len(each.items) for each in entries])
     itemsets = Itemsets(
         list(codes),
-        offsets_of([len(each.items) for each in entries]),
+        offsets[:-1],
+        offsets[1:],
         np.array([codes[item] for each in entries for item in each.items], np.int32),
         np.array([each.count for each in entries]),
         report.total,

@@ -1,6 +1,5 @@
 """A report as rows, for CSV and Parquet."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,10 +36,9 @@ def columns_of(report: Report, settings: MiningSettings) -> Columns:
     if settings.changes:
         return Columns(shared, _change_columns(report))
     itemsets = report.itemsets
-    names = list(map(itemsets.names.__getitem__, itemsets.items.tolist()))
     varying = {
-        "items": [names[start:end] for start, end in pairwise(itemsets.offsets.tolist())],
-        "size": np.diff(itemsets.offsets),
+        "items": list(map(list, itemsets.item_names())),
+        "size": itemsets.sizes,
         "count": itemsets.counts,
         "support": itemsets.supports,
     }

@@ -33,9 +33,8 @@ def itemset_entries(itemsets: Itemsets) -> Entries:
     values = [*itemsets.names, *distinct.tolist(), *(distinct / (itemsets.total or 1)).tolist()]
     pieces = np.frombuffer(JOINTS + json_lines(values), np.uint8)
     first_count = FIRST_NAME + len(itemsets.names)
-    return Entries(
-        *_write(pieces, itemsets.offsets, itemsets.items, fresh, first_count, len(distinct))
-    )
+    runs = itemsets.starts, itemsets.ends, itemsets.items
+    return Entries(*_write(pieces, runs, fresh, first_count, len(distinct)))
 
 
 def rule_entries(rules: Rules) -> Entries:
@@ -49,7 +48,11 @@ def rule_entries(rules: Rules) -> Entries:
 
 @kernel
 def _write(
-    pieces: Bytes, offsets: Int64s, items: Int32s, fresh: Bools, first_count: int, distinct: int
+    pieces: Bytes,
+    runs: tuple[Int64s, Int64s, Int32s],
+    fresh: Bools,
+    first_count: int,
+    distinct: int,
 ) -> tuple[Bytes, Int64s]:
     """`pieces` has a line for each joint, name, distinct count and distinct support, in turn."""
     starts = np.zeros(first_count + 2 * distinct + 1, np.int64)
@@ -59,16 +62,18 @@ def _write(
             line += 1
             starts[line] = at + 1
 
+    firsts, lasts, items = runs
     size = len(fresh) * MOST_BESIDE_ITEMS
-    for item in items:
-        size += starts[FIRST_NAME + item + 1] - starts[FIRST_NAME + item]
+    for itemset in range(len(fresh)):
+        for item in items[firsts[itemset] : lasts[itemset]]:
+            size += starts[FIRST_NAME + item + 1] - starts[FIRST_NAME + item]
     text, ends = np.empty(size, np.uint8), np.zeros(len(fresh) + 1, np.int64)
 
     at, count = 0, first_count - 1
     for itemset in range(len(fresh)):
         count += fresh[itemset]
         at = _append(text, at, pieces, starts, OPEN)
-        for place in range(offsets[itemset], offsets[itemset + 1]):
+        for place in range(firsts[itemset], lasts[itemset]):
             at = _append(text, at, pieces, starts, FIRST_NAME + items[place])
             text[at] = COMMA
             at += 1

@@ -59,7 +59,7 @@ def _title(report: Report, settings: MiningSettings) -> str:
 
 def _itemset_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
     itemsets = report.itemsets
-    chosen = np.flatnonzero(np.diff(itemsets.offsets) >= least_size(settings))
+    chosen = np.flatnonzero(itemsets.sizes >= least_size(settings))
     shown = [itemsets[place] for place in chosen[: settings.top or ROWS_SHOWN].tolist()]
     if not shown:
         floor = f", and a count of {settings.least_count:,}" if settings.least_count else ""

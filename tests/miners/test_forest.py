@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from streams import drifting, transactions
 
 from ebbmine.models.forest import forest, tracker
-from ebbmine.models.itemsets import Itemsets
 from ebbmine.models.lattice.query import Query
 from ebbmine.models.lattice.table import Shape
 from ebbmine.models.vocabulary import Vocabulary
@@ -41,8 +40,8 @@ class Stream:
         for block in blocks:
             self.read(block)
         self.tracker.show(blocks)
-        *arrays, threshold = self.tracker.search(query)
-        return [(each.items, each.count) for each in Itemsets(*arrays, 1)], threshold
+        listing = self.tracker.search(query)
+        return [(each.items, each.count) for each in listing.itemsets(1)], listing.threshold
 
 
 def block_of(number, baskets, weights=None):
