@@ -10,11 +10,14 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from datasets import load, stretch
+from peers import timed
 
 from ebbmine import FadingMiner, Transactions, WindowMiner
+from ebbmine.gpu_kernels import threads
 
 BATCH = 10_000
 
@@ -84,6 +87,26 @@ def large_window():
         print(f"Window of {window:,}: {slide:.2f} ms a slide of 10,000, {memory:.0f} MiB")
 
 
+def slide_on(cores, name, support):
+    threads.CORES = cores
+    matrix, rng, slide = load(name), np.random.default_rng(0), 500_000
+    miner, timings = WindowMiner(window=10 * slide, min_support=support), []
+    for _ in range(20):
+        batch = Transactions.from_csr(matrix[rng.integers(matrix.shape[0], size=slide)])
+        timings.append(timed(partial(miner.update, batch))[1])
+    return 1000 * np.mean(timings[10:], axis=0)
+
+
+def cores():
+    for name, support in ("retail", 0.005), ("T10I4D100K", 0.001), ("connect", 0.8):
+        for count in sorted({1, threads.CORES}):
+            cpu, wall = apart(slide_on, count, name, support)
+            print(
+                f"{name} at {support:.1%}, a slide of 500,000 in 5 million, {count} cores: "
+                f"{wall:.0f} ms, and {cpu:.0f} of CPU"
+            )
+
+
 def grouped(make, settings, groups, size):
     names, rng = [f"store {number}" for number in range(groups)], np.random.default_rng(1)
     batches = (
@@ -133,6 +156,6 @@ def thinning():
 
 
 if __name__ == "__main__":
-    for measure in long_stream, large_window, many_groups, thinning:
+    for measure in long_stream, large_window, cores, many_groups, thinning:
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             measure()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..gpu_kernels.arrays import Bools, Int32s
+from ..gpu_kernels.jit import kernel
 from .blocks import Arrivals
 from .intake import Intake
 from .quantities import NO_TIME
@@ -13,7 +14,6 @@ from .report import Report
 from .stream import Context, Stream
 
 AnyStream = Stream[Any, Any]
-_BYTES_FOR_A_SPARE_NAME = 2**16  # Of max-memory. Names not worth forgetting take a 400th of it.
 
 
 class Groups:
@@ -83,8 +83,7 @@ class Groups:
 
         Ids and group numbers change meaning, so no batch may be under way.
         """
-        spare = max(self.context.settings.max_memory // _BYTES_FOR_A_SPARE_NAME, 4096)
-        if len(self.context.vocabulary) > 1.5 * self._names_kept + spare:
+        if len(self.context.vocabulary) > 1.5 * self._names_kept + 4096:
             used = self.used_ids()
             for stream in self.streams.values():
                 stream.mark_cached(used)
@@ -102,7 +101,7 @@ class Groups:
         used[required] = True
         for stream in self.gather():
             for block in stream.blocks():
-                used[block.ids] = True
+                _mark(block.ids, used)
         return used
 
     def _draw(self, number: int) -> AnyStream:
@@ -118,3 +117,9 @@ class Groups:
         stream.start_again()
         stream.progress.seq, stream.progress.newest = 0, NO_TIME
         return True
+
+
+@kernel
+def _mark(ids: Int32s, used: Bools) -> None:
+    for each in ids:
+        used[np.uint32(each)] = True

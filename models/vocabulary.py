@@ -95,14 +95,16 @@ class Vocabulary:
     def keep_only(self, used: Bools) -> None:
         """Forget every name whose id is not marked."""
         self.names = self.names.copy()  # Reports read the list that they were made with.
-        for unused in np.flatnonzero(~used).tolist():
-            if name := self.names[unused]:
-                del self._ids[name]
-                self.names[unused] = ""
-                self._free.append(unused)
-                self.memory -= _BYTES_PER_NAME + len(name)
-        self._unhashed = [each for each in self._unhashed if self.names[each]]
-        self._translation[np.isin(self._translation, self._free)] = _UNKNOWN
+        used = used.copy()
+        used[self._free] = True
+        unused = np.flatnonzero(~used).tolist()
+        for each in unused:
+            name, self.names[each] = self.names[each], ""
+            del self._ids[name]
+            self.memory -= _BYTES_PER_NAME + len(name)
+        self._free += unused
+        self._unhashed = [*filter(self.names.__getitem__, self._unhashed)]
+        self._translation[(self._translation >= 0) & ~used[self._translation.clip(0)]] = _UNKNOWN
 
     def restore(self, names: Mapping[int, str]) -> None:
         """Start with these names, under the ids that they had."""

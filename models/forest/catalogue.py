@@ -17,7 +17,7 @@ from ..rows import copy_run
 from .stand import lengthened
 
 _ENTRY = np.dtype([("start", "i4"), ("size", "i4"), ("node", "i4")])
-_ENTRY_WIDTH = len(_ENTRY)
+_ENTRY_WIDTH = _ENTRY.itemsize // 4
 
 
 class Catalogue:

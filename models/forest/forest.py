@@ -6,7 +6,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import Bitmap
-from ...gpu_kernels.counting import count_extensions
+from ...gpu_kernels.columns import HostColumns
 from ...gpu_kernels.jit import kernel
 from ..lattice.alphabet import Alphabet
 from ..lattice.harvest import Harvest, limits_of, listing_of
@@ -58,7 +58,7 @@ class Forest:
         """Count in a change of the table. `gains` is the weight that entered, by slot."""
         shoots = self._stand.shoots
         if groups := int(self._stand.used[GROUPS]):
-            count_extensions(change, shoots.between(0, groups), shoots.counts)
+            HostColumns(change).count(shoots.between(0, groups), shoots.counts)
         ceilings = self._ceilings[: len(gains)]
         np.minimum(ceilings + gains, 2**62, out=ceilings)
 

@@ -3,18 +3,22 @@
 The items that the search follows have slots, and `slots[item]` is `DROPPED` for the others.
 """
 
+from functools import partial
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
-from ...gpu_kernels.bitmap import WORD
+from ...gpu_kernels.bitmap import WORD, words_for
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS, higher, load, lower, repeated, store
+from ...gpu_kernels.threads import share_out, worth_sharing
 from ..rows import DROPPED, Rows, weight_of
 from .pairs import PairCounts, pair_row
 
 _BATCH = 2**11  # Items at a time, so that the working arrays stay in the nearest cache.
+_WORK_OF_AN_ITEM = 8  # Marking one takes at least as long as counting over so many words.
 _PLACES = 2**10  # Pairs that are listed before they are added to.
 
 
@@ -38,12 +42,32 @@ class _Batch(NamedTuple):
     payers: Int32s
 
 
-@kernel
 def mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
     """Set the rows' bits, and add `sign` times their weights to their pairs.
 
-    Which items have slots is hard to predict, so a batch's are first picked without a branch.
+    Many rows are shared among the cores, if a triangle for each is small beside them.
     """
+    work, words = _WORK_OF_AN_ITEM * len(rows.items), words_for(rows.size)
+    if worth_sharing(work) and len(marks.pairs) < len(rows.items):
+        share_out(partial(_mark_words, rows, sign, slots, marks, Lock()), words, work // words)
+    else:
+        _mark(rows, sign, slots, marks)
+
+
+def _mark_words(
+    rows: Rows, sign: int, slots: Int32s, marks: Marks, lock: Lock, first: int, end: int
+) -> None:
+    span = slice(first * WORD, end * WORD)
+    weights = None if rows.weights is None else rows.weights[span]
+    own = Marks(marks.columns, marks.words[first:end], np.zeros_like(marks.pairs))
+    _mark(Rows(rows.offsets[span.start : span.stop + 1], rows.items, weights), sign, slots, own)
+    with lock:
+        np.add(marks.pairs, own.pairs, out=marks.pairs)
+
+
+@kernel
+def _mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
+    """Which items have slots is hard to predict, so a batch's are first picked without a branch."""
     offsets, items, weights = rows
     room = _BATCH
     for row in range(len(offsets) - 1):

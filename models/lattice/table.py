@@ -17,7 +17,6 @@ from ...gpu_kernels.bitmap import (
     words_for,
 )
 from ...gpu_kernels.columns import Columns, HostColumns
-from ...gpu_kernels.counting import count_extensions
 from ..rows import DROPPED, Rows, numbering
 from .marking import Marks, mark, mark_new
 from .pairs import PairCounts, pair_row
@@ -137,7 +136,7 @@ class Table:
         if self.shape.paired and not len(row_pairs):
             self._all_pairs = self._all_pairs or self._pairs_from(0)
             changes = np.zeros(len(self._all_pairs.items), np.int64)
-            count_extensions(change, self._all_pairs, changes)
+            HostColumns(change).count(self._all_pairs, changes)
             self.pairs[: len(changes)] += changes
         return change
 
@@ -161,7 +160,8 @@ class Table:
 
     def _row_pairs(self, words: int) -> PairCounts:
         """What marking so many words is to add to: the pair counts, or nothing."""
-        return self.pairs[: None if self.shape.by_row(len(self.items), words) else 0]
+        slots = len(self.items)
+        return self.pairs[: pair_row(slots) + 1 if self.shape.by_row(slots, words) else 0]
 
     def _blank_weights(self, words: int) -> Int64s | None:
         return blank_columns(1, words * WORD)[0].view(np.int64) if self.shape.weighted else None

@@ -3,10 +3,9 @@
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s, Words
-from ...gpu_kernels.bitmap import NO_ITEM, WORD, blank_columns, words_for
+from ...gpu_kernels.bitmap import NO_ITEM, blank_columns, words_for
 from ...gpu_kernels.genetic.effort import Purpose, Wishes, plan_search
 from ...gpu_kernels.genetic.state import Finds, Plan
-from ...gpu_kernels.threads import share_out
 from ..lattice.marking import Marks, mark
 from ..rows import DROPPED, Census, Rows, numbering, take_census
 from ..settings import MiningSettings
@@ -14,7 +13,6 @@ from ..vocabulary import Vocabulary
 from .device import Device
 
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
-WORK_OF_AN_ITEM = 8  # Marking one takes as long as counting over so many words.
 NO_FINDS = Finds(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
 _NO_PAIRS = np.zeros(0, np.int32)
 
@@ -103,10 +101,5 @@ def _columns(census: Census, items: Int64s) -> Words:
     rows, slots = census.rows, numbering(items, len(census.counts))
     words = words_for(rows.size)
     columns = blank_columns(len(items), words)
-
-    def mark_words(first: int, end: int) -> None:
-        run = rows.between(first * WORD, min(end * WORD, rows.size))
-        mark(run, 1, slots, Marks(columns, np.arange(first, end), _NO_PAIRS))
-
-    share_out(mark_words, words, WORK_OF_AN_ITEM * len(rows.items) // words)
+    mark(rows, 1, slots, Marks(columns, np.arange(words), _NO_PAIRS))
     return columns

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from streams import drifting, transactions
 
+from ebbmine.gpu_kernels import columns, threads
 from ebbmine.models.forest import forest, tracker
 from ebbmine.models.lattice.query import Query
 from ebbmine.models.lattice.table import Shape
@@ -101,6 +102,23 @@ def test_a_drifting_stream_gives_the_oracles_list_at_a_wavering_threshold(
         least, window = 14 + 3 * (first % 3), baskets[50 * first : 50 * first + 300]
         found = stream.search(blocks[first : first + 6], Query(least, kind))
         assert found == (naive.itemsets(window, least, kind), least)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_work_that_is_shared_among_cores_gives_the_oracles_list(strategy, monkeypatch, weighted):
+    monkeypatch.setattr(threads, "CORES", 3)
+    monkeypatch.setattr(threads, "WORK_OF_A_THREAD", 1)
+    monkeypatch.setattr(columns, "WORK_OF_A_THREAD", 0)
+    stream, baskets, weights = (
+        Stream(),
+        drifting(0, 2000, items=20),
+        (2,) * 400 if weighted else None,
+    )
+    blocks = [block_of(n, baskets[n : n + 400], weights) for n in range(0, 2000, 400)]
+    for first in range(3):
+        window = baskets[400 * first : 400 * first + 1200] * (1 + weighted)
+        found, _ = stream.search(blocks[first : first + 3], Query(90, "closed"))
+        assert found == naive.itemsets(window, 90)
 
 
 @pytest.mark.parametrize("kind", ["closed", "maximal"])
