@@ -126,6 +126,11 @@ class MiningSettings(BaseModel):
         return bool(self.rules or self.target)
 
     @property
+    def max_rule_size(self) -> int | None:
+        """The most items in a target's rule, the target included."""
+        return self.max_size
+
+    @property
     def least_share(self) -> Fraction:
         """The threshold as a share of the total, or zero."""
         return self.min_support or (Fraction(0) if self.min_count else DEFAULT_SUPPORT)

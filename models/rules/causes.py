@@ -14,6 +14,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ...gpu_kernels.jit import kernel
 from ..forest.tracker import Tracker
 from ..settings import MiningSettings
 from .explanations import Causes, lead_with_explanations
@@ -41,6 +42,18 @@ class _Level(NamedTuple):
         return _Level._make(column[chosen] for column in self)
 
 
+class _Siblings(NamedTuple):
+    """The itemsets of a level that may be extended. Siblings differ in their last items alone."""
+
+    places: Int64s
+    """In the level."""
+    subsets: Int64s
+    lasts: Int32s
+    hits: Int64s
+    starts: Int64s
+    """For each itemset of the last level, where the siblings start that have it as their stem."""
+
+
 def find_causes(
     rows: TargetRows, settings: MiningSettings, unit: float | None, scale: float
 ) -> Rules:
@@ -52,7 +65,7 @@ def find_causes(
     alphabet = [names[each] for each in ids.tolist()]
     target = alphabet.index(rows.target) if alphabet else NO_ITEM
     search = _Search(rows, ids, threshold, settings.max_itemsets)
-    levels = search.levels(target, (settings.max_size or len(ids)) - 1)
+    levels = search.levels(target, (settings.max_rule_size or len(ids)) - 1)
 
     antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
     counts, concise = [np.zeros((2, 0))], [np.zeros(0, np.bool_)]
@@ -136,10 +149,10 @@ class _Search:
         )
 
     def _fit(self, levels: list[_Level]) -> None:
-        if sum(len(level.hits) for level in levels) > self._budget:
-            hits = np.concatenate([level.hits for level in levels])
-            too_low = np.partition(hits, -self._budget - 1)[-self._budget - 1]
-            self.threshold = max(self.threshold, int(too_low) + 1)
+        hits = np.concatenate([level.hits[level.hits >= self.threshold] for level in levels])
+        if len(hits) > self._budget:
+            hits.sort()  # Among so many ties, this is faster than a partition.
+            self.threshold = int(hits[-self._budget - 1]) + 1
 
     def _extend(self, level: _Level) -> Iterator[_Level]:
         """Join each itemset to each later one that differs from it in the last item alone."""
@@ -147,28 +160,23 @@ class _Search:
         best = np.maximum(level.rivals, confidence)
         live = np.flatnonzero((misses > 0) & (level.hits >= self.threshold))
         stems, lasts = level.subsets[live, -1], level.itemsets[:, -1]
-        keys = stems * len(self._ids) + lasts[live]
-        later = np.searchsorted(stems, stems, "right") - np.arange(len(live)) - 1
+        starts = np.searchsorted(stems, np.arange(level.subsets.max(initial=0) + 2))
+        siblings = _Siblings(live, level.subsets[live], lasts[live], level.hits[live], starts)
+        later = starts[stems + 1] - np.arange(len(live)) - 1
         cuts = np.searchsorted(np.cumsum(later), np.arange(0, later.sum(), _AT_ONCE), "right")
         for start, end in pairwise([*cuts.tolist(), len(live)]):
-            ones = np.repeat(np.arange(start, end), later[start:end])
-            steps = np.arange(len(ones)) - np.searchsorted(ones, ones) + 1
-            subsets = np.column_stack((live[ones + steps], live[ones]))
-            for place in reversed(range(level.itemsets.shape[1] - 1)):
-                wanted = (
-                    level.subsets[subsets[:, -1], place] * len(self._ids) + lasts[subsets[:, -2]]
-                )
-                places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-                subsets = np.column_stack((live[places], subsets))[keys[places] == wanted]
-
+            subsets = np.empty((later[start:end].sum(), level.subsets.shape[1] + 1), np.int64)
+            subsets = subsets[: _join(siblings, start, end, self.threshold, subsets)]
             owners, added = subsets[:, -1], lasts[subsets[:, -2]]
             hits = self._count(self._rows.hits, level.itemsets, owners, added)
-            kept = hits >= self.threshold
-            subsets, owners, added, hits = subsets[kept], owners[kept], added[kept], hits[kept]
+            kept = np.flatnonzero(hits >= self.threshold)
+            owners, added, hits = owners[kept], added[kept], hits[kept]
+            subsets = subsets.take(kept, axis=0)
             held = self._count(self._rows.pool, level.itemsets, owners, added)
-            itemsets = np.column_stack((level.itemsets[owners], added))
-            part = _Level(itemsets, subsets, hits, held, best[subsets].max(axis=1))
-            yield part.take(held - hits < misses[subsets].min(axis=1))
+            itemsets = np.column_stack((level.itemsets.take(owners, axis=0), added))
+            by_item = np.ascontiguousarray(subsets.T)  # Numpy reduces short rows slowly.
+            part = _Level(itemsets, subsets, hits, held, best[by_item].max(axis=0))
+            yield part.take(np.flatnonzero(held - hits < misses[by_item].min(axis=0)))
 
     def _count(
         self, tracker: Tracker[Any], prefixes: Int32s, owners: Int64s, added: Int32s
@@ -177,3 +185,32 @@ class _Search:
         starts = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners))
         prefixes = self._ids[prefixes[owners[starts[:-1]]]]
         return tracker.count(Extensions(prefixes, starts, self._ids[added]))
+
+
+@kernel
+def _join(siblings: _Siblings, first: int, end: int, threshold: int, joined: Int64s) -> int:
+    """Write a row of `subsets` for each pair of siblings whose other subsets are all there too.
+
+    The earlier sibling is from `first` up to `end`. Gives the number of rows. The last items rise
+    among siblings, so a cursor for each subset only moves forward.
+    """
+    places, subsets, lasts, hits, starts = siblings
+    stem, made = subsets.shape[1] - 1, 0
+    cursors = np.empty(stem, np.int64)
+    for one in range(first, end):
+        if hits[one] < threshold:
+            continue
+        for item in range(stem):
+            cursors[item] = starts[subsets[one, item]]
+        for other in range(one + 1, starts[subsets[one, stem] + 1]):
+            whole, item = hits[other] >= threshold, 0
+            while whole and item < stem:
+                at, stop = cursors[item], starts[subsets[one, item] + 1]
+                while at < stop and lasts[at] < lasts[other]:
+                    at += 1
+                whole = at < stop and lasts[at] == lasts[other] and hits[at] >= threshold
+                cursors[item], joined[made, item] = at, places[min(at, len(places) - 1)]
+                item += 1
+            joined[made, stem], joined[made, stem + 1] = places[other], places[one]
+            made += whole
+    return made

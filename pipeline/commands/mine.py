@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.miner import Miner
@@ -18,6 +19,25 @@ log = logging.getLogger(__name__)
 # Rows are fed a few slides at a time, so that reports are written before they pile up.
 SLIDES_AT_ONCE = 16
 TIMED_ROWS_AT_ONCE = 4096
+
+
+class _CausesAlone(Settings):
+    """For a miner whose itemsets nobody will see. On a wide log they cost more than the causes."""
+
+    asked_size: int | None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "_CausesAlone":
+        single_items: dict[str, Any] = {
+            "kind": "all",
+            "max_size": 1,
+            "asked_size": settings.max_size,
+        }
+        return cls.model_construct(**dict(settings) | single_items)
+
+    @property
+    def max_rule_size(self) -> int | None:
+        return self.asked_size
 
 
 def main(file: str, settings: Settings) -> None:
@@ -62,6 +82,8 @@ def _check(settings: Settings) -> None:
 
 
 def _reports(file: str, settings: Settings) -> Iterator[Report]:
+    if settings.target and settings.format != "jsonl" and not settings.changes:
+        settings = _CausesAlone.of(settings)
     miners = [Miner("window", settings)] if settings.window or not settings.fades else []
     miners += [Miner("fading", settings)] if settings.fades else []
     steps = filter(None, [settings.window_step, settings.fading_step])

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from operator import itemgetter
 
 import pyarrow.parquet as pq
 import pytest
@@ -10,6 +11,7 @@ from command_line import ebbmine
 from streams import drifting
 
 from ebbmine import WindowMiner, mine
+from ebbmine.models import stream
 from ebbmine.pipeline.kafka.parts import PartJoiner
 from ebbmine.pipeline.writing.events import encode_events
 
@@ -97,3 +99,38 @@ def test_rules_are_cut_into_parts_that_join_again():
     (cut, parts), (whole, two) = joined(2000), joined(10**9)
     assert cut == whole
     assert parts > 10 > two == 2
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        (),
+        ("--max-size", 3, "--kind", "maximal"),
+        ("--min-size", 3, "--include", "i1", "--top", 4),
+        ("--window", 1000, "--slide", 500, "--search", "genetic"),
+        ("--half-life", 500),
+    ],
+    ids=str,
+)
+def test_a_targets_rules_are_the_same_where_no_itemsets_are_shown(tmp_path, flags):
+    path = tmp_path / "baskets.jsonl"
+    path.write_text("\n".join(map(json.dumps, drifting(0, 5000, items=12, length=6))))
+    asked = "mine", path, "--target", "i2", *flags, "--format"
+    events = ebbmine(*asked, "jsonl").events
+    wanted = [rule for event in events if event["type"] == "rules" for rule in event["rules"]]
+    found = rows(ebbmine(*asked, "parquet"), "parquet")
+    assert max(len(rule["antecedent"]) for rule in wanted) > 1
+    measures = itemgetter("antecedent", "count", "confidence", "p_value")
+    assert list(map(measures, found)) == list(map(measures, wanted))
+
+
+def test_a_targets_table_does_not_wait_for_a_search_of_all_itemsets(file, monkeypatch):
+    sizes, search = [], stream.search_once
+
+    def watched(rows, vocabulary, query, required):
+        sizes.append(query.max_size)
+        return search(rows, vocabulary, query, required)
+
+    monkeypatch.setattr(stream, "search_once", watched)
+    assert "100.00%" in ebbmine("mine", file, "--target", "z").text
+    assert sizes == [1]
