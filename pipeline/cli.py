@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from ..models.errors import EbbmineError, InputError, SettingsError
+from .code_cache import needing_a_cache
 from .logs import set_up_logging
 
 log = logging.getLogger(__name__)
@@ -120,7 +121,8 @@ def _run_command(command: str, arguments: list[str]) -> None:
     config = flags.pop("config")
     settings = load_settings(flags, config)
     set_up_logging(settings.log_level, settings.log_format, stamped=command in SERVICES)
-    import_module(f".commands.{command}", __package__).main(*files, settings)
+    with needing_a_cache():
+        import_module(f".commands.{command}", __package__).main(*files, settings)
 
 
 def _tune_process() -> None:
