@@ -28,7 +28,7 @@ x-role: &role
   healthcheck:
     test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9400/ready')"]
     interval: 10s
-    start_period: 2m
+    start_period: 5m # The first start compiles the kernels.
 
 services:
   kafka:

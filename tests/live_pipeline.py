@@ -35,7 +35,7 @@ from ebbmine.pipeline.settings import Settings
 
 ROLES = ("ingest", *MINERS)
 BRISK = {"checkpoint_every": "300ms", "session_timeout": "2s", "idle_after": "1s"}
-PATIENCE = 120  # Seconds. It covers a first compilation on a busy machine.
+PATIENCE = 240  # Seconds. It covers a first compilation on a busy machine.
 
 
 def flags_of(settings):

@@ -25,7 +25,7 @@ async def serve_probes(host: str, port: int, is_ready: Callable[[], bool]) -> As
     async def ready(_: web.Request) -> web.Response:
         if is_ready():
             return web.Response(text="ready\n")
-        return web.Response(status=503, text="joining or restoring\n")
+        return web.Response(status=503, text="compiling, joining or restoring\n")
 
     app = web.Application()
     app.add_routes([web.get("/metrics", metrics), web.get("/live", live), web.get("/ready", ready)])

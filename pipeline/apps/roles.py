@@ -1,22 +1,16 @@
 """The agent of each role, made from the settings. Nothing here knows of Faust."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-
-import numpy as np
 
 from ...agents.batches import LARGEST_BATCH, SourceTopic
 from ...agents.exchange import Agent, Message, Outlet
 from ...agents.ingest import IngestAgent, IngestPlan
 from ...agents.mining import MiningAgent, MiningPlan
 from ...agents.stream import StreamPlan
-from ...models.miner import Miner
 from ...models.quantities import milliseconds
 from ...models.report import MinerName, Report
-from ...models.transactions import Transactions
 from ..kafka.topics import Topics
 from ..reading.messages import MessageReader
-from ..reading.scanning import scan_json
 from ..settings import Settings
 from ..writing.events import encode_events
 from .layout import layout_of
@@ -60,15 +54,3 @@ def mining_agent(miner: MinerName, settings: Settings, outlet: Outlet) -> Agent:
         idle_after=milliseconds(settings.idle_after),
     )
     return MiningAgent(plan, outlet)
-
-
-def rehearse(settings: Settings) -> None:
-    """Load the role's compiled code, or compile it, before the first messages need it."""
-    if settings.role == "window" or settings.role == "fading":
-        rows = Transactions.from_baskets([["a", "b"], ["a", "c"]] * 9)
-        miner = Miner(settings.role, settings)
-        miner.feed(replace(rows, times=np.zeros(len(rows), np.int64)))
-        for report in miner.provisional():
-            encode_events(report, settings)
-    else:
-        scan_json([b'["a", "b"]'], None, bare=True)

@@ -21,11 +21,13 @@ from ..kafka.topics import Topics
 from ..settings import Settings
 from . import cluster
 from .apps import ingest_app, mining_app
+from .compile_once import compile_in_turns
 from .faust_internals import PollingApp
 from .library_logs import ration_library_logs
 from .outlet import FaustOutlet
 from .probes import serve_probes
-from .roles import ingest_agent, mining_agent, rehearse
+from .rehearsal import rehearse
+from .roles import ingest_agent, mining_agent
 from .state_folder import worker_folder
 from .worker import Worker
 
@@ -43,6 +45,7 @@ def serve(settings: Settings, lifeline: int | None = None) -> NoReturn:
     """
     ration_library_logs()
     announce_compiling()
+    compile_in_turns()
     status, loop = FAILED, asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     try:
@@ -69,17 +72,16 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
         if port := settings.metrics_port:
             probes = serve_probes(settings.metrics_host, port, lambda: worker.ready)
             await stack.enter_async_context(probes)
+        asked = asyncio.create_task(_asked_to_stop(lifeline))
+        # Before it joins its group, so that no partition waits for a worker that is compiling.
+        await _first([asyncio.create_task(asyncio.to_thread(rehearse, settings)), asked])
+        if asked.done():
+            return
         # Else every few hundred records set off a walk over all that the imports made.
         gc.freeze()
         gc.set_threshold(200_000)
 
-        work = [
-            _run(app),
-            _rehearse(settings),
-            cluster.watch_topics(admin, known),
-            _watch_group(app),
-        ]
-        asked = asyncio.create_task(_asked_to_stop(lifeline))
+        work = [_run(app), cluster.watch_topics(admin, known), _watch_group(app)]
         ends: list[asyncio.Future[Any]] = [worker.failure, *map(asyncio.create_task, work), asked]
         try:
             await _first(ends)
@@ -130,12 +132,6 @@ async def _run(app: PollingApp) -> NoReturn:
     await app.start()
     await app.wait_until_stopped()
     raise EbbmineError(f"Reading from Kafka failed: {app.crash_reason!r}") from app.crash_reason
-
-
-async def _rehearse(settings: Settings) -> None:
-    """Ends only by failing."""
-    await asyncio.to_thread(rehearse, settings)
-    await asyncio.Future()
 
 
 async def _watch_group(app: PollingApp) -> NoReturn:

@@ -23,6 +23,8 @@ def room_for_spans(most: int, data: Bytes) -> Spans:
 
 def distinct_tokens(data: Bytes, spans: Spans, mark: int) -> tuple[Int32s, bytes, int]:
     """Each token's code; the distinct tokens, each followed by `mark`; and their number."""
+    if not len(spans):  # Numba would take the one word for a contiguous array, and compile again.
+        return np.zeros(0, np.int32), b"", 0
     padded = np.concatenate([data, np.zeros(WORD, np.uint8)])
     words = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
     codes = np.empty(len(spans), np.int32)

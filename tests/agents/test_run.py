@@ -17,7 +17,6 @@ import naive
 import pytest
 from aiokafka import AIOKafkaProducer
 from command_line import ebbmine
-from driver import Driver
 from kafka_plugin import create_topic
 from live_pipeline import BRISK, LivePipeline, children_of, flags_of, get, is_running, metric
 from pipeline_checks import BY_COUNT, assert_same, final_reports, sales
@@ -130,10 +129,6 @@ def test_online_retail_through_skewed_partitions_equals_the_oracle(kafka, tmp_pa
 
 @needs_proc
 def test_with_default_settings_it_answers_soon_opens_no_port_and_leaves_no_child(kafka, tmp_path):
-    compiling = Driver()
-    compiling.send([["tea", "milk"]] * 5)
-    compiling.run(compiling.start_all(), seconds=3)
-
     with LivePipeline(kafka, tmp_path, partitions=4) as pipeline:
 
         def reported(count):

@@ -14,7 +14,7 @@ spec:
         - name: ebbmine
           ports:
             - {name: metrics, containerPort: 9400}
-          startupProbe: # The first start compiles the kernels.
+          startupProbe:
             httpGet: {path: /live, port: metrics}
             periodSeconds: 5
             failureThreshold: 60

@@ -1,0 +1,90 @@
+"""Made-up work that takes a role through all the compiled code that its settings can reach.
+
+A kernel is compiled at its first call, which in a live stream would hold reports up for seconds.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Floats
+from ...models.miner import Miner
+from ...models.quantities import Span
+from ...models.transactions import Transactions, offsets_of
+from ..reading.scanning import FEWEST_SCANNED, encode_baskets, scan_json
+from ..settings import Settings
+from ..writing.events import encode_events
+
+_SLIDE = 1500  # Rows: enough for a genetic search, and three slides are worth tracking.
+_WIDE = 17_000  # Rows: so many are counted by another kernel.
+_CROWD = 2048  # A population that is bred on all cores.
+_DENSE = np.linspace(0.5, 0.02, 24)  # The share of the rows that hold each item.
+_SPARSE = np.append(np.full(200, 0.025), 0)  # Here pairs are counted row by row.
+_NONE = slice(0)
+
+
+class _Scene(NamedTuple):
+    settings: Settings
+    batches: list[Transactions]
+
+
+def rehearse(settings: Settings) -> None:
+    if settings.role != "window" and settings.role != "fading":
+        scan_json([b'["a", "b"]'], None, bare=True)
+        encode_baskets([["a", "b"]] * FEWEST_SCANNED)
+        return
+    for own, batches in _scenes(settings):
+        miner = Miner(settings.role, own)
+        for batch in batches:
+            for report in miner.feed(batch) + miner.provisional():
+                encode_events(report, own)
+
+
+def _scenes(settings: Settings) -> Iterator[_Scene]:
+    rows = partial(_rows, settings, np.random.default_rng(0))
+    few = rows(_DENSE, 50, slice(1, 6))
+    repeating = replace(few, offsets=2 * few.offsets, items=few.items.repeat(2))
+    yield _Scene(_staged(settings, _SLIDE, min_count=5), [repeating])
+    habit = [_NONE] * 4 + [slice(12, 17)] * 2 + [_NONE] * 3
+    story = [rows(_DENSE, _SLIDE, together) for together in habit]
+    yield _Scene(_staged(settings, _SLIDE), story)
+    newcomer = [rows(_SPARSE, 6 * _SLIDE), rows(_SPARSE, 400, slice(-1, None))]
+    yield _Scene(_staged(settings, 2 * _SLIDE, min_count=30), newcomer)
+    yield _Scene(_staged(settings, _WIDE), [rows(_DENSE, _WIDE)])
+    if settings.role == "window" and (settings.search == "genetic" or settings.population):
+        crowded = _staged(settings, _SLIDE, population=_CROWD, generations=8, min_count=5)
+        yield _Scene(crowded, story[:3])
+
+
+def _rows(
+    settings: Settings,
+    random: np.random.Generator,
+    shares: Floats,
+    size: int,
+    together: slice = _NONE,
+) -> Transactions:
+    """Independent items, but for some that come together in a fifth of the rows."""
+    held = random.random((size, len(shares))) < shares
+    held[:, together] = random.random((size, 1)) < 0.2
+    names = [
+        settings.target or " target",
+        *map(" {}".format, range(1, len(shares))),
+        *settings.include,
+    ]
+    held = np.pad(held, ((0, 0), (0, len(settings.include))), constant_values=True)
+    rows = Transactions(names, offsets_of(held.sum(axis=1)), held.nonzero()[1].astype(np.int32))
+    if settings.group_by:
+        return replace(rows, groups=np.zeros(size, np.int32), group_names=["group"])
+    return rows
+
+
+def _staged(settings: Settings, slide: int, **changes: object) -> Settings:
+    """The user's jobs and filters, with clocks and limits that suit the made-up rows."""
+    step, window = Span(slide, timed=False), Span(3 * slide, timed=False)
+    clocks = {"window": window, "slide": step, "half_life": step, "every": step, "decay": None}
+    limits = {"min_support": None, "min_count": slide // 10, "max_itemsets": 10_000}
+    effort = {"population": None, "generations": None, "max_memory": 2**30, "exclude": ()}
+    return settings.model_copy(update=clocks | limits | effort | changes)
