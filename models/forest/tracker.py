@@ -27,6 +27,7 @@ _CHEAP_SLOTS = 64
 _REMEMBERED = 4  # Sub-windows whose finds still say what is coming.
 _SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
 _WORTH_MERGING = 4  # Rows that become one, on average.
+_UNDER_BUDGET = 0.9
 _LONGEST_FALLOW = 64
 _MOST_SLOTS = 16_000  # Past this, most of the pair counts would never be touched.
 
@@ -58,6 +59,7 @@ class Tracker(Generic[Block]):
         self._alphabet = Alphabet()
         self._forest: Forest | None = None
         self._expected: deque[Int32s] = deque(maxlen=_REMEMBERED)
+        self._raised = 0.0  # The share to which the budget raised the last threshold, if it did.
         self._failures = self._fallow = 0  # Of forests in a row, and searches until the next.
 
     @property
@@ -110,7 +112,21 @@ class Tracker(Generic[Block]):
             return search_once(rows, self._vocabulary, query, self._required)
 
         counts = self._counts[table.items]
-        return self._search_forest(table, counts, query) or self._explore(table, counts, query)
+        listing = (
+            self._search_near_budget(table, counts, query)
+            or self._search_forest(table, counts, query)
+            or self._explore(table, counts, query)
+        )
+        self._raised = listing.threshold / self.total if listing.threshold > query.threshold else 0
+        return listing
+
+    def _search_near_budget(self, table: Table, counts: Int64s, query: Query) -> Listing | None:
+        """Start just below where the budget last stopped. That serves if it stops there again."""
+        guess = math.ceil(_UNDER_BUDGET * self._raised * self.total) - 1
+        if self._forest or guess <= query.threshold:
+            return None
+        listing = self._explore(table, counts, query._replace(threshold=guess))
+        return listing if listing.threshold > guess else None
 
     def _search_forest(self, table: Table, counts: Int64s, query: Query) -> Listing | None:
         """None where a forest does not pay. Each failure doubles the wait before the next try."""

@@ -7,11 +7,11 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import Extensions
 from .harvest import Harvest, lone_find
-from .levels import ALL, CLOSED, Candidates, Limits, Nodes, branch, propose, settle
+from .levels import ALL, CLOSED, Candidates, Finds, Limits, Nodes, branch, propose, settle
 from .pairs import Choices, frequent_pairs
 from .table import Table
 
-_ROOM = 2**22  # Candidates at a time. A larger level is searched in pieces.
+_ROOM = 2**19  # Candidates at a time. A larger level is searched in pieces.
 _WIDE, _TRIED = 100, 16
 
 
@@ -38,6 +38,8 @@ def explore(table: Table, branches: Branches, harvest: Harvest) -> None:
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
             waiting.append((nodes.after(done), choices, above))
         finds, branching = settle(nodes, choices, candidates, above, branches.codes, limits)
+        if 2 * len(finds.counts) < done:  # Their arrays had room for every node.
+            finds = Finds._make(column.copy() for column in finds)
         harvest.add(finds)
         children, choices = branch(nodes, choices, candidates, branching, table.pairs, limits)
         if len(choices.slots) > _WIDE * len(finds.counts) and limits.kind != ALL:
