@@ -9,6 +9,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
+from ..lattice.alphabet import Alphabet
 from ..lattice.levels import Finds
 from ..lattice.ordering import by_falling_count, in_order
 from ..lattice.query import Query
@@ -21,19 +22,19 @@ _ENTRY_WIDTH = _ENTRY.itemsize // 4
 
 
 class Catalogue:
-    def __init__(self) -> None:
+    def __init__(self, alphabet: Alphabet) -> None:
+        self._alphabet, self._ranked_by = alphabet, alphabet.ranks
         self._entries = np.zeros(0, _ENTRY)  # In order.
         self._ranks = np.zeros(0, np.int32)  # Reports share them, so they are only added to.
         self._length = 0
         self._held = np.zeros(0, np.bool_)  # By node.
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     @property
     def memory(self) -> int:
         return self._entries.nbytes + 4 * self._length + len(self._held)
-
-    def rerank(self, ranks: Int32s) -> None:
-        """Follow an alphabet that has grown, given the new rank for each old one."""
-        self._ranks = ranks.take(self._ranks[: self._length])
 
     def lacking(self, listed: Bools) -> Int64s:
         """Those of the marked nodes that have not been added."""
@@ -41,11 +42,12 @@ class Catalogue:
             self._held = np.concatenate((self._held, np.zeros(more, np.bool_)))
         return (listed > self._held).nonzero()[0]
 
-    def add(self, nodes: Int64s, finds: Finds, query: Query, alphabet: int) -> None:
+    def add(self, nodes: Int64s, finds: Finds, query: Query) -> None:
         """Add the nodes, each of which is one of the finds."""
         self._held[nodes] = True
+        self._follow_alphabet()
         order, alike = np.arange(len(nodes)), np.zeros(len(nodes), np.int64)
-        new = in_order(finds, nodes, order, alike, query, alphabet)
+        new = in_order(finds, nodes, order, alike, query, len(self._alphabet.names))
         start, self._length = self._length, self._length + len(new.ranks)
         self._ranks = lengthened(self._ranks, start, self._length)
         self._ranks[start : self._length] = new.ranks
@@ -53,9 +55,17 @@ class Catalogue:
 
     def listing(self, listed: Bools, counts: Int64s) -> Labelled:
         """The marked nodes' itemsets with their counts, in a report's order."""
+        self._follow_alphabet()
         runs, counts = _select(self._entries, listed, counts)
         starts, ends, counts = _gather(runs, counts, by_falling_count(counts))
         return Labelled(starts, ends, self._ranks[: self._length], counts)
+
+    def _follow_alphabet(self) -> None:
+        """New names move the old ones' ranks, and leave their order as it was."""
+        if (ranks := self._alphabet.ranks) is not self._ranked_by:
+            moved = np.empty(len(self._ranked_by), np.int32)
+            moved[self._ranked_by] = ranks[: len(moved)]
+            self._ranks, self._ranked_by = moved.take(self._ranks[: self._length]), ranks
 
 
 @kernel

@@ -11,14 +11,12 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, Extensions, words_for
 from ...gpu_kernels.columns import HostColumns
 from ..lattice.alphabet import Alphabet
-from ..lattice.explore import Branches, explore
-from ..lattice.harvest import Harvest
 from ..lattice.once import NO_ITEMS, search_once
 from ..lattice.query import Listing, Query
 from ..lattice.table import MakeColumns, Parts, Shape, Table
 from ..rows import DROPPED, Rows, add_counts, join_rows
 from ..vocabulary import Vocabulary
-from .forest import Forest, OvergrownError
+from .searcher import Searcher
 
 Block = TypeVar("Block", bound=Hashable)
 
@@ -27,13 +25,11 @@ _CHEAP_SLOTS = 64
 _REMEMBERED = 4  # Sub-windows whose finds still say what is coming.
 _SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
 _WORTH_MERGING = 4  # Rows that become one, on average.
-_UNDER_BUDGET = 0.9
-_LONGEST_FALLOW = 64
 _MOST_SLOTS = 16_000  # Past this, most of the pair counts would never be touched.
 
 
 class Tracker(Generic[Block]):
-    """Keeps the counts of the last search, adds the entering blocks and subtracts the leaving.
+    """Keeps a table of the likely items, adds the entering blocks and subtracts the leaving.
 
     It is only a cache: its answers depend on the blocks that it was last shown, and nothing else.
     With `required` items, it sees only the rows that hold them all.
@@ -57,15 +53,13 @@ class Tracker(Generic[Block]):
         self._counts = np.zeros(0, np.int64)
         self._table: Table | None = None
         self._alphabet = Alphabet()
-        self._forest: Forest | None = None
+        self._searcher = Searcher(len(required))
         self._expected: deque[Int32s] = deque(maxlen=_REMEMBERED)
-        self._raised = 0.0  # The share to which the budget raised the last threshold, if it did.
-        self._failures = self._fallow = 0  # Of forests in a row, and searches until the next.
 
     @property
     def memory(self) -> int:
-        forest = self._forest.memory if self._forest else 0
-        return self._counts.nbytes + forest + (self._table.memory if self._table else 0)
+        table = self._table.memory if self._table else 0
+        return self._counts.nbytes + table + self._searcher.memory
 
     def mark_used(self, used: Bools) -> None:
         """Mark the ids whose names it has sorted, and which must therefore keep them."""
@@ -91,8 +85,8 @@ class Tracker(Generic[Block]):
             change = self._table.exchange(entering, leaving)
             if change is None:
                 self._table = None
-            elif self._forest:
-                self._forest.follow(change, gains)
+            else:
+                self._searcher.follow(change, gains)
 
     def expect(self, itemsets: Int32s) -> None:
         """Those of these padded itemsets that have two ids or more may soon be frequent."""
@@ -101,7 +95,7 @@ class Tracker(Generic[Block]):
     def search(self, query: Query) -> Listing:
         frequent = self._marked(self._counts >= query.threshold)
         table = self._table
-        if table and len(table.items) > 3 * len(frequent) + 2 * _CHEAP_SLOTS:
+        if table and self._mostly_idle(len(table.items), len(frequent), query.threshold):
             table = self._table = None
         if not table or not table.shape.paired or (table.slots[frequent] == DROPPED).any():
             table = self._follow(self._promising(query.threshold), query.table_bytes)
@@ -112,45 +106,7 @@ class Tracker(Generic[Block]):
             return search_once(rows, self._vocabulary, query, self._required)
 
         counts = self._counts[table.items]
-        listing = (
-            self._search_near_budget(table, counts, query)
-            or self._search_forest(table, counts, query)
-            or self._explore(table, counts, query)
-        )
-        self._raised = listing.threshold / self.total if listing.threshold > query.threshold else 0
-        return listing
-
-    def _search_near_budget(self, table: Table, counts: Int64s, query: Query) -> Listing | None:
-        """Start just below where the budget last stopped. That serves if it stops there again."""
-        guess = math.ceil(_UNDER_BUDGET * self._raised * self.total) - 1
-        if self._forest or guess <= query.threshold:
-            return None
-        listing = self._explore(table, counts, query._replace(threshold=guess))
-        return listing if listing.threshold > guess else None
-
-    def _search_forest(self, table: Table, counts: Int64s, query: Query) -> Listing | None:
-        """None where a forest does not pay. Each failure doubles the wait before the next try."""
-        if self._fallow:
-            self._fallow -= 1
-            return None
-        forest = self._forest or Forest(table, self._alphabet, len(self._required), query)
-        self._forest = None
-        try:
-            listing = forest.search(query, counts, self.total)
-        except OvergrownError:
-            self._failures += 1
-            self._fallow = min(2**self._failures - 2, _LONGEST_FALLOW)
-            return None
-        self._forest, self._failures = None if forest.mostly_dead else forest, 0
-        return listing
-
-    def _explore(self, table: Table, counts: Int64s, query: Query) -> Listing:
-        harvest, codes = Harvest(query), 2 * self._alphabet.ranks
-        common, codes = codes[: len(self._required)], codes[len(self._required) :]
-        if len(common):
-            harvest.add_common(common, self.total, counts.max(initial=0))
-        explore(table, Branches(counts, codes, range(len(counts)), common), harvest)
-        return harvest.listing(self._alphabet.names)
+        return self._searcher.search(table, self._alphabet, counts, self.total, query)
 
     def count(self, extensions: Extensions) -> Int64s:
         """The counts of any itemsets, given by item id, none of them a required one."""
@@ -192,6 +148,12 @@ class Tracker(Generic[Block]):
     def _parts(self) -> Iterator[tuple[Block, Rows]]:
         return ((block, self._rows(block)) for block in self._words)
 
+    def _mostly_idle(self, slots: int, frequent: int, threshold: int) -> bool:
+        """Whether a new table would have far fewer slots. The cheaper test comes first."""
+        return slots > 3 * frequent + 2 * _CHEAP_SLOTS and slots > 2 * len(
+            self._promising(threshold)
+        )
+
     def _promising(self, threshold: int) -> Int64s:
         """The items to follow. Each new one takes a pass over every block, so others come along."""
         counts, possible = self._counts, self._counts >= _FAR * threshold
@@ -226,7 +188,8 @@ class Tracker(Generic[Block]):
         return self._build(items, table_bytes)
 
     def _build(self, items: Int64s | Int32s, table_bytes: int | None) -> Table | None:
-        self._table = self._forest = None
+        self._table = None
+        self._searcher.forget_table()
         items = self._by_count(items)
         parts: Parts = self._parts()
         slots = len(items) * 11 // 10 + 16

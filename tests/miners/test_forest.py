@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from streams import drifting, transactions
 
 from ebbmine.gpu_kernels import columns, threads
-from ebbmine.models.forest import forest, tracker
+from ebbmine.models.forest import forest, reaper, searcher, tracker
 from ebbmine.models.lattice.query import Query
 from ebbmine.models.lattice.table import Shape
 from ebbmine.models.vocabulary import Vocabulary
@@ -58,9 +58,9 @@ def strategy(request, monkeypatch):
         monkeypatch.setattr(forest, "_FEW", 0)
         monkeypatch.setattr(forest, "_MOST_REPEATS", 2)
     else:
-        monkeypatch.delattr(tracker, "explore")
+        monkeypatch.delattr(searcher, "explore")
     if request.param == "never kept":
-        monkeypatch.setattr(forest, "_SHORT_LIST", -(10**9))
+        monkeypatch.setattr(reaper, "_SHORT_LIST", -(10**9))
 
 
 @pytest.mark.parametrize("kind", KINDS)
