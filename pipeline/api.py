@@ -8,6 +8,7 @@ from typing import Any
 
 from ..models.errors import InputError, SettingsError
 from ..models.miner import Miner
+from ..models.rare import without_rare
 from ..models.report import MinerName, Report
 from ..models.sessions import Sessions
 from ..models.settings import MiningSettings
@@ -128,7 +129,8 @@ def mine(baskets: Iterable[Any] | Transactions | os.PathLike[str], **settings: A
     if isinstance(baskets, os.PathLike):
         batches = read_file(os.fspath(baskets), checked)
     else:
-        batches = assembly.stream(iter([_read(baskets, checked, assembly)]))
+        parts = list(assembly.stream(iter([_read(baskets, checked, assembly)])))
+        batches = iter([without_rare(parts[0], checked)] if len(parts) == 1 else parts)
     for batch in batches:
         miner.feed(batch if batch.groups is None else replace(batch, groups=None))
     assembly.set_aside.log()

@@ -79,7 +79,7 @@ class Forest:
             self._sprout(first, int(used[GROUPS]), limits, query)
         nodes, groups, shoots, waiting = used[: WAITING + 1].tolist()
         due = survey(self._stand, roots, pairs, threshold)
-        self._check(query, nodes + due, (due, 0, 0, 0, 2 * due, 0))
+        self._check(query, nodes + due, (due, 0, 0, 0, 2 * due, 0, 0))
         review(self._reserve(due + nodes + shoots, waiting), roots, pairs, threshold)
         while used[NODES] > nodes or used[GROUPS] > groups:
             nodes, groups = self._sprout(nodes, groups, limits, query)
@@ -104,6 +104,6 @@ class Forest:
 
     def _reserve(self, nodes: int, shoots: int) -> Stand:
         """Make room for more nodes, and for more shoots in groups of their own."""
-        wanted = self._stand.used + np.array((nodes, shoots, shoots, 0, 0, 0))
+        wanted = self._stand.used + np.array((nodes, shoots, shoots, 0, 0, 0, 0))
         self._stand = with_room(self._stand, wanted.tolist())
         return self._stand

@@ -91,8 +91,9 @@ def settle(stand: Stand, first: int, first_shoot: int, limits: Limits) -> None:
         while shoot < used[SHOOTS] and shoots.owners[np.uint64(shoot)] == owner:
             count = shoots.counts[np.uint64(shoot)]
             if count == stand.counts[owner]:
-                shoots.states[shoot], codes[filled] = PERFECT, 2 * shoots.slots[shoot] + 1
-                filled += 1
+                shoots.border[shoot], codes[filled] = False, 2 * shoots.slots[shoot] + 1
+                stand.perfect[used[PERFECT]] = shoot
+                filled, used[PERFECT] = filled + 1, used[PERFECT] + 1
             elif count >= threshold:
                 at, found = found, found + 1
                 while at and shoots.counts[frequent[at - 1]] < count:

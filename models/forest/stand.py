@@ -15,14 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bytes, Int32s, Int64s
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
 from ...gpu_kernels.jit import helper
 
 TRUNK = 0  # The node of the empty path.
 FELLED = -1  # The count of a node that is no longer part of the forest.
-BORDER, PERFECT, GROWN = range(3)
-NODES, GROUPS, SHOOTS, WAITING, CODES, DEEPEST = range(6)  # The places in `Stand.used`.
+NODES, GROUPS, SHOOTS, WAITING, CODES, DEEPEST, PERFECT = range(7)  # The places in `Stand.used`.
 
 NODE = np.dtype(
     [
@@ -48,7 +47,8 @@ class Shoots(NamedTuple):
     slots: Int32s
     counts: Int64s
     owners: Int32s
-    states: Bytes
+    border: Bools
+    """Whether it is neither perfect nor a node."""
 
     def between(self, first: int, end: int) -> Extensions:
         """A run of groups."""
@@ -65,6 +65,8 @@ class Stand(NamedTuple):
     """How many itemsets within `max-size` each node stands for, or a number past any budget."""
     shoots: Shoots
     waiting: Any
+    perfect: Int32s
+    """The shoots that are. It has room for all."""
     codes: Int32s
     """Twice a slot, plus one if it is perfect and not on the path."""
     used: Int64s
@@ -72,18 +74,22 @@ class Stand(NamedTuple):
 
 def bare_stand() -> Stand:
     """The trunk alone."""
-    columns: list[Any] = [np.zeros(0, kind) for kind in ("i4", "i8", "i4", "u1")]
+    columns: list[Any] = [np.zeros(0, kind) for kind in ("i4", "i8", "i4", "?")]
     shoots = Shoots(np.zeros((0, 2), np.int32), np.zeros(1, np.int64), *columns)
-    used = np.zeros(DEEPEST + 1, np.int64)
+    used = np.zeros(PERFECT + 1, np.int64)
     used[NODES] = 1
     trunk = np.zeros(1, NODE), np.zeros(1, np.int64), np.zeros(1, np.int64)
-    return Stand(*trunk, shoots, np.zeros(0, WAITER), np.zeros(0, np.int32), used)
+    return Stand(
+        *trunk, shoots, np.zeros(0, WAITER), np.zeros(0, np.int32), np.zeros(0, np.int32), used
+    )
 
 
 def memory_of(used: Sequence[int]) -> int:
     """Room that was never written to takes none."""
-    nodes, groups, shoots, waiting, codes, deepest = used
-    return 52 * nodes + (8 + 4 * deepest) * groups + 17 * shoots + 12 * waiting + 4 * codes
+    nodes, groups, shoots, waiting, codes, deepest, perfect = used
+    return (
+        52 * nodes + (8 + 4 * deepest) * groups + 17 * shoots + 12 * waiting + 4 * (codes + perfect)
+    )
 
 
 def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
@@ -92,7 +98,9 @@ def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
     arrays: list[Any] = [stand.nodes, prefixes, columns[0], stand.waiting, stand.codes, prefixes.T]
     if all(map(le, wanted, map(len, arrays))):
         return stand
-    nodes, groups, shoots, waiting, codes, _ = zip(stand.used.tolist(), wanted, strict=True)
+    nodes, groups, shoots, waiting, codes, _, perfect = zip(
+        stand.used.tolist(), wanted, strict=True
+    )
     if wanted[DEEPEST] > prefixes.shape[1]:
         wider = np.full((groups[0], wanted[DEEPEST] + 1), NO_ITEM, np.int32)
         wider[:, : prefixes.shape[1]] = prefixes[: groups[0]]
@@ -105,6 +113,7 @@ def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
         lengthened(stand.ways, *nodes),
         Shoots(prefixes, starts, *[lengthened(column, *shoots) for column in columns]),
         lengthened(stand.waiting, *waiting),
+        lengthened(stand.perfect, perfect[0], shoots[1]),
         lengthened(stand.codes, *codes),
         stand.used,
     )
@@ -135,7 +144,7 @@ def bud(stand: Stand, parent: int, slot: int, source: int, count: int) -> None:
 @helper
 def bud_shoot(stand: Stand, shoot: int) -> None:
     shoots = stand.shoots
-    shoots.states[shoot] = GROWN
+    shoots.border[shoot] = False
     bud(stand, shoots.owners[shoot], shoots.slots[shoot], shoot, shoots.counts[shoot])
 
 
@@ -143,7 +152,7 @@ def bud_shoot(stand: Stand, shoot: int) -> None:
 def add_shoot(stand: Stand, owner: int, slot: int) -> None:
     shoots, new = stand.shoots, np.uint64(stand.used[SHOOTS])
     shoots.slots[new], shoots.owners[new], shoots.counts[new] = slot, owner, 0
-    shoots.states[new] = BORDER
+    shoots.border[new] = True
     stand.used[SHOOTS] += 1
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -68,7 +69,7 @@ class Tracker(Generic[Block]):
 
     def show(self, blocks: Sequence[Block]) -> None:
         """Make these the blocks that later answers are about."""
-        new = [each for each in blocks if each not in self._words]
+        new = [*filterfalse(self._words.__contains__, blocks)]
         gone = self._words.keys() - blocks
         if 2 * len(new) > len(blocks) + 1:
             self._table = None  # It is sooner built again, and then no two blocks are read at once.
@@ -76,9 +77,9 @@ class Tracker(Generic[Block]):
         if universe > len(self._counts):
             self._counts = np.pad(self._counts, (0, universe + universe // 8 - len(self._counts)))
         items = self._table.items if self._table else NO_ITEMS
-        before = self._counts[items]
+        before = self._counts.take(items)
         entering = self._tally(new, 1)
-        gains = self._counts[items] - before
+        gains = self._counts.take(items) - before
         leaving = self._tally(gone, -1)
         if self._table and (entering or leaving):
             self._table.cover(universe)
@@ -93,11 +94,10 @@ class Tracker(Generic[Block]):
         self._expected.append(itemsets)
 
     def search(self, query: Query) -> Listing:
-        frequent = self._marked(self._counts >= query.threshold)
-        table = self._table
+        frequent, table = self._marked(self._counts >= query.threshold), self._table
         if table and self._mostly_idle(len(table.items), len(frequent), query.threshold):
             table = self._table = None
-        if not table or not table.shape.paired or (table.slots[frequent] == DROPPED).any():
+        if not table or not table.shape.paired or DROPPED in table.slots.take(frequent):
             table = self._follow(self._promising(query.threshold), query.table_bytes)
         if not table:
             ids = np.arange(len(self._counts), dtype=np.int32)
@@ -105,7 +105,7 @@ class Tracker(Generic[Block]):
             rows = join_rows([rows.renumbered(ids) for _, rows in self._parts()])
             return search_once(rows, self._vocabulary, query, self._required)
 
-        counts = self._counts[table.items]
+        counts = self._counts.take(table.items)
         return self._searcher.search(table, self._alphabet, counts, self.total, query)
 
     def count(self, extensions: Extensions) -> Int64s:

@@ -8,7 +8,6 @@ from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ..lattice.pairs import PairCounts, at_least, pair_row
 from .stand import (
-    BORDER,
     FELLED,
     NODES,
     PERFECT,
@@ -22,6 +21,7 @@ from .stand import (
     close_group,
 )
 
+_RUN = 128
 _BROKEN = -2  # For a moment, the count of a node whose perfect shoot no longer is.
 
 
@@ -60,17 +60,14 @@ def review(stand: Stand, roots: Roots, pairs: PairCounts, threshold: int) -> Non
             counts[each] = pairs[source] if depth == 2 else roots.counts[source]
 
     first_broken = standing = used[NODES]
-    for shoot in range(used[SHOOTS]):
-        state, count, owner = shoots.states[shoot], shoots.counts[shoot], shoots.owners[shoot]
+    for shoot in stand.perfect[: used[PERFECT]]:
+        owner = shoots.owners[np.uint32(shoot)]
         whole = counts[np.uint32(owner)]
-        due = (state == BORDER) & (count >= threshold) | (state == PERFECT) & (count != whole)
-        if due & (whole >= threshold):
-            if state == BORDER:
-                bud_shoot(stand, shoot)
-            else:
-                counts[owner], first_broken = _BROKEN, min(first_broken, owner)
+        if (whole >= threshold) & (shoots.counts[np.uint32(shoot)] != whole):
+            counts[owner], first_broken = _BROKEN, min(first_broken, owner)
     if first_broken < standing:
         _fell(stand, first_broken, pairs)
+    _bud_border(stand, threshold)
     _end_waiting(stand, pairs, threshold)
     _bud_pairs(stand, roots, pairs, threshold)
 
@@ -87,6 +84,21 @@ def _fell(stand: Stand, first: int, pairs: PairCounts) -> None:
             counts[each] = FELLED
             count = pairs[node.source] if node.depth == 2 else stand.shoots.counts[node.source]
             bud(stand, node.parent, node.slot, node.source, count)
+
+
+@helper
+def _bud_border(stand: Stand, threshold: int) -> None:
+    """Few shoots are due, so each run is first looked over by a loop that can be vectorised."""
+    shoots, size = stand.shoots, stand.used[SHOOTS]
+    for start in range(0, size, _RUN):
+        run, due = range(np.uint64(start), np.uint64(min(start + _RUN, size))), False
+        for shoot in run:
+            due |= shoots.border[shoot] & (shoots.counts[shoot] >= threshold)
+        for shoot in run if due else range(np.uint64(0)):
+            if shoots.border[shoot] & (shoots.counts[shoot] >= threshold):
+                shoots.border[shoot] = False
+                if stand.counts[shoots.owners[shoot]] != FELLED:
+                    bud_shoot(stand, shoot)
 
 
 @helper

@@ -60,7 +60,8 @@ def spell_out(finds: Finds, labels: Int64s, order: Int64s, runs: Int64s, max_siz
     """The itemsets that the finds stand for. `runs` cuts `order` where counts differ."""
     ways, sizes = finds.ways[order], np.diff(finds.offsets)[order]
     size, longest = int(ways.sum()), int(sizes.max(initial=0))
-    room = int((ways * np.minimum(sizes, max_size)).sum()) + 2 * LINE_ITEMS
+    means = np.minimum(sizes - np.log2(ways) / 2, max_size)  # Half the optional items are left out.
+    room = int((ways * means).sum()) + 2 * LINE_ITEMS
     word = np.empty(longest + 2 * LINE_ITEMS, np.int32)
     # Numpy asks for huge pages, and numba does not.
     offsets, ranks = np.empty(size + 1, np.int64), np.empty(room, np.int32)

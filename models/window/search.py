@@ -22,7 +22,7 @@ def search_sub_window(
 ) -> Finds:
     """Itemsets that are frequent in these unweighted rows, as ids in no order, with their counts.
 
-    The finds depend on the rows' names, the settings and the sub-window's `number` alone.
+    Finds that a report can show depend on the rows' names, the settings and `number` alone.
     """
     min_count = _threshold(settings, rows.size)
     if settings.search == "exact" or not settings.include:
@@ -59,7 +59,10 @@ def _search(
         return NO_FINDS
     counts = census.counts[frequent]
     plan = _plan(settings, rows.size, counts, min_count, number)
-    searched = _commonest(census, frequent[counts >= np.sort(counts)[-plan.items]], vocabulary)
+    searched = frequent[(-counts).argsort()]
+    if settings.changes or settings.search == "genetic":  # Seeds alone cannot change a report.
+        tied_in = census.counts[searched] >= census.counts[searched[plan.items - 1]]
+        searched = _commonest(census, searched[tied_in], vocabulary)
     searched = searched[: plan.items]
     genes, supports = device.search(_columns(census, searched), census.counts[searched], plan)
     by_gene = np.full(len(searched) + 1, NO_ITEM, np.int32)  # Padding is index -1.

@@ -142,7 +142,9 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
             }
             self._finds = finds if moment.final else self._finds
             found = [each.itemsets for each in finds.values()]
-            return verify(found, self._track(window, NO_ITEMS), context, query)
+            tracker = self._track(window, NO_ITEMS)
+            self._tracker = tracker if self._worth_tracking(window) else None
+            return verify(found, tracker, context, query)
         searched, self._finds = self._finds, {}
         if not self._worth_tracking(window):
             self._tracker = None
@@ -164,12 +166,10 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         return self.context.slides > 1 and self.context.worth_tracking(items)
 
     def _track(self, window: Sequence[SubWindow], required: Int32s) -> Tracker[SubWindow]:
-        tracker = self._tracker or Tracker(
-            _ROWS, self.context.vocabulary, self._device.columns, required
-        )
-        self._tracker = tracker if self._worth_tracking(window) else None
-        tracker.show(window)
-        return tracker
+        vocabulary, columns = self.context.vocabulary, self._device.columns
+        self._tracker = self._tracker or Tracker(_ROWS, vocabulary, columns, required)
+        self._tracker.show(window)
+        return self._tracker
 
 
 def _tail(sub_window: SubWindow, parts: int, least: int) -> SubWindow:

@@ -6,6 +6,7 @@ A kernel is compiled at its first call, which in a live stream would hold report
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +32,13 @@ class _Scene(NamedTuple):
     batches: list[Transactions]
 
 
-def rehearse(settings: Settings) -> None:
+def rehearse(settings: Settings, scenes: int | None = None) -> None:
+    """The first scene has all that the reports on a few messages need."""
     if settings.role != "window" and settings.role != "fading":
         scan_json([b'["a", "b"]'], None, bare=True)
         encode_baskets([["a", "b"]] * FEWEST_SCANNED)
         return
-    for own, batches in _scenes(settings):
+    for own, batches in islice(_scenes(settings), scenes):
         miner = Miner(settings.role, own)
         for batch in batches:
             for report in miner.feed(batch) + miner.provisional():
@@ -47,7 +49,7 @@ def _scenes(settings: Settings) -> Iterator[_Scene]:
     rows = partial(_rows, settings, np.random.default_rng(0))
     few = rows(_DENSE, 50, slice(1, 6))
     repeating = replace(few, offsets=2 * few.offsets, items=few.items.repeat(2))
-    yield _Scene(_staged(settings, _SLIDE, min_count=5), [repeating])
+    yield _Scene(_staged(settings, _SLIDE, min_count=5), [repeating, few])
     habit = [_NONE] * 4 + [slice(12, 17)] * 2 + [_NONE] * 3
     story = [rows(_DENSE, _SLIDE, together) for together in habit]
     yield _Scene(_staged(settings, _SLIDE), story)

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from contextlib import AsyncExitStack, suppress
+from threading import Thread
 from typing import Any, NoReturn
 
 from aiokafka.errors import KafkaError
@@ -73,10 +74,11 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
             probes = serve_probes(settings.metrics_host, port, lambda: worker.ready)
             await stack.enter_async_context(probes)
         asked = asyncio.create_task(_asked_to_stop(lifeline))
-        # Before it joins its group, so that no partition waits for a worker that is compiling.
-        await _first([asyncio.create_task(asyncio.to_thread(rehearse, settings)), asked])
+        # A first report must not wait for the compiler, nor the start for all that may follow.
+        await _first([asyncio.create_task(asyncio.to_thread(rehearse, settings, 1)), asked])
         if asked.done():
             return
+        Thread(target=rehearse, args=[settings], name="ebbmine-rehearsal", daemon=True).start()
         # Else every few hundred records set off a walk over all that the imports made.
         gc.freeze()
         gc.set_threshold(200_000)

@@ -21,7 +21,7 @@ def too_large(transactions: Transactions, settings: RecordSettings) -> dict[int,
     limit = settings.max_basket
     if len(transactions.items) <= limit:
         return {}
-    long = np.flatnonzero(transactions.offsets[1:] - transactions.offsets[:-1] > limit).tolist()
+    long = (transactions.offsets[1:] - transactions.offsets[:-1] > limit).nonzero()[0].tolist()
     return {row: TOO_LARGE for row in long if len(transactions.basket(row)) > limit}
 
 
@@ -62,7 +62,7 @@ class SetAside:
 
     def log(self) -> None:
         """Say what has been set aside since the last time."""
-        if self.counts != self._logged:
+        if self.counts and self.counts != self._logged:
             for reason, count in (self.counts - self._logged).items():
                 log.warning("%s set aside: %s%s", f"{count:,}", reason, self._first.pop(reason, ""))
             self._logged = self.counts.copy()

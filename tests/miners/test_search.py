@@ -1,13 +1,16 @@
 """One search of a whole list of baskets."""
 
 import random
+from itertools import chain
 
 import naive
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from streams import drifting, fimi, transactions
 
+import ebbmine
 from ebbmine.models.lattice import explore, once, ordering
 from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
@@ -84,6 +87,17 @@ def test_all_subsets_of_a_long_basket_raise_the_threshold_and_do_not_explode(siz
     report = mine([basket, basket, [0], [0, 1]], min_count=2, kind="all")
     assert naive.pairs(report) == [(("0",), 4), (("0", "1"), 3), (("1",), 3)]
     assert (report.complete, report.min_support) == (False, 0.75)
+
+
+@pytest.mark.parametrize("names", ["abcd", "abcc", ["a", "", "c", "d"]])
+@pytest.mark.parametrize(
+    "rows", [[[0, 1, 2], [0, 3], [], [0, 1]], [[2, 2], [3, 0, 0], [0], [1, 3]]]
+)
+def test_a_name_counts_once_in_a_row_under_any_of_its_codes(names, rows):
+    offsets, codes = np.cumsum([0, *map(len, rows)]), np.array([*chain(*rows)], np.int32)
+    report = ebbmine.mine(ebbmine.Transactions(list(names), offsets, codes), min_count=2)
+    baskets = [{names[code] for code in row} - {""} for row in rows]
+    assert (naive.pairs(report), report.total) == (naive.itemsets(baskets, 2), 4)
 
 
 def test_excluded_items_are_gone_before_closedness_is_judged():
