@@ -81,9 +81,8 @@ def mean(timings):
 
 def steps(miner, matrix, start, step, count):
     """The mean time of so many updates that each complete one report, and the last report."""
-    timings = []
-    for end in range(start + step, start + step * count + 1, step):
-        batch = Transactions.from_csr(stretch(matrix, end - step, end))
+    starts, timings = range(start, start + step * count, step), []
+    for batch in [Transactions.from_csr(stretch(matrix, at, at + step)) for at in starts]:
         ((report, _),), timing = timed(lambda b=batch: [(r, r.counts) for r in miner.update(b)])
         timings.append(timing)
     return mean(timings), report
