@@ -45,6 +45,7 @@ def hold_budget(groups: Groups) -> None:
         spare -= stream.cache_memory
         if spare < 0:
             stream.drop_cache()
+    groups.context.kept = cache_memory(groups)
 
 
 def _shrink_largest(trees: list[FadingStream], factor: float) -> None:

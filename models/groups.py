@@ -55,7 +55,9 @@ class Groups:
         """On a count clock: report the slide that the group with this number has just filled."""
         stream = self._draw(number)
         stream.seal(self.first_open)
-        return stream.close(stream.progress.position // self.context.step.length - 1)
+        return self._mine(
+            stream, stream.close, stream.progress.position // self.context.step.length - 1
+        )
 
     def close_before(self, end: int) -> list[Report]:
         """On a time clock: report the open slides before this one, passing over the empty."""
@@ -71,12 +73,17 @@ class Groups:
                 for stream, each in zip(streams, due, strict=True):
                     if each == slide:
                         self._start_again_if_empty(stream, slide)
-                        reports.append(stream.close(slide))
+                        reports.append(self._mine(stream, stream.close, slide))
             self.first_open = min(slide + 1, end)
         for stream in streams:
             if self._start_again_if_empty(stream, end) and not stream.pieces:
                 del self.streams[stream.group]
         return reports
+
+    def preview(self, group: str | None, stream_time: int) -> Report:
+        self.gather()
+        stream = self.streams.get(group) or self.make(self.context, group)
+        return self._mine(stream, stream.preview, stream_time, self.first_open)
 
     def tidy(self) -> None:
         """Forget the names of items and groups that have gone, once enough new ones have come.
@@ -103,6 +110,16 @@ class Groups:
             for block in stream.blocks():
                 _mark(block.ids, used)
         return used
+
+    def _mine(self, stream: AnyStream, report: Callable[..., Report], *arguments: int) -> Report:
+        """Groups share one allowance for their caches, which `hold_budget` reckons anew."""
+        if stream.group is None and len(self.streams) < 2:
+            self.context.kept = 0
+            return report(*arguments)
+        self.context.kept -= stream.cache_memory
+        made = report(*arguments)
+        self.context.kept += stream.cache_memory
+        return made
 
     def _draw(self, number: int) -> AnyStream:
         stream = self.stream(self.intake.groups[number])

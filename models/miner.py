@@ -102,10 +102,7 @@ class Miner:
 
     def report(self, group: str | None = None) -> Report:
         """One group as of now."""
-        groups = self._groups
-        groups.gather()
-        stream = groups.streams.get(group) or groups.make(groups.context, group)
-        report = stream.preview(self._counters.stream_time, groups.first_open)
+        report = self._groups.preview(group, self._counters.stream_time)
         if self.timed and self._counters.stream_time == NO_TIME and not report.position:
             return replace(report, start=None, end=None)
         return replace(report, final=True, seq=1) if self._step is _ENDLESS else report

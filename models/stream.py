@@ -37,6 +37,8 @@ class Context:
         """The length of a slide, or of a gap between fading reports. Both are called slides."""
         self.slides = max(settings.window.length // step.length, 1) if settings.window else 1
         """How many make a window."""
+        self.kept = 0
+        """Bytes of cache, but for that of the group that is being mined."""
 
     @property
     def required(self) -> Int32s:

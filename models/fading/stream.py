@@ -158,7 +158,7 @@ class FadingStream(Stream[TreePart, FadingProgress]):
         unit = 2 ** min(scale.bits_at(moment.now, context.settings), 900)
         density = self._density(pieces, latest)
         total = round(density * 2 ** scale.bits_at(latest, context.settings))
-        query = Query.of(context.settings, total, unit)
+        query = Query.of(context.settings, total, context.kept, unit)
         query = query._replace(threshold=math.ceil(min(query.threshold, 2 * total) * _ROUNDING))
 
         read = partial(_weighted_paths, context.settings, scale)

@@ -12,9 +12,20 @@ from ..lattice.harvest import limits_of
 from ..lattice.levels import Limits
 from ..lattice.query import Listing, Query
 from ..lattice.table import Table
-from .growth import room_to_grow, settle, sprout
+from .growth import ripen, room_to_grow, sprout
 from .reaper import Reaper
-from .stand import CODES, GROUPS, NODES, TRUNK, WAITING, Stand, bare_stand, memory_of, with_room
+from .stand import (
+    GROUPS,
+    MEMBERS,
+    NODES,
+    TRUNK,
+    WAITING,
+    Stand,
+    amounts,
+    bare_stand,
+    memory_of,
+    with_room,
+)
 from .supersets import LINK_BYTES, Supersets
 from .upkeep import Roots, plant, review, survey
 
@@ -45,7 +56,7 @@ class Forest:
         self.mostly_dead = False
         """Whether a new forest would soon repay its growing."""
         self.crowded = False
-        """Whether most nodes repeat the rows of another, which a search from nothing passes by."""
+        """Whether it is too large, or mostly repeats that a search from nothing would pass by."""
 
     @property
     def memory(self) -> int:
@@ -66,7 +77,9 @@ class Forest:
         self._stand.counts[TRUNK] = total
         self._grow(Roots(self._roots, counts, self._ceilings), limits, query)
         listing, frequent, itemsets = self._reaper.reap(self._stand, query)
-        self.crowded = frequent > _MOST_REPEATS * itemsets + _FEW
+        self.crowded = (
+            frequent > _MOST_REPEATS * itemsets + _FEW or self.memory > query.forest_bytes
+        )
         self.mostly_dead = self._stand.used[NODES] - self._planted > 2 * frequent + _FEW
         return listing
 
@@ -79,7 +92,7 @@ class Forest:
             self._sprout(first, int(used[GROUPS]), limits, query)
         nodes, groups, shoots, waiting = used[: WAITING + 1].tolist()
         due = survey(self._stand, roots, pairs, threshold)
-        self._check(query, nodes + due, (due, 0, 0, 0, 2 * due, 0, 0))
+        self._check(query, nodes + due, (used + amounts(nodes=due)).tolist())
         review(self._reserve(due + nodes + shoots, waiting), roots, pairs, threshold)
         while used[NODES] > nodes or used[GROUPS] > groups:
             nodes, groups = self._sprout(nodes, groups, limits, query)
@@ -94,16 +107,15 @@ class Forest:
         nodes, groups = stand.used[: GROUPS + 1].tolist()
         if groups > group:
             self._table.columns.count(stand.shoots.between(group, groups), stand.shoots.counts)
-        settle(stand, first, stand.shoots.starts[group], limits)
+        ripen(stand, first, stand.shoots.starts[group], limits)
         return nodes, groups
 
     def _check(self, query: Query, nodes: int, used: Sequence[int]) -> None:
-        links = 0 if query.kind == "all" else LINK_BYTES * used[CODES]
-        if nodes > 2 * query.budget + _FEW or memory_of(used) + links > query.table_bytes:
+        links = 0 if query.kind == "all" else LINK_BYTES * used[MEMBERS]
+        if nodes > 2 * query.budget + _FEW or memory_of(used) + links > query.forest_bytes:
             raise OvergrownError
 
     def _reserve(self, nodes: int, shoots: int) -> Stand:
-        """Make room for more nodes, and for more shoots in groups of their own."""
-        wanted = self._stand.used + np.array((nodes, shoots, shoots, 0, 0, 0, 0))
+        wanted = self._stand.used + amounts(nodes, shoots)
         self._stand = with_room(self._stand, wanted.tolist())
         return self._stand

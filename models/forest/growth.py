@@ -1,4 +1,4 @@
-"""Growing a forest from its buds: they sprout, their shoots are counted, and then they settle."""
+"""Growing a forest from its buds: they sprout, their shoots are counted, and then they ripen."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from ..lattice.levels import ALL, Limits, subsets
 from ..lattice.pairs import PairCounts, pair_place
 from ..rows import copy_run
 from .stand import (
-    CODES,
     GROUPS,
+    MEMBERS,
     NODES,
     PERFECT,
     SHOOTS,
@@ -33,10 +33,10 @@ def room_to_grow(stand: Stand, first: int, group: int, limits: Limits) -> Int64s
         parent = stand.nodes[each].parent
         shoots = stand.nodes[parent].children - 1 if _bears(stand, parent, limits) else 0
         more[SHOOTS] += shoots
-        more[CODES] += stand.nodes[parent].size + 1 + shoots
+        more[MEMBERS] += stand.nodes[parent].size + 1 + shoots
     more[GROUPS], more[WAITING] = stand.used[NODES] - first, more[SHOOTS]
     more[NODES] = more[SHOOTS] + stand.used[SHOOTS] - stand.shoots.starts[group]
-    more[CODES] += LINE_ITEMS
+    more[MEMBERS] += LINE_ITEMS
     return more
 
 
@@ -71,12 +71,12 @@ def sprout(stand: Stand, first: int, pairs: PairCounts, limits: Limits) -> None:
 
 
 @kernel
-def settle(stand: Stand, first: int, first_shoot: int, limits: Limits) -> None:
+def ripen(stand: Stand, first: int, first_shoot: int, limits: Limits) -> None:
     """Give the sprouted nodes their itemsets, and make buds of the new shoots that are frequent.
 
     Siblings bud by falling count, so that the rarest are tried with the most others.
     """
-    nodes, shoots, codes, used = stand.nodes, stand.shoots, stand.codes, stand.used
+    nodes, shoots, members, used = stand.nodes, stand.shoots, stand.members, stand.used
     frequent = np.empty(used[SHOOTS] - first_shoot + 1, np.int64)
     shoot, end, threshold = first_shoot, used[NODES], limits.threshold
     while shoot < used[SHOOTS] and shoots.owners[shoot] < first:  # These had been waiting.
@@ -85,13 +85,13 @@ def settle(stand: Stand, first: int, first_shoot: int, limits: Limits) -> None:
         shoot += 1
     for owner in range(first, end):
         node, parent = nodes[owner], nodes[nodes[owner].parent]
-        copy_run(codes, parent.start, parent.start + parent.size, codes, used[CODES])
-        filled, found = used[CODES] + parent.size + 1, 0
-        codes[filled - 1] = 2 * node.slot
+        copy_run(members, parent.start, parent.start + parent.size, members, used[MEMBERS])
+        filled, found = used[MEMBERS] + parent.size + 1, 0
+        members[filled - 1] = 2 * node.slot
         while shoot < used[SHOOTS] and shoots.owners[np.uint64(shoot)] == owner:
             count = shoots.counts[np.uint64(shoot)]
             if count == stand.counts[owner]:
-                shoots.border[shoot], codes[filled] = False, 2 * shoots.slots[shoot] + 1
+                shoots.border[shoot], members[filled] = False, 2 * shoots.slots[shoot] + 1
                 stand.perfect[used[PERFECT]] = shoot
                 filled, used[PERFECT] = filled + 1, used[PERFECT] + 1
             elif count >= threshold:
@@ -100,7 +100,7 @@ def settle(stand: Stand, first: int, first_shoot: int, limits: Limits) -> None:
                     frequent[at], at = frequent[at - 1], at - 1
                 frequent[at] = shoot
             shoot += 1
-        node.start, node.size, used[CODES] = used[CODES], filled - used[CODES], filled
+        node.start, node.size, used[MEMBERS] = used[MEMBERS], filled - used[MEMBERS], filled
         stand.ways[owner] = _ways(node.depth, node.size, limits)
         for each in range(found):
             bud_shoot(stand, frequent[each])

@@ -14,6 +14,7 @@ from .supersets import Supersets
 
 # Up to so many itemsets, and so many more for each node, keeping them beats spelling them out.
 _SHORT_LIST, _KEPT_WAYS = 2**17, 4
+_FEW = 4096  # Itemsets that are never worth the trouble of shedding.
 _LONGEST_KEPT = 2**22  # So that a place in the catalogue fits in 32 bits.
 
 
@@ -40,11 +41,11 @@ class Reaper:
             harvest.add(self._finds(stand, closed.nonzero()[0], best))
             return harvest.listing(names), frequent, ways
 
-        if len(self._catalogue) > 3 * ways + _SHORT_LIST:
-            self._catalogue = Catalogue(self._alphabet)
         if len(new := self._catalogue.lacking(listed)):
             self._catalogue.add(new, self._finds(stand, new, best), query)
         found = self._catalogue.listing(listed, query.sort_keys(counts))
+        if len(self._catalogue) > 4 * len(found.labels) + _FEW:
+            self._catalogue = Catalogue(self._alphabet)
         return listing_of(found, names, query, query.threshold), frequent, ways
 
     def _finds(self, stand: Stand, nodes: Int64s, best: Int64s) -> Finds:
@@ -86,7 +87,7 @@ def _as_finds(
             items[start + place] = code
         stop = start + len(common)
         for place in range(np.uint64(node.start), np.uint64(node.start + node.size)):
-            slot, perfect = divmod(stand.codes[place], 2)
+            slot, perfect = divmod(stand.members[place], 2)
             code = codes[np.uint32(slot)] + (perfect & optional)
             stop = insert(items, (start, stop), np.int32(code), items, start)
     return Finds(offsets, items, counts, bests, ways)

@@ -10,7 +10,7 @@ of the node and of all below, and never becomes a node.
 """
 
 from collections.abc import Sequence
-from operator import le
+from operator import le, mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from ...gpu_kernels.jit import helper
 
 TRUNK = 0  # The node of the empty path.
 FELLED = -1  # The count of a node that is no longer part of the forest.
-NODES, GROUPS, SHOOTS, WAITING, CODES, DEEPEST, PERFECT = range(7)  # The places in `Stand.used`.
+NODES, GROUPS, SHOOTS, WAITING, MEMBERS, DEEPEST, PERFECT = range(7)  # The places in `Stand.used`.
 
 NODE = np.dtype(
     [
@@ -32,11 +32,12 @@ NODE = np.dtype(
         ("children", "i4"),
         ("child", "i4"),  # The oldest, or `TRUNK`.
         ("sibling", "i4"),  # The next younger, or `TRUNK`.
-        ("start", "i4"),  # Of its itemset, among the codes.
+        ("start", "i4"),  # Of its itemset, among the members.
         ("size", "i4"),
     ]
 )
 WAITER = np.dtype([("pair", "u4"), ("owner", "i4"), ("slot", "i4")])
+_BYTES = NODE.itemsize + 16, 8, 17, WAITER.itemsize, 4, 0, 4  # For each thing that `used` counts.
 
 
 class Shoots(NamedTuple):
@@ -67,8 +68,8 @@ class Stand(NamedTuple):
     waiting: Any
     perfect: Int32s
     """The shoots that are. It has room for all."""
-    codes: Int32s
-    """Twice a slot, plus one if it is perfect and not on the path."""
+    members: Int32s
+    """Of the nodes' itemsets: twice a slot, plus one if it is perfect and not on the path."""
     used: Int64s
 
 
@@ -76,8 +77,7 @@ def bare_stand() -> Stand:
     """The trunk alone."""
     columns: list[Any] = [np.zeros(0, kind) for kind in ("i4", "i8", "i4", "?")]
     shoots = Shoots(np.zeros((0, 2), np.int32), np.zeros(1, np.int64), *columns)
-    used = np.zeros(PERFECT + 1, np.int64)
-    used[NODES] = 1
+    used = amounts(nodes=1)
     trunk = np.zeros(1, NODE), np.zeros(1, np.int64), np.zeros(1, np.int64)
     return Stand(
         *trunk, shoots, np.zeros(0, WAITER), np.zeros(0, np.int32), np.zeros(0, np.int32), used
@@ -86,19 +86,30 @@ def bare_stand() -> Stand:
 
 def memory_of(used: Sequence[int]) -> int:
     """Room that was never written to takes none."""
-    nodes, groups, shoots, waiting, codes, deepest, perfect = used
-    return (
-        52 * nodes + (8 + 4 * deepest) * groups + 17 * shoots + 12 * waiting + 4 * (codes + perfect)
-    )
+    return sum(map(mul, used, _BYTES)) + 4 * used[DEEPEST] * used[GROUPS]
+
+
+def amounts(nodes: int = 0, shoots: int = 0) -> Int64s:
+    """To add to `Stand.used`: so many nodes, and so many shoots in groups of their own."""
+    more = np.zeros(len(_BYTES), np.int64)
+    more[NODES], more[GROUPS], more[SHOOTS] = nodes, shoots, shoots
+    return more
 
 
 def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
     """A stand in which `used` can rise so far."""
     prefixes, starts, *columns = stand.shoots
-    arrays: list[Any] = [stand.nodes, prefixes, columns[0], stand.waiting, stand.codes, prefixes.T]
+    arrays: list[Any] = [
+        stand.nodes,
+        prefixes,
+        columns[0],
+        stand.waiting,
+        stand.members,
+        prefixes.T,
+    ]
     if all(map(le, wanted, map(len, arrays))):
         return stand
-    nodes, groups, shoots, waiting, codes, _, perfect = zip(
+    nodes, groups, shoots, waiting, members, _, perfect = zip(
         stand.used.tolist(), wanted, strict=True
     )
     if wanted[DEEPEST] > prefixes.shape[1]:
@@ -114,7 +125,7 @@ def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
         Shoots(prefixes, starts, *[lengthened(column, *shoots) for column in columns]),
         lengthened(stand.waiting, *waiting),
         lengthened(stand.perfect, perfect[0], shoots[1]),
-        lengthened(stand.codes, *codes),
+        lengthened(stand.members, *members),
         stand.used,
     )
 

@@ -26,7 +26,7 @@ class _Links(NamedTuple):
     known: Words
     """The mark of each itemset that has a number. The empty one is number zero."""
     cells: Int32s
-    """A hash table of those numbers, at most half full."""
+    """A hash table of those numbers, at most two thirds full."""
     numbers: Int32s
     """By node."""
     ends: Int32s
@@ -51,7 +51,7 @@ class Supersets:
         if (size := int(stand.used[NODES])) > self._linked:
             self._make_room(size, int(stand.nodes["depth"][self._linked : size].sum()))
             for first in range(self._linked, size, _BATCH):
-                _link(self._links, stand.nodes, stand.codes, first, min(first + _BATCH, size))
+                _link(self._links, stand.nodes, stand.members, first, min(first + _BATCH, size))
             self._linked = size
         return _best(self._links, stand.counts[:size])
 
@@ -72,7 +72,7 @@ class Supersets:
 
 
 @kernel
-def _link(links: _Links, nodes: Any, codes: Int32s, first: int, end: int) -> None:
+def _link(links: _Links, nodes: Any, members: Int32s, first: int, end: int) -> None:
     """Marks are listed and their cells fetched before any is sought, so that misses overlap."""
     marks, used, last = links.marks, links.used, np.uint64(len(links.cells) - 1)
     room = 1
@@ -81,14 +81,17 @@ def _link(links: _Links, nodes: Any, codes: Int32s, first: int, end: int) -> Non
     sought, size = np.empty((room, 2), np.uint64), 0
     for node in nodes[first:end]:
         low = high = np.uint64(0)
-        for code in codes[node.start : node.start + node.size]:
-            low, high = low + marks[np.uint32(code >> 1), 0], high + marks[np.uint32(code >> 1), 1]
+        for member in members[node.start : node.start + node.size]:
+            low, high = (
+                low + marks[np.uint32(member >> 1), 0],
+                high + marks[np.uint32(member >> 1), 1],
+            )
         sought[size, 0], sought[size, 1] = low, high
         size += 1
-        for code in codes[node.start : node.start + node.size]:
-            slot, at = np.uint32(code >> 1), np.uint64(size)
+        for member in members[node.start : node.start + node.size]:
+            slot, at = np.uint32(member >> 1), np.uint64(size)
             sought[at, 0], sought[at, 1] = low - marks[slot, 0], high - marks[slot, 1]
-            size += 1 - (code & 1)
+            size += 1 - (member & 1)
     numbers = np.empty(size, np.int32)
     for each in range(size):
         number = np.uint32(links.cells[sought[each, 0] & last])

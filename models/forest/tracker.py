@@ -25,6 +25,7 @@ _NEAR, _FAR = 0.8, 0.5  # Of the threshold: above these an item is followed, or 
 _CHEAP_SLOTS = 64
 _REMEMBERED = 4  # Sub-windows whose finds still say what is coming.
 _SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
+_FEW_WORDS = 256
 _WORTH_MERGING = 4  # Rows that become one, on average.
 _MOST_SLOTS = 16_000  # Past this, most of the pair counts would never be touched.
 
@@ -81,6 +82,8 @@ class Tracker(Generic[Block]):
         entering = self._tally(new, 1)
         gains = self._counts.take(items) - before
         leaving = self._tally(gone, -1)
+        if self._table and self._table.shape.words > 4 * sum(self._words.values()) + _FEW_WORDS:
+            self._table = None  # A burst has passed.
         if self._table and (entering or leaving):
             self._table.cover(universe)
             change = self._table.exchange(entering, leaving)

@@ -110,8 +110,8 @@ def mark_new(rows: Rows, first: int, slots: Int32s, marks: Marks) -> None:
             _set_bit(columns, slot - first, words, row)
             for each in range(offsets[row], offsets[row + 1]):
                 other = slots[np.uint32(items[np.uint64(each)])]
-                lower = np.uint32(other) < slot
-                pairs[np.uint64(pair_row(slot) + other * lower)] += lower * weight_of(weights, row)
+                below = np.uint32(other) < slot
+                pairs[np.uint64(pair_row(slot) + other * below)] += below * weight_of(weights, row)
 
 
 @helper

@@ -25,9 +25,15 @@ class Query(NamedTuple):
     """The weight of one transaction, if counts are to be given as densities."""
     table_bytes: int = 2**29
     """The most that a bitmap and its pair counts may take."""
+    forest_bytes: int = 2**29
+    """The most that the itemsets which are kept for the next search may take."""
 
     @classmethod
-    def of(cls, settings: MiningSettings, total: int, unit: float | None = None) -> "Query":
+    def of(
+        cls, settings: MiningSettings, total: int, kept: int, unit: float | None = None
+    ) -> "Query":
+        """`kept` is how many bytes the miner's other groups keep from search to search."""
+        share = min(settings.max_memory // 3, _LARGEST_TABLE)
         return cls(
             settings.threshold(total, unit or 1),
             settings.kind,
@@ -36,7 +42,8 @@ class Query(NamedTuple):
             settings.max_itemsets,
             settings.top,
             unit,
-            min(settings.max_memory // 3, _LARGEST_TABLE),
+            share,
+            share - kept,
         )
 
     def sort_keys(self, counts: Int64s) -> Int64s:

@@ -19,6 +19,7 @@ from .levels import Finds
 _CURSOR = np.dtype([("key", "i8"), ("place", "i4"), ("end", "i4"), ("find", "i4"), ("spare", "i4")])
 _WRITTEN = 2**31 - 1
 _REPEAT = -1  # Not a cursor: the itemsets from number `place` on, less their item at `end`.
+_MOST_RANKS = 64  # That a list may share for each of its itemsets.
 _NO_FIND = -1
 _FEW = 128  # With more cursors and more items between them, sorting beats parting item by item.
 
@@ -35,8 +36,8 @@ class Labelled(NamedTuple):
         return Labelled(self.starts[chosen], self.ends[chosen], self.ranks, self.labels[chosen])
 
     def first(self, top: int | None) -> "Labelled":
-        """With ranks of their own, so that a short list keeps no long one alive."""
-        if top is None:
+        """So many, or all. A short list gets ranks of its own, and keeps no long one alive."""
+        if top is None and len(self.ranks) < _MOST_RANKS * (len(self.labels) + _MOST_RANKS):
             return self
         sizes = self.ends[:top] - self.starts[:top]
         ends = sizes.cumsum()

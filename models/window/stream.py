@@ -119,7 +119,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         step, oldest = self.context.step, moment.slide - self.context.slides + 1
         window = pieces[len(up_to(oldest - 1, pieces)) :]
         total = rows_in(window)
-        query = Query.of(self.context.settings, total)
+        query = Query.of(self.context.settings, total, self.context.kept)
         try:
             listing = self._search(moment, window, query)
         except DeviceLostError:

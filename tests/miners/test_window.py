@@ -150,3 +150,24 @@ def test_a_window_that_cannot_fit_names_a_size_that_is_enough():
         window_miner(window=100_000, max_memory="512KiB").feed(whole)
     needed = str(caught.value).split("about ")[1].split()[0]
     assert len(window_miner(window=100_000, max_memory=needed).feed(whole)) == 10
+
+
+def test_the_caches_of_many_groups_stay_within_the_budget(always_tracked):
+    rng, groups = random.Random(0), 30
+    baskets = [rng.sample(range(14), 11) for _ in range(300 * groups)]
+    miner = window_miner(window=100, slide=20, min_support=0.15, top=1, max_memory="32MiB")
+    whole = transactions(baskets, groups=[str(n % groups) for n in range(len(baskets))])
+    for start in range(0, len(whole), 20 * groups):
+        miner.feed(whole[start : start + 20 * groups])
+        assert miner.memory < 32 * 2**20
+
+
+def test_a_burst_leaves_nothing_behind_once_it_has_expired(always_tracked):
+    def after(burst):
+        miner = window_miner(window="4s", slide="1s", grace=0, min_support=0.1, kind="all")
+        for second in range(12):
+            baskets = drifting(0, 200) + [list(range(15))] * burst * (second == 5)
+            reports = miner.feed(transactions(baskets, [1000 * second] * len(baskets)))
+        return miner.memory, len(reports[-1].itemsets.items)
+
+    assert all(large < 2 * small for large, small in zip(after(50_000), after(0), strict=True))
