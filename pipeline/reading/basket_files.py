@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -12,11 +13,12 @@ from ...models.errors import InputError
 from ...models.transactions import Transactions, offsets_of
 from .cells import HEAD_LINES, SPACE, Row, head_rows, lines_with, read_rows
 from .headers import labels_rows, refuse_header, refuse_ticks
+from .labels import find_label, without_labels
+from .printed_lists import list_rows, list_separator
 from .records import Records, from_baskets
 from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings
 from .source import Block
 from .titles import likenesses, refuse_title
-from .values import split_cell
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,7 @@ _SPMF_UTILITIES = re.compile(r"([\d \t]+):[ \t]*-?[\d.]+[ \t]*:([-\d. \t]+)(?::[
 _FROM_COLON = re.compile(r":.*")
 _NUMBERS = re.compile(r"[\d \t\n]*")
 _COMMENT = re.compile(r"\A\n*(?:#(?: .*)?\n)+")
-_PRINTED_LISTS = re.compile(r"(?:\s*(?:\[[^][\n]*\]|\{[^{}\n]*\}) *\n)+\s*")
+_TOP = re.compile(r"\A\s*.*\n?")
 _OTHER_FORMATS = {
     "an ARFF table: save it as CSV": re.compile(r"^@attribute\s", re.IGNORECASE | re.MULTILINE),
     "SPMF's sequences, not its transactions": re.compile(r" -1 -2\b"),
@@ -45,40 +47,49 @@ _OTHER_FORMATS = {
 def read_baskets(
     first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSettings, drawn: bool
 ) -> Iterator[Records]:
-    head, guessing = first.text[: 2**20], settings.header is None
+    head, guessing = first.text[: 2**14], settings.header is None
     for what, mark in _OTHER_FORMATS.items():
-        if not settings.separator and settings.header is not False and mark.search(head, 0, 2**14):
+        if not settings.separator and settings.header is not False and mark.search(head):
             raise InputError(f"this looks like {what}. For baskets after all, give --no-header")
-    if not settings.separator and _PRINTED_LISTS.fullmatch(head[: head.rfind("\n", 0, 2**14) + 1]):
-        yield from map(_printed_lists, chain([first], rest))
+    if comment := _COMMENT.match(first.text):
+        first = first.without_first(comment[0].count("\n"))
+    verbatim = settings.separator and settings.header is False
+    skip = int(bool(settings.header))
+    body = first.without_first(_TOP.findall(first.text)[0].count("\n")) if skip else first
+    if not (verbatim or drawn) and (label := find_label(body, guessing)):
+        if guessing and not label.match(first.text.lstrip()):  # A table has better advice.
+            _refuse_other_tops(first, settings.separator or _separator(first, suffix, True), drawn)
+        first = body = without_labels(label, body)
+        rest, skip = map(partial(without_labels, label), rest), 0
+        guessing = False  # A line with a label is no title or header.
+        log.info("each line starts with a label, number or bullet, which is skipped")
+    if not verbatim and (separator := list_separator(body)):
+        for block in chain([body], rest):
+            baskets, lines = _encode(list_rows(block, settings.separator or separator))
+            yield from_baskets(baskets, DEFAULT_ITEMS_FIELD).on_lines(lines)
         return
 
     # Only among numbers is a line that starts with # or @ sure not to be a basket of tags.
-    bare = _SPMF_NOTE.sub("", head)
-    verbatim = settings.separator and settings.header is False
+    bare = _SPMF_NOTE.sub("", first.text[: 2**20])
     if utilities := not verbatim and settings.separator in (None, SPACE) and _has_utilities(bare):
         log.info("these are SPMF's transactions with utilities, of which only the items are read")
     numbers = _NUMBERS.fullmatch(bare) and (bare.strip() or _SPMF_NAME.search(first.text))
     spmf = bool(utilities or numbers)
-    if not spmf and (comment := _COMMENT.match(first.text)):
-        first = first.without_first(comment[0].count("\n"))
     separator = settings.separator or (SPACE if spmf else _separator(first, suffix, guessing))
-    top = head_rows(first, separator, HEAD_LINES if spmf else LINES_SEARCHED)
-    rows = [cells for _, cells in top]
-    if guessing and rows:
-        if not spmf:
-            alike = likenesses(rows)
-            refuse_header(rows, alike, separator, drawn)
-            refuse_title(top, alike, separator)
+    if guessing and not spmf:
+        _refuse_other_tops(first, separator, drawn)
+    rows = [cells for _, cells in head_rows(first, separator)]
+    if settings.header is None and rows:
         refuse_ticks(rows)
     if not settings.separator and separator == SPACE and first.lines < HEAD_LINES:
         rest = map(_still_spaces, rest)
 
     names: dict[str, str] = {}
-    skip = int(bool(settings.header))
     labelled = bool(skip and rows and labels_rows(rows[0]))
     if labelled:
         log.info("the first column labels the baskets, and is skipped")
+    if settings.header is not False and not settings.item_separator:
+        _refuse_lone_cells([row[labelled:] for row in rows[skip:]])
     for block in chain([first], rest):
         if spmf and any(mark in block.text for mark in "@#%"):
             names |= _SPMF_NAME.findall(block.text)
@@ -101,11 +112,23 @@ def _has_utilities(text: str) -> bool:
     return len(sizes) > 0.8 * len(lines) and max(sizes) > 1  # 12:30:45 may be a time.
 
 
-def _printed_lists(block: Block) -> Records:
-    """Lines such as `['tea', 'jam']` or `{tea,jam}`, which Python and R print."""
-    lines = enumerate(map(str.strip, block.text.split("\n")), block.line)
-    baskets, numbers = _encode((number, split_cell(line, ",")) for number, line in lines if line)
-    return from_baskets(baskets, DEFAULT_ITEMS_FIELD).on_lines(numbers)
+def _refuse_other_tops(first: Block, separator: str, drawn: bool) -> None:
+    """Refuse a header or a title where a basket is expected."""
+    if top := head_rows(first, separator, LINES_SEARCHED):
+        rows = [cells for _, cells in top]
+        alike = likenesses(rows)
+        refuse_header(rows, alike, separator, drawn)
+        refuse_title(top, alike, separator)
+
+
+def _refuse_lone_cells(rows: list[list[str]]) -> None:
+    """A spreadsheet with a basket in each cell of one column saves each line in quotes."""
+    cells = [cell for row in rows for cell in row if cell.strip()]
+    if len(cells) == len(rows) > 1 and (mark := re.search("[,;|]", "".join(cells))):
+        raise InputError(
+            f"every line is one cell, such as {max(cells, key=len)[:60]!r}. Give --item-separator "
+            f"{mark[0]!r} if that is several items, or --no-header if it is one"
+        )
 
 
 def _still_spaces(block: Block) -> Block:

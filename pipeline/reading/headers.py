@@ -10,7 +10,7 @@ from .advice import table_advice
 from .cells import SPACE, header_place
 from .settings import folded
 from .titles import strangers
-from .values import TICKS, as_number
+from .values import NO, TICKS, YES, as_number
 
 _ITEM_TITLE = re.compile(r"(item|product|basket|article|col|column)(s|\(s\))?[ _]?\d*|v\d+")
 _LABEL_TITLE = re.compile(
@@ -40,6 +40,11 @@ def refuse_header(rows: Rows, alike: Rows, separator: str, ruled: bool) -> None:
         place = 0 if titled or ruled else header_place(rows)
         if ruled or _is_table(rows[place:], alike[place:], separator, titled):
             advice = table_advice(rows[place], rows[place + 1 :])
+            if not (ruled or titled or place) and separator != SPACE and _may_be_baskets(alike):
+                raise InputError(
+                    "the first line shares no item with the others. Give --no-header if it is a "
+                    f"basket. If it is a header, then {advice}"
+                )
             raise InputError(f"{advice}    baskets after all: --no-header")
     if over_items or titled:
         raise InputError(
@@ -90,6 +95,14 @@ def _is_table(rows: Rows, alike: Rows, separator: str, titled: bool) -> bool:
         return (repeats or len(body) > 3) and (apart or not odd_rows)
     varied = len(body) > 2 and any(row != rows[1] for row in rows[2:])
     return varied and repeats and (odd_rows * 10 < len(body) or (apart and len(names) > 2))
+
+
+def _may_be_baskets(alike: Rows) -> bool:
+    """Items wander between columns, as a table's words seldom do, and no name is a field's."""
+    places = {(cell, place) for row in alike[1:] for place, cell in enumerate(row) if cell}
+    words = [cell for cell, _ in places]
+    plain = not any("0" in word or word in YES | NO for word in words)
+    return plain and len(set(words)) < len(words) and not any(map(_FIELD_NAME.fullmatch, alike[0]))
 
 
 def _heads(name: str, values: list[str], everywhere: Counter[str]) -> bool:

@@ -36,6 +36,12 @@ def refuse_title(rows: list[Row], alike: list[list[str]], separator: str) -> Non
     if size := _title_size(rows, alike, separator):
         line, cells = rows[size - 1]
         text = separator.join(filter(str.strip, cells)).strip()[:60]
+        plain = [cell for cell in cells if cell.strip() and not _TITLE_WORD.search(cell)]
+        if size == 1 and separator != SPACE and separator in text and plain:
+            raise InputError(
+                f"line {line} shares no item with the others: {text!r}. Give --no-header if it is "
+                f"a basket, or --skip-lines {line} if it is a title"
+            )
         raise InputError(
             f"line {line} looks like a title above the baskets: {text!r}. Give --skip-lines {line} "
             "to start below it, or --no-header if every line is a basket"
