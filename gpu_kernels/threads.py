@@ -11,7 +11,7 @@ from functools import cache
 from numba.core import config
 
 CORES: int = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-WORK_OF_A_THREAD = 2**24  # In words counted: a few milliseconds, beside which waking it is free.
+WORK_OF_A_THREAD = 2**25  # In words counted: a few milliseconds, beside which waking it is free.
 
 
 def worth_sharing(work: int) -> bool:

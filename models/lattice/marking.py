@@ -18,7 +18,7 @@ from ..rows import DROPPED, Rows, weight_of
 from .pairs import PairCounts, pair_row
 
 _BATCH = 2**11  # Items at a time, so that the working arrays stay in the nearest cache.
-_WORK_OF_AN_ITEM = 8  # Marking one takes at least as long as counting over so many words.
+_WORK_OF_AN_ITEM = 16  # Marking one takes at least as long as counting over so many words.
 _PLACES = 2**10  # Pairs that are listed before they are added to.
 
 

@@ -21,7 +21,7 @@ from ..writing.events import encode_events
 
 _SLIDE = 1500  # Rows: enough for a genetic search, and three slides are worth tracking.
 _WIDE = 17_000  # Rows: so many are counted by another kernel.
-_CROWD = 2048  # A population that is bred on all cores.
+_CROWD = 8192  # A population that is bred on all cores.
 _DENSE = np.linspace(0.5, 0.02, 24)  # The share of the rows that hold each item.
 _SPARSE = np.append(np.full(200, 0.025), 0)  # Here pairs are counted row by row.
 _NONE = slice(0)
