@@ -11,6 +11,7 @@ import numpy as np
 
 from ...models.errors import InputError
 from ...models.transactions import Transactions, offsets_of
+from .asides import FOOTER, refuse_headings_among_baskets, without_total
 from .cells import HEAD_LINES, SPACE, Row, head_rows, lines_with, read_rows
 from .headers import labels_rows, refuse_header, refuse_ticks
 from .labels import find_label, without_labels
@@ -54,11 +55,14 @@ def read_baskets(
     if comment := _COMMENT.match(first.text):
         first = first.without_first(comment[0].count("\n"))
     verbatim = settings.separator and settings.header is False
+    if settings.header is not False:
+        rest = without_total(chain([first], rest), FOOTER)
+        first = next(rest)
     skip = int(bool(settings.header))
     body = first.without_first(_TOP.findall(first.text)[0].count("\n")) if skip else first
     if not (verbatim or drawn) and (label := find_label(body, guessing)):
         if guessing and not label.match(first.text.lstrip()):  # A table has better advice.
-            _refuse_other_tops(first, settings.separator or _separator(first, suffix, True), drawn)
+            _refuse_other_lines(first, settings.separator or _separator(first, suffix, True), drawn)
         first = body = without_labels(label, body)
         rest, skip = map(partial(without_labels, label), rest), 0
         guessing = False  # A line with a label is no title or header.
@@ -77,7 +81,7 @@ def read_baskets(
     spmf = bool(utilities or numbers)
     separator = settings.separator or (SPACE if spmf else _separator(first, suffix, guessing))
     if guessing and not spmf:
-        _refuse_other_tops(first, separator, drawn)
+        _refuse_other_lines(first, separator, drawn)
     rows = [cells for _, cells in head_rows(first, separator)]
     if settings.header is None and rows:
         refuse_ticks(rows)
@@ -112,13 +116,14 @@ def _has_utilities(text: str) -> bool:
     return len(sizes) > 0.8 * len(lines) and max(sizes) > 1  # 12:30:45 may be a time.
 
 
-def _refuse_other_tops(first: Block, separator: str, drawn: bool) -> None:
-    """Refuse a header or a title where a basket is expected."""
+def _refuse_other_lines(first: Block, separator: str, drawn: bool) -> None:
+    """Refuse a header, a title or a heading where a basket is expected."""
     if top := head_rows(first, separator, LINES_SEARCHED):
         rows = [cells for _, cells in top]
         alike = likenesses(rows)
         refuse_header(rows, alike, separator, drawn)
         refuse_title(top, alike, separator)
+        refuse_headings_among_baskets(top, separator)
 
 
 def _refuse_lone_cells(rows: list[list[str]]) -> None:

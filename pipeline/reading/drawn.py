@@ -4,14 +4,11 @@ import re
 
 from ...models.errors import InputError
 from .source import Block
-from .titles import LONGEST_TITLE
 
 _RULE = r"(?=.*(?:--|==|:-|\|-\|))[-=+|: \t]+"
 _HEADER = re.compile(rf"^(?!{_RULE}$)[^|\n]*\|.*\n(?=.*[|+]){_RULE}$", re.MULTILINE)
 _LATER_HEADER = re.compile(rf"(?<=\n)[ \t]*\n{_HEADER.pattern}", re.MULTILINE)
 _NO_ROW = re.compile(rf"^(?:{_RULE}|[^|\n]+)$", re.MULTILINE)
-_UNDERLINE = re.compile(r"^ *(?:[-=]{3}[-= ]*|```\w*)$", re.MULTILINE)
-_UNDERLINED = re.compile(rf'(?:[^"\n]*\n){{0,{LONGEST_TITLE}}}{_UNDERLINE.pattern}', re.MULTILINE)
 _BAR = re.compile(r"(?<!\\)\|")
 START = 2**14
 
@@ -32,12 +29,3 @@ def with_tabs(block: Block) -> Block:
             raise InputError(f"line {line} starts a second table: give each a file of its own")
     text = _BAR.sub("\t", _NO_ROW.sub("", block.text).replace("\t", " "))
     return Block(text.replace("\\|", "|"), block.line)
-
-
-def is_underlined(first: Block) -> bool:
-    """Whether there are dashes under a title or a header, or a fence around pasted text."""
-    return bool(_UNDERLINED.match(first.text))
-
-
-def without_underlines(block: Block) -> Block:
-    return Block(_UNDERLINE.sub("", block.text), block.line)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import chain
 
 from ...models.transactions import Transactions
+from .asides import without_dividers
 from .assembly import Assembly
 from .basket_files import read_baskets
 from .cells import stated_separator
-from .drawn import is_drawn, is_underlined, with_tabs, without_underlines
+from .drawn import is_drawn, with_tabs
 from .json_files import is_json, read_json
 from .records import Records
 from .settings import ReadingSettings
@@ -64,8 +65,9 @@ def _lines(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Ite
     separator = settings.separator or stated
     if drawn := separator in (None, "|") and is_drawn(first):
         separator, first, blocks = "\t", with_tabs(first), map(with_tabs, blocks)
-    elif settings.header is not False and is_underlined(first):
-        first, blocks = without_underlines(first), map(without_underlines, blocks)
+    elif settings.header is not False:
+        blocks = without_dividers(chain([first], blocks))
+        first = next(blocks)
     settings = settings.model_copy(update={"separator": separator})
     if settings.names_fields:
         return read_table(first, blocks, settings)

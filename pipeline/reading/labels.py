@@ -18,6 +18,13 @@ _BEFORE_MARK = rf"(?!\d+:[-\d])({_NUMBERED}) *(?::|[.)=]{_ENDS}|[-=]>|(?<= )-{_E
 _BEFORE_CELL = rf"({_NAME}) *[\t;|](?=[^\t;|\n]*$)"
 _BEFORE_ITEMS = rf"({_NUMBERED})(?:[ \t]*[,;|]|[ \t])"
 _BEFORE_COLON = rf"({_NAME}) *:{_ENDS}"
+_FORMS = (
+    *(_BULLETS, _LIST_NUMBERS, _BEFORE_MARK, _BEFORE_BRACKETS),
+    *(_BEFORE_CELL, _BEFORE_ITEMS, _BEFORE_COLON),
+)
+_FORMS_AMONG_NUMBERS = (_BEFORE_CELL,)  # FIMI's numbers are all items, and have one mark between.
+_SPACED_NUMBERS = re.compile(r"\d+(?: +\d+)+ *")
+_TOO_MANY_FOR_CHANCE = 10
 _DIGITS = re.compile(r"\d+")
 
 Label = re.Pattern[str]
@@ -26,12 +33,8 @@ Label = re.Pattern[str]
 def find_label(first: Block, guessing: bool) -> Label | None:
     """What starts nearly all of the first lines. If it may be an item too, refuse to guess."""
     lines = list(filter(str.strip, first.text[: 2**14].split("\n", HEAD_LINES)[:-1]))
-    if "".join("".join(lines).split()).isdigit():  # FIMI's numbers are all items.
-        return None
-    for form in (
-        *(_BULLETS, _LIST_NUMBERS, _BEFORE_MARK, _BEFORE_BRACKETS),
-        *(_BEFORE_CELL, _BEFORE_ITEMS, _BEFORE_COLON),
-    ):
+    numbers = "".join("".join(lines).split()).isdigit()
+    for form in _FORMS_AMONG_NUMBERS if numbers else _FORMS:
         label = re.compile(rf'^[ \t]*("?){form}[ \t]*', re.MULTILINE | re.IGNORECASE)
         found = list(filter(None, map(label.match, lines)))
         if len(found) < max(2, 0.8 * len(lines)):
@@ -73,14 +76,14 @@ def _are_labels(form: str, names: list[str], rests: list[str]) -> bool:
     if not distinct or not all(map(_DIGITS.search, names)):
         return False
     if form == _BEFORE_CELL:
-        return "," in text
+        return "," in text or any(map(_SPACED_NUMBERS.fullmatch, rests))
     alike = r"(?<![^\s,;|])" + _DIGITS.sub(r"\\d+", re.escape(names[0]))
     if form != _BEFORE_ITEMS:  # Not `q1: yes, q2: no`.
         return not re.search(f"{alike} *[:=]", text)
-    # With no mark of its own, a label must count the lines, and look like none of the items.
+    # With no mark of their own, labels must count the lines or be many, and look like no item.
     numbers = [int(_DIGITS.findall(name)[-1]) for name in names]
     counts = len(names) > 2 and len({b - a for a, b in pairwise(numbers)}) == 1
-    return counts and not re.search(rf"{alike}\b", text)
+    return (counts or len(names) >= _TOO_MANY_FOR_CHANCE) and not re.search(rf"{alike}\b", text)
 
 
 def _may_be_labels(form: str, names: list[str], rests: list[str]) -> bool:
@@ -89,6 +92,6 @@ def _may_be_labels(form: str, names: list[str], rests: list[str]) -> bool:
         return False
     if form == _BEFORE_CELL:
         ids = all(map(_DIGITS.search, names)) and len(set(names)) == len(names)
-        several = re.compile(r",|[^\W\d] +\w" if ids else ",")
+        several = re.compile(r",|[^\W\d] +\w" if ids else r",|^\d+( +\d+)+ *$")
         return 2 * sum(map(bool, map(several.search, rests))) > len(rests)
     return form == _BEFORE_COLON and not any(":" in rest for rest in rests)

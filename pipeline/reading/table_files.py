@@ -11,14 +11,13 @@ import numpy as np
 from ...models.errors import InputError
 from ...models.transactions import encode
 from .advice import no_such_field, table_advice
+from .asides import TOTAL_ROW, refuse_headings_among_rows, without_total
 from .cells import SEPARATORS, SPACE, Row, head_rows, header_place, lines_with, read_rows
 from .records import Column, Records, is_wanted, is_within
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, folded
 from .source import Block
 
 log = logging.getLogger(__name__)
-
-_TOTAL = re.compile(r'^[\t;,| "]*(grand )?totals?:?[ "]*([\t;,|]|$)', re.IGNORECASE | re.MULTILINE)
 
 
 def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -> Iterator[Records]:
@@ -31,32 +30,17 @@ def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -
         if settings.header is None and EVERY_FIELD in settings.item_fields:
             _refuse_names_as_title(rows[: place + 1])
             _refuse_values_as_names(rows[place:])
+        if settings.header is None:
+            refuse_headings_among_rows(rows[place + 1 :])
         if place:
             log.info("the header is on line %d, and what is above it is skipped", line)
         body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
     table = _Table(header, separator, settings)
-    for block in _without_total(chain([body], rest)):
+    for block in without_total(chain([body], rest), TOTAL_ROW):
         large = first.large or block.large
         yield (large and table.read_regular(block)) or table.read_any(block)
     if short := table.short_lines:
         log.warning("%d rows have fewer cells than the header (the first: line %d)", *short)
-
-
-def _without_total(blocks: Iterator[Block]) -> Iterator[Block]:
-    """A spreadsheet's last row may sum up the others. Only such a row waits for the next block."""
-    total = None
-    for block in blocks:
-        if total:
-            yield total
-        above, _, last = block.text.rstrip(f"\n{SEPARATORS} ").rpartition("\n")
-        if above and _TOTAL.match(last) and not _TOTAL.search(above[-(2**16) :]):
-            total = block.without_first(above.count("\n") + 1)
-            yield Block(f"{above}\n", block.line)
-        else:
-            total = None
-            yield block
-    if total:
-        log.info("line %d is a total, and is skipped", total.line)
 
 
 def _numbered_columns(block: Block, settings: ReadingSettings) -> tuple[str, list[str]]:

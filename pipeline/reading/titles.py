@@ -9,7 +9,7 @@ from ...models.errors import InputError
 from .cells import SPACE, Row
 from .settings import folded
 
-LONGEST_TITLE = 8
+_LONGEST_TITLE = 8
 _LETTER = re.compile(r"[^\W\d_]")
 _DIGITS = re.compile(r"\d+")
 _TITLE_WORD = re.compile(
@@ -53,12 +53,12 @@ def _title_size(rows: list[Row], alike: list[list[str]], separator: str) -> int:
     cells = [row for _, row in rows]
     texts = [" ".join(row).strip() for row in cells]
     worded = [place for place, text in enumerate(texts) if _LETTER.search(text)]
-    if worded and len(worded) == worded[-1] + 1 <= min(LONGEST_TITLE, len(rows) // 2):
+    if worded and len(worded) == worded[-1] + 1 <= min(_LONGEST_TITLE, len(rows) // 2):
         return len(worded)  # Words above numbers.
 
     strange = strangers(alike, 0.6 if separator == SPACE else 1)
     run = [*strange, False].index(False)
-    for size in range(min(run, LONGEST_TITLE, len(rows) - 2), 0, -1):
+    for size in range(min(run, _LONGEST_TITLE, len(rows) - 2), 0, -1):
         if separator != SPACE and sum(map(bool, map(str.strip, cells[size - 1]))) > 3:
             continue
         title, below = texts[size - 1], set(filter(str.strip, chain(*cells[size:])))
@@ -69,7 +69,7 @@ def _title_size(rows: list[Row], alike: list[list[str]], separator: str) -> int:
             or (len(rows) - size > 4 and _stands_out(title, below, _is_capitalised))
         ):
             return size
-    alone = run <= LONGEST_TITLE and len(rows) >= max(100, 500 * sum(strange[run:]))
+    alone = run <= _LONGEST_TITLE and len(rows) >= max(100, 500 * sum(strange[run:]))
     return run if alone else 0
 
 

@@ -30,7 +30,9 @@ def test_labels_and_brackets_give_the_clean_result(read, form):
     assert read(f"\nTID Items\n{written(form)}", "data", header=True) == expected
 
 
-@pytest.mark.parametrize("form", ["T{n}: {items}", "{n}. {items}", "T{n} {items}", "{{{items}}}"])
+@pytest.mark.parametrize(
+    "form", ["T{n}: {items}", "{n}. {items}", "T{n} {items}", "{{{items}}}", "{n}\t{items}"]
+)
 def test_numbers_with_spaces_may_have_labels_too(read, form):
     baskets = [["1", "2"], ["3"], ["2", "3"]]
     assert read(written(form, baskets, " "), "data") == list(map(set, baskets))
@@ -62,6 +64,16 @@ def test_items_that_look_like_labels_stay_whole(read, content, separator):
 def test_ids_before_words_with_spaces_are_refused(read):
     with pytest.raises(InputError, match=r"'17'.*--item-separator ' '"):
         read("17\tmilk bread\n40\tmilk\n41\teggs milk\n", "data")
+
+
+def test_repeated_ids_before_numbers_are_refused(read):
+    with pytest.raises(InputError, match=r"'7'.*--separator 'tab' --items-field 2"):
+        read("7\t1 2\n7\t2 3\n9\t1 3\n", "data")
+
+
+def test_many_ids_need_not_count_evenly(read):
+    content = "".join(f"{1000 + n * n},{','.join(items)}\n" for n, items in enumerate(BASKETS))
+    assert read(content) == list(map(set, BASKETS))
 
 
 def test_labels_can_be_kept(read):
