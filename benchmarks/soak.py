@@ -1,10 +1,11 @@
 """The pipeline under load on real Kafka, killed and rebalanced again and again, and still exact.
 
-    python benchmarks/soak.py [--kills 100] [--rebalances 500] [--without-overrides]
+    python benchmarks/soak.py [--kills 100] [--rebalances 500] [--failovers 30]
 
 It mines time windows for six groups, from four source partitions through four partitions of
 batches. At the end of each part the batches topic must hold every message, the final reports must
 equal a quiet replay of that topic, and every repeated report must have the same content.
+The failovers are on a local cluster of their own.
 """
 
 import argparse
@@ -20,10 +21,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from cluster import addresses_of, three_brokers
 from live_pipeline import BRISK, ROLES, LivePipeline
 from pipeline_checks import BY_SHOP, sales
 
 from ebbmine.deploy.local_kafka import local_kafka
+from ebbmine.pipeline.kafka.connection import silence_client_logs
 
 ABSENCE = 0.6
 
@@ -65,6 +68,26 @@ def rebalance_again_and_again(pipeline, rng, rebalances, rig):
     yield f"{done.total()} rebalances {dict(done)}", workers
 
 
+def fail_over_again_and_again(pipeline, rng, failovers, brokers):
+    """The brokers are killed in turn. Workers ride that out, but every other time one dies too."""
+    workers = {role: pipeline.start(role) for role in ROLES}
+    pipeline.until_ready(*workers.values())
+    for failover in range(failovers):
+        broker = brokers[failover % len(brokers)]
+        broker.kill()
+        if failover % 2:
+            time.sleep(rng.uniform(0, 6))
+            role = rng.choice(ROLES)
+            workers[role].crash()
+            workers[role] = pipeline.start(role)
+        time.sleep(rng.uniform(4, 10))
+        broker.start()
+        time.sleep(rng.uniform(4, 8))
+        for worker in workers.values():
+            assert worker.poll() is None, worker.log
+        yield f"{failover + 1} failovers", workers.values()
+
+
 def soak(broker, seed, mishaps):
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -82,6 +105,7 @@ def main():
     parser.add_argument("--broker", help="default: a local Kafka of its own")
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--rebalances", type=int, default=500)
+    parser.add_argument("--failovers", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--without-overrides",
@@ -89,6 +113,7 @@ def main():
         help="rebalance with Faust's own seeks and flow control, which should fail",
     )
     options = parser.parse_args()
+    silence_client_logs()
     rig = f"restless:{ABSENCE}" + (",unprotected" if options.without_overrides else "")
     parts = [
         (options.rebalances, lambda *run: rebalance_again_and_again(*run, options.rebalances, rig)),
@@ -98,6 +123,13 @@ def main():
         for wanted, mishaps in parts:
             if wanted:
                 soak(broker, options.seed, mishaps)
+    if options.failovers:
+        with three_brokers() as brokers:
+            soak(
+                addresses_of(brokers),
+                options.seed,
+                lambda *run: fail_over_again_and_again(*run, options.failovers, brokers),
+            )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A real one-node Apache Kafka on loopback, for tests, the demo and development."""
+"""A real Apache Kafka on loopback, for tests, the demo and development."""
 
 import hashlib
 import logging
@@ -8,7 +8,6 @@ import socket
 import subprocess
 import tempfile
 import time
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -75,6 +74,7 @@ class JvmKafka:
     """A broker on the local JVM, which can be killed and started again on the same data.
 
     `properties` override its server.properties, and `format_options` go to Kafka's storage tool.
+    In a cluster, `controllers` has each node's controller port, and `node` counts from 1.
     """
 
     def __init__(
@@ -83,6 +83,8 @@ class JvmKafka:
         port: int = 0,
         properties: Mapping[str, str] | None = None,
         format_options: Sequence[str] = (),
+        controllers: Sequence[int] = (),
+        node: int = 1,
     ) -> None:
         self.address = f"{LOOPBACK}:{free_port(port)}"
         self.log = folder / "kafka.log"
@@ -90,22 +92,24 @@ class JvmKafka:
         self._config = folder / "server.properties"
         self._process: subprocess.Popen[bytes] | None = None
 
-        controller = f"{LOOPBACK}:{free_port()}"
+        quorum = [f"{LOOPBACK}:{each}" for each in controllers or [free_port()]]
+        voters = ",".join(f"{number}@{each}" for number, each in enumerate(quorum, 1))
         config = {
             "process.roles": "broker,controller",
-            "node.id": "1",
-            "controller.quorum.voters": f"1@{controller}",
+            "node.id": str(node),
+            "controller.quorum.voters": voters,
             "controller.listener.names": "CONTROLLER",
             "log.dirs": str(folder / "data"),
             **ONE_NODE,
             **(properties or {}),
         }
-        ours = f"PLAINTEXT://{self.address},CONTROLLER://{controller}"
+        ours = f"PLAINTEXT://{self.address},CONTROLLER://{quorum[node - 1]}"
         config["listeners"] = ",".join(filter(None, [ours, config.get("listeners")]))
         folder.mkdir(parents=True, exist_ok=True)
         lines = "".join(f"{key}={value}\n" for key, value in config.items())
         self._config.write_text(lines, encoding="latin-1", errors="backslashreplace")
-        storage = ["format", "-t", uuid.uuid4().hex[:22], "-c", str(self._config), *format_options]
+        cluster = hashlib.sha256(voters.encode()).hexdigest()[:22]
+        storage = ["format", "-t", cluster, "-c", str(self._config), *format_options]
         _run([*self._java, "kafka.tools.StorageTool", *storage], "Kafka needs Java 17 or newer")
 
     def start(self) -> None:

@@ -18,6 +18,7 @@ from aiokafka.errors import (
 from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import EbbmineError, SettingsError
+from .admin import Admin
 from .settings import KafkaSettings
 
 ANSWER_SECONDS = 5
@@ -57,7 +58,7 @@ async def connect(settings: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClient]
         # Clients go on to these addresses, which Docker and proxies often leave out of reach.
         detour = f"{answering} sends clients on to its advertised.listeners, but "
         await _first_to_answer(settings, advertised, detour)
-    admin = AIOKafkaAdminClient(bootstrap_servers=answering, **_connection_options(settings))
+    admin = Admin(answering, **_connection_options(settings))
     try:
         await admin.start()
         yield admin
