@@ -11,9 +11,10 @@ import numpy as np
 
 from ...models.errors import InputError
 from ...models.transactions import Transactions, offsets_of
-from .asides import FOOTER, refuse_headings_among_baskets, without_total
+from .asides import FOOTER, without_footer
 from .cells import HEAD_LINES, SPACE, Row, head_rows, lines_with, read_rows
 from .headers import labels_rows, refuse_header, refuse_ticks
+from .headings import refuse_headings_among_baskets
 from .labels import find_label, without_labels
 from .printed_lists import list_rows, list_separator
 from .records import Records, from_baskets
@@ -29,7 +30,7 @@ _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
 _SPMF_UTILITIES = re.compile(r"([\d \t]+):[ \t]*-?[\d.]+[ \t]*:([-\d. \t]+)(?::[\d ]+)?")
 _FROM_COLON = re.compile(r":.*")
 _NUMBERS = re.compile(r"[\d \t\n]*")
-_COMMENT = re.compile(r"\A\n*(?:#(?: .*)?\n)+")
+_TOP_COMMENT = re.compile(r"\A\n*(?:#(?: .*)?\n)+")
 _TOP = re.compile(r"\A\s*.*\n?")
 _OTHER_FORMATS = {
     "an ARFF table: save it as CSV": re.compile(r"^@attribute\s", re.IGNORECASE | re.MULTILINE),
@@ -52,11 +53,11 @@ def read_baskets(
     for what, mark in _OTHER_FORMATS.items():
         if not settings.separator and settings.header is not False and mark.search(head):
             raise InputError(f"this looks like {what}. For baskets after all, give --no-header")
-    if comment := _COMMENT.match(first.text):
+    if comment := _TOP_COMMENT.match(first.text):
         first = first.without_first(comment[0].count("\n"))
     verbatim = settings.separator and settings.header is False
     if settings.header is not False:
-        rest = without_total(chain([first], rest), FOOTER)
+        rest = without_footer(chain([first], rest), FOOTER)
         first = next(rest)
     skip = int(bool(settings.header))
     body = first.without_first(_TOP.findall(first.text)[0].count("\n")) if skip else first

@@ -11,7 +11,7 @@ from .source import Block
 SEPARATORS = "\t;,|"
 SPACE = " "
 HEAD_LINES = 200
-QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"[^"]*(?:""[^"]*)*"', re.MULTILINE)
+_QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"[^"]*(?:""[^"]*)*"', re.MULTILINE)
 
 Row = tuple[int, list[str]]
 
@@ -51,7 +51,7 @@ def header_place(rows: Sequence[list[str]]) -> int:
 
 def lines_with(block: Block) -> tuple[dict[str, int], int]:
     """How many of the first lines have each separator outside quotes, and how many there are."""
-    lines = [line for line in QUOTED.sub("_", block.text[: 2**17]).split("\n") if line.strip()]
+    lines = [line for line in _QUOTED.sub("_", block.text[: 2**17]).split("\n") if line.strip()]
     return {mark: sum(mark in line for line in lines) for mark in SEPARATORS}, len(lines)
 
 

@@ -66,8 +66,9 @@ def _lines(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Ite
     if drawn := separator in (None, "|") and is_drawn(first):
         separator, first, blocks = "\t", with_tabs(first), map(with_tabs, blocks)
     elif settings.header is not False:
-        blocks = without_dividers(chain([first], blocks))
-        first = next(blocks)
+        blocks = without_dividers(chain([first], blocks), comments=not settings.names_fields)
+        if (first := next(blocks, None)) is None:
+            return iter(())
     settings = settings.model_copy(update={"separator": separator})
     if settings.names_fields:
         return read_table(first, blocks, settings)

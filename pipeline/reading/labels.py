@@ -23,7 +23,6 @@ _FORMS = (
     *(_BEFORE_CELL, _BEFORE_ITEMS, _BEFORE_COLON),
 )
 _FORMS_AMONG_NUMBERS = (_BEFORE_CELL,)  # FIMI's numbers are all items, and have one mark between.
-_SPACED_NUMBERS = re.compile(r"\d+(?: +\d+)+ *")
 _TOO_MANY_FOR_CHANCE = 10
 _DIGITS = re.compile(r"\d+")
 
@@ -75,15 +74,23 @@ def _are_labels(form: str, names: list[str], rests: list[str]) -> bool:
         return len(set(names)) > 1 and "," in text
     if not distinct or not all(map(_DIGITS.search, names)):
         return False
+    numbers = [int(_DIGITS.findall(name)[-1]) for name in names]
     if form == _BEFORE_CELL:
-        return "," in text or any(map(_SPACED_NUMBERS.fullmatch, rests))
+        return "," in text or (numbers == sorted(numbers) and _are_spaced_numbers(rests))
     alike = r"(?<![^\s,;|])" + _DIGITS.sub(r"\\d+", re.escape(names[0]))
     if form != _BEFORE_ITEMS:  # Not `q1: yes, q2: no`.
         return not re.search(f"{alike} *[:=]", text)
-    # With no mark of their own, labels must count the lines or be many, and look like no item.
-    numbers = [int(_DIGITS.findall(name)[-1]) for name in names]
-    counts = len(names) > 2 and len({b - a for a, b in pairwise(numbers)}) == 1
-    return (counts or len(names) >= _TOO_MANY_FOR_CHANCE) and not re.search(rf"{alike}\b", text)
+    # With no mark, labels must count the lines or rise for long, and look like no item.
+    steps = {b - a for a, b in pairwise(numbers)}
+    counts = len(names) > 2 and len(steps) == 1
+    rises = len(names) >= _TOO_MANY_FOR_CHANCE and min(steps) > 0
+    one_form = len({_DIGITS.sub("0", name) for name in names}) == 1
+    return (counts or rises) and one_form and not re.search(rf"{alike}\b", text)
+
+
+def _are_spaced_numbers(rests: list[str]) -> bool:
+    words = " ".join(rests).split()
+    return len(words) > len(rests) and all(map(str.isdigit, words))
 
 
 def _may_be_labels(form: str, names: list[str], rests: list[str]) -> bool:
@@ -92,6 +99,7 @@ def _may_be_labels(form: str, names: list[str], rests: list[str]) -> bool:
         return False
     if form == _BEFORE_CELL:
         ids = all(map(_DIGITS.search, names)) and len(set(names)) == len(names)
-        several = re.compile(r",|[^\W\d] +\w" if ids else r",|^\d+( +\d+)+ *$")
-        return 2 * sum(map(bool, map(several.search, rests))) > len(rests)
+        several = re.compile(r",|[^\W\d] +\w" if ids else ",")
+        most = 2 * sum(map(bool, map(several.search, rests))) > len(rests)
+        return most or _are_spaced_numbers(rests)
     return form == _BEFORE_COLON and not any(":" in rest for rest in rests)

@@ -11,8 +11,9 @@ import numpy as np
 from ...models.errors import InputError
 from ...models.transactions import encode
 from .advice import no_such_field, table_advice
-from .asides import TOTAL_ROW, refuse_headings_among_rows, without_total
+from .asides import TABLE_FOOTER, without_footer
 from .cells import SEPARATORS, SPACE, Row, head_rows, header_place, lines_with, read_rows
+from .headings import refuse_headings_among_rows
 from .records import Column, Records, is_wanted, is_within
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, folded
 from .source import Block
@@ -30,13 +31,15 @@ def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -
         if settings.header is None and EVERY_FIELD in settings.item_fields:
             _refuse_names_as_title(rows[: place + 1])
             _refuse_values_as_names(rows[place:])
-        if settings.header is None:
-            refuse_headings_among_rows(rows[place + 1 :])
         if place:
             log.info("the header is on line %d, and what is above it is skipped", line)
         body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
     table = _Table(header, separator, settings)
-    for block in without_total(chain([body], rest), TOTAL_ROW):
+    rest = without_footer(chain([body], rest), TABLE_FOOTER)
+    body = next(rest)
+    if settings.header is None:
+        refuse_headings_among_rows(head_rows(body, separator))
+    for block in chain([body], rest):
         large = first.large or block.large
         yield (large and table.read_regular(block)) or table.read_any(block)
     if short := table.short_lines:

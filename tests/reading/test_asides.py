@@ -9,7 +9,9 @@ BASKETS = [set(line.split(",")) for line in SHOP.split()]
 HEADER = "os,wait\n"
 ROWS = "ios,10\nweb,20\nios,30\nweb,10\n"
 RECORDS = [{f"os={line[:3]}", f"wait={line[4:]}"} for line in ROWS.split()]
-DIVIDERS = ["-----", "=====", "* * *", "___", "---,---", "-----,,", "# Tuesday", "## North store,"]
+DIVIDERS = ["-----", "=====", "* * *", "___", "---,---", "-----,,", '"---","---"', "######"]
+COMMENTS = ["# Tuesday", "## North store,", "#"]
+FOOTERS = ["Total: 80", "TOTAL,80", '"Total","80"', "80 baskets", "(80 rows)", "End of file"]
 HEADINGS = [
     *("Tuesday", "2024-03-02", "02/03/2024", "2nd March", "Tue March 2", "Day 2"),
     *("North store:", "[North]", "--- North ---", "**North**", "# 2024-03-02"),
@@ -18,15 +20,27 @@ HEADINGS = [
 
 @pytest.mark.usefixtures("any_block_size")
 @pytest.mark.parametrize("line", DIVIDERS)
-def test_dividers_and_comments_give_the_clean_result(read, line):
+def test_dividers_give_the_clean_result(read, line):
     assert read(f"{line}\n{SHOP * 20}{line}\n{SHOP}{line}\n") == BASKETS * 21
     assert read(f"{HEADER}{line}\n{ROWS * 20}{line}\n{ROWS}", fields="*") == RECORDS * 21
-    assert read(f"{line}\n") == []
+    assert read(f"{line}\n") == read(f"{line}\n", fields="*") == []
 
 
-def test_a_divider_inside_a_cell_is_only_text(read):
-    note = "top\n---\n# end"
-    assert read(f'id,note\n1,"{note}"\n---\n', fields="*") == [{"id=1", f"note={note}"}]
+@pytest.mark.usefixtures("any_block_size")
+@pytest.mark.parametrize("line", COMMENTS)
+def test_comments_among_baskets_give_the_clean_result(read, line):
+    assert read(f"{line}\n{SHOP * 20}{line}\n{SHOP}") == BASKETS * 21
+
+
+def test_a_header_may_start_like_a_comment(read):
+    assert read("# item\n1 a\n2 b\n", fields="item") == [{"item=a"}, {"item=b"}]
+
+
+@pytest.mark.parametrize("mark", ",:")
+@pytest.mark.parametrize("note", ["top\n---\nend", "---\n---\n---"])
+def test_a_divider_inside_a_cell_is_only_text(read, note, mark):
+    content = f'note{mark}id\n"{note}"{mark}1\n---\n'
+    assert read(content, fields="*", separator=mark) == [{"id=1", f"note={note}"}]
 
 
 def test_dividers_can_be_kept(read):
@@ -34,11 +48,15 @@ def test_dividers_can_be_kept(read):
 
 
 @pytest.mark.usefixtures("any_block_size")
-@pytest.mark.parametrize(
-    "line", ["Total: 80", "TOTAL,80", "80 baskets", "(80 rows)", "End of file"]
-)
-def test_a_footer_is_no_basket(read, line):
+@pytest.mark.parametrize("line", FOOTERS)
+def test_a_footer_is_no_transaction(read, line):
     assert read(f"{SHOP * 20}\n{line}\n") == BASKETS * 20
+    assert read(f"{HEADER}{ROWS * 20}{line}\n", fields="*") == RECORDS * 20
+
+
+def test_two_footers_are_refused(read):
+    with pytest.raises(InputError, match="line 5 looks like a heading"):
+        read(f"{SHOP}Total: 4\nEnd of report\n")
 
 
 @pytest.mark.parametrize("separator", ", ")
@@ -56,7 +74,7 @@ def test_any_name_above_each_run_of_baskets_is_a_heading(read):
         read(f"north\n{SHOP}\nsouth\n{SHOP}")
 
 
-@pytest.mark.parametrize("line", [*HEADINGS, "Tuesday,", "Subtotal,70"])
+@pytest.mark.parametrize("line", [*HEADINGS, "Tuesday,", "Subtotal,70", "# note"])
 def test_a_heading_among_rows_is_refused_until_it_is_called_one(read, line):
     content = f"{HEADER}{ROWS}{line}\n{ROWS}"
     with pytest.raises(InputError, match=r"line 6 looks like a heading.*--header"):
@@ -79,10 +97,14 @@ def test_units_under_a_header_are_refused(read, line):
         f"{SHOP}\nmilk\n{SHOP}",
         f"{SHOP}#sale\n#new,#sale\n",
         f"{SHOP}May\nsun\n",
+        f"{SHOP}\ncaviar\n{SHOP}",
+        f"figs\n{SHOP}rum\n\ncaviar\n{SHOP}",
+        f"{SHOP}timeout,end of file\nend of file\n",
+        f"{SHOP}subtotal,tax\ntax,tip,subtotal\n",
     ],
 )
 def test_baskets_that_look_like_asides_are_kept(read, content):
-    assert read(content) == [set(line.split(",")) for line in content.split()]
+    assert read(content) == [set(line.split(",")) for line in content.split("\n") if line]
 
 
 @pytest.mark.parametrize(
@@ -91,6 +113,10 @@ def test_baskets_that_look_like_asides_are_kept(read, content):
         f"mac,NA\n{ROWS}",
         f"ios,slow\n{ROWS}",
         f"mac,C17\n{ROWS}",
+        f"mac,unknown\n{ROWS}",
+        f"mac,3+\n{ROWS}",
+        "*,**\n***,****\n*****,*\n",
+        "ios,NA\n,2024-03-02\nweb,NA\n",
         "ios,2024-03-01\n,2024-03-02\nweb,2024-03-02\n",
         "# 1,10\n# 2,20\n# 3,10\n",
     ],

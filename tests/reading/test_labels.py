@@ -48,6 +48,9 @@ def test_numbers_with_spaces_may_have_labels_too(read, form):
         ("7. Up,tea\n7. Up\n7. Up,jam,tea\n", ","),
         ("1.5 l cola,tea\n2.5 l cola\n3.5 l cola,tea,jam\n", ","),
         ("2 eggs,tea\n6 eggs\n3 eggs,tea,jam\n", ","),
+        ("E11,I10\nI10,J45\nJ45,K21\nK21,I10\nM54\nN18\nF32,G47\nG47\nC50,D64\nD64\n", ","),
+        ("".join(f"{age},m{',flu' * (age % 2)}\n" for age in (31, 7, 64, *range(40, 50))), ","),
+        ("101;1 299\n102;tea\n104;jam;tea\n", ";"),
         ("p1,p2\np2,p3,p4\np3\np4,p1\n", ","),
         ("tea (green),jam\n(old) jam\njam\n", ","),
         ("1 2 3\n2 3\n3 4\n4 5\n", " "),
@@ -66,9 +69,10 @@ def test_ids_before_words_with_spaces_are_refused(read):
         read("17\tmilk bread\n40\tmilk\n41\teggs milk\n", "data")
 
 
-def test_repeated_ids_before_numbers_are_refused(read):
+@pytest.mark.parametrize("second", [7, 3])
+def test_ids_that_do_not_rise_before_numbers_are_refused(read, second):
     with pytest.raises(InputError, match=r"'7'.*--separator 'tab' --items-field 2"):
-        read("7\t1 2\n7\t2 3\n9\t1 3\n", "data")
+        read(f"7\t1 2\n{second}\t2 3\n9\t1 3\n", "data")
 
 
 def test_many_ids_need_not_count_evenly(read):
