@@ -7,12 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from ..models.errors import MemoryBudgetError, SettingsError
-from ..models.journal import Written
 from ..models.miner import Miner
 from ..models.report import MinerName, Report
 from ..models.sessions import Sessions
 from ..models.settings import MiningSettings
-from ..models.snapshot import Snapshot
 from .batches import WAY_OUT, decode_batch
 from .sources import Sources
 
@@ -68,10 +66,7 @@ class Stream:
         """The parts that are new since the last snapshot, and the names of all that are needed."""
         parts = {"sources": msgspec.msgpack.encode(self._sources)}
         needed: list[str] = []
-        snapshots: dict[str, Written | Snapshot] = {
-            "sessions": self.sessions.snapshot(),
-            "miner": self.miner.snapshot(),
-        }
+        snapshots = {"sessions": self.sessions.snapshot(), "miner": self.miner.snapshot()}
         for name, (head, fresh, live) in snapshots.items():
             parts |= {name: head} | {f"{name}.{number}": data for number, data in fresh.items()}
             needed += (f"{name}.{number}" for number in live)

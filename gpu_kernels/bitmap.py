@@ -38,6 +38,11 @@ class Extensions(NamedTuple):
     items: Int32s
 
 
+def combinations(itemsets: Int32s) -> Int32s:
+    """Of itemsets that are padded at their ends, those with two items or more."""
+    return itemsets[itemsets[:, 1] != NO_ITEM] if itemsets.shape[1] > 1 else itemsets[:0]
+
+
 def words_for(transactions: int) -> int:
     return -(-transactions // WORD)
 

@@ -1,6 +1,6 @@
 """A mapping that is stored again and again, for bytes that follow its changes."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -13,12 +13,12 @@ LONGEST_TAIL = 2048  # Bytes of changes that ride in the head, so that pages are
 _ENTRY_BYTES = 2  # MessagePack's mark before a short value.
 
 
-class Written(NamedTuple):
+class Snapshot(NamedTuple):
     head: bytes
     fresh: dict[int, bytes]
-    """The pages made since the last write."""
-    live: range
-    """The numbers of all the pages that the head needs."""
+    """The numbered parts, such as pages, that were made since the last snapshot."""
+    live: Collection[int]
+    """The numbers of all the parts that the head needs."""
 
 
 class _Head(Struct, array_like=True):
@@ -64,7 +64,7 @@ class Journal(Generic[Key]):
         for key, value in values.items():
             self.put(key, value)
 
-    def write(self) -> Written:
+    def write(self) -> Snapshot:
         first, end = self._live.start, self._live.stop
         if first == end or self._paged + len(tail := encode(self._tail)) > 2 * self._size:
             self._tail, self._paged, first = dict(self._values), 0, end
@@ -75,7 +75,7 @@ class Journal(Generic[Key]):
             self._tail, self._paged = {}, self._paged + len(tail)
             tail, end = encode({}), end + 1
         self._live = range(first, end)
-        return Written(encode(_Head(first, end, Raw(tail))), fresh, self._live)
+        return Snapshot(encode(_Head(first, end, Raw(tail))), fresh, self._live)
 
 
 def read_journal(head: bytes, pages: Mapping[int, bytes], key_type: Any) -> dict[Any, bytes]:

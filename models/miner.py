@@ -13,10 +13,11 @@ from .budget import cache_memory, hold_budget, state_memory
 from .errors import InputError, MemoryBudgetError, SettingsError
 from .fading.stream import FadingStream
 from .groups import Groups
+from .journal import Snapshot
 from .quantities import NO_TIME, Span, milliseconds
 from .report import MinerName, Report
 from .settings import MiningSettings
-from .snapshot import Counters, Segments, Snapshot
+from .snapshot import Counters, Segments
 from .stream import Context
 from .transactions import Transactions
 from .vocabulary import Vocabulary

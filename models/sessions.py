@@ -10,7 +10,7 @@ import numpy as np
 
 from ..gpu_kernels.arrays import Int64s
 from .errors import EbbmineError
-from .journal import Journal, Written, read_journal
+from .journal import Journal, Snapshot, read_journal
 from .quantities import milliseconds
 from .transactions import Transactions, encode, offsets_of
 
@@ -108,7 +108,7 @@ class Sessions:
         """About how many bytes the open baskets take."""
         return len(self._due) * _BYTES_A_SESSION + self._items_held * _BYTES_AN_ITEM
 
-    def snapshot(self) -> Written:
+    def snapshot(self) -> Snapshot:
         for serial, session in self._touched.items():
             self._journal.put(serial, msgspec.msgpack.encode(session))
         self._touched = {}

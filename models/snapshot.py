@@ -8,7 +8,7 @@ blocks are still in use. Its page `n` is the segment `-1 - n`.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,7 +19,7 @@ from .errors import EbbmineError, SettingsError
 from .fading.stream import FadingProgress
 from .fading.tree import TreePart
 from .groups import Groups
-from .journal import Journal, read_journal
+from .journal import Journal, Snapshot, read_journal
 from .window.stream import SubWindow, WindowProgress
 
 FORMAT = 1
@@ -30,14 +30,6 @@ _MASK_BYTES = 32  # A segment's mask is cut, or each block that went would have 
 # A group's name, for its progress. Or a segment and a byte in its mask, for the bits from there on:
 # one for each block, set if it is in use.
 _Key = str | None | tuple[int, int]
-
-
-class Snapshot(NamedTuple):
-    head: bytes
-    fresh: dict[int, bytes]
-    """The segments made since the last snapshot."""
-    live: frozenset[int]
-    """The numbers of all the segments that the head needs."""
 
 
 class Counters(Struct):

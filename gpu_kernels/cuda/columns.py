@@ -30,20 +30,17 @@ class DeviceColumns:
 
     def count(self, extensions: Extensions, counts: Int64s) -> None:
         prefixes, starts, items = extensions
-        chosen = np.arange(starts[0], starts[-1])
+        run, size = slice(starts[0], starts[-1]), int(starts[-1] - starts[0])
         segments = -(-self._columns.shape[1] // SEGMENT)
-        if not len(chosen):
+        if not size:
             return
-        groups = np.searchsorted(starts, chosen, "right").astype(np.int32) - 1
+        groups = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
         if not prefixes.shape[1]:
             prefixes = np.full((len(prefixes), 1), NO_ITEM, np.int32)
-        parts = upload(prefixes), upload(groups), upload(items[chosen])
-        batch = Batch(*parts, upload(np.arange(len(chosen))))
-        found = device_zeros(len(chosen), np.int64)
-        launch(
-            count_all, len(chosen) * segments * THREADS, self._columns, self._added, batch, found
-        )
-        counts[chosen] += found.copy_to_host()
+        batch = Batch(upload(prefixes), upload(groups), upload(items[run]), upload(np.arange(size)))
+        found = device_zeros(size, np.int64)
+        launch(count_all, size * segments * THREADS, self._columns, self._added, batch, found)
+        counts[run] += found.copy_to_host()
 
 
 @gpu_kernel

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ...gpu_kernels.bitmap import NO_ITEM, WORD, Extensions, words_for
+from ...gpu_kernels.bitmap import NO_ITEM, WORD, Extensions, combinations, words_for
 from ...gpu_kernels.columns import HostColumns
 from ..lattice.alphabet import Alphabet
 from ..lattice.once import NO_ITEMS, search_once
@@ -164,8 +164,7 @@ class Tracker(Generic[Block]):
         if np.count_nonzero(wanted) > WORD:  # With fewer, more might keep rows from merging.
             others = (possible > wanted).nonzero()[0]
             wanted[others[np.argsort(-counts[others])[:_CHEAP_SLOTS]]] = True
-        for itemsets in self._expected:
-            combined = itemsets[np.count_nonzero(itemsets != NO_ITEM, axis=1) > 1]
+        for combined in map(combinations, self._expected):
             rising = combined[combined != NO_ITEM]
             wanted[rising] = possible[rising]
         return self._marked(wanted)

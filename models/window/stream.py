@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ...gpu_kernels.bitmap import NO_ITEM
+from ...gpu_kernels.bitmap import combinations
 from ...gpu_kernels.genetic.state import Finds
 from ..blocks import BLOCK_BYTES, Piece, rows_in, up_to
 from ..changes.change import Change
@@ -112,7 +112,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
                 finds = self._finds[newest] = self._evolve(
                     _tail(newest, 4, 1024) if exact else newest
                 )
-                return _combinations(finds)[:_MOST_CANDIDATES]
+                return combinations(finds.itemsets)[:_MOST_CANDIDATES]
         return _NO_CANDIDATES
 
     def _mine(self, moment: Moment, pieces: Sequence[SubWindow]) -> Outcome:
@@ -177,11 +177,6 @@ def _tail(sub_window: SubWindow, parts: int, least: int) -> SubWindow:
     size = sub_window.size
     rows = sub_window.rows.between(max(size - max(size // parts, least), 0), size)
     return SubWindow(sub_window.slide, rows.size, sub_window.newest, rows)
-
-
-def _combinations(finds: Finds) -> Int32s:
-    itemsets = finds.itemsets
-    return itemsets[itemsets[:, 1] != NO_ITEM] if itemsets.shape[1] > 1 else _NO_CANDIDATES
 
 
 def _by_slide(window: Sequence[SubWindow]) -> list[SubWindow]:

@@ -12,7 +12,7 @@ import numpy as np
 from ...models.errors import InputError
 from ...models.transactions import Transactions, offsets_of
 from .asides import FOOTER, without_footer
-from .cells import HEAD_LINES, SPACE, Row, head_rows, lines_with, read_rows
+from .cells import HEAD_LINES, SPACE, Row, head_lines, head_rows, lines_with, read_rows
 from .headers import labels_rows, refuse_header, refuse_ticks
 from .headings import refuse_headings_among_baskets
 from .labels import find_label, without_labels
@@ -111,7 +111,7 @@ def read_baskets(
 
 def _has_utilities(text: str) -> bool:
     """Whether lines are like `1 2:30:10 20`: the items, their total, and a utility for each."""
-    lines = list(filter(str.strip, text.lstrip().split("\n", HEAD_LINES)[:-1]))
+    lines = head_lines(text.lstrip())
     found = [each for each in map(_SPMF_UTILITIES.fullmatch, lines) if each]
     sizes = [len(each[1].split()) for each in found if len(each[1].split()) == len(each[2].split())]
     return len(sizes) > 0.8 * len(lines) and max(sizes) > 1  # 12:30:45 may be a time.

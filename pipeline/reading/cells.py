@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from ...models.errors import InputError
@@ -34,6 +34,16 @@ def head_rows(block: Block, separator: str, lines: int = HEAD_LINES) -> list[Row
     with suppress(InputError):
         rows += read_rows(Block("\n".join([*head, ""]), block.line), separator)
     return rows
+
+
+def head_lines(text: str, lines: int = HEAD_LINES) -> list[str]:
+    """Of so many whole lines, or with -1 of all, those that are not blank."""
+    return list(filter(str.strip, text.split("\n", lines)[:-1]))
+
+
+def filled_cells(cells: Iterable[str]) -> list[str]:
+    """Those that are not empty, without their padding."""
+    return list(filter(None, map(str.strip, cells)))
 
 
 def header_place(rows: Sequence[list[str]]) -> int:

@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
 from itertools import pairwise
 
 from ...models.errors import InputError
 from .asides import FOOTER
-from .cells import SPACE, Row
+from .cells import SPACE, Row, filled_cells
 from .values import NO_VALUE, as_number
 
 _LONGEST_HEADING = 80
@@ -34,7 +33,7 @@ _UNIT = re.compile(r"\(.+\)|\[.+\]|int(eger)?|float|double|decimal|number|numeri
 
 
 def refuse_headings_among_baskets(rows: list[Row], separator: str) -> None:
-    filled = [(line, _filled(cells)) for line, cells in rows]
+    filled = [(line, filled_cells(cells)) for line, cells in rows]
     if separator == SPACE:  # A heading's words are then cells.
         filled = [(line, _as_heading(cells) or cells) for line, cells in filled]
     items = {cell for _, cells in filled if len(cells) > 1 for cell in cells}
@@ -44,7 +43,7 @@ def refuse_headings_among_baskets(rows: list[Row], separator: str) -> None:
 
 def refuse_headings_among_rows(rows: list[Row]) -> None:
     """`rows` are those under the header. A heading is in the first column."""
-    filled = [(line, _filled(cells)) for line, cells in rows if cells[0].strip()]
+    filled = [(line, filled_cells(cells)) for line, cells in rows if cells[0].strip()]
     firsts = {cells[0] for _, cells in filled if len(cells) > 1}
     found = _opening(filled) or _heading(filled, firsts)
     _refuse(found, "a heading or a subtotal", "--header if it is a row")
@@ -85,7 +84,7 @@ def _name_above_runs(rows: list[Row], items: set[str]) -> Row | None:
 def _has_units(rows: list[list[str]]) -> bool:
     """Whether the first row has words above numbers, and nothing that its columns have."""
     columns = [
-        (top.strip(), {cell for cell in _filled(below) if cell.lower() not in NO_VALUE})
+        (top.strip(), {cell for cell in filled_cells(below) if cell.lower() not in NO_VALUE})
         for top, *below in zip(*rows, strict=False)
         if top.strip().lower() not in NO_VALUE
     ]
@@ -104,13 +103,9 @@ def _fits(form: re.Pattern[str], cell: str) -> bool:
     return len(cell) <= _LONGEST_HEADING and bool(form.fullmatch(cell))
 
 
-def _filled(cells: Iterable[str]) -> list[str]:
-    return list(filter(None, map(str.strip, cells)))
-
-
 def _refuse(row: Row | None, what: str, flag: str) -> None:
     if row:
-        text = " ".join(_filled(row[1]))[:60]
+        text = " ".join(filled_cells(row[1]))[:60]
         raise InputError(
             f"line {row[0]} looks like {what}: {text!r}. Remove such lines, or give {flag}"
         )

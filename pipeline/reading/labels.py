@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from ...models.errors import InputError
-from .cells import HEAD_LINES
+from .cells import head_lines
 from .source import Block
 
 _NUMBERED = r"(?:[^\W\d_]+[ _-]?)?#?\d{1,30}(?:[-/]\d+)*"
@@ -31,7 +31,7 @@ Label = re.Pattern[str]
 
 def find_label(first: Block, guessing: bool) -> Label | None:
     """What starts nearly all of the first lines. If it may be an item too, refuse to guess."""
-    lines = list(filter(str.strip, first.text[: 2**14].split("\n", HEAD_LINES)[:-1]))
+    lines = head_lines(first.text[: 2**14])
     numbers = "".join("".join(lines).split()).isdigit()
     for form in _FORMS_AMONG_NUMBERS if numbers else _FORMS:
         label = re.compile(rf'^[ \t]*("?){form}[ \t]*', re.MULTILINE | re.IGNORECASE)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .cells import SPACE, Row, lines_with
+from .cells import SPACE, Row, head_lines, lines_with
 from .source import Block
 from .values import split_cell
 
@@ -12,7 +12,7 @@ _LIST = re.compile(r"\s*(\[[^][]*\]|\{[^{}]*\}|\([^()]*\)|<[^<>]*>)[,;.]?\s*")
 
 def list_separator(first: Block) -> str | None:
     """What parts the items, if each of the first lines is in brackets."""
-    lines = list(filter(str.strip, first.text[: 2**14].split("\n")[:-1]))
+    lines = head_lines(first.text[: 2**14], -1)
     if not lines or not all(map(_LIST.fullmatch, lines)):
         return None
     counts, _ = lines_with(Block("\n".join(_LIST.sub(r"\1", line) for line in lines), 1))

@@ -12,7 +12,16 @@ from ...models.errors import InputError
 from ...models.transactions import encode
 from .advice import no_such_field, table_advice
 from .asides import TABLE_FOOTER, without_footer
-from .cells import SEPARATORS, SPACE, Row, head_rows, header_place, lines_with, read_rows
+from .cells import (
+    SEPARATORS,
+    SPACE,
+    Row,
+    filled_cells,
+    head_rows,
+    header_place,
+    lines_with,
+    read_rows,
+)
 from .headings import refuse_headings_among_rows
 from .records import Column, Records, is_wanted, is_within
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, folded
@@ -58,7 +67,7 @@ def _numbered_columns(block: Block, settings: ReadingSettings) -> tuple[str, lis
 def _refuse_names_as_title(rows: list[Row]) -> None:
     """A header that leaves some columns unnamed is narrower than its rows, as a title is."""
     *above, (line, header) = rows
-    named = sum(map(bool, map(str.strip, above[-1][1]))) if above else 0
+    named = len(filled_cells(above[-1][1])) if above else 0
     if named > 1 and 2 * named >= len(header) and above[-1][0] == line - 1:
         raise InputError(
             f"line {line - 1} has fewer cells than line {line}, so either could be the header. "

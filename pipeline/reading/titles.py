@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import chain, pairwise
 
 from ...models.errors import InputError
-from .cells import SPACE, Row
+from .cells import SPACE, Row, filled_cells
 from .settings import folded
 
 _LONGEST_TITLE = 8
@@ -59,7 +59,7 @@ def _title_size(rows: list[Row], alike: list[list[str]], separator: str) -> int:
     strange = strangers(alike, 0.6 if separator == SPACE else 1)
     run = [*strange, False].index(False)
     for size in range(min(run, _LONGEST_TITLE, len(rows) - 2), 0, -1):
-        if separator != SPACE and sum(map(bool, map(str.strip, cells[size - 1]))) > 3:
+        if separator != SPACE and len(filled_cells(cells[size - 1])) > 3:
             continue
         title, below = texts[size - 1], set(filter(str.strip, chain(*cells[size:])))
         gaps = [b - a > 1 for (a, _), (b, _) in pairwise(rows[size - 1 : size + 10])]
