@@ -27,7 +27,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from pipeline_peers import SLIDE, SUPPORT_PERCENT, WINDOW
 
-from ebbmine.deploy.local_kafka import free_port, local_kafka
+from ebbmine.deploy.local_kafka import local_kafka
+from ebbmine.deploy.ports import spare_port
 
 PARTITIONS = 4
 RATE = 20_000
@@ -81,7 +82,7 @@ def run_peer(peer, broker, topic, count):
 
 class Ours:
     def __init__(self, broker, topic, flags, folder):
-        self.name, self.port = f"{topic}-{uuid.uuid4().hex[:6]}", free_port()
+        self.name, self.port = f"{topic}-{uuid.uuid4().hex[:6]}", spare_port(3)
         where = [f"--broker={broker}", f"--topic={topic}", f"--name={self.name}"]
         how = [f"--state-dir={folder}", f"--metrics-port={self.port}"]
         self.log = Path(folder, "log")

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -16,12 +15,12 @@ from typing import Literal, Self
 from platformdirs import user_cache_path
 
 from ..models.errors import EbbmineError
+from .ports import LOOPBACK, spare_port, usable_port
 
 logger = logging.getLogger(__name__)
 
 Engine = Literal["auto", "testcontainers", "jvm"]
 
-LOOPBACK = "127.0.0.1"
 START_SECONDS = 90
 POM = Path(__file__).with_name("pom.xml")
 JAVA_OPTIONS = (
@@ -60,7 +59,7 @@ def local_kafka(
 ) -> Iterator[str]:
     """Run a broker and give its HOST:PORT. Its data ends with it."""
     if engine == "testcontainers" or (engine == "auto" and _docker_answers()):
-        with _container(free_port(port), ONE_NODE | dict(properties or {})) as address:
+        with _container(usable_port(port), ONE_NODE | dict(properties or {})) as address:
             yield address
     else:
         with (
@@ -86,13 +85,13 @@ class JvmKafka:
         controllers: Sequence[int] = (),
         node: int = 1,
     ) -> None:
-        self.address = f"{LOOPBACK}:{free_port(port)}"
+        self.address = f"{LOOPBACK}:{usable_port(port)}"
         self.log = folder / "kafka.log"
         self._java = ["java", *JAVA_OPTIONS, "-cp", f"{kafka_jars()}/*"]
         self._config = folder / "server.properties"
         self._process: subprocess.Popen[bytes] | None = None
 
-        quorum = [f"{LOOPBACK}:{each}" for each in controllers or [free_port()]]
+        quorum = [f"{LOOPBACK}:{each}" for each in controllers or [spare_port()]]
         voters = ",".join(f"{number}@{each}" for number, each in enumerate(quorum, 1))
         config = {
             "process.roles": "broker,controller",
@@ -146,15 +145,6 @@ class JvmKafka:
 
     def __exit__(self, *_: object) -> None:
         self.kill()
-
-
-def free_port(port: int = 0) -> int:
-    """Check that a port of loopback is free, or with 0, find one."""
-    try:
-        with socket.create_server((LOOPBACK, port)) as server:
-            return int(server.getsockname()[1])
-    except OSError:
-        raise EbbmineError(f"Port {port} is taken or not allowed: choose another --port") from None
 
 
 def kafka_jars() -> Path:

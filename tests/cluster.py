@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from ebbmine.deploy.local_kafka import JvmKafka, free_port
+from ebbmine.deploy.local_kafka import JvmKafka
+from ebbmine.deploy.ports import spare_port
 
 REPLICATED = {
     "default.replication.factor": "3",
@@ -18,7 +19,7 @@ REPLICATED = {
 
 @contextmanager
 def three_brokers():
-    ports = [free_port() for _ in range(3)]
+    ports = [spare_port() for _ in range(3)]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as threads:
         brokers = [
             JvmKafka(Path(folder, str(node)), 0, REPLICATED, controllers=ports, node=node)

@@ -15,7 +15,7 @@ from live_pipeline import BRISK, ROLES, LivePipeline, get, is_frozen, metric
 from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, sales
 from streams import drifting
 
-from ebbmine.deploy.local_kafka import free_port
+from ebbmine.deploy.ports import spare_port
 from ebbmine.pipeline.apps.cluster import CHANGELOG_CONFIG
 from ebbmine.pipeline.kafka.topics import MINERS, partition_counts
 
@@ -147,7 +147,7 @@ def delete_records(pipeline, topic, before):
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux")
 def test_a_slow_miner_gains_lag_but_no_memory_and_fails_loudly_if_overtaken(kafka, tmp_path):
-    rng, port = random.Random(0), free_port()
+    rng, port = random.Random(0), spare_port()
     with LivePipeline(kafka, tmp_path, **BY_COUNT, **BRISK) as pipeline:
         pipeline.send([[rng.randbytes(2000).hex()] for _ in range(200)])
         ingest, miner = (

@@ -22,7 +22,7 @@ from live_pipeline import BRISK, LivePipeline, children_of, flags_of, get, is_ru
 from pipeline_checks import BY_COUNT, assert_same, final_reports, sales
 from streams import drifting, fimi
 
-from ebbmine.deploy.local_kafka import free_port
+from ebbmine.deploy.ports import spare_port
 from ebbmine.models.quantities import iso_time
 from ebbmine.pipeline.commands import reset
 from ebbmine.pipeline.kafka.topics import partition_counts
@@ -157,7 +157,7 @@ def test_with_default_settings_it_answers_soon_opens_no_port_and_leaves_no_child
 def test_bad_messages_are_set_aside_and_counted_and_their_neighbours_are_mined(kafka, tmp_path):
     bad = [b"{oops", b'["caf\xe9"]', b"42", b"[" * 5000, json.dumps(list(range(10_001))).encode()]
     bad += [json.dumps(["x" * 10_001]).encode(), b"y" * 2_000_000]
-    port, baskets = free_port(), iter(drifting(0, 500))
+    port, baskets = spare_port(3), iter(drifting(0, 500))
 
     async def send_in_transactions(pipeline, topic):
         for codec in ("gzip", "snappy", "lz4", "zstd"):

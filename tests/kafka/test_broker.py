@@ -1,22 +1,14 @@
-from contextlib import suppress
-
 import pytest
 from kafka_plugin import skipping_without_kafka
 from published import ebbmine, eventually, running
 
-from ebbmine.deploy.local_kafka import NoKafkaError, free_port, local_kafka
-from ebbmine.models.errors import EbbmineError
-
-
-def is_free(port):
-    with suppress(EbbmineError):
-        return free_port(port) == port
-    return False
+from ebbmine.deploy.local_kafka import NoKafkaError, local_kafka
+from ebbmine.deploy.ports import is_free, spare_port
 
 
 @pytest.mark.usefixtures("java")
 def test_the_broker_takes_a_new_topic_and_does_not_outlive_a_killed_command(tmp_path):
-    port = free_port()
+    port = spare_port()
     flags = ["broker", "--engine", "jvm", "--port", port]
     with running(*flags, variables={"TMPDIR": str(tmp_path)}) as broker:
         address = broker.stdout.readline().strip()

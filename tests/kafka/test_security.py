@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from kafka_plugin import create_topic, unique_name
 from published import ebbmine, eventually, running
 
-from ebbmine.deploy.local_kafka import free_port
+from ebbmine.deploy.ports import spare_port
 from ebbmine.models.errors import EbbmineError, SettingsError
 from ebbmine.pipeline.kafka.connection import client_options, connect
 from ebbmine.pipeline.kafka.settings import KafkaSettings
@@ -49,7 +49,7 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="module")
 def cluster(jvm_kafka, files):
     """Each listener's address. Only `open` has every right: miner has what `allow` gives it."""
-    addresses = {name: f"127.0.0.1:{free_port()}" for name in PROTOCOLS}
+    addresses = {name: f"127.0.0.1:{spare_port()}" for name in PROTOCOLS}
     protocols = PROTOCOLS | {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"}
     plain = f'{MODULES}.plain.PlainLoginModule required user_miner="{PASSWORD}";'
     scram = f"{MODULES}.scram.ScramLoginModule required;"
