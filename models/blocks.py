@@ -1,7 +1,8 @@
 """The immutable runs of transactions that a miner's state is made of."""
 
-from bisect import bisect_right
-from collections.abc import Sequence
+from bisect import bisect_left, insort
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from operator import attrgetter
 from typing import TypeVar
 
@@ -75,9 +76,26 @@ PieceT = TypeVar("PieceT", bound=Piece)
 _SLIDE, _SIZE = attrgetter("slide"), attrgetter("size")
 
 
+def file_piece(pieces: list[PieceT], piece: PieceT) -> None:
+    """Lists of pieces are in the order of their slides, and within a slide of their coming."""
+    insort(pieces, piece, key=_SLIDE)
+
+
+def place_of(slide: int, pieces: Sequence[Piece]) -> int:
+    """Where the pieces of this slide and of later ones begin."""
+    return bisect_left(pieces, slide, key=_SLIDE)
+
+
+def of_slides(first: int, last: int, pieces: Sequence[PieceT]) -> Sequence[PieceT]:
+    return pieces[place_of(first, pieces) : place_of(last + 1, pieces)]
+
+
 def up_to(slide: int, pieces: Sequence[PieceT]) -> Sequence[PieceT]:
-    """Of pieces in the order of their slides, those of this one and before."""
-    return pieces[: bisect_right(pieces, slide, key=_SLIDE)]
+    return pieces[: place_of(slide + 1, pieces)]
+
+
+def by_slide(pieces: Sequence[PieceT]) -> Iterator[list[PieceT]]:
+    return (list(run) for _, run in groupby(pieces, _SLIDE))
 
 
 def rows_in(pieces: Sequence[Piece]) -> int:

@@ -73,7 +73,7 @@ def _too_large(groups: Groups, memory: int) -> str:
             f"{start} the input so far needs {_size(memory)} as one window. "
             "Raise max-memory, or give a window or a half-life."
         )
-    pieces = [piece for stream in streams for each in stream.pieces.values() for piece in each]
+    pieces = [piece for stream in streams for piece in stream.pieces]
     if step.timed:
         start_time = min(piece.slide for piece in pieces) * step.length
         filled = (max(piece.newest for piece in pieces) - start_time + 1) / settings.window.length

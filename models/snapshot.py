@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from .blocks import Arrivals, Block
+from .blocks import Arrivals, Block, by_slide, file_piece
 from .errors import EbbmineError, SettingsError
 from .fading.stream import FadingProgress
 from .fading.tree import TreePart
@@ -86,7 +86,7 @@ class Segments:
         places = {}
         entries: list[_Entry] = []
         for stream in streams:
-            for run in (*stream.pieces.values(), stream.arrivals):
+            for run in (*by_slide(stream.pieces), stream.arrivals):
                 # Segments are read in order, so what follows a block that moves, moves too.
                 segment = 0
                 for block in run:
@@ -138,7 +138,7 @@ class Segments:
                 if isinstance(block, Arrivals):
                     stream.arrivals.append(block)
                 else:
-                    stream.pieces.setdefault(block.slide, []).append(block)
+                    file_piece(stream.pieces, block)
             # The other ids may have been given to new names since.
             for place in np.flatnonzero(used[segment.ids]).tolist():
                 names[int(segment.ids[place])] = segment.names[place]

@@ -2,16 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import accumulate, chain
-from operator import attrgetter, iadd
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
 from ..gpu_kernels.arrays import Bools, Int32s, Int64s
-from .blocks import Arrivals, Block, PieceT, join_arrivals, rows_in, up_to
+from .blocks import Arrivals, Block, PieceT, file_piece, join_arrivals, place_of, rows_in, up_to
 from .changes.change import Change
 from .lattice.once import NO_ITEMS, search_once
 from .lattice.query import Listing, Query
@@ -115,7 +113,7 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         self.group = group
         self.progress = progress
         self.arrivals: list[Arrivals] = []
-        self.pieces: dict[int, list[PieceT]] = {}
+        self.pieces: list[PieceT] = []
         self._rules = RuleSource(context.settings, context.vocabulary)
 
     def receive(self, arrivals: Arrivals) -> None:
@@ -124,15 +122,15 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
 
     def seal(self, first_open: int) -> None:
         for piece in self._cut_arrivals(first_open):
-            self.pieces.setdefault(piece.slide, []).append(piece)
+            file_piece(self.pieces, piece)
         self.arrivals = []
 
     def due_from(self, slide: int) -> int | None:
         """The first slide from this one on that gets a report, if no more transactions come."""
         if self.progress.awake:
             return slide
-        unseen = (each for each in self.pieces if each > self.progress.slide)
-        return min((max(each, slide) for each in unseen), default=None)
+        unseen = place_of(self.progress.slide + 1, self.pieces)
+        return max(self.pieces[unseen].slide, slide) if unseen < len(self.pieces) else None
 
     def close(self, slide: int) -> Report:
         """The slide's final report. Its transactions have been sealed."""
@@ -140,17 +138,16 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         progress.seq, progress.slide = progress.seq + 1, slide
         moment = Moment(slide, (slide + 1) * self.context.step.length, progress.seq, final=True)
         outcome = self._close(moment)
-        pieces = self._all_pieces()
-        progress.newest = self._newest(slide, pieces)
-        report = self._report(moment, outcome, pieces, progress.newest)
+        progress.newest = self._newest(slide, self.pieces)
+        report = self._report(moment, outcome, self.pieces, progress.newest)
         progress.covered = max(progress.covered, report.position)
         return report
 
     def preview(self, stream_time: int, first_open: int) -> Report:
         """A report as of now, which changes no later one."""
-        pieces = sorted(
-            self._all_pieces() + self._cut_arrivals(first_open), key=attrgetter("slide")
-        )
+        pieces = self.pieces.copy()
+        for piece in self._cut_arrivals(first_open):
+            file_piece(pieces, piece)
         step, progress = self.context.step, self.progress
         if step.timed:
             waiting = min((each.slide for each in pieces if each.slide >= first_open), default=None)
@@ -168,7 +165,7 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         return self._report(moment, outcome, pieces, self._newest(slide, pieces))
 
     def blocks(self) -> Iterator[Block]:
-        return chain(*self.pieces.values(), self.arrivals)
+        return chain(self.pieces, self.arrivals)
 
     @property
     def memory(self) -> int:
@@ -226,17 +223,17 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
             for run in np.split(order, np.flatnonzero(np.diff(slides[order])) + 1)
         ]
 
-    def _all_pieces(self) -> list[PieceT]:
-        return reduce(iadd, map(self.pieces.__getitem__, sorted(self.pieces)), [])
-
     def _newest(self, slide: int, pieces: Sequence[PieceT]) -> int:
-        return max([self.progress.newest, *map(attrgetter("newest"), up_to(slide, pieces))])
+        """Before the last slide that has any, pieces are older or have had a final report."""
+        end = place_of(slide + 1, pieces)
+        last = pieces[place_of(pieces[end - 1].slide, pieces) : end] if end else ()
+        return max([self.progress.newest, *(piece.newest for piece in last)])
 
     def _report(
         self, moment: Moment, outcome: Outcome, pieces: Sequence[PieceT], newest: int
     ) -> Report:
         settings, listing, total = self.context.settings, outcome.listing, outcome.total
-        held = rows_in(pieces[len(up_to(moment.slide, pieces)) :])
+        held = rows_in(pieces[place_of(moment.slide + 1, pieces) :])
         listed = WholeList(
             listing.itemsets(total),
             settings.share_in_force(total, outcome.raised_to),

@@ -5,7 +5,7 @@ transactions that hold an itemset already told of are left out of the comparison
 So its subsets and supersets have nothing left to show, while other changes still stand out.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from ...gpu_kernels.arrays import Int32s, Words
 from ...gpu_kernels.bitmap import NO_ITEM
+from ..blocks import of_slides, rows_in
 from ..rows import DROPPED, join_rows
 from ..stream import Context
 from .change import Change
@@ -69,17 +70,13 @@ class Watcher:
         self._periods = {}
 
     def look(
-        self,
-        watch: Watch,
-        slide: int,
-        pieces: Mapping[int, Sequence[Any]],
-        finds: Callable[[], Int32s],
+        self, watch: Watch, slide: int, pieces: Sequence[Any], finds: Callable[[], Int32s]
     ) -> tuple[Change, ...]:
         """The changes at a slide's end. `pieces` still has the slide that now leaves the window."""
         slides, bounds = self._context.slides, watch.bounds
         while bounds[0] < slide - slides:
             bounds[:] = bounds[1:] or [slide - slides]
-        rows = sum([piece.size for piece in _between(pieces, bounds[-1], slide + 1)])
+        rows = rows_in(of_slides(bounds[-1], slide, pieces))
         lasted = slide + 1 - bounds[-1] >= slides // _PERIODS_IN_A_WINDOW
         if rows < (1 if lasted else _ENOUGH_ROWS):
             return ()
@@ -87,7 +84,7 @@ class Watcher:
         if slide - watch.first_slide < slides or len(bounds) < 3:
             return ()
 
-        runs = [_between(pieces, start, end) for start, end in pairwise(bounds)]
+        runs = [tuple(of_slides(start, end - 1, pieces)) for start, end in pairwise(bounds)]
         self._periods = {run: self._periods.get(run) or self._index(run) for run in reversed(runs)}
         periods = list(self._periods.values())
         if not any(len(period.frequent) for period in periods):
@@ -100,13 +97,6 @@ class Watcher:
         context, rows = self._context, join_rows([piece.rows for piece in run])
         least = context.settings.threshold(rows.size, unit=1 / context.slides)
         return index_period(rows, context.vocabulary.universe, max(least, _LEAST_COUNT))
-
-
-def _between(pieces: Mapping[int, Sequence[Any]], start: int, end: int) -> tuple[Any, ...]:
-    if end - start == 1:
-        return tuple(pieces.get(start, ()))
-    slides = sorted(each for each in pieces if start <= each < end)
-    return tuple([piece for each in slides for piece in pieces[each]])
 
 
 class _Comparison:

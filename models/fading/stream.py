@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int64s
+from ..blocks import by_slide, place_of, up_to
 from ..forest.tracker import Tracker
 from ..lattice.query import Listing, Query
 from ..rows import NO_ROWS, Rows, join_rows
@@ -71,11 +72,11 @@ class FadingStream(Stream[TreePart, FadingProgress]):
     def has_emptied(self, slide: int) -> bool:
         if self.progress.awake:
             return False
-        seen = [part for part in self._all_pieces() if part.slide <= self.progress.slide]
+        seen = up_to(self.progress.slide, self.pieces)
         return self._density(seen, slide * self.context.step.length) < _FORGOTTEN
 
     def start_again(self) -> None:
-        self.pieces = {k: parts for k, parts in self.pieces.items() if k > self.progress.slide}
+        del self.pieces[: place_of(self.progress.slide + 1, self.pieces)]
         self.progress.dropped = 0.0
         self.drop_cache()
 
@@ -85,9 +86,9 @@ class FadingStream(Stream[TreePart, FadingProgress]):
         self.drop_cache()
         # Parts that have been reported may be merged with each other, and the rest by slide.
         runs: defaultdict[int, deque[TreePart]] = defaultdict(deque)
-        for part in self._all_pieces():
+        for part in self.pieces:
             runs[max(part.slide, progress.slide)].append(part)
-        self.pieces = {}
+        self.pieces = []
         parts = [part for run in runs.values() for part in merge_small(context, run, size)]
         if (memory := sum(part.memory for part in parts)) > size:
             now = max(part.updated for part in parts)
@@ -95,8 +96,7 @@ class FadingStream(Stream[TreePart, FadingProgress]):
             for place, part in enumerate(parts):
                 progress.thinnings += 1
                 parts[place] = thin(context, part, level, now, progress.thinnings)
-        for part in parts:
-            self.pieces.setdefault(part.slide, []).append(part)
+        self.pieces = parts
 
     def _slides_of(self, times: Int64s, first_open: int) -> Int64s:
         """A late event joins the open gap, with the density that it has by now."""
@@ -116,22 +116,21 @@ class FadingStream(Stream[TreePart, FadingProgress]):
         self.progress.awake = outcome.total >= 1
         return outcome
 
-    def _prune(self, moment: Moment) -> list[TreePart]:
+    def _prune(self, moment: Moment) -> Sequence[TreePart]:
         """Drop the oldest gaps, whose paths are the lightest, as far as the error allows."""
         settings, progress = self.context.settings, self.progress
-        slides = sorted(each for each in self.pieces if each <= moment.slide)
-        parts = [part for each in slides for part in self.pieces[each]]
+        parts = up_to(moment.slide, self.pieces)
         latest = max(part.updated for part in parts)
         threshold = float(settings.least_share) * self._density(parts, latest)
         allowed = _PRUNED_SHARE * (threshold or settings.least_count)
-        for each in slides[:-1]:
-            if (dropped := self._density(self.pieces[each], latest)) > allowed:
+        for gap in by_slide(up_to(parts[-1].slide - 1, parts)):
+            if (dropped := self._density(gap, latest)) > allowed:
                 break
-            if any(part.updated == latest for part in self.pieces[each]):
+            if any(part.updated == latest for part in gap):
                 break
             progress.dropped, progress.updated = dropped, latest
-            del parts[: len(self.pieces.pop(each))]
-        return parts
+            del self.pieces[: len(gap)]
+        return up_to(moment.slide, self.pieces)
 
     def _density(self, parts: Sequence[TreePart], tick: int) -> float:
         """Of these parts and of all that was pruned."""

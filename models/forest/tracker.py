@@ -11,8 +11,10 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, Extensions, combinations, words_for
 from ...gpu_kernels.columns import HostColumns
+from ...gpu_kernels.jit import kernel
 from ..lattice.alphabet import Alphabet
 from ..lattice.once import NO_ITEMS, search_once
+from ..lattice.pairs import at_least
 from ..lattice.query import Listing, Query
 from ..lattice.table import MakeColumns, Parts, Shape, Table
 from ..rows import DROPPED, Rows, add_counts, join_rows
@@ -48,6 +50,7 @@ class Tracker(Generic[Block]):
         self._vocabulary = vocabulary
         self._make_columns = make_columns
         self._required = required
+        self._shown: list[Block] = []
         self._words: dict[Block, int] = {}
         self._weighted = False
         self.total = 0
@@ -70,8 +73,7 @@ class Tracker(Generic[Block]):
 
     def show(self, blocks: Sequence[Block]) -> None:
         """Make these the blocks that later answers are about."""
-        new = [*filterfalse(self._words.__contains__, blocks)]
-        gone = self._words.keys() - blocks
+        new, gone = self._differences(list(blocks))
         if 2 * len(new) > len(blocks) + 1:
             self._table = None  # It is sooner built again, and then no two blocks are read at once.
         universe = self._vocabulary.universe
@@ -97,14 +99,16 @@ class Tracker(Generic[Block]):
         self._expected.append(itemsets)
 
     def search(self, query: Query) -> Listing:
-        frequent, table = self._marked(self._counts >= query.threshold), self._table
-        if table and self._mostly_idle(len(table.items), len(frequent), query.threshold):
-            table = self._table = None
-        if not table or not table.shape.paired or DROPPED in table.slots.take(frequent):
-            table = self._follow(self._promising(query.threshold), query.table_bytes)
+        table, threshold, frequent, followed = self._table, query.threshold, 0, 0
+        if table:
+            frequent, followed = _frequent(self._counts, table.items, self._required, threshold)
+            if self._mostly_idle(len(table.items), frequent, threshold):
+                table = self._table = None
+        if not table or not table.shape.paired or followed < frequent:
+            table = self._follow(self._promising(threshold), query.table_bytes)
         if not table:
             ids = np.arange(len(self._counts), dtype=np.int32)
-            ids[self._counts < query.threshold] = DROPPED
+            ids[self._counts < threshold] = DROPPED
             rows = join_rows([rows.renumbered(ids) for _, rows in self._parts()])
             return search_once(rows, self._vocabulary, query, self._required)
 
@@ -126,6 +130,15 @@ class Tracker(Generic[Block]):
     def item_counts(self) -> Int64s:
         """By id. Not to be changed."""
         return self._counts
+
+    def _differences(self, blocks: list[Block]) -> tuple[list[Block], Iterable[Block]]:
+        """Those that enter and leave. Mostly they are at the two ends, and no other is hashed."""
+        before, self._shown = self._shown, blocks
+        left = before.index(blocks[0]) if blocks and blocks[0] in self._words else len(before)
+        stayed = len(before) - left
+        if before[left:] == blocks[:stayed] and self._words.keys().isdisjoint(blocks[stayed:]):
+            return blocks[stayed:], before[:left]
+        return [*filterfalse(self._words.__contains__, blocks)], self._words.keys() - blocks
 
     def _tally(self, blocks: Iterable[Block], sign: int) -> dict[Block, Rows]:
         """Count blocks in or out, and give their rows if there is a table to change."""
@@ -222,3 +235,14 @@ class Tracker(Generic[Block]):
 
     def _by_count(self, items: Int64s | Int32s) -> Int32s:
         return items[np.argsort(-self._counts[items])].astype(np.int32)
+
+
+@kernel
+def _frequent(counts: Int64s, slotted: Int32s, required: Int32s, threshold: int) -> tuple[int, int]:
+    """How many items are frequent, but for the required, and how many of them have slots."""
+    frequent, among = at_least(counts, threshold), 0
+    for item in required:
+        frequent -= counts[item] >= threshold
+    for item in slotted:
+        among += counts[np.uint32(item)] >= threshold
+    return frequent, among

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
 from operator import attrgetter
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import combinations
 from ...gpu_kernels.genetic.state import Finds
-from ..blocks import BLOCK_BYTES, Piece, rows_in, up_to
+from ..blocks import BLOCK_BYTES, Piece, by_slide, of_slides, place_of, rows_in
 from ..changes.change import Change
 from ..changes.watch import Watch, Watcher
 from ..forest.tracker import Tracker
@@ -76,7 +75,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
     def due_from(self, slide: int) -> int | None:
         if self.progress.awake:
             return slide
-        return min((max(each, slide) for each in self.pieces), default=None)
+        return max(self.pieces[0].slide, slide) if self.pieces else None
 
     def has_emptied(self, slide: int) -> bool:
         return not self.progress.awake
@@ -88,13 +87,13 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         return SubWindow(slide, rows.size, newest, rows)
 
     def _close(self, moment: Moment) -> Outcome:
-        slide, oldest = moment.slide, moment.slide - self.context.slides + 1
-        if slide in self.pieces:
-            self.pieces[slide] = [_joined(self.pieces[slide])]
+        slide, pieces = moment.slide, self.pieces
+        own = slice(place_of(slide, pieces), place_of(slide + 1, pieces))
+        if own.stop - own.start > 1:
+            pieces[own] = [_joined(pieces[own])]
         changes = self._changes(slide) if self.context.settings.changes else ()
-        while self.pieces and (first := min(self.pieces)) < oldest:
-            del self.pieces[first]
-        outcome = self._mine(moment, up_to(slide, self._all_pieces()))
+        del pieces[: place_of(slide - self.context.slides + 1, pieces)]
+        outcome = self._mine(moment, pieces)
         self.progress.awake = outcome.total > 0
         if not (outcome.total and self.context.settings.changes):
             self.progress.watch = None
@@ -106,7 +105,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
 
     def _candidates(self, slide: int) -> Int32s:
         """The newest sub-window's finds. Whether it is searched must not depend on any cache."""
-        for newest in self.pieces.get(slide, ()):
+        for newest in of_slides(slide, slide, self.pieces):
             if len(newest.rows.items) >= _WORTH_EVOLVING:
                 exact = self.context.settings.search == "exact"
                 finds = self._finds[newest] = self._evolve(
@@ -117,7 +116,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
 
     def _mine(self, moment: Moment, pieces: Sequence[SubWindow]) -> Outcome:
         step, oldest = self.context.step, moment.slide - self.context.slides + 1
-        window = pieces[len(up_to(oldest - 1, pieces)) :]
+        window = of_slides(oldest, moment.slide, pieces)
         total = rows_in(window)
         query = Query.of(self.context.settings, total, self.context.kept)
         try:
@@ -137,9 +136,8 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
     def _search(self, moment: Moment, window: Sequence[SubWindow], query: Query) -> Listing:
         context = self.context
         if context.settings.search == "genetic":
-            finds = {
-                each: self._finds.get(each) or self._evolve(each) for each in _by_slide(window)
-            }
+            whole = map(_joined, by_slide(window))
+            finds = {each: self._finds.get(each) or self._evolve(each) for each in whole}
             self._finds = finds if moment.final else self._finds
             found = [each.itemsets for each in finds.values()]
             tracker = self._track(window, NO_ITEMS)
@@ -177,11 +175,6 @@ def _tail(sub_window: SubWindow, parts: int, least: int) -> SubWindow:
     size = sub_window.size
     rows = sub_window.rows.between(max(size - max(size // parts, least), 0), size)
     return SubWindow(sub_window.slide, rows.size, sub_window.newest, rows)
-
-
-def _by_slide(window: Sequence[SubWindow]) -> list[SubWindow]:
-    """A sub-window for each slide, with all of its pieces."""
-    return [_joined(list(pieces)) for _, pieces in groupby(window, attrgetter("slide"))]
 
 
 def _joined(pieces: Sequence[SubWindow]) -> SubWindow:
