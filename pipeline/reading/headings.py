@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from ...models.errors import InputError
 from .asides import FOOTER
-from .cells import SPACE, Row, filled_cells
+from .cells import SPACE, Row, filled_cells, head_rows
+from .source import Block
 from .values import NO_VALUE, as_number
 
 _LONGEST_HEADING = 80
@@ -29,6 +30,9 @@ _HEADINGS = [
     )
 ]
 _OPENING = re.compile(r"sub-?totals?:?$|#+( |$)", re.IGNORECASE)  # Whatever cells follow.
+# `Total`, `North Total` or `Total for North`, and then only amounts.
+_TOTAL = re.compile(r"(?:(.+) )?(?:sub-?)?totals?:?(?: (?:for )?(.+))?", re.IGNORECASE)
+_AMOUNT = re.compile(r"\W*\d[\d\W]*")
 _UNIT = re.compile(r"\(.+\)|\[.+\]|int(eger)?|float|double|decimal|number|numeric", re.IGNORECASE)
 
 
@@ -41,11 +45,12 @@ def refuse_headings_among_baskets(rows: list[Row], separator: str) -> None:
     _refuse(found, "a heading", "--no-header if every line is a basket")
 
 
-def refuse_headings_among_rows(rows: list[Row]) -> None:
-    """`rows` are those under the header. A heading is in the first column."""
+def refuse_headings_among_rows(body: Block, separator: str) -> None:
+    """`body` is under the header. A heading is in the first column."""
+    rows = head_rows(body, separator)
     filled = [(line, filled_cells(cells)) for line, cells in rows if cells[0].strip()]
     firsts = {cells[0] for _, cells in filled if len(cells) > 1}
-    found = _opening(filled) or _heading(filled, firsts)
+    found = _opening(filled) or _heading(filled, firsts) or _total(body, separator)
     _refuse(found, "a heading or a subtotal", "--header if it is a row")
     if _has_units([cells for _, cells in rows]):
         _refuse(rows[0], "a second header, such as units", "--header if it is a row")
@@ -65,6 +70,20 @@ def _heading(rows: list[Row], values: set[str]) -> Row | None:
         found = next((row for row in lone if _fits(form, row[1][0])), None)
         if found and not any(_fits(form, value) for value in values):
             return found
+    return None
+
+
+def _total(body: Block, separator: str) -> Row | None:
+    """A row of amounts that is called a total: of all, or of a value in the row above."""
+    if "total" not in body.text[: 2**20].lower():
+        return None
+    rows = head_rows(body, separator, lines=-1)
+    for (_, above), (line, cells) in pairwise([(0, []), *rows]):
+        label, *amounts = filled_cells(cells)
+        if (total := _TOTAL.fullmatch(label)) and amounts and all(map(_AMOUNT.fullmatch, amounts)):
+            name = total[1] or total[2]
+            if not name or name.lower() == "grand" or name in filled_cells(above):
+                return line, cells
     return None
 
 

@@ -47,7 +47,7 @@ def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -
     rest = without_footer(chain([body], rest), TABLE_FOOTER)
     body = next(rest)
     if settings.header is None:
-        refuse_headings_among_rows(head_rows(body, separator))
+        refuse_headings_among_rows(body, separator)
     for block in chain([body], rest):
         large = first.large or block.large
         yield (large and table.read_regular(block)) or table.read_any(block)

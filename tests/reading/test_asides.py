@@ -82,6 +82,22 @@ def test_a_heading_among_rows_is_refused_until_it_is_called_one(read, line):
     assert read(content, fields="os", header=True)[4] == {f"os={line.split(',')[0]}"}
 
 
+@pytest.mark.parametrize("rows", [1, 500])
+@pytest.mark.parametrize(
+    "line", ["Total,70", 'TOTALS:,"$1,070.50"', "web Total,30", "Total for web,30", "Grand total,9"]
+)
+def test_a_total_among_rows_is_refused_until_it_is_called_one(read, line, rows):
+    content = f"{HEADER}{ROWS * rows}{line}\n{ROWS}{line}\n"
+    with pytest.raises(InputError, match=rf"line {4 * rows + 2} looks like .* subtotal.*--header"):
+        read(content, fields="os")
+    assert read(content, fields="os", header=True)[4 * rows] == {f"os={line.split(',')[0]}"}
+
+
+def test_a_total_right_under_the_header_is_refused(read):
+    with pytest.raises(InputError, match="line 2 looks like a heading or a subtotal"):
+        read(f"{HEADER}Total,70\n{ROWS}", fields="os")
+
+
 @pytest.mark.parametrize("line", [",ms", "-,(ms)", "string,int"])
 def test_units_under_a_header_are_refused(read, line):
     with pytest.raises(InputError, match=r"line 2 looks like a second header.*--header"):
@@ -118,6 +134,7 @@ def test_baskets_that_look_like_asides_are_kept(read, content):
         "*,**\n***,****\n*****,*\n",
         "ios,NA\n,2024-03-02\nweb,NA\n",
         "ios,2024-03-01\n,2024-03-02\nweb,2024-03-02\n",
+        f"{ROWS}Colgate Total,10\nTotal Gym,20\nTotal,slow\n7,total\n{ROWS}",
         "# 1,10\n# 2,20\n# 3,10\n",
     ],
 )
