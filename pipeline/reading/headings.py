@@ -30,9 +30,8 @@ _HEADINGS = [
     )
 ]
 _OPENING = re.compile(r"sub-?totals?:?$|#+( |$)", re.IGNORECASE)  # Whatever cells follow.
-# `Total`, `North Total` or `Total for North`, and then only amounts.
-_TOTAL = re.compile(r"(?:(.+) )?(?:sub-?)?totals?:?(?: (?:for )?(.+))?", re.IGNORECASE)
-_AMOUNT = re.compile(r"\W*\d[\d\W]*")
+_TOTAL = re.compile(r"(?:(.+?) )??(sub[- ]?)?totals?[-: ]*(?: (?:for )?(.+))?")  # North total
+_AMOUNT = re.compile(r"(?!\d+([-./])\d\d?\1\d)[a-z]{0,3}\W*\d[\d\W]*(?:[a-z]{3})?")  # No date.
 _UNIT = re.compile(r"\(.+\)|\[.+\]|int(eger)?|float|double|decimal|number|numeric", re.IGNORECASE)
 
 
@@ -74,16 +73,21 @@ def _heading(rows: list[Row], values: set[str]) -> Row | None:
 
 
 def _total(body: Block, separator: str) -> Row | None:
-    """A row of amounts that is called a total: of all, or of a value in the row above."""
+    """A label and then amounts. A plain `Total` after other cells may be a product."""
     if "total" not in body.text[: 2**20].lower():
         return None
-    rows = head_rows(body, separator, lines=-1)
-    for (_, above), (line, cells) in pairwise([(0, []), *rows]):
-        label, *amounts = filled_cells(cells)
-        if (total := _TOTAL.fullmatch(label)) and amounts and all(map(_AMOUNT.fullmatch, amounts)):
-            name = total[1] or total[2]
-            if not name or name.lower() == "grand" or name in filled_cells(above):
-                return line, cells
+    above: set[tuple[int, str]] = set()
+    for line, cells in head_rows(body, separator, lines=-1):
+        folded = enumerate(cell.strip().lower() for cell in cells)
+        filled = [(column, text) for column, text in folded if text not in NO_VALUE]
+        for place, (column, text) in enumerate(filled[:-1]):
+            label = _TOTAL.fullmatch(text) if "total" in text[:_LONGEST_HEADING] else None
+            if label and all(_AMOUNT.fullmatch(amount) for _, amount in filled[place + 1 :]):
+                name = label[1] or label[3]
+                known = not name or name == "grand" or (column, name) in above
+                if known and (label[2] or not place):
+                    return line, cells
+        above.update(filled)
     return None
 
 

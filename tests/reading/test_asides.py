@@ -12,6 +12,10 @@ RECORDS = [{f"os={line[:3]}", f"wait={line[4:]}"} for line in ROWS.split()]
 DIVIDERS = ["-----", "=====", "* * *", "___", "---,---", "-----,,", '"---","---"', "######"]
 COMMENTS = ["# Tuesday", "## North store,", "#"]
 FOOTERS = ["Total: 80", "TOTAL,80", '"Total","80"', "80 baskets", "(80 rows)", "End of file"]
+TOTALS = [
+    *("Total,70", 'TOTALS:,"$1,070.50"', "Grand total,9 EUR", "Sub Total,R$ 9"),
+    *("web Total,30", "IOS TOTAL,40", "Total for web,30", "Total - web,30", "Total: web,30"),
+]
 HEADINGS = [
     *("Tuesday", "2024-03-02", "02/03/2024", "2nd March", "Tue March 2", "Day 2"),
     *("North store:", "[North]", "--- North ---", "**North**", "# 2024-03-02"),
@@ -83,9 +87,7 @@ def test_a_heading_among_rows_is_refused_until_it_is_called_one(read, line):
 
 
 @pytest.mark.parametrize("rows", [1, 500])
-@pytest.mark.parametrize(
-    "line", ["Total,70", 'TOTALS:,"$1,070.50"', "web Total,30", "Total for web,30", "Grand total,9"]
-)
+@pytest.mark.parametrize("line", TOTALS)
 def test_a_total_among_rows_is_refused_until_it_is_called_one(read, line, rows):
     content = f"{HEADER}{ROWS * rows}{line}\n{ROWS}{line}\n"
     with pytest.raises(InputError, match=rf"line {4 * rows + 2} looks like .* subtotal.*--header"):
@@ -96,6 +98,13 @@ def test_a_total_among_rows_is_refused_until_it_is_called_one(read, line, rows):
 def test_a_total_right_under_the_header_is_refused(read):
     with pytest.raises(InputError, match="line 2 looks like a heading or a subtotal"):
         read(f"{HEADER}Total,70\n{ROWS}", fields="os")
+
+
+def test_after_other_cells_a_subtotal_is_refused_and_a_total_is_a_product(read):
+    content = "order,item,price,count\n1,tea,2,1\n1,{},-,1\n2,tea,2,1\n"
+    with pytest.raises(InputError, match="line 3 looks like a heading or a subtotal"):
+        read(content.format("Subtotal"), fields="item")
+    assert read(content.format("Total"), fields="item")[1] == {"item=Total"}
 
 
 @pytest.mark.parametrize("line", [",ms", "-,(ms)", "string,int"])
@@ -135,6 +144,7 @@ def test_baskets_that_look_like_asides_are_kept(read, content):
         "ios,NA\n,2024-03-02\nweb,NA\n",
         "ios,2024-03-01\n,2024-03-02\nweb,2024-03-02\n",
         f"{ROWS}Colgate Total,10\nTotal Gym,20\nTotal,slow\n7,total\n{ROWS}",
+        f"{ROWS}Total 10,10\nTotal,2024-03-01\n{ROWS}",
         "# 1,10\n# 2,20\n# 3,10\n",
     ],
 )
