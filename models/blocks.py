@@ -77,7 +77,7 @@ _SLIDE, _SIZE = attrgetter("slide"), attrgetter("size")
 
 
 def file_piece(pieces: list[PieceT], piece: PieceT) -> None:
-    """Lists of pieces are in the order of their slides, and within a slide of their coming."""
+    """Insert it in the order of slides, after the pieces of its own."""
     insort(pieces, piece, key=_SLIDE)
 
 

@@ -224,7 +224,7 @@ class Stream(ABC, Generic[PieceT, ProgressT]):
         ]
 
     def _newest(self, slide: int, pieces: Sequence[PieceT]) -> int:
-        """Before the last slide that has any, pieces are older or have had a final report."""
+        """Only the last slide is read: earlier pieces are older, or `progress` has seen them."""
         end = place_of(slide + 1, pieces)
         last = pieces[place_of(pieces[end - 1].slide, pieces) : end] if end else ()
         return max([self.progress.newest, *(piece.newest for piece in last)])
