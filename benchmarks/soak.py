@@ -5,7 +5,7 @@
 It mines time windows for six groups, from four source partitions through four partitions of
 batches. At the end of each part the batches topic must hold every message, the final reports must
 equal a quiet replay of that topic, and every repeated report must have the same content.
-The failovers are on a local cluster of their own.
+The failovers are on a local cluster of their own. First of all, one restart is timed.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import nullcontext
+from operator import gt
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -27,6 +28,7 @@ from pipeline_checks import BY_SHOP, sales
 
 from ebbmine.deploy.local_kafka import local_kafka
 from ebbmine.pipeline.kafka.connection import silence_client_logs
+from ebbmine.pipeline.kafka.topics import MINERS
 
 ABSENCE = 0.6
 
@@ -100,6 +102,22 @@ def soak(broker, seed, mishaps):
         print(f"Exact after {progress}: {len(pipeline.sent):,} messages, {reports:,} final events")
 
 
+def time_restart(broker, seed):
+    """With default settings, under which the dead workers keep their partitions longest."""
+    with tempfile.TemporaryDirectory() as folder, LivePipeline(broker, folder) as pipeline:
+
+        def reports():
+            return [len(pipeline.events(miner)) for miner in MINERS]
+
+        with pipeline.under_load(sales(seed), rate=20):
+            worker = pipeline.start()
+            pipeline.until(lambda: all(reports()), worker)
+            worker.crash()
+            started, worker, before = time.monotonic(), pipeline.start(), reports()
+            pipeline.until(lambda: all(map(gt, reports(), before)), worker)
+            print(f"Both miners report {time.monotonic() - started:.1f} s after a kill (goal 20 s)")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--broker", help="default: a local Kafka of its own")
@@ -120,6 +138,7 @@ def main():
         (options.kills, lambda *run: kill_again_and_again(*run, options.kills)),
     ]
     with nullcontext(options.broker) if options.broker else local_kafka("jvm") as broker:
+        time_restart(broker, options.seed)
         for wanted, mishaps in parts:
             if wanted:
                 soak(broker, options.seed, mishaps)

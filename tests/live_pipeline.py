@@ -13,11 +13,12 @@ import urllib.error
 import urllib.request
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.errors import GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError
 from kafka_plugin import create_topic, unique_name
 from pipeline_checks import (
     as_bytes,
@@ -35,6 +36,7 @@ from ebbmine.pipeline.settings import Settings
 
 ROLES = ("ingest", *MINERS)
 BRISK = {"checkpoint_every": "300ms", "session_timeout": "2s", "idle_after": "1s"}
+STEADY = BRISK | {"session_timeout": "30s"}  # On a busy machine no worker loses its partition.
 PATIENCE = 240  # Seconds. It covers a first compilation on a busy machine.
 
 
@@ -205,7 +207,13 @@ class LivePipeline:
 
     def committed(self, role):
         group = f"{self.topics.name}.{role}"
-        offsets = self.admin(lambda admin: admin.list_consumer_group_offsets(group))
+
+        async def ask(admin):
+            # A new broker sets its coordinator up when it is first asked for.
+            with suppress(GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError):
+                return [await admin.list_consumer_group_offsets(group)]
+
+        (offsets,) = self.until(lambda: self.admin(ask))
         return {tuple(partition): each.offset for partition, each in offsets.items()}
 
     def until(self, condition, *alive, seconds=PATIENCE):

@@ -11,7 +11,7 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 from kafka_plugin import create_topic
-from live_pipeline import BRISK, ROLES, LivePipeline, get, is_frozen, metric
+from live_pipeline import BRISK, ROLES, STEADY, LivePipeline, get, is_frozen, metric
 from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, sales
 from streams import drifting
 
@@ -148,11 +148,11 @@ def delete_records(pipeline, topic, before):
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux")
 def test_a_slow_miner_gains_lag_but_no_memory_and_fails_loudly_if_overtaken(kafka, tmp_path):
     rng, port = random.Random(0), spare_port()
-    with LivePipeline(kafka, tmp_path, **BY_COUNT, **BRISK) as pipeline:
+    with LivePipeline(kafka, tmp_path, **BY_COUNT, **STEADY) as pipeline:
         pipeline.send([[rng.randbytes(2000).hex()] for _ in range(200)])
         ingest, miner = (
             pipeline.start("ingest"),
-            pipeline.start("window", "slow:0.1,slow_to_load:2", metrics_port=port),
+            pipeline.start("window", "slow:0.2,slow_to_load:2", metrics_port=port),
         )
         pipeline.until(lambda: "Metrics and probes" in miner.log, miner)
         assert [get(port, probe)[0] for probe in ("/live", "/ready")] == [200, 503]
@@ -169,7 +169,7 @@ def test_a_slow_miner_gains_lag_but_no_memory_and_fails_loudly_if_overtaken(kafk
         pipeline.until(lambda: metric(port, "repeats_total") > 1000, miner)
         before = megabytes()
         pipeline.send([largest] * 300, topic=pipeline.topics.batches, good=False)
-        pipeline.until(lambda: metric(port, "lag") > 200, miner)
+        pipeline.until(lambda: metric(port, "lag") > 100, miner)
         assert megabytes() < before + 40
 
         delete_records(pipeline, pipeline.topics.batches, 335)

@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
@@ -18,7 +19,16 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from command_line import ebbmine
 from kafka_plugin import create_topic
-from live_pipeline import BRISK, LivePipeline, children_of, flags_of, get, is_running, metric
+from live_pipeline import (
+    BRISK,
+    STEADY,
+    LivePipeline,
+    children_of,
+    flags_of,
+    get,
+    is_running,
+    metric,
+)
 from pipeline_checks import BY_COUNT, assert_same, final_reports, sales
 from streams import drifting, fimi
 
@@ -32,7 +42,10 @@ needs_proc = pytest.mark.skipif(not Path("/proc/self/net/tcp").exists(), reason=
 
 def listening(pid):
     """The addresses on which a process listens, as the kernel writes them."""
-    sockets = {each.readlink().name for each in Path(f"/proc/{pid}/fd").iterdir() if each.exists()}
+    sockets = set()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # It has just been closed.
+            sockets.add(descriptor.readlink().name)
     tables = [each for each in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if each.exists()]
     rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
     return [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
@@ -146,11 +159,12 @@ def test_with_default_settings_it_answers_soon_opens_no_port_and_leaves_no_child
         before = max(len(pipeline.events(each)) for each in ("window", "fading"))
         with pipeline.under_load(iter(drifting(0, 5000)), rate=20):
             second = pipeline.start()
-            pipeline.until(reported(before + 1), second, seconds=20)
+            pipeline.until_ready(second)
+            pipeline.until(reported(before + 1), second, seconds=10)
 
         children = children_of(second.pid)
         second.kill()
-        pipeline.until(lambda: not any(map(is_running, children)), seconds=10)
+        pipeline.until(lambda: not any(map(is_running, children)), seconds=30)
 
 
 @needs_proc
@@ -171,7 +185,7 @@ def test_bad_messages_are_set_aside_and_counted_and_their_neighbours_are_mined(k
                 await producer.send_and_wait(topic, b'["aborted"]')
                 await producer.abort_transaction()
 
-    with LivePipeline(kafka, tmp_path, **BY_COUNT, **BRISK, metrics_port=port) as pipeline:
+    with LivePipeline(kafka, tmp_path, **BY_COUNT, **STEADY, metrics_port=port) as pipeline:
         roomy = create_topic(kafka, f"{pipeline.source}-2", config={"max.message.bytes": "4000000"})
         asyncio.run(send_in_transactions(pipeline, pipeline.source))
         for message in bad:

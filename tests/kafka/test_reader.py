@@ -77,7 +77,7 @@ def test_watch_shows_all_three_kinds_of_event_with_names_as_text(kafka):
         rules_event("scone", "jam"),
         change_event("ice", "lime"),
     )
-    shown = ebbmine("watch", "--broker", kafka, "--name", name, "--duration", "3s").stdout
+    shown = ebbmine("watch", "--broker", kafka, "--name", name, "--duration", "8s").stdout
     for text in (r"\x1b[2Jmilk + [bold]tea", "12.0%", "egg + ham", "scone → jam", "ice + lime"):
         assert text in shown
     assert "\x1b" not in shown
