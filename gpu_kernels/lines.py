@@ -99,11 +99,11 @@ def _total(_: Any, line: Any) -> Any:
 
 
 def _nonzero(_: Any, line: Any) -> Any:
-    """A bit for each word that is not zero."""
+    """A bit for each place that is not zero."""
 
-    def build(builder: Any, words: Any) -> Any:
-        mask = builder.bitcast(builder.icmp_unsigned("!=", words, _ZEROS), ir.IntType(LINE))
-        return builder.zext(mask, words.type.element)
+    def build(builder: Any, places: Any) -> Any:
+        mask = builder.icmp_unsigned("!=", places, line.vector(None))
+        return builder.zext(builder.bitcast(mask, ir.IntType(line.vector.count)), ir.IntType(WORD))
 
     return _emit(types.uint64(line), build)
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
-from ...gpu_kernels.bitmap import WORD, words_for
+from ...gpu_kernels.bitmap import LINE, WORD, aligned, words_for
 from ...gpu_kernels.jit import helper, kernel
-from ...gpu_kernels.lines import LINE_ITEMS, higher, load, lower, repeated, store
+from ...gpu_kernels.lines import LINE_ITEMS, higher, load, lower, nonzero, repeated, store, zeros
 from ...gpu_kernels.threads import share_out, worth_sharing
 from ..rows import DROPPED, Rows, weight_of
 from .pairs import PairCounts, pair_row
@@ -23,7 +23,7 @@ _PLACES = 2**10  # Pairs that are listed before they are added to.
 
 
 class Marks(NamedTuple):
-    """Where to write. Row `r` has its bits in word `words[r // 64]` of the columns."""
+    """Where to write. Row `r` has its bits in word `words[r // 64]`, which must be clear."""
 
     columns: Words
     words: Int64s
@@ -65,8 +65,36 @@ def _mark_words(
         np.add(marks.pairs, own.pairs, out=marks.pairs)
 
 
-@kernel
 def _mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
+    if len(marks.pairs):
+        _mark_by_batch(rows, sign, slots, marks)
+    else:
+        _mark_by_word(rows.offsets, rows.items, slots, marks.columns, marks.words)
+
+
+@kernel
+def _mark_by_word(
+    offsets: Int64s, items: Int32s, slots: Int32s, columns: Words, words: Int64s
+) -> None:
+    """Each bit is first a byte, so that no row waits for the one before to change a word.
+
+    The bytes of `DROPPED` come first, and are never read.
+    """
+    lines = aligned(np.zeros((len(columns) + 2) * LINE, np.uint64))
+    ticks, size = lines.view(np.uint8), len(offsets) - 1
+    for first in range(0, size, WORD):
+        for row in range(np.uint64(first), np.uint64(min(first + WORD, size))):
+            own = WORD + np.int64(row) - first
+            for place in range(np.uint64(offsets[row]), np.uint64(offsets[row + np.uint64(1)])):
+                ticks[np.uint64(slots[np.uint32(items[place])] * WORD + own)] = 1
+        word = np.uint64(words[first // WORD])
+        for slot in range(len(columns)):
+            columns[slot, word] = nonzero(load(ticks, (slot + 1) * WORD))
+            store(lines, (slot + 1) * LINE, zeros())
+
+
+@kernel
+def _mark_by_batch(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
     """Which items have slots is hard to predict, so a batch's are first picked without a branch."""
     offsets, items, weights = rows
     room = _BATCH
@@ -87,12 +115,7 @@ def _mark(rows: Rows, sign: int, slots: Int32s, marks: Marks) -> None:
         for row in range(end - first + 1):
             starts[row] = before[np.uint64(offsets[np.uint64(first + row)] - start)]
         batch = _Batch(first, starts[: end - first + 1], held, pair_rows, places, payers)
-        if len(marks.pairs):
-            _mark_with_pairs(batch, weights, sign, marks)
-        else:
-            for row in range(end - first):
-                for each in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                    _set_bit(marks.columns, held[each], marks.words, first + row)
+        _mark_with_pairs(batch, weights, sign, marks)
         first = end
 
 

@@ -92,8 +92,9 @@ class Table:
         self._all_pairs: Extensions | None = None
 
         columns = blank_columns(shape.slots, self._width)
+        in_use = columns[: len(items)]
         for block, rows in parts:
-            mark(rows, 1, self.slots, Marks(columns, self._place(block, rows), row_pairs))
+            mark(rows, 1, self.slots, Marks(in_use, self._place(block, rows), row_pairs))
         self.columns = make_columns(Bitmap(columns, self._width, self._weights))
         if shape.paired and not len(row_pairs):
             self._count_new_pairs(0)
