@@ -169,7 +169,7 @@ def test_a_slow_miner_gains_lag_but_no_memory_and_fails_loudly_if_overtaken(kafk
         pipeline.until(lambda: metric(port, "repeats_total") > 1000, miner)
         before = megabytes()
         pipeline.send([largest] * 300, topic=pipeline.topics.batches, good=False)
-        pipeline.until(lambda: metric(port, "lag") > 100, miner)
+        pipeline.until(lambda: metric(port, "lag") > 200, miner)
         assert megabytes() < before + 40
 
         delete_records(pipeline, pipeline.topics.batches, 335)

@@ -164,7 +164,7 @@ def test_with_default_settings_it_answers_soon_opens_no_port_and_leaves_no_child
 
         children = children_of(second.pid)
         second.kill()
-        pipeline.until(lambda: not any(map(is_running, children)), seconds=30)
+        pipeline.until(lambda: not any(map(is_running, children)), seconds=20)
 
 
 @needs_proc
