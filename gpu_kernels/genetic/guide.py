@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Int32s, Words
 from ..bitmap import NO_ITEM, WORD
 from ..jit import helper, kernel
-from ..lines import popcount
+from ..lines import lowest_bit, popcount
 from .chance import below, branch
 from .chromosomes import holds
 from .state import Guide
@@ -35,7 +35,7 @@ def sample_guide(columns: Words, transactions: int, most_words: int, seed: int) 
             bits = sample[item, each] = columns[item, word]
             counts[item] += popcount(bits)
             while bits:
-                starts[each * WORD + _lowest_bit(bits) + 2] += 1
+                starts[each * WORD + lowest_bit(bits) + 2] += 1
                 bits &= bits - ONE
     for row in range(rows):
         starts[row + 2] += starts[row + 1]
@@ -44,7 +44,7 @@ def sample_guide(columns: Words, transactions: int, most_words: int, seed: int) 
         for item in range(len(columns)):
             bits = sample[item, each]
             while bits:
-                after = np.uint64(each * WORD + _lowest_bit(bits) + 1)
+                after = np.uint64(each * WORD + lowest_bit(bits) + 1)
                 items[np.uint64(starts[after])] = item
                 starts[after] += 1
                 bits &= bits - ONE
@@ -63,7 +63,7 @@ def row_holding(columns: Words, genes: Int32s, size: int, luck: np.uint64) -> in
         bits = _holders(columns, genes, size, word) if word < words else np.uint64(0)
         if bits:
             later = bits & (~np.uint64(0) << (luck & np.uint64(WORD - 1)))
-            return word * WORD + _lowest_bit(later if later else bits)
+            return word * WORD + lowest_bit(later if later else bits)
         word = (word + step) & (span - 1)
     return NO_ROW
 
@@ -115,8 +115,3 @@ def _holders(columns: Words, genes: Int32s, size: int, word: int) -> np.uint64:
     for place in range(size):
         bits &= columns[np.uint32(genes[place]), np.uint64(word)]
     return bits
-
-
-@helper
-def _lowest_bit(bits: np.uint64) -> int:
-    return popcount(~bits & (bits - ONE))

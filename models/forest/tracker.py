@@ -50,7 +50,6 @@ class Tracker(Generic[Block]):
         self._vocabulary = vocabulary
         self._make_columns = make_columns
         self._required = required
-        self._shown: list[Block] = []
         self._words: dict[Block, int] = {}
         self._weighted = False
         self.total = 0
@@ -73,7 +72,7 @@ class Tracker(Generic[Block]):
 
     def show(self, blocks: Sequence[Block]) -> None:
         """Make these the blocks that later answers are about."""
-        new, gone = self._differences(list(blocks))
+        new, gone = self._differences(blocks)
         if 2 * len(new) > len(blocks) + 1:
             self._table = None  # It is sooner built again, and then no two blocks are read at once.
         universe = self._vocabulary.universe
@@ -131,9 +130,9 @@ class Tracker(Generic[Block]):
         """By id. Not to be changed."""
         return self._counts
 
-    def _differences(self, blocks: list[Block]) -> tuple[list[Block], Iterable[Block]]:
+    def _differences(self, blocks: Sequence[Block]) -> tuple[Sequence[Block], Iterable[Block]]:
         """Those that enter and leave. Mostly they are at the two ends, and no other is hashed."""
-        before, self._shown = self._shown, blocks
+        before = list(self._words)
         left = before.index(blocks[0]) if blocks and blocks[0] in self._words else len(before)
         stayed = len(before) - left
         if before[left:] == blocks[:stayed] and self._words.keys().isdisjoint(blocks[stayed:]):

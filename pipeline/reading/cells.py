@@ -11,6 +11,7 @@ from .source import Block
 SEPARATORS = "\t;,|"
 SPACE = " "
 HEAD_LINES = 200
+HEAD_CHARACTERS = 2**20
 _QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"[^"]*(?:""[^"]*)*"', re.MULTILINE)
 
 Row = tuple[int, list[str]]
@@ -29,7 +30,7 @@ def read_rows(block: Block, separator: str) -> Iterator[Row]:
 
 def head_rows(block: Block, separator: str, lines: int = HEAD_LINES) -> list[Row]:
     """The first rows, as far as this separator makes sense of them."""
-    head = block.text[: 2**20].split("\n", lines)[:-1] or block.text.split("\n", 1)[:1]
+    head = block.text[:HEAD_CHARACTERS].split("\n", lines)[:-1] or block.text.split("\n", 1)[:1]
     rows: list[Row] = []
     with suppress(InputError):
         rows += read_rows(Block("\n".join([*head, ""]), block.line), separator)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ...models.errors import InputError
 from .asides import FOOTER
-from .cells import SPACE, Row, filled_cells, head_rows
+from .cells import HEAD_CHARACTERS, SPACE, Row, filled_cells, head_rows
 from .source import Block
 from .values import NO_VALUE, as_number
 
@@ -74,7 +74,7 @@ def _heading(rows: list[Row], values: set[str]) -> Row | None:
 
 def _total(body: Block, separator: str) -> Row | None:
     """A label and then amounts. A plain `Total` after other cells may be a product."""
-    if "total" not in body.text[: 2**20].lower():
+    if "total" not in body.text[:HEAD_CHARACTERS].lower():
         return None
     above: set[tuple[int, str]] = set()
     for line, cells in head_rows(body, separator, lines=-1):
