@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ebbmine.models.changes.change import Change
+    from ebbmine.models.data.transactions import Transactions
     from ebbmine.models.errors import EbbmineError, InputError, MemoryBudgetError, SettingsError
-    from ebbmine.models.itemsets import Itemset
+    from ebbmine.models.itemsets.listing import Itemset
     from ebbmine.models.report import Report
     from ebbmine.models.rules.listing import Rule
     from ebbmine.models.rules.recommender import Recommendation
-    from ebbmine.models.transactions import Transactions
     from ebbmine.pipeline.api import FadingMiner, WindowMiner, mine
     from ebbmine.pipeline.kafka.parts import PartJoiner
     from ebbmine.pipeline.kafka.reader import read_events
@@ -38,11 +38,11 @@ __all__ = [
 _HOMES = {
     "models.changes.change": ("Change",),
     "models.errors": ("EbbmineError", "InputError", "MemoryBudgetError", "SettingsError"),
-    "models.itemsets": ("Itemset",),
+    "models.itemsets.listing": ("Itemset",),
     "models.report": ("Report",),
     "models.rules.listing": ("Rule",),
     "models.rules.recommender": ("Recommendation",),
-    "models.transactions": ("Transactions",),
+    "models.data.transactions": ("Transactions",),
     "pipeline.api": ("FadingMiner", "WindowMiner", "mine"),
     "pipeline.kafka.parts": ("PartJoiner",),
     "pipeline.kafka.reader": ("read_events",),

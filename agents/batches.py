@@ -9,9 +9,9 @@ import numpy as np
 from msgspec import Struct, structs
 
 from ..gpu_kernels.arrays import Bools, Int32s, Int64s
+from ..models.data.quantities import NO_TIME
+from ..models.data.transactions import Transactions, offsets_of
 from ..models.errors import EbbmineError, SettingsError
-from ..models.quantities import NO_TIME
-from ..models.transactions import Transactions, offsets_of
 from .exchange import Partition
 
 VERSION = 1

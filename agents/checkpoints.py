@@ -14,7 +14,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from ..models.errors import EbbmineError
-from ..models.journal import Journal, read_journal
+from ..models.store.journal import Journal, read_journal
 from . import metrics
 from .exchange import Message, Outlet, Partition, Table
 

@@ -10,7 +10,7 @@ from datasets import load, stretch
 from miners import Case, steps
 
 from ebbmine import Transactions, WindowMiner, mine
-from ebbmine.models.window import stream
+from ebbmine.models.windows import sliding as stream
 
 CASES = [
     Case("mushroom", 0.3, 8000),

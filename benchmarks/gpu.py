@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbmine.gpu_kernels.bitmap import NO_ITEM, Bitmap, Extensions, blank_columns, words_for
-from ebbmine.gpu_kernels.columns import HostColumns
+from ebbmine.gpu_kernels.cpu.columns import HostColumns
+from ebbmine.gpu_kernels.cpu.threads import CORES
 from ebbmine.gpu_kernels.cuda.columns import DeviceColumns
 from ebbmine.gpu_kernels.cuda.runtime import SIMULATED, try_gpu
 from ebbmine.gpu_kernels.cuda.search import search_on_device
 from ebbmine.gpu_kernels.genetic.effort import Wishes, plan_search
 from ebbmine.gpu_kernels.genetic.host import search_on_host
-from ebbmine.gpu_kernels.threads import CORES
 
 
 class Stream(NamedTuple):

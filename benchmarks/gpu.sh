@@ -9,9 +9,9 @@ python=${PYTHON:-python3}
 packages=$(mktemp -d)
 trap 'rm -r "$packages"' EXIT
 ln -s "$checkout" "$packages/ebbmine"
-export PYTHONPATH="$packages:$checkout/tests${PYTHONPATH:+:$PYTHONPATH}"
+export PYTHONPATH="$packages:$checkout/tests/support${PYTHONPATH:+:$PYTHONPATH}"
 
 # The project's own pytest settings and fixtures need packages that may be missing.
-cd "$checkout/tests/gpu"
+cd "$checkout/tests/gpu_kernels/cuda"
 "$python" -m pytest -q -c /dev/null --rootdir . --noconftest -p no:cacheprovider test_kernels.py
 "$python" "$checkout/benchmarks/gpu.py"

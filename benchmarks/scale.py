@@ -17,7 +17,7 @@ from datasets import load, stretch
 from peers import timed
 
 from ebbmine import FadingMiner, Transactions, WindowMiner
-from ebbmine.gpu_kernels import threads
+from ebbmine.gpu_kernels.cpu import threads
 
 BATCH = 10_000
 

@@ -20,7 +20,7 @@ from contextlib import nullcontext
 from operator import gt
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 from cluster import addresses_of, three_brokers
 from live_pipeline import BRISK, ROLES, LivePipeline

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .data.transactions import Transactions
     from .report import Report
-    from .transactions import Transactions
 
 
 class EbbmineError(Exception):

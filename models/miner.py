@@ -8,21 +8,21 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..gpu_kernels.arrays import Int64s
-from .blocks import Arrivals
-from .budget import cache_memory, hold_budget, state_memory
+from .data.quantities import NO_TIME, Span, milliseconds
+from .data.transactions import Transactions
+from .data.vocabulary import Vocabulary
 from .errors import InputError, MemoryBudgetError, SettingsError
-from .fading.stream import FadingStream
-from .groups import Groups
-from .journal import Snapshot
-from .quantities import NO_TIME, Span, milliseconds
+from .index.device import Device
 from .report import MinerName, Report
 from .settings import MiningSettings
-from .snapshot import Counters, Segments
-from .stream import Context
-from .transactions import Transactions
-from .vocabulary import Vocabulary
-from .window.device import Device
-from .window.stream import WindowStream
+from .store.budget import cache_memory, hold_budget, state_memory
+from .store.groups import Groups
+from .store.journal import Snapshot
+from .store.panes import Arrivals
+from .store.snapshot import Counters, Segments
+from .windows.fading import FadingStream
+from .windows.sliding import WindowStream
+from .windows.stream import Context
 
 _ENDLESS = Span(2**62, timed=False)
 _ROWS_AT_ONCE = 2**17  # A larger batch is cut, so that names can be forgotten along the way.

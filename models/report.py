@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from ..gpu_kernels.arrays import Floats, Int64s
 from .changes.change import Change
-from .itemsets import Itemsets
+from .itemsets.listing import Itemsets
 from .settings import Kind
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from .quantities import Span, parse_duration, parse_share, parse_span
+from .data.quantities import Span, parse_duration, parse_share, parse_span
 
 DEFAULT_SUPPORT = Fraction(1, 100)
 DEFAULT_COUNT = 5

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from ..models.data.rare import without_rare
+from ..models.data.transactions import Transactions, item_text
 from ..models.errors import InputError, SettingsError
 from ..models.miner import Miner
-from ..models.rare import without_rare
 from ..models.report import MinerName, Report
-from ..models.sessions import Sessions
 from ..models.settings import MiningSettings
-from ..models.transactions import Transactions, item_text
+from ..models.windows.sessions import Sessions
 from .reading.assembly import Assembly, join_lines
 from .reading.files import read_file
 from .reading.objects import is_frame, read_object, with_groups, with_times

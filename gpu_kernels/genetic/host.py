@@ -6,10 +6,10 @@ import numpy as np
 
 from ..arrays import Int32s, Int64s, Words
 from ..bitmap import LINE, NO_ITEM
-from ..columns import SEGMENT
+from ..cpu.columns import SEGMENT
+from ..cpu.threads import share_out, worth_sharing
 from ..jit import helper, kernel
 from ..lines import load, popcounts, total, zeros
-from ..threads import share_out, worth_sharing
 from .admission import admit, close_generation
 from .breeding import breed
 from .chromosomes import mark_of, size_of

@@ -7,7 +7,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD
 from ...gpu_kernels.jit import helper, kernel
-from ..rows import Rows, take_census
+from ..data.rows import Rows, take_census
 
 _ONE = np.uint64(1)
 

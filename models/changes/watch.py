@@ -14,9 +14,9 @@ from msgspec import Struct
 
 from ...gpu_kernels.arrays import Int32s, Words
 from ...gpu_kernels.bitmap import NO_ITEM
-from ..blocks import of_slides, rows_in
-from ..rows import DROPPED, join_rows
-from ..stream import Context
+from ..data.rows import DROPPED, join_rows
+from ..store.panes import of_slides, rows_in
+from ..windows.stream import Context
 from .change import Change
 from .naming import Named, name_change
 from .panel import MOST_PERIODS, count_known, lay_out, share_left_out

@@ -1,1 +1,1 @@
-"""Association rules, root causes and recommendations."""
+"""Association rules, and the recommendations that follow from them."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
-from ..itemsets import Itemsets
+from ..itemsets.listing import Itemsets
 from .listing import ROUNDING, Tallies
 
 _ROOT = 0

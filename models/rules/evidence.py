@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import SettingsError
-from ..itemsets import Itemsets
+from ..itemsets.listing import Itemsets
 from ..settings import MiningSettings
 from .derivation import derive
 from .listing import Rules

@@ -8,8 +8,8 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
 from ...gpu_kernels.jit import kernel
+from ..data.transactions import item_texts, plain_baskets
 from ..errors import SettingsError
-from ..transactions import item_texts, plain_baskets
 from .listing import Rule, Rules
 
 

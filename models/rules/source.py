@@ -5,15 +5,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...gpu_kernels.arrays import Bools
-from ..forest.tracker import Tracker
-from ..lattice.once import search_once
-from ..lattice.query import UNLIMITED, Listing, Query
-from ..rows import Rows, join_rows
+from ..causes.search import find_causes
+from ..causes.target import TargetRows
+from ..data.rows import Rows, join_rows
+from ..data.vocabulary import Vocabulary
+from ..index.tracker import Tracker
+from ..itemsets.batch import search_once
+from ..itemsets.query import UNLIMITED, Listing, Query
 from ..settings import Kind, MiningSettings
-from ..vocabulary import Vocabulary
-from .causes import find_causes
 from .evidence import Evidence, WholeList
-from .target import TargetRows
 
 _LONGEST_ALL = 2**16  # A longer list of all itemsets is slower to read than the closed to find.
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats
+from ...models.data.quantities import Span
+from ...models.data.transactions import Transactions, offsets_of
 from ...models.miner import Miner
-from ...models.quantities import Span
-from ...models.transactions import Transactions, offsets_of
 from ..reading.scanning import FEWEST_SCANNED, encode_baskets, scan_json
 from ..settings import Settings
 from ..writing.events import encode_events

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from ...agents.batches import LARGEST_BATCH, SourceTopic
 from ...agents.exchange import Agent, Message, Outlet
-from ...agents.ingest import IngestAgent, IngestPlan
-from ...agents.mining import MiningAgent, MiningPlan
-from ...agents.stream import StreamPlan
-from ...models.quantities import milliseconds
+from ...agents.ingest.agent import IngestAgent, IngestPlan
+from ...agents.mining.agent import MiningAgent, MiningPlan
+from ...agents.mining.state import StreamPlan
+from ...models.data.quantities import milliseconds
 from ...models.report import MinerName, Report
 from ..kafka.topics import Topics
 from ..reading.messages import MessageReader

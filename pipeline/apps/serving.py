@@ -14,7 +14,7 @@ from aiokafka.errors import KafkaError
 
 from ...agents.batches import SourceTopic
 from ...models.errors import EbbmineError, SettingsError
-from ...models.window.device import Device
+from ...models.index.device import Device
 from ..cli import DONE, FAILED, REFUSED
 from ..compiling import announce_compiling
 from ..kafka.connection import connect

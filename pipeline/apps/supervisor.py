@@ -16,7 +16,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from ...models.quantities import Span, milliseconds
+from ...models.data.quantities import Span, milliseconds
 from ..cli import DONE, FAILED
 from ..kafka.connection import connect, silence_client_logs
 from ..settings import Settings

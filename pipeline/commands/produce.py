@@ -5,8 +5,8 @@ import logging
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from ...models.data.transactions import Transactions
 from ...models.errors import SettingsError
-from ...models.transactions import Transactions
 from ..kafka.connection import silence_client_logs
 from ..kafka.sender import open_sender
 from ..reading.files import read_file

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Protocol
 
+from ...models.data.transactions import Transactions
 from ...models.errors import EbbmineError
 from ...models.miner import Miner
-from ...models.transactions import Transactions
 from ..apps.cluster import prepare
 from ..apps.supervisor import ROLES, start_role
 from ..compiling import announce_compiling

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.transactions import Transactions
+from ...models.data.transactions import Transactions
 
 ORDERS_A_DAY = 1000
 DAYS = 48

@@ -11,8 +11,8 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.producer.message_accumulator import BatchBuilder
 
+from ...models.data.transactions import Transactions
 from ...models.errors import EbbmineError
-from ...models.transactions import Transactions
 from ..reading.finished import FINISHED_HEADER, Finished
 from .connection import client_options, connect
 from .settings import KafkaSettings

@@ -9,9 +9,9 @@ from itertools import chain
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.transactions import Transactions
 from ...models.errors import InputError, SettingsError
-from ...models.sessions import Sessions
-from ...models.transactions import Transactions
+from ...models.windows.sessions import Sessions
 from .advice import listing, no_such_field
 from .extraction import extract, fields_found
 from .hints import Hints

@@ -9,8 +9,8 @@ from itertools import chain
 
 import numpy as np
 
+from ...models.data.transactions import Transactions, offsets_of
 from ...models.errors import InputError
-from ...models.transactions import Transactions, offsets_of
 from .asides import FOOTER, without_footer
 from .cells import HEAD_LINES, SPACE, Row, head_lines, head_rows, lines_with, read_rows
 from .headers import labels_rows, refuse_header, refuse_ticks

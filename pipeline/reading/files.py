@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from itertools import chain
 
-from ...models.transactions import Transactions
+from ...models.data.transactions import Transactions
 from .asides import without_dividers
 from .assembly import Assembly
 from .basket_files import read_baskets

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from ...models.transactions import Transactions, encode, item_texts
+from ...models.data.transactions import Transactions, encode, item_texts
 from .extraction import LONGEST_ITEM
 from .records import explain_decoding
 from .scanning import encode_baskets, scan_json

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...models.data.transactions import item_text
 from ...models.errors import InputError
-from ...models.transactions import item_text
 from .advice import listing
 from .arrow import from_columns
 from .records import Records

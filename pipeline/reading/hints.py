@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from ...models.transactions import Transactions
+from ...models.data.transactions import Transactions
 from .settings import RecordSettings, folded
 from .values import as_number
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
-from ...models.quantities import milliseconds
-from ...models.transactions import Transactions
+from ...models.data.quantities import milliseconds
+from ...models.data.transactions import Transactions
 from .settings import RecordSettings
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...agents.exchange import Record
+from ...models.data.transactions import Decoded, Transactions
 from ...models.errors import EbbmineError
-from ...models.transactions import Decoded, Transactions
 from .extraction import extract, fields_found
 from .finished import FINISHED_HEADER, read_finished
 from .hints import Hints

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.transactions import Transactions, encode, item_texts, offsets_of, plain_baskets
 from ...models.errors import InputError
-from ...models.transactions import Transactions, encode, item_texts, offsets_of, plain_baskets
 from . import times as event_times
 from .records import Records, from_objects
 from .scanning import encode_baskets

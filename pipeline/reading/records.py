@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from ...models.transactions import ARRAYS, Transactions, encode
+from ...models.data.transactions import ARRAYS, Transactions, encode
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, RecordSettings, folded
 
 ROWS_IN_A_BATCH = 2**17

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bytes, Int64s
 from ...gpu_kernels.jit import helper, kernel
-from ...models.transactions import Transactions, item_texts, offsets_of
+from ...models.data.transactions import Transactions, item_texts, offsets_of
 from .extraction import LONGEST_ITEM
 from .interning import NO_MARK, Spans, distinct_tokens, room_for_spans
 

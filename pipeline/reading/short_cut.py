@@ -6,7 +6,7 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
-from ...models.transactions import Transactions, encode
+from ...models.data.transactions import Transactions, encode
 from .records import Column, Records, from_baskets
 from .scanning import scan_json
 from .settings import RecordSettings

@@ -8,8 +8,8 @@ from operator import itemgetter
 
 import numpy as np
 
+from ...models.data.transactions import encode
 from ...models.errors import InputError
-from ...models.transactions import encode
 from .advice import no_such_field, table_advice
 from .asides import TABLE_FOOTER, without_footer
 from .cells import (

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.quantities import EPOCH
+from ...models.data.transactions import item_text, item_texts
 from ...models.errors import InputError
-from ...models.quantities import EPOCH
-from ...models.transactions import item_text, item_texts
 from .values import as_number
 
 MISSING, UNREADABLE = -(2**63), -(2**63) + 1

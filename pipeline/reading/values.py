@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ...models.transactions import item_texts
+from ...models.data.transactions import item_texts
 
 NO_VALUE = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 YES = frozenset({"true", "1", "1.0", "yes", "y", "t", "x"})

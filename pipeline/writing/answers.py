@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...gpu_kernels.bitmap import NO_ITEM
-from ...models.itemsets import Itemsets
+from ...models.data.transactions import offsets_of
+from ...models.itemsets.listing import Itemsets
 from ...models.rules.evidence import Evidence, WholeList
 from ...models.rules.listing import Rules, Tallies
 from ...models.rules.recommender import Recommender
 from ...models.settings import MiningSettings
-from ...models.transactions import offsets_of
 from .schema import ItemsetsEvent, RulesEvent
 
 

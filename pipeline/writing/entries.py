@@ -6,7 +6,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Bytes, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
-from ...models.itemsets import Itemsets
+from ...models.itemsets.listing import Itemsets
 from ...models.rules.listing import Rules
 from .json_text import json_lines
 from .schema import RuleEntry

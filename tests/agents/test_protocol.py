@@ -8,11 +8,12 @@ from driver import LOOP, ROLES, Driver, Table
 from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, as_final_reports, assert_same, sales
 from streams import drifting, transactions
 
-from ebbmine.agents import checkpoints, packing
+from ebbmine.agents import checkpoints
 from ebbmine.agents.checkpoints import CheckpointWriter, newest_checkpoint
 from ebbmine.agents.exchange import Partition
-from ebbmine.models import journal, snapshot
+from ebbmine.agents.ingest import packing
 from ebbmine.models.miner import Miner
+from ebbmine.models.store import journal, snapshot
 
 OFTEN = {"checkpoint_every": "200ms", "idle_after": "1s"}
 

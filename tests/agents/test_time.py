@@ -10,8 +10,8 @@ from pipeline_checks import BY_SHOP, BY_TIME, START, as_final_reports, assert_sa
 from streams import transactions
 
 from ebbmine.agents import metrics
+from ebbmine.models.data.quantities import iso_time
 from ebbmine.models.miner import Miner
-from ebbmine.models.quantities import iso_time
 
 
 def sale(seconds, item="tea"):

@@ -1,0 +1,1 @@
+"""The ingest agent: source messages to batches."""

@@ -1,0 +1,151 @@
+"""The ingest agent: checks each message once, and packs the good ones for the miners.
+
+It keeps no state. It sends a partition's offsets only when all before them have been delivered,
+so each partition of the batches topic may get a row twice but never misses one.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from msgspec import structs
+
+from ...models.data.quantities import NO_TIME
+from ...models.data.transactions import Decoded
+from .. import metrics
+from ..batches import LARGEST_BATCH, Batch, Extent, SourceTopic
+from ..dead_letters import DeadLetters
+from ..exchange import Claim, Message, Outlet, Partition, Poll, Record, check_offset
+from .packing import encode_in_pieces, make_batch, share_out
+
+COMMIT_EVERY = 1000
+MARK_IDLE_EVERY = 1000
+LONGEST_LEAD = 10_000
+"""Milliseconds of event time by which a partition may lead one with a backlog."""
+OVERSIZE = f"its items take more than {LARGEST_BATCH:,} bytes"
+
+
+class IngestPlan(NamedTuple):
+    read: Callable[[Sequence[Record], int], Decoded]
+    layout: Mapping[str, str]
+    topics: Callable[[], Mapping[str, SourceTopic]]
+    batches_topic: str
+    batch_partitions: int
+    dead_letter_topic: str
+    idle_after: int
+    accept_loss: bool
+
+
+@dataclass
+class _Progress:
+    position: int
+    committed: int | None
+    quiet_since: int | None = None
+    idle: bool = False
+    behind: bool = False
+    latest: int = NO_TIME
+    """The newest event time in the last fetch that had any."""
+
+
+class IngestAgent:
+    def __init__(self, plan: IngestPlan, outlet: Outlet) -> None:
+        self.paused: frozenset[Partition] = frozenset()
+        self._plan = plan
+        self._outlet = outlet
+        self._progress: dict[Partition, _Progress] = {}
+        self._committed_at = self._marked_at = 0
+        self._dead_letters = DeadLetters(plan.dead_letter_topic, outlet)
+
+    async def assign(self, claims: Mapping[Partition, Claim]) -> dict[Partition, int]:
+        self.paused = frozenset()
+        self._progress = {
+            source: _Progress(first if committed is None else committed, committed)
+            for source, (first, committed, _) in claims.items()
+        }
+        return {source: progress.position for source, progress in self._progress.items()}
+
+    async def handle(self, poll: Poll) -> None:
+        """If reading fails nothing has changed, and the same poll may be handled again."""
+        plan = self._plan
+        records = list(chain.from_iterable(fetch.records for fetch in poll.fetches))
+        read = partial(plan.read, records, poll.now)
+        decoded = await asyncio.to_thread(read) if records else read()
+        for source, start, *_ in poll.fetches:
+            check_offset(source, self._progress[source].position, start, plan.accept_loss)
+
+        batch = make_batch(poll, decoded, plan.layout, plan.topics())
+        self._note_silence(poll, batch)
+        if news := self._news(batch):
+            await self._forward(replace(batch, extents=news), poll, decoded.rejected)
+
+        for fetch, extent in zip(poll.fetches, batch.extents, strict=True):
+            progress = self._progress[fetch.source]
+            progress.position, progress.behind = fetch.end, fetch.waiting > 0
+            if extent.rows:
+                progress.latest = extent.newest
+        metrics.MESSAGES.inc(len(records))
+        self._dead_letters.tally.log(poll.now)
+        self._pause_leaders()
+        if abs(poll.now - self._committed_at) >= COMMIT_EVERY:
+            self._committed_at = poll.now
+            await self.save()
+
+    async def save(self) -> None:
+        moved = {
+            key: each for key, each in self._progress.items() if each.position != each.committed
+        }
+        if moved:
+            await self._outlet.commit({source: each.position for source, each in moved.items()})
+        for progress in moved.values():
+            progress.committed = progress.position
+
+    def _note_silence(self, poll: Poll, batch: Batch) -> None:
+        """Bad messages tell no time, so a partition that gives nothing else is silent too."""
+        # After a silence of the whole topic, the first partition to speak must not set the time
+        # for those that are about to.
+        waking = len(batch.rows) > 0 and all(each.idle for each in self._progress.values())
+        for fetch, extent in zip(poll.fetches, batch.extents, strict=True):
+            progress = self._progress[fetch.source]
+            quiet = fetch.drained and not extent.rows and not waking
+            if not quiet or progress.quiet_since is None:
+                progress.quiet_since = poll.now
+            progress.idle = quiet and poll.now - progress.quiet_since >= self._plan.idle_after
+
+    def _news(self, batch: Batch) -> list[Extent]:
+        """The extents that have moved, and now and then those that are idle."""
+        marking = abs(batch.read_at - self._marked_at) >= MARK_IDLE_EVERY
+        if marking:
+            self._marked_at = batch.read_at
+        marked = (
+            structs.replace(each, idle=self._progress[each.source].idle) for each in batch.extents
+        )
+        return [each for each in marked if each.end > each.start or (marking and each.idle)]
+
+    def _pause_leaders(self) -> None:
+        """Miners wait for the slowest partition, and must hold all rows that are ahead of it."""
+        progress = self._progress
+        slowest = min((each.latest for each in progress.values() if each.behind), default=None)
+        self.paused = frozenset(
+            source
+            for source, each in progress.items()
+            if slowest is not None and each.latest > slowest + LONGEST_LEAD
+        )
+
+    async def _forward(self, batch: Batch, poll: Poll, rejected: list[tuple[int, str]]) -> None:
+        oversize: set[tuple[Partition, int]] = set()
+        shares = share_out(batch, self._plan.batch_partitions)
+        pieces = [encode_in_pieces(share, oversize) for share in shares]
+        if rejected or oversize:
+            read = [(fetch.source, record) for fetch in poll.fetches for record in fetch.records]
+            await self._dead_letters.send(
+                [(*read[position], reason) for position, reason in rejected]
+                + [(at, each, OVERSIZE) for at, each in read if (at, each.offset) in oversize]
+            )
+        for turn in zip_longest(*pieces):
+            topic = self._plan.batches_topic
+            await self._outlet.deliver(
+                [Message(topic, data, None, number) for number, data in enumerate(turn) if data]
+            )

@@ -1,0 +1,62 @@
+"""From a poll's checked messages to records for each partition of the batches topic."""
+
+from collections.abc import Mapping
+from operator import attrgetter
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from ...gpu_kernels.arrays import Int64s
+from ...models.data.quantities import NO_TIME
+from ...models.data.transactions import Decoded
+from ..batches import LARGEST_BATCH, Batch, Extent, SourceTopic, encode_batch
+from ..exchange import Fetch, Partition, Poll
+
+
+def make_batch(
+    poll: Poll, decoded: Decoded, layout: Mapping[str, str], topics: Mapping[str, SourceTopic]
+) -> Batch:
+    """With an extent for each fetch, none of them marked idle."""
+    rows, kept = decoded.transactions, decoded.kept
+    assert rows.times is not None
+    offsets, watermarks, extents = np.empty_like(kept), np.empty_like(rows.times), []
+    first_record = 0
+    for fetch in poll.fetches:
+        bounds = first_record, first_record + len(fetch.records)
+        span = slice(*np.searchsorted(kept, bounds).tolist())
+        times = rows.times[span]
+        offsets[span] = _offsets_within(fetch)[kept[span] - first_record]
+        watermarks[span] = np.maximum.accumulate(times)
+        newest = int(times.max(initial=NO_TIME))
+        extents.append(Extent(*fetch.source, fetch.start, fetch.end, len(times), newest, False))
+        first_record = bounds[1]
+    return Batch(layout, topics, poll.now, extents, rows, offsets, watermarks)
+
+
+def share_out(batch: Batch, partitions: int) -> list[Batch]:
+    """A batch for each partition, even with no rows: all miners must learn how time goes."""
+    rows = batch.rows
+    homes = np.zeros(len(rows), np.int64)
+    if rows.groups is not None:
+        hashes = [xxh3_64_intdigest(name.encode()) % partitions for name in rows.group_names]
+        homes = np.array(hashes, np.int64)[rows.groups]
+    return [batch.only(homes == partition) for partition in range(partitions)]
+
+
+def encode_in_pieces(batch: Batch, oversize: set[tuple[Partition, int]]) -> list[bytes]:
+    """Records that Kafka will take. The origin of a row too large for any goes to `oversize`."""
+    data = encode_batch(batch)
+    if len(data) <= LARGEST_BATCH or not len(batch.rows):
+        return [data]
+    if len(batch.rows) > 1:
+        return [piece for half in batch.halves() for piece in encode_in_pieces(half, oversize)]
+    extent = next(extent for extent in batch.extents if extent.rows)
+    oversize.add((extent.source, extent.start + int(batch.offsets[0])))
+    return [encode_batch(batch.only(np.zeros(1, np.bool_)))]
+
+
+def _offsets_within(fetch: Fetch) -> Int64s:
+    count = len(fetch.records)
+    if count == fetch.end - fetch.start:
+        return np.arange(count)
+    return np.fromiter(map(attrgetter("offset"), fetch.records), np.int64, count) - fetch.start

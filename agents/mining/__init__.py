@@ -1,0 +1,1 @@
+"""The mining agents: batches to reports."""

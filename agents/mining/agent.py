@@ -1,0 +1,159 @@
+"""The window agent and the fading agent: the same loop around either miner.
+
+Reports are delivered before the checkpoint that covers them is written, and offsets are committed
+after it. A crash thus repeats reports, with the same content, and loses none.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from time import perf_counter
+from typing import NamedTuple
+
+from ...models.report import Report
+from .. import metrics
+from ..checkpoints import CheckpointWriter, newest_checkpoint
+from ..exchange import (
+    Claim,
+    Fetch,
+    Message,
+    Outlet,
+    Partition,
+    Poll,
+    Record,
+    check_offset,
+    report_loss,
+)
+from ..tally import Tally
+from .provisional import ProvisionalTimer
+from .state import Stream, StreamPlan
+
+log = logging.getLogger(__name__)
+
+
+class MiningPlan(NamedTuple):
+    stream: StreamPlan
+    encode: Callable[[Report], list[Message]]
+    changelog_topic: str
+    checkpoint_every: int
+    idle_after: int
+
+
+class MiningAgent:
+    paused: frozenset[Partition] = frozenset()
+
+    def __init__(self, plan: MiningPlan, outlet: Outlet) -> None:
+        self._plan = plan
+        self._outlet = outlet
+        self._owned: dict[Partition, _OwnedPartition] = {}
+
+    async def assign(self, claims: Mapping[Partition, Claim]) -> dict[Partition, int]:
+        """A partition that comes straight back goes on from memory, and need not be rewritten."""
+        for source, owned in list(self._owned.items()):
+            is_alone = owned.checkpoints.is_alone
+            if source not in claims or not await asyncio.to_thread(is_alone, claims[source].table):
+                del self._owned[source]
+        for source in sorted(claims.keys() - self._owned.keys()):
+            self._owned[source] = await asyncio.to_thread(
+                _OwnedPartition, source, claims[source], self._plan, self._outlet
+            )
+        return {source: owned.offset for source, owned in self._owned.items()}
+
+    async def handle(self, poll: Poll) -> None:
+        for fetch in poll.fetches:
+            await self._owned[fetch.source].handle(fetch, poll.now)
+
+    async def save(self) -> None:
+        for owned in self._owned.values():
+            await owned.save()
+
+
+class _OwnedPartition:
+    def __init__(self, source: Partition, claim: Claim, plan: MiningPlan, outlet: Outlet) -> None:
+        self._source = source
+        self._plan = plan
+        self._outlet = outlet
+        name = plan.stream.miner
+        stored = newest_checkpoint(claim.table)
+        if stored:
+            log.info("The %s miner goes on from offset %d of %s", name, stored.offset, source)
+        elif claim.committed:
+            what = f"The {name} miner has read {source}, but its state in {plan.changelog_topic}"
+            report_loss(f"{what} is gone", plan.stream.accept_loss)
+        self.offset = stored.offset if stored else 0
+        self.checkpoints = CheckpointWriter(
+            Partition(plan.changelog_topic, source.partition), claim.table, outlet
+        )
+        self._stream = Stream(plan.stream, stored.parts if stored else None)
+        self._timer = ProvisionalTimer(plan.idle_after)
+        self._unsaved_since: int | None = None
+        self._late = Tally(metrics.LATE_EVENTS, f"Events too late for the {name} miner")
+        self._set_aside = Tally(metrics.SET_ASIDE, "Baskets set aside for passing --max-basket")
+
+    async def handle(self, fetch: Fetch, now: int) -> None:
+        self._go_to(fetch.start)
+        if fetch.records:
+            await self._publish(lambda: self._mine_all(fetch.records, now))
+
+        miner, changed = self._stream.miner, bool(fetch.records)
+        if groups := self._timer.due(miner, now, fetch.drained):
+            changed |= await self._publish(lambda: self._encode(miner.provisional(groups == "new")))
+        if changed and self._unsaved_since is None:
+            self._unsaved_since = now
+        if self._unsaved_since is not None:
+            age = abs(now - self._unsaved_since)
+            metrics.CHECKPOINT_AGE.labels(self._source.partition).set(age / 1000)
+            if age >= self._plan.checkpoint_every:
+                await self.save()
+        self._late.log(now)
+        self._set_aside.log(now)
+
+    async def save(self) -> None:
+        if self._unsaved_since is None:
+            return
+        fresh, live = await asyncio.to_thread(self._stream.snapshot)
+        await self.checkpoints.write(self.offset, fresh, live)
+        await self._outlet.commit({self._source: self.offset})
+        self._unsaved_since = None
+        metrics.CHECKPOINT_AGE.labels(self._source.partition).set(0)
+        metrics.MEMORY.labels(self._source.partition).set(self._stream.memory)
+
+    def _go_to(self, offset: int) -> None:
+        check_offset(self._source, self.offset, offset, self._plan.stream.accept_loss)
+        self.offset = offset
+
+    async def _publish(self, work: Callable[[], list[Message]]) -> bool:
+        # In a thread, so that probes are answered and a long slide cannot expire the session.
+        if messages := await asyncio.to_thread(work):
+            await self._outlet.deliver(messages)
+        return bool(messages)
+
+    def _mine_all(self, records: Sequence[Record], now: int) -> list[Message]:
+        messages = []
+        for record in records:
+            self._go_to(record.offset)
+            messages += self._mine(record.value, now)
+            self.offset += 1
+        return messages
+
+    def _mine(self, record: bytes | None, now: int) -> list[Message]:
+        stream, started = self._stream, perf_counter()
+        rows, late, set_aside = stream.rows, stream.miner.too_late, stream.sessions.set_aside
+        reports = stream.take(record)
+        messages = self._encode(reports)
+
+        if stream.rows > rows:
+            self._timer.note_rows(now)
+        metrics.TRANSACTIONS.inc(stream.rows - rows)
+        self._late.add(stream.miner.too_late - late)
+        self._set_aside.add(stream.sessions.set_aside - set_aside)
+        seconds = perf_counter() - started
+        for report in reports:
+            self._timer.note_final(stream.miner, report)
+            metrics.SLIDE_SECONDS.observe(seconds / len(reports))
+        return messages
+
+    def _encode(self, reports: list[Report]) -> list[Message]:
+        metrics.REPORTS.inc(len(reports))
+        metrics.INCOMPLETE_REPORTS.inc(sum(not report.complete for report in reports))
+        return [message for report in reports for message in self._plan.encode(report)]

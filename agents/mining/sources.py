@@ -1,0 +1,102 @@
+"""How far a miner has come in each source partition, in offsets and in event time."""
+
+import numpy as np
+from msgspec import Struct
+
+from ...gpu_kernels.arrays import Bools, Int64s
+from ...models.data.quantities import NO_TIME
+from ...models.data.transactions import Transactions
+from .. import metrics
+from ..batches import Batch, Extent, SourceTopic, check_layout
+from ..exchange import check_offset, report_loss
+
+NEVER = np.iinfo(np.int64).max
+
+
+class _Source(Struct, array_like=True):
+    next_offset: int | None = None
+    newest: int = NO_TIME
+    excused_until: int = NO_TIME
+    """While idle, the partition does not hold time back before this."""
+    proposed: int = NO_TIME
+    """What the next idle mark will excuse. Only a mark made after other partitions' rows were
+    read shows that this one had none to match them."""
+
+    @property
+    def watermark(self) -> int:
+        return max(self.newest, self.excused_until)
+
+
+class _Topic(Struct, array_like=True):
+    id: str
+    partitions: list[_Source]
+
+    def grow(self, count: int) -> None:
+        self.partitions += [_Source() for _ in range(count - len(self.partitions))]
+
+
+class Sources(Struct):
+    """Drops the rows that ingest sent twice, and keeps the time of the slowest partition.
+
+    All that it knows comes from the batches, so a replay gives the same rows at the same times.
+    """
+
+    layout: dict[str, str] | None = None
+    topics: dict[str, _Topic] = {}
+    stream_time: int = NO_TIME
+    newest: int = NO_TIME
+    last_heard: int = 0
+    """Ingest's wall clock when it read the latest event."""
+
+    def admit(self, batch: Batch, loss_accepted: bool) -> tuple[Transactions, Int64s]:
+        """The rows not seen before, and how far the stream's time has come with each."""
+        if self.layout is None:
+            self.layout = dict(batch.layout)
+        check_layout(self.layout, batch.layout)
+        for name, topic in batch.topics.items():
+            self._meet(name, topic, loss_accepted)
+        for extent in batch.extents:  # Ingest may get an added partition before it hears of it.
+            self.topics[extent.topic].grow(extent.partition + 1)
+        waited_for = [each for name in batch.topics for each in self.topics[name].partitions]
+
+        fresh: Bools = np.ones(len(batch.rows), np.bool_)
+        stream_times = np.empty(len(batch.rows), np.int64)
+        for extent, span in batch.spans():
+            source = self.topics[extent.topic].partitions[extent.partition]
+            expected = extent.start if source.next_offset is None else source.next_offset
+            if extent.start > expected:
+                check_offset(extent.source, expected, extent.start, loss_accepted)
+            fresh[span] = batch.offsets[span] >= expected - extent.start
+            source.next_offset = max(expected, extent.end)
+
+            others = min(
+                (each.watermark for each in waited_for if each is not source), default=NEVER
+            )
+            own = np.maximum(batch.watermarks[span], source.newest)
+            stream_times[span] = np.maximum(np.minimum(own, others), self.stream_time)
+            if extent.end > expected or (extent.end == expected and extent.idle):
+                self._move(source, extent, batch.read_at)
+            self.stream_time = max(self.stream_time, min(source.watermark, others))
+
+        metrics.REPEATS.inc(len(fresh) - int(fresh.sum()))
+        return batch.only(fresh).rows, stream_times[fresh]
+
+    def _meet(self, name: str, topic: SourceTopic, loss_accepted: bool) -> None:
+        known = self.topics.get(name)
+        if known and known.id != topic.id:
+            what = f"Topic {name} was deleted and made again, and what was unread in it is lost"
+            report_loss(what, loss_accepted)
+        if not known or known.id != topic.id:
+            known = self.topics[name] = _Topic(topic.id, [])
+        known.grow(topic.partitions)
+
+    def _move(self, source: _Source, extent: Extent, read_at: int) -> None:
+        if not extent.idle:
+            source.newest = max(source.newest, extent.newest)
+            source.excused_until = source.proposed = NO_TIME
+            if extent.newest != NO_TIME:
+                self.newest, self.last_heard = max(self.newest, extent.newest), read_at
+        elif self.newest != NO_TIME:
+            # Silence is added to event time, not taken from the wall, so old data replays intact.
+            silence = max(0, read_at - self.last_heard)
+            source.excused_until, source.proposed = source.proposed, self.newest + silence

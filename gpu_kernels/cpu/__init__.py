@@ -1,0 +1,1 @@
+"""Support counting on the CPU."""

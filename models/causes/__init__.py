@@ -1,0 +1,1 @@
+"""Root causes: the itemsets that explain a target."""

@@ -1,0 +1,216 @@
+"""The rules that end in a target, level by level.
+
+An itemset is searched by its count among the target's transactions alone, so a pair is found
+however little each of its items says. Its misses are the other transactions that hold it. Where a
+subset has as few misses it has at least the confidence, and the same goes for every superset, so
+the search stops there.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ...gpu_kernels.jit import kernel
+from ..index.tracker import Tracker
+from ..rules.listing import ROUNDING, Rules, Tallies
+from ..rules.significance import log_fisher, log_search_space
+from ..settings import MiningSettings
+from .explanations import Causes, lead_with_explanations
+from .target import TargetRows
+
+_AT_ONCE = 2**19  # Candidates.
+_LEAST_GAIN = 1.15  # In confidence, for an item to be worth its place in an explanation.
+_LOG_NEEDED = np.log(1e-3)  # The p-value of that gain.
+
+
+class _Level(NamedTuple):
+    """Itemsets of one size, as rising codes, in the order of those."""
+
+    itemsets: Int32s
+    subsets: Int64s
+    """For each item, where in the last level the itemset is without it."""
+    hits: Int64s
+    held: Int64s
+    rivals: Floats
+    """The highest confidence of any proper subset but the empty one."""
+
+    def take(self, chosen: Int64s | Bools) -> "_Level":
+        return _Level._make(column[chosen] for column in self)
+
+
+class _Siblings(NamedTuple):
+    """The itemsets of a level that may be extended. Siblings differ in their last items alone."""
+
+    places: Int64s
+    """In the level."""
+    subsets: Int64s
+    lasts: Int32s
+    hits: Int64s
+    starts: Int64s
+    """For each itemset of the last level, where the siblings start that have it as their stem."""
+
+
+def find_causes(
+    rows: TargetRows, settings: MiningSettings, unit: float | None, scale: float
+) -> Rules:
+    """A transaction weighs `unit`, and counts for `scale` in a test of significance."""
+    names, weight = rows.vocabulary.names, unit or 1
+    threshold = settings.threshold(rows.hits.total, weight)
+    frequent = np.flatnonzero(rows.hits.item_counts() >= min(threshold, 2**62)).tolist()
+    ids = np.array(sorted(frequent, key=names.__getitem__), np.int32)
+    alphabet = [names[each] for each in ids.tolist()]
+    target = alphabet.index(rows.target) if alphabet else NO_ITEM
+    search = _Search(rows, ids, threshold, settings.max_itemsets)
+    levels = search.levels(target, (settings.max_rule_size or len(ids)) - 1)
+
+    antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
+    counts, concise = [np.zeros((2, 0))], [np.zeros(0, np.bool_)]
+    below = np.array([[rows.hits.total], [rows.pool.total]])
+    for level in levels:
+        slack = 1 + ROUNDING if unit else 1
+        found = level.take(
+            (level.hits / level.held > level.rivals * slack) & (level.hits >= search.threshold)
+        )
+        padding = (0, len(levels) - found.itemsets.shape[1])
+        antecedents.append(np.pad(found.itemsets, ((0, 0), padding), constant_values=NO_ITEM))
+        counts.append(np.array([found.hits, found.held]) / weight)
+        concise.append(_each_item_needed(found, below, scale / weight))
+        below = np.array([level.hits, level.held])
+
+    both, held = np.concatenate(counts, axis=1)
+    hits, total = rows.hits.total / weight, rows.pool.total / unit if unit else rows.pool.total
+    consequents = np.full(len(both), target, np.int32), np.full(len(both), hits)
+    tallies = Tallies(np.concatenate(antecedents), consequents[0], both, held, consequents[1])
+    possible = int((rows.pool.item_counts() >= min(threshold, 2**62)).sum())
+    tried = log_search_space(rows.lengths, possible, threshold / weight, len(levels))
+    log_p = log_fisher(both, held, tallies.consequent, total, scale)
+    raised_to = search.threshold / weight if search.threshold > threshold else 0
+    rules = Rules(
+        names=alphabet,
+        tallies=tallies,
+        log_p=np.minimum(log_p + tried[tallies.sizes - 1], 0),
+        total=total,
+        min_support=settings.share_in_force(hits, raised_to),
+        complete=not raised_to,
+        target=rows.target,
+    )
+    causes = Causes(rules, np.concatenate(concise), scale, lambda *ask: search.with_(*ask) / weight)
+    return lead_with_explanations(causes, settings)
+
+
+def _each_item_needed(level: _Level, below: Int64s, scale: float) -> Bools:
+    """Whether each item raises the confidence, by a good deal and beyond chance."""
+    hits, held = below[:, level.subsets]
+    needed: Bools = level.hits / level.held >= _LEAST_GAIN * level.rivals
+    size = level.subsets.shape[1]
+    own = np.repeat(level.hits[needed], size), np.repeat(level.held[needed], size)
+    log_p = log_fisher(*own, hits[needed].ravel(), held[needed].ravel(), scale)
+    needed[needed] = (log_p.reshape(-1, size) < _LOG_NEEDED).all(axis=1)
+    return needed
+
+
+class _Search:
+    """Code `c` is the item `ids[c]`. The threshold rises if the itemsets outgrow the budget."""
+
+    def __init__(self, rows: TargetRows, ids: Int32s, threshold: int, budget: int) -> None:
+        self.threshold = threshold
+        self._rows = rows
+        self._ids = np.append(ids, np.int32(NO_ITEM))
+        self._budget = max(4 * budget, 2**16)
+
+    def levels(self, target: int, longest: int) -> list[_Level]:
+        codes = np.setdiff1d(np.arange(len(self._ids) - 1), target).astype(np.int32)
+        if not len(codes) or not longest:
+            return []
+        # Counting all single items at once gives each tracker its columns in one pass.
+        hits, held = self.with_(codes[:0], codes[:, None])
+        nothing = np.zeros((len(codes), 1), np.int64)
+        levels = [_Level(codes[:, None], nothing, hits, held, np.zeros(len(codes)))]
+        while len(levels) < longest:
+            parts: list[_Level] = []
+            for part in self._extend(levels[-1]):
+                parts.append(part)
+                self._fit([*levels, *parts])
+            if not any(len(part.hits) for part in parts):
+                break
+            levels.append(_Level._make(map(np.concatenate, zip(*parts, strict=True))))
+        return levels
+
+    def with_(self, itemset: Int32s, others: Int32s) -> Int64s:
+        """Two rows of counts, the hits and all, of each padded itemset joined to this one."""
+        joined = np.hstack((np.tile(itemset[itemset != NO_ITEM], (len(others), 1)), others))
+        owners, trackers = np.arange(len(others)), (self._rows.hits, self._rows.pool)
+        return np.array(
+            [self._count(each, joined[:, 1:], owners, joined[:, 0]) for each in trackers]
+        )
+
+    def _fit(self, levels: list[_Level]) -> None:
+        hits = np.concatenate([level.hits[level.hits >= self.threshold] for level in levels])
+        if len(hits) > self._budget:
+            hits.sort()  # Among so many ties, this is faster than a partition.
+            self.threshold = int(hits[-self._budget - 1]) + 1
+
+    def _extend(self, level: _Level) -> Iterator[_Level]:
+        """Join each itemset to each later one that differs from it in the last item alone."""
+        misses, confidence = level.held - level.hits, level.hits / level.held
+        best = np.maximum(level.rivals, confidence)
+        live = np.flatnonzero((misses > 0) & (level.hits >= self.threshold))
+        stems, lasts = level.subsets[live, -1], level.itemsets[:, -1]
+        starts = np.searchsorted(stems, np.arange(level.subsets.max(initial=0) + 2))
+        siblings = _Siblings(live, level.subsets[live], lasts[live], level.hits[live], starts)
+        later = starts[stems + 1] - np.arange(len(live)) - 1
+        cuts = np.searchsorted(np.cumsum(later), np.arange(0, later.sum(), _AT_ONCE), "right")
+        for start, end in pairwise([*cuts.tolist(), len(live)]):
+            subsets = np.empty((later[start:end].sum(), level.subsets.shape[1] + 1), np.int64)
+            subsets = subsets[: _join(siblings, start, end, self.threshold, subsets)]
+            owners, added = subsets[:, -1], lasts[subsets[:, -2]]
+            hits = self._count(self._rows.hits, level.itemsets, owners, added)
+            kept = np.flatnonzero(hits >= self.threshold)
+            owners, added, hits = owners[kept], added[kept], hits[kept]
+            subsets = subsets.take(kept, axis=0)
+            held = self._count(self._rows.pool, level.itemsets, owners, added)
+            itemsets = np.column_stack((level.itemsets.take(owners, axis=0), added))
+            by_item = np.ascontiguousarray(subsets.T)  # Numpy reduces short rows slowly.
+            part = _Level(itemsets, subsets, hits, held, best[by_item].max(axis=0))
+            yield part.take(np.flatnonzero(held - hits < misses[by_item].min(axis=0)))
+
+    def _count(
+        self, tracker: Tracker[Any], prefixes: Int32s, owners: Int64s, added: Int32s
+    ) -> Int64s:
+        """The count of `prefixes[owners[j]]` and `added[j]`, for rising owners."""
+        starts = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners))
+        prefixes = self._ids[prefixes[owners[starts[:-1]]]]
+        return tracker.count(Extensions(prefixes, starts, self._ids[added]))
+
+
+@kernel
+def _join(siblings: _Siblings, first: int, end: int, threshold: int, joined: Int64s) -> int:
+    """Write a row of `subsets` for each pair of siblings whose other subsets are all there too.
+
+    The earlier sibling is from `first` up to `end`. Gives the number of rows. The last items rise
+    among siblings, so a cursor for each subset only moves forward.
+    """
+    places, subsets, lasts, hits, starts = siblings
+    stem, made = subsets.shape[1] - 1, 0
+    cursors = np.empty(stem, np.int64)
+    for one in range(first, end):
+        if hits[one] < threshold:
+            continue
+        for item in range(stem):
+            cursors[item] = starts[subsets[one, item]]
+        for other in range(one + 1, starts[subsets[one, stem] + 1]):
+            whole, item = hits[other] >= threshold, 0
+            while whole and item < stem:
+                at, stop = cursors[item], starts[subsets[one, item] + 1]
+                while at < stop and lasts[at] < lasts[other]:
+                    at += 1
+                whole = at < stop and lasts[at] == lasts[other] and hits[at] >= threshold
+                cursors[item], joined[made, item] = at, places[min(at, len(places) - 1)]
+                item += 1
+            joined[made, stem], joined[made, stem + 1] = places[other], places[one]
+            made += whole
+    return made

@@ -1,0 +1,1 @@
+"""Transactions, their items and their times, as arrays."""

@@ -1,0 +1,238 @@
+"""Transactions in columns: what every reader makes and every miner takes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from functools import lru_cache
+from itertools import chain, count
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s
+from ..errors import InputError
+
+ARRAYS = {list, tuple, set, frozenset}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Transactions:
+    """Transaction `t` holds `names[code]` for each code in `items[offsets[t]:offsets[t + 1]]`.
+
+    Offsets start at zero. Names are trimmed text, and the empty name is no item. Names and codes
+    may repeat: an item counts once in a transaction. Nothing here may change afterwards, so a
+    miner looks each name up only once for batches that share one `names` object.
+    """
+
+    names: Sequence[str]
+    offsets: Int64s
+    items: Int32s
+    times: Int64s | None = None
+    """Event times, in milliseconds since the Unix epoch."""
+    groups: Int32s | None = None
+    """Each transaction's position in `group_names`."""
+    group_names: Sequence[str] = ()
+    ids: Int32s | None = None
+    """Where rows are only the lines of baskets, each row's position in `id_names`."""
+    id_names: Sequence[str] = ()
+
+    @classmethod
+    def from_baskets(cls, baskets: Iterable[Iterable[object]]) -> Self:
+        """Encode baskets of items, each of which is named by `item_text`."""
+        rows = plain_baskets(baskets)
+        values, items = encode(list(chain.from_iterable(rows)))
+        return cls(item_texts(values), offsets_of(list(map(len, rows))), items)
+
+    @classmethod
+    def from_csr(cls, matrix: Any, names: Iterable[object] | None = None) -> Self:
+        """Take a scipy sparse matrix with a row for each transaction and a column for each item.
+
+        Any value but zero and NaN is a yes. Without `names`, an item is its column's number.
+        """
+        if not hasattr(matrix, "tocsr") or matrix.ndim != 2:
+            raise InputError(f"a 2-D sparse matrix is needed, not {type(matrix).__name__}")
+        matrix = matrix.tocsr()
+        width = matrix.shape[1]
+        texts = _column_numbers(width) if names is None else item_texts(list(names))
+        if len(texts) != width:
+            raise InputError(f"{len(texts):,} names were given for {width:,} columns")
+        offsets, items = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+        present = (matrix.data != 0) & (matrix.data == matrix.data)
+        if not present.all():
+            offsets, items = offsets_of(present)[offsets], items[present]
+        return cls(texts, offsets, items[: offsets[-1]])
+
+    @classmethod
+    def concatenate(cls, batches: Sequence["Transactions"]) -> Self:
+        """Join batches that have the same columns. Equal names get one code."""
+        offsets = offsets_of(np.concatenate([np.diff(each.offsets) for each in batches]))
+        items, names = _recode([(each.items, each.names) for each in batches])
+        times = [each.times for each in batches if each.times is not None]
+        groups = [(each.groups, each.group_names) for each in batches if each.groups is not None]
+        ids = [(each.ids, each.id_names) for each in batches if each.ids is not None]
+        return cls(
+            names,
+            offsets,
+            items,
+            np.concatenate(times) if times else None,
+            *(_recode(groups) if groups else (None, ())),
+            *(_recode(ids) if ids else (None, ())),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, span: slice) -> Self:
+        """A run of consecutive transactions."""
+        start, stop, step = span.indices(len(self))
+        if step != 1:
+            return self.take(np.arange(start, stop, step))
+        offsets = self.offsets[start : max(start, stop) + 1]
+        return self._rows(span, offsets - offsets[0], self.items[offsets[0] : offsets[-1]])
+
+    def take(self, rows: Int64s) -> Self:
+        """The transactions at these positions, in this order."""
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        offsets = offsets_of(lengths)
+        places = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return self._rows(rows, offsets, self.items[places])
+
+    def basket(self, row: int) -> set[str]:
+        codes = self.items[self.offsets[row] : self.offsets[row + 1]].tolist()
+        return set(map(self.names.__getitem__, codes)) - {""}
+
+    def check(self) -> None:
+        """Refuse arrays that do not fit together: compiled code would read past their ends."""
+        offsets, rows = self.offsets, len(self)
+        if not (
+            rows >= 0
+            and _is_array(offsets, np.int64, rows + 1)
+            and offsets[0] == 0
+            and not (offsets[1:] < offsets[:-1]).any()
+        ):
+            raise InputError("offsets must be an int64 array that rises from zero")
+        if self.times is not None and not _is_array(self.times, np.int64, rows):
+            raise InputError("times must be an int64 array with a time for each transaction")
+        for label, codes, length, names in (
+            ("items", self.items, offsets[-1], self.names),
+            ("groups", self.groups, rows, self.group_names),
+            ("ids", self.ids, rows, self.id_names),
+        ):
+            if codes is not None and not (
+                _is_array(codes, np.int32, length)
+                and (not length or codes.view(np.uint32).max() < len(names))
+            ):
+                raise InputError(f"{label} must be an int32 array of {length:,} codes of names")
+
+    def _rows(self, rows: slice | Int64s, offsets: Int64s, items: Int32s) -> Self:
+        return replace(
+            self,
+            offsets=offsets,
+            items=items,
+            times=None if self.times is None else self.times[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            ids=None if self.ids is None else self.ids[rows],
+        )
+
+
+class Decoded(NamedTuple):
+    """What a fetch of messages held. A tombstone is neither kept nor rejected."""
+
+    transactions: Transactions
+    kept: Int64s
+    """For each transaction, the position of its message in the fetch. They rise."""
+    rejected: list[tuple[int, str]]
+    """The position of each bad message, and what is wrong with it."""
+
+
+def item_text(value: object) -> str:
+    """The name of a value: 7, 7.0 and " 7" are all `7`, True is `true`, and a null is empty."""
+    if isinstance(value, Enum):
+        return item_text(value.value)
+    if isinstance(value, str):
+        return str.strip(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, Decimal):
+        return (
+            str(int(value))
+            if value.is_finite() and value == int(value)
+            else item_text(float(value))
+        )
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace").strip()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Iterable):
+        raise InputError(f"an item must be text or a number, not a {type(value).__name__}")
+    return str(value).strip()
+
+
+def item_texts(values: Sequence[Any]) -> list[str]:
+    kinds = set(map(type, values))
+    convert: Callable[[Any], str] = item_text
+    if kinds in ({str}, {int}):
+        convert = str.strip if str in kinds else str
+    return list(map(convert, values))
+
+
+def encode(values: Sequence[Any]) -> tuple[list[Any], Int32s]:
+    """The distinct values in order of appearance, and each value's place among them."""
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    except TypeError:
+        return encode(item_texts(values))
+    # A dictionary takes True for 1, and False for 0.
+    if (0 in places or 1 in places) and {bool, np.bool_} & set(map(type, values)):
+        return encode(item_texts(values))
+    return list(places), codes
+
+
+def plain_baskets(baskets: Iterable[Any]) -> Sequence[Any]:
+    """Baskets as built-in collections, refusing what only seems to be one."""
+    if isinstance(baskets, str | bytes | Mapping) or not isinstance(baskets, Iterable):
+        raise InputError(f"baskets must be a list of baskets, not a {type(baskets).__name__}")
+    if isinstance(baskets, list) and set(map(type, baskets)) <= ARRAYS:
+        return baskets
+    # Each is copied as it comes, since a generator may fill one list again and again.
+    return [list(each) if type(each) in ARRAYS else _listed(each) for each in baskets]
+
+
+def offsets_of(lengths: Any) -> Int64s:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = lengths
+    return np.cumsum(offsets, out=offsets)
+
+
+def _listed(basket: Any) -> list[Any]:
+    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
+        raise InputError(
+            f"a basket must be a list of items, not the {type(basket).__name__} {basket!r:.60}"
+        )
+    return list(basket.tolist() if isinstance(basket, np.ndarray) else basket)
+
+
+def _recode(parts: Sequence[tuple[Int32s, Sequence[str]]]) -> tuple[Int32s, list[str]]:
+    names, places = encode(list(chain.from_iterable(names for _, names in parts)))
+    starts = offsets_of([len(names) for _, names in parts])
+    codes = [places[start:][codes] for start, (codes, _) in zip(starts, parts, strict=False)]
+    return np.concatenate(codes), names
+
+
+def _is_array(array: object, dtype: type, length: int) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype == dtype and array.shape == (length,)
+
+
+@lru_cache(maxsize=4)
+def _column_numbers(columns: int) -> Sequence[str]:
+    return tuple(map(str, range(columns)))

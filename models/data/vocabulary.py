@@ -1,0 +1,201 @@
+"""Item names and their ids."""
+
+import fnmatch
+import re
+from collections.abc import Mapping, Sequence
+from itertools import compress, filterfalse, repeat
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s, Words
+from ...gpu_kernels.jit import kernel
+from .rows import DROPPED, Rows
+from .transactions import Transactions
+
+_UNKNOWN = -2
+_QUEUED = -3
+_BYTES_PER_NAME = 150  # A string's header, a dictionary entry, an integer and the arrays' cells.
+
+
+class Vocabulary:
+    """Gives each name an id, and gives that id away again once the name is forgotten.
+
+    Ids depend on how the stream was cut into batches, so nothing that decides a report may be
+    ordered by them. `hashes` depends on the names alone.
+    """
+
+    def __init__(self, exclude: Sequence[str] = ()) -> None:
+        self.names: list[str] = []
+        self.memory = 0
+        self._ids = {"": DROPPED}
+        self._free: list[int] = []
+        self._hashes: Words = np.zeros(0, np.uint64)
+        self._unhashed: list[int] = []
+        self._excluded = re.compile("|".join(map(fnmatch.translate, exclude))) if exclude else None
+        self._last_row = np.zeros(0, np.int64)  # By id: the latest row that held it.
+        self._rows_seen = 0
+        self._source: Sequence[str] | None = None
+        self._one_to_one: bool | None = None
+        self._translation = np.zeros(0, np.int32)  # From the codes of `_source` to ids.
+
+    def __len__(self) -> int:
+        """How many names are known."""
+        return len(self.names) - len(self._free)
+
+    @property
+    def universe(self) -> int:
+        """Every id is below this."""
+        return len(self.names)
+
+    @property
+    def hashes(self) -> Words:
+        """By id. Made when first asked for, which a single search never does."""
+        if ids := self._unhashed:
+            names = [self.names[each].encode(errors="surrogatepass") for each in ids]
+            self._hashes[ids] = np.fromiter(map(xxh3_64_intdigest, names), np.uint64, len(ids))
+            self._unhashed = []
+        return self._hashes
+
+    def id_of(self, name: str) -> int:
+        """The name's id, or `DROPPED`."""
+        return self._ids.get(name, DROPPED)
+
+    def encode(self, transactions: Transactions) -> Rows:
+        """The rows by id, without empty, excluded and repeated items."""
+        if transactions.names is not self._source:
+            self._source, self._one_to_one = transactions.names, None
+            self._translation = np.full(len(self._source), _UNKNOWN, np.int32)
+        codes = _queue_unknown(transactions.items, self._translation)
+        if len(codes):
+            self._translation[codes] = self.learn(
+                list(map(self._source.__getitem__, codes.tolist()))
+            )
+        offsets, codes = transactions.offsets, transactions.items
+        items = np.empty(len(codes), np.int32)  # Numpy asks for huge pages, and numba does not.
+        if _rise(offsets, codes) and self._is_one_to_one():
+            _look_up(codes, self._translation, items)
+            return Rows(offsets.copy(), items)
+        seen, self._rows_seen = self._rows_seen, self._rows_seen + len(transactions)
+        offsets = _translate(offsets, codes, self._translation, self._last_row, seen, items)
+        return Rows(offsets, items if offsets[-1] == len(items) else items[: offsets[-1]].copy())
+
+    def learn(self, names: Sequence[str]) -> Int32s:
+        """The ids of these names, giving one to each that has none."""
+        unknown = filterfalse(self._ids.__contains__, names)
+        new = [
+            *dict.fromkeys(
+                filterfalse(self._excluded.match, unknown) if self._excluded else unknown
+            )
+        ]
+        if len(ids := self._add(new)) == len(names):
+            return ids
+        return np.fromiter(map(self._ids.get, names, repeat(DROPPED)), np.int32, len(names))
+
+    def keep_only(self, used: Bools) -> None:
+        """Forget every name whose id is not marked."""
+        self.names = self.names.copy()  # Reports read the list that they were made with.
+        used = used.copy()
+        used[self._free] = True
+        unused = np.flatnonzero(~used).tolist()
+        for each in unused:
+            name, self.names[each] = self.names[each], ""
+            del self._ids[name]
+            self.memory -= _BYTES_PER_NAME + len(name)
+        self._free += unused
+        self._unhashed = [*filter(self.names.__getitem__, self._unhashed)]
+        self._translation[(self._translation >= 0) & ~used[self._translation.clip(0)]] = _UNKNOWN
+
+    def restore(self, names: Mapping[int, str]) -> None:
+        """Start with these names, under the ids that they had."""
+        self.names = [names.get(each, "") for each in range(max(names, default=-1) + 1)]
+        self._hashes, self._unhashed = np.zeros(self.universe, np.uint64), list(names)
+        self.memory = _BYTES_PER_NAME * len(names) + sum(map(len, self.names))
+        self._ids.update(zip(names.values(), names, strict=True))
+        self._free = [each for each, name in enumerate(self.names) if not name]
+        self._last_row = np.zeros(self.universe, np.int64)
+
+    def memory_of(self, used: Bools) -> int:
+        """What `memory` would be with the marked names alone."""
+        return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
+
+    def _is_one_to_one(self) -> bool:
+        """Whether each code of the source is an item of its own."""
+        if self._one_to_one is None:
+            names = self._source or ()
+            self._one_to_one = not self._excluded and len({"", *names}) > len(names)
+        return self._one_to_one
+
+    def _add(self, names: list[str]) -> Int32s:
+        ids = [self._free.pop() for _ in range(min(len(names), len(self._free)))]
+        for reused, name in zip(ids, names, strict=False):
+            self.names[reused] = name
+        start, given = self.universe, np.array(ids, np.int32)
+        self.names += names[len(ids) :]
+        ids += range(start, self.universe)
+        if self.universe > len(self._hashes):
+            spare = (0, self.universe + self.universe // 2 - len(self._hashes))
+            self._hashes, self._last_row = (
+                np.pad(self._hashes, spare),
+                np.pad(self._last_row, spare),
+            )
+        self._ids.update(zip(names, ids, strict=True))
+        self._unhashed += ids
+        self.memory += _BYTES_PER_NAME * len(names) + sum(map(len, names))
+        return np.concatenate((given, np.arange(start, self.universe, dtype=np.int32)))
+
+
+@kernel
+def _queue_unknown(codes: Int32s, translation: Int32s) -> Int32s:
+    """Each of the codes that has no translation yet, once."""
+    unknown = np.empty(min(len(codes), len(translation)), np.int32)
+    found = 0
+    for code in codes:
+        if translation[np.uint32(code)] == _UNKNOWN:
+            translation[code] = _QUEUED
+            unknown[found] = code
+            found += 1
+    return unknown[:found]
+
+
+@kernel
+def _rise(offsets: Int64s, codes: Int32s) -> bool:
+    """Whether codes rise in each row, as a sparse matrix's do, so that none can be repeated."""
+    falls = 0
+    for place in range(len(codes) - 1):
+        falls += codes[np.uint64(place + 1)] <= codes[place]
+    if falls >= len(offsets):
+        return False
+    for row in range(len(offsets) - 1):
+        end = np.uint64(offsets[np.uint64(row + 1)])
+        if offsets[row] < end < len(codes):
+            falls -= codes[end] <= codes[end - np.uint64(1)]
+    return falls == 0
+
+
+@kernel
+def _look_up(codes: Int32s, translation: Int32s, items: Int32s) -> None:
+    for place, code in enumerate(codes):
+        items[place] = translation[np.uint32(code)]
+
+
+@kernel
+def _translate(
+    offsets: Int64s,
+    codes: Int32s,
+    translation: Int32s,
+    last_row: Int64s,
+    rows_seen: int,
+    items: Int32s,
+) -> Int64s:
+    new_offsets = np.zeros(len(offsets), np.int64)
+    kept = 0
+    for row in range(1, len(offsets)):
+        for place in range(offsets[row - 1], offsets[row]):
+            item = translation[np.uint32(codes[np.uint64(place)])]
+            if item != DROPPED and last_row[np.uint32(item)] != rows_seen + row:
+                last_row[np.uint32(item)] = rows_seen + row
+                items[np.uint64(kept)] = item
+                kept += 1
+        new_offsets[row] = kept
+    return new_offsets

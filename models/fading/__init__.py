@@ -1,1 +1,0 @@
-"""The fading pattern tree of Dai and Chen."""

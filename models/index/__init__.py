@@ -1,0 +1,1 @@
+"""The counting index: a vertical bitmap and pair counts over any set of panes."""

@@ -1,0 +1,1 @@
+"""The frequent itemsets of an index: closed, maximal or all."""

@@ -1,0 +1,229 @@
+"""Spelling out the itemsets that finds with optional items stand for, in order as they come.
+
+Finds of equal count are read together, an item at a time. Where all of them have the same optional
+item next, what follows is spelled once and then copied without it. Most itemsets come about so.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.jit import helper, kernel
+from ...gpu_kernels.lines import LINE_ITEMS
+from ..data.rows import copy_run
+from .levels import Finds
+
+# A find that has been read up to `place`, and may take `spare` more optional items. Cursors with
+# the same itemset so far have the same key: its length, and then its last rank or `_WRITTEN`.
+_CURSOR = np.dtype([("key", "i8"), ("place", "i4"), ("end", "i4"), ("find", "i4"), ("spare", "i4")])
+_WRITTEN = 2**31 - 1
+_REPEAT = -1  # Not a cursor: the itemsets from number `place` on, less their item at `end`.
+_MOST_RANKS = 64  # That a list may share for each of its itemsets.
+_NO_FIND = -1
+_FEW = 128  # With more cursors and more items between them, sorting beats parting item by item.
+
+
+class Labelled(NamedTuple):
+    """Itemsets as runs of ranks, each with a number that was given for its find."""
+
+    starts: Int64s
+    ends: Int64s
+    ranks: Int32s
+    labels: Int64s
+
+    def take(self, chosen: Int64s) -> "Labelled":
+        return Labelled(self.starts[chosen], self.ends[chosen], self.ranks, self.labels[chosen])
+
+    def first(self, top: int | None) -> "Labelled":
+        """So many, or all. A short list gets ranks of its own, and keeps no long one alive."""
+        if top is None and len(self.ranks) < _MOST_RANKS * (len(self.labels) + _MOST_RANKS):
+            return self
+        sizes = self.ends[:top] - self.starts[:top]
+        ends = sizes.cumsum()
+        places = (self.ends[:top] - ends).repeat(sizes) + np.arange(sizes.sum())
+        return Labelled(ends - sizes, ends, self.ranks[places], self.labels[:top].copy())
+
+
+class _Page(NamedTuple):
+    """Where itemsets are written."""
+
+    offsets: Int64s
+    ranks: Int32s
+    labels: Int64s
+    by_find: Int64s
+    """The label of each find's itemsets."""
+    word: Int32s
+    """The itemset so far."""
+
+
+def spell_out(finds: Finds, labels: Int64s, order: Int64s, runs: Int64s, max_size: int) -> Labelled:
+    """The itemsets that the finds stand for. `runs` cuts `order` where counts differ."""
+    ways, sizes = finds.ways[order], np.diff(finds.offsets)[order]
+    size, longest = int(ways.sum()), int(sizes.max(initial=0))
+    means = np.minimum(sizes - np.log2(ways) / 2, max_size)  # Half the optional items are left out.
+    room = int((ways * means).sum()) + 2 * LINE_ITEMS
+    word = np.empty(longest + 2 * LINE_ITEMS, np.int32)
+    # Numpy asks for huge pages, and numba does not.
+    offsets, ranks = np.empty(size + 1, np.int64), np.empty(room, np.int32)
+    page = _Page(offsets, ranks, np.empty(size, np.int64), labels, word)
+    cursors = np.empty(2 * (size + longest) + 2, _CURSOR)
+    _walk(finds, order, runs, min(max_size, 2 * longest), cursors, page)
+    return Labelled(offsets[:-1], offsets[1:], ranks[: offsets[-1]], page.labels)
+
+
+@kernel
+def _walk(finds: Finds, order: Int64s, runs: Int64s, most: int, cursors: Any, page: _Page) -> None:
+    """Cursors are a stack, with those of the next itemset on top."""
+    page.offsets[0] = made = 0
+    for run in range(len(runs) - 1):
+        top = 0
+        for find in order[runs[run] : runs[run + 1]]:
+            new, top = cursors[top], top + 1
+            new.key, new.find, new.spare = 0, find, most
+            new.place, new.end = finds.offsets[find], finds.offsets[find + 1]
+            for place in range(new.place, new.end):
+                new.spare -= 1 - (finds.codes[np.uint64(place)] & 1)
+        while top:
+            first, last = top - 1, cursors[np.uint64(top - 1)]
+            if last.key == _REPEAT:
+                made, top = _repeat(page, last.place, made, last.end), first
+            else:
+                while first and cursors[np.uint64(first - 1)].key == last.key:
+                    first -= 1
+                made, top = _advance(finds.codes, cursors, first, top, page, made)
+
+
+@helper
+def _advance(
+    codes: Int32s, cursors: Any, first: int, end: int, page: _Page, made: int
+) -> tuple[int, int]:
+    """Read on while the top cursors agree, then let them part. Gives the new `made` and top."""
+    group, top = cursors[first:end], end
+    length, written = group[0].key >> 32, np.int32(group[0].key) == _WRITTEN
+    if length and not written:
+        page.word[np.uint64(length - 1)] = np.int32(group[0].key)
+    while True:
+        lowest, highest, agreed = _next_codes(codes, group)
+        ending = _NO_FIND if agreed and not lowest & 1 else _ending(codes, group)
+        if ending != _NO_FIND and not written:
+            made = _write(page, made, length, ending)
+        if not agreed:
+            break
+        if lowest & 1:
+            task, top = cursors[np.uint64(top)], top + 1
+            task.key, task.place, task.end = _REPEAT, made + (ending != _NO_FIND), length
+        page.word[np.uint64(length)], length, written = lowest >> 1, length + 1, False
+        for cursor in group:
+            cursor.place, cursor.spare = cursor.place + 1, cursor.spare - (lowest & 1)
+    if min(len(group), highest - lowest >> 1) > _FEW:
+        top = _part_on_all(codes, group, length, cursors, top)
+    else:
+        top = _part_on(lowest >> 1, codes, group, length, cursors, top)
+    for each in range(np.uint64(end), np.uint64(top)):
+        cursors[each - np.uint64(end - first)] = cursors[each]
+    return made, top - (end - first)
+
+
+@helper
+def _next_codes(codes: Int32s, group: Any) -> tuple[int, int, bool]:
+    """The lowest, the highest, and whether all have one that `max-size` is sure to allow."""
+    lowest, highest, free = 2 * _WRITTEN, 0, True
+    for cursor in group:
+        left = cursor.end - cursor.place
+        if left:
+            code = codes[np.uint64(cursor.place)]
+            lowest, highest = min(lowest, code), max(highest, code)
+            free &= (left <= cursor.spare) | (not code & 1)
+        free &= left > 0
+    return lowest, highest, free & (lowest == highest)
+
+
+@helper
+def _ending(codes: Int32s, group: Any) -> int:
+    """The find that needs no more items, if there is one."""
+    for cursor in group:
+        place = cursor.end
+        while place > cursor.place and codes[np.uint64(place - 1)] & 1:
+            place -= 1
+        if place == cursor.place:
+            return int(cursor.find)
+    return _NO_FIND
+
+
+@helper
+def _part_on(rank: int, codes: Int32s, group: Any, length: int, cursors: Any, top: int) -> int:
+    """Push the cursors that can do without this item, and over them those that can take it."""
+    for cursor in group:
+        if cursor.place < cursor.end:
+            code = codes[np.uint64(cursor.place)]
+            place = cursor.place + (code >> 1 == rank)
+            _move(cursors[np.uint64(top)], cursor, (length << 32) + _WRITTEN, place, 0)
+            top += (code != 2 * rank) & (place < cursor.end)
+    for cursor in group:
+        if cursor.place < cursor.end:
+            code, key = codes[np.uint64(cursor.place)], (length + 1 << 32) + rank
+            _move(cursors[np.uint64(top)], cursor, key, cursor.place + 1, code & 1)
+            top += (code >> 1 == rank) & (cursor.spare >= code & 1)
+    return top
+
+
+@helper
+def _part_on_all(codes: Int32s, group: Any, length: int, cursors: Any, top: int) -> int:
+    """Push a cursor for each item that may come next in each, and put them in order."""
+    start = top
+    for cursor in group:
+        for place in range(cursor.place, cursor.end):
+            code = codes[np.uint64(place)]
+            key = (length + 1 << 32) + (code >> 1)
+            _move(cursors[np.uint64(top)], cursor, key, place + 1, code & 1)
+            top += cursor.spare >= code & 1
+            if not code & 1:
+                break
+    _sort_falling(cursors, start, top)
+    return top
+
+
+@helper
+def _move(new: Any, old: Any, key: int, place: int, taken: int) -> None:
+    new.key, new.place, new.end = key, place, old.end
+    new.find, new.spare = old.find, old.spare - taken
+
+
+@helper
+def _sort_falling(cursors: Any, start: int, end: int) -> None:
+    """Shell's sort. The place at `end` is free."""
+    gap = 1
+    while 9 * gap < end - start:
+        gap = 3 * gap + 1
+    while gap:
+        for each in range(start + gap, end):
+            cursors[end], at = cursors[np.uint64(each)], each
+            while at - gap >= start and cursors[np.uint64(at - gap)].key < cursors[end].key:
+                cursors[np.uint64(at)] = cursors[np.uint64(at - gap)]
+                at -= gap
+            cursors[np.uint64(at)] = cursors[end]
+        gap //= 3
+
+
+@helper
+def _repeat(page: _Page, first: int, made: int, dropped: int) -> int:
+    """Write the itemsets from `first` on again, without their item at one place."""
+    offsets, ranks, labels, _, word = page
+    at = offsets[np.uint64(made)]
+    for each in range(np.uint64(first), np.uint64(made)):
+        start, end = offsets[each], offsets[each + np.uint64(1)]
+        copy_run(word, 0, dropped, ranks, at)
+        copy_run(ranks, start + dropped + 1, end, ranks, at + dropped)
+        at += end - start - 1
+        labels[np.uint64(made)], offsets[np.uint64(made + 1)] = labels[each], at
+        made += 1
+    return made
+
+
+@helper
+def _write(page: _Page, made: int, size: int, find: int) -> int:
+    at = page.offsets[np.uint64(made)]
+    copy_run(page.word, 0, size, page.ranks, at)
+    page.offsets[np.uint64(made + 1)], page.labels[np.uint64(made)] = at + size, page.by_find[find]
+    return made + 1

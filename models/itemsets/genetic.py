@@ -1,0 +1,108 @@
+"""The genetic search of one finished sub-window."""
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int64s, Words
+from ...gpu_kernels.bitmap import NO_ITEM, blank_columns, words_for
+from ...gpu_kernels.genetic.effort import Purpose, Wishes, plan_search
+from ...gpu_kernels.genetic.state import Finds, Plan
+from ..data.rows import DROPPED, Census, Rows, numbering, take_census
+from ..data.vocabulary import Vocabulary
+from ..index.device import Device
+from ..index.vertical import Marks, mark
+from ..settings import MiningSettings
+
+LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
+NO_FINDS = Finds(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
+_NO_PAIRS = np.zeros(0, np.int32)
+
+
+def search_sub_window(
+    rows: Rows, vocabulary: Vocabulary, settings: MiningSettings, number: int, device: Device
+) -> Finds:
+    """Itemsets that are frequent in these unweighted rows, as ids in no order, with their counts.
+
+    Finds that a report can show depend on the rows' names, the settings and `number` alone.
+    """
+    min_count = _threshold(settings, rows.size)
+    if settings.search == "exact" or not settings.include:
+        return _search(rows, vocabulary, settings, number, device, min_count)
+
+    # Itemsets without the `include` items must not use up the budget.
+    required = np.array([vocabulary.id_of(name) for name in sorted({*settings.include})], np.int32)
+    rows = rows.holding_all(required)
+    if rows.size < min_count:
+        return NO_FINDS
+    others = np.arange(vocabulary.universe, dtype=np.int32)
+    others[required] = DROPPED
+    if settings.max_size:
+        settings = settings.model_copy(
+            update={"max_size": max(settings.max_size - len(required), 1)}
+        )
+    finds = _search(rows.renumbered(others), vocabulary, settings, number, device, min_count)
+    itemsets = np.pad(finds.itemsets, ((1, 0), (len(required), 0)), constant_values=NO_ITEM)
+    itemsets[:, : len(required)] = required
+    return Finds(itemsets, np.append(rows.size, finds.counts))
+
+
+def _search(
+    rows: Rows,
+    vocabulary: Vocabulary,
+    settings: MiningSettings,
+    number: int,
+    device: Device,
+    min_count: int,
+) -> Finds:
+    census = take_census(rows, vocabulary.universe)
+    frequent = (census.counts >= min_count).nonzero()[0]
+    if not len(frequent):
+        return NO_FINDS
+    counts = census.counts[frequent]
+    plan = _plan(settings, rows.size, counts, min_count, number)
+    searched = frequent[(-counts).argsort()]
+    if settings.changes or settings.search == "genetic":  # Seeds alone cannot change a report.
+        tied_in = census.counts[searched] >= census.counts[searched[plan.items - 1]]
+        searched = _commonest(census, searched[tied_in], vocabulary)
+    searched = searched[: plan.items]
+    genes, supports = device.search(_columns(census, searched), census.counts[searched], plan)
+    by_gene = np.full(len(searched) + 1, NO_ITEM, np.int32)  # Padding is index -1.
+    by_gene[:-1] = census.ids_of(searched)
+    return Finds(by_gene[genes], supports)
+
+
+def _commonest(census: Census, items: Int64s, vocabulary: Vocabulary) -> Int64s:
+    """By falling count and then by name, since ids must decide nothing."""
+    names = map(vocabulary.names.__getitem__, census.ids_of(items).tolist())
+    ranked = sorted(zip((-census.counts[items]).tolist(), names, items.tolist(), strict=True))
+    return np.array([item for _, _, item in ranked])
+
+
+def _threshold(settings: MiningSettings, transactions: int) -> int:
+    """What is frequent in a window reaches its part of the threshold in some sub-window."""
+    window, step = settings.window, settings.window_step
+    parts = window.length // step.length if window and step else 1
+    count = -(-settings.threshold(transactions * parts) // parts)
+    return count if settings.search == "genetic" else max(count, LEAST_TELLING_COUNT)
+
+
+def _plan(settings: MiningSettings, rows: int, counts: Int64s, min_count: int, number: int) -> Plan:
+    purpose: Purpose = "surprises" if settings.changes else "seeds"
+    if settings.search == "genetic":
+        purpose = "everything"
+    seed = (settings.seed * 1_000_003 + number) % 2**63
+    wishes = Wishes(
+        settings.population,
+        settings.generations,
+        settings.crossover,
+        settings.mutation,
+        settings.max_size,
+    )
+    return plan_search(purpose, rows, counts, min_count, settings.max_itemsets, seed, wishes)
+
+
+def _columns(census: Census, items: Int64s) -> Words:
+    rows, slots = census.rows, numbering(items, len(census.counts))
+    words = words_for(rows.size)
+    columns = blank_columns(len(items), words)
+    mark(rows, 1, slots, Marks(columns, np.arange(words), _NO_PAIRS))
+    return columns

@@ -1,0 +1,1 @@
+"""An itemset tree with its negative border, kept from one report to the next."""

@@ -1,0 +1,67 @@
+"""A list of itemsets that stays in arrays until someone asks for one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, overload
+
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+
+
+class Itemset(NamedTuple):
+    items: tuple[str, ...]
+    count: int | float  # type: ignore[assignment]  # The field's word, though tuples have a method.
+    support: float
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Itemsets(Sequence[Itemset]):
+    """Itemset `i` holds `names[code]` for each code in `items[starts[i]:ends[i]]`.
+
+    Names are sorted, and so are the codes of an itemset. Successive reports mostly list the same
+    itemsets, so they share `items`. Counts are whole numbers from the window miner, and densities
+    from the fading miner.
+    """
+
+    names: Sequence[str]
+    starts: Int64s
+    ends: Int64s
+    items: Int32s
+    counts: Int64s | Floats
+    total: int | float
+
+    @property
+    def sizes(self) -> Int64s:
+        return self.ends - self.starts
+
+    @property
+    def supports(self) -> Floats:
+        return self.counts / (self.total or 1)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __iter__(self) -> Iterator[Itemset]:
+        return map(Itemset, self.item_names(), self.counts.tolist(), self.supports.tolist())
+
+    def item_names(self) -> Iterator[tuple[str, ...]]:
+        names = tuple(map(self.names.__getitem__, self.items.tolist()))
+        return map(names.__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
+
+    @overload
+    def __getitem__(self, index: int) -> Itemset: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Itemset]: ...
+    def __getitem__(self, index: int | slice) -> Itemset | list[Itemset]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        index = range(len(self))[index]
+        codes = self.items[self.starts[index] : self.ends[index]].tolist()
+        count = self.counts[index].item()
+        return Itemset(tuple(self.names[code] for code in codes), count, count / self.total)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        more = f" and {len(self) - 5:,} more" if len(self) > 5 else ""
+        return f"<{self[:5]}{more}>"

@@ -1,0 +1,86 @@
+"""Counting the genetic search's finds over the whole window, where nothing completes them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ..data.rows import numbering
+from ..index.tracker import Tracker
+from ..windows.stream import Context
+from .collector import Harvest
+from .item_order import Alphabet
+from .levels import Finds
+from .query import Listing, Query
+
+_CELLS = 2**22  # Itemsets times items that are tried at once.
+
+
+def _count_itemsets(tracker: Tracker[Any], itemsets: Int32s) -> Int64s:
+    """The count of each row of ids, padded at its end with `NO_ITEM`."""
+    starts = np.arange(len(itemsets) + 1)
+    return tracker.count(Extensions(itemsets[:, 1:].copy(), starts, itemsets[:, 0].copy()))
+
+
+def verify(
+    found: Sequence[Int32s], tracker: Tracker[Any], context: Context, query: Query
+) -> Listing:
+    """Those of the sub-windows' finds that are frequent in the window, and of the right kind."""
+    items = np.flatnonzero(tracker.item_counts() >= query.threshold).astype(np.int32)
+    itemsets = _distinct(found)
+    possible = (np.isin(itemsets, items) | (itemsets == NO_ITEM)).all(axis=1)
+    for item in context.required:
+        possible &= (itemsets == item).any(axis=1)
+    itemsets = itemsets[possible]
+    counts = _count_itemsets(tracker, itemsets)
+    itemsets, counts = itemsets[counts >= query.threshold], counts[counts >= query.threshold]
+
+    places = np.append(numbering(items, context.vocabulary.universe), np.int32(len(items)))
+    best = np.zeros(len(counts), np.int64)
+    if query.kind != "all" and len(counts):
+        best = _best_extensions(tracker, itemsets, places[itemsets], items, query.threshold)
+    itemsets, counts, best = itemsets[best < counts], counts[best < counts], best[best < counts]
+
+    alphabet = Alphabet()
+    alphabet.extend(items, context.vocabulary.names)
+    ranks = np.sort(np.append(alphabet.ranks, np.int32(len(items)))[places[itemsets]])
+    offsets = np.append(0, np.cumsum((ranks < len(items)).sum(axis=1)))
+    harvest = Harvest(query)
+    harvest.add(Finds(offsets, 2 * ranks[ranks < len(items)], counts, best, np.ones(len(counts))))
+    return harvest.listing(alphabet.names)
+
+
+def _distinct(found: Sequence[Int32s]) -> Int32s:
+    width = max((each.shape[1] for each in found), default=1)
+    itemsets = np.full((sum(map(len, found)), width), NO_ITEM, np.int32)
+    start = 0
+    for each in found:
+        itemsets[start : start + len(each), : each.shape[1]] = each
+        start += len(each)
+    falling = np.sort(itemsets)[:, ::-1].copy()
+    distinct = np.unique(falling.view(f"V{falling.itemsize * width}"))
+    return distinct.view(np.int32).reshape(-1, width)
+
+
+def _best_extensions(
+    tracker: Tracker[Any], itemsets: Int32s, places: Int32s, items: Int32s, threshold: int
+) -> Int64s:
+    """For each itemset the highest count with one more item, where that reaches the threshold."""
+    others = ~np.eye(len(items), dtype=np.bool_)
+    partners = _extend(tracker, items.reshape(-1, 1), items, others) >= threshold
+    partners = np.vstack((partners, np.ones(len(items), np.bool_)))  # Padding rules nothing out.
+    best, step = [], _CELLS // (len(items) * itemsets.shape[1]) + 1
+    for start in range(0, len(itemsets), step):
+        chosen = np.logical_and.reduce(partners[places[start : start + step]], axis=1)
+        best.append(_extend(tracker, itemsets[start : start + step], items, chosen).max(axis=1))
+    return np.concatenate(best)
+
+
+def _extend(tracker: Tracker[Any], itemsets: Int32s, items: Int32s, chosen: Bools) -> Int64s:
+    """The count of each itemset with each item, and zero where that pair is not chosen."""
+    starts, added = np.append(0, np.cumsum(chosen.sum(axis=1))), items[chosen.nonzero()[1]]
+    counts = np.zeros(chosen.shape, np.int64)
+    counts[chosen] = tracker.count(Extensions(itemsets, starts, added))
+    return counts

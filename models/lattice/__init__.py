@@ -1,1 +1,0 @@
-"""The exact search for frequent itemsets, which both miners share."""

@@ -1,0 +1,1 @@
+"""The store: immutable panes of transactions, by group, and their snapshots."""

@@ -1,1 +1,0 @@
-"""The nested sliding window of Zhou, Han and Guo."""

@@ -1,0 +1,152 @@
+"""The pattern tree, in flat arrays."""
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ...gpu_kernels.jit import kernel
+from ..data.rows import Rows, copy_run, numbering, take_census
+from ..data.vocabulary import Vocabulary
+from ..store.panes import BLOCK_BYTES, Piece
+
+_ROOT = -1
+_END = -1
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+PATH_BYTES = 20
+NODE_BYTES = 4
+
+
+class TreePart(Piece):
+    """The pattern tree of a run of transactions. A group's tree is the union of its parts.
+
+    Equal transactions share a path, and paths share the nodes that they start with. Path `p` is
+    the first `forks[p]` nodes of the earlier path `parents[p]`, and then nodes of its own,
+    `nodes[starts[p]:starts[p + 1]]`. Densities fade lazily: all are as of `updated`.
+    """
+
+    head: Int32s
+    """The head table: ids, commonest first. A node is a place in it, and places rise on a path."""
+    nodes: Int32s
+    starts: Int32s
+    parents: Int32s
+    forks: Int32s
+    densities: Floats
+    density: float
+    """Of all its transactions. After thinning, the paths' densities add up to about this."""
+    updated: int
+    variance: float = 0.0
+    """A bound on the variance that thinning has given to any itemset's density."""
+    boost: float = 0.0
+    """The most by which thinning has changed one path's density."""
+
+    @property
+    def ids(self) -> Int32s:
+        return self.head
+
+    @property
+    def memory(self) -> int:
+        arrays = NODE_BYTES * (len(self.nodes) + len(self.head)) + PATH_BYTES * len(self.densities)
+        return 2 * BLOCK_BYTES + arrays
+
+    def paths(self) -> Rows:
+        return Rows(*_spell_paths(self.head, self.nodes, self.starts, self.parents, self.forks))
+
+
+def grow_tree(
+    rows: Rows, densities: Floats, vocabulary: Vocabulary
+) -> tuple[Int32s, Int32s, Int32s, Int32s, Int32s, Floats]:
+    """A part's fields from `head` to `densities`."""
+    census = take_census(rows, vocabulary.universe)
+    present = np.flatnonzero(census.counts)
+    counts, ids = census.counts[present], census.ids_of(present)
+    tie_breaks = (vocabulary.hashes[ids] >> np.uint64(32)).astype(np.int64)
+    order = np.argsort(tie_breaks - (counts << 32))
+    places = numbering(present[order], len(census.counts))
+    sorted_items = _sort_rows(rows.offsets, census.rows.items, places, counts[order])
+    return ids[order], *_insert_rows(rows.offsets, sorted_items, densities)
+
+
+@kernel
+def _sort_rows(offsets: Int64s, items: Int32s, places: Int32s, counts: Int64s) -> Int32s:
+    """Each row as rising places: rows are listed by place, and then dealt back."""
+    filled = np.zeros(len(counts) + 1, np.int64)
+    for place in range(len(counts)):
+        filled[place + 1] = filled[place] + counts[place]
+    holders = np.empty(len(items), np.int32)
+    for row in range(len(offsets) - 1):
+        for each in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            owner = np.uint32(places[np.uint32(items[each])])
+            holders[np.uint64(filled[owner])] = row
+            filled[owner] += 1
+    result, ends, start = np.empty(len(items), np.int32), offsets.copy(), 0
+    for place in range(len(counts)):
+        for each in range(np.uint64(start), np.uint64(filled[place])):
+            holder = np.uint32(holders[each])
+            result[np.uint64(ends[holder])] = place
+            ends[holder] += 1
+        start = filled[place]
+    return result
+
+
+@kernel
+def _insert_rows(
+    offsets: Int64s, items: Int32s, weights: Floats
+) -> tuple[Int32s, Int32s, Int32s, Int32s, Floats]:
+    """Follow each row down the tree as far as it goes, and start a path where it leaves.
+
+    A node's first child is the next node. A hash table from a node and the item after it, or
+    `_END`, gives the path that forks there.
+    """
+    nodes, starts = np.empty(len(items), np.int32), np.zeros(len(offsets), np.int32)
+    parents, forks = np.empty(len(weights), np.int32), np.empty(len(weights), np.int32)
+    densities = np.empty(len(weights), np.float64)
+    bits = 1
+    while 1 << bits < 2 * len(weights):
+        bits += 1
+    keys, fork_paths = np.zeros(1 << bits, np.int64), np.empty(1 << bits, np.int32)
+    size = 0
+    for row in range(len(weights)):
+        place, row_end = offsets[row], offsets[row + 1]
+        path, node, path_end = _ROOT, 0, 0  # `node` is the one after the last that matched.
+        while True:
+            while node < path_end and place < row_end and nodes[node] == items[place]:
+                node, place = node + 1, place + 1
+            if path != _ROOT and node == path_end and place == row_end:
+                densities[path] += weights[row]
+                break
+            key = (np.int64(node) << 32) + (items[place] if place < row_end else _END) + 2
+            cell = np.int64(np.uint64(key) * _SCRAMBLE >> np.uint64(64 - bits))
+            while keys[cell] != 0 and keys[cell] != key:
+                cell = (cell + 1) & (len(keys) - 1)
+            if keys[cell] == 0:
+                keys[cell], fork_paths[cell] = key, size
+                parents[size], forks[size] = path, place - offsets[row]
+                densities[size], starts[size + 1] = weights[row], starts[size] + row_end - place
+                copy_run(items, place, row_end, nodes, starts[size])
+                size += 1
+                break
+            path = fork_paths[cell]
+            node, path_end = starts[path], starts[path + 1]
+    return (
+        nodes[: starts[size]].copy(),
+        starts[: size + 1].copy(),
+        parents[:size].copy(),
+        forks[:size].copy(),
+        densities[:size].copy(),
+    )
+
+
+@kernel
+def _spell_paths(
+    head: Int32s, nodes: Int32s, starts: Int32s, parents: Int32s, forks: Int32s
+) -> tuple[Int64s, Int32s]:
+    offsets = np.zeros(len(starts), np.int64)
+    for path in range(len(parents)):
+        offsets[path + 1] = offsets[path] + forks[path] + starts[path + 1] - starts[path]
+    items = np.empty(offsets[-1], np.int32)
+    for path in range(len(parents)):
+        shared, filled = offsets[parents[path]], offsets[path] + forks[path]
+        copy_run(items, shared, shared + forks[path], items, offsets[path])
+        for node in range(np.uint64(starts[path]), np.uint64(starts[path + 1])):
+            items[np.uint64(filled)] = head[np.uint32(nodes[node])]
+            filled += 1
+    return offsets, items

@@ -1,0 +1,139 @@
+"""One search of a whole list of baskets."""
+
+import random
+from itertools import chain
+
+import naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from streams import drifting, fimi, transactions
+
+import ebbmine
+from ebbmine.models.itemsets import batch as once
+from ebbmine.models.itemsets import eclat as explore
+from ebbmine.models.itemsets import ordering
+from ebbmine.models.miner import Miner
+from ebbmine.models.settings import MiningSettings
+
+KINDS = ["all", "closed", "maximal"]
+baskets = st.lists(st.lists(st.sampled_from("abcdefgh"), max_size=8), max_size=40)
+
+
+def mine(rows, **settings):
+    miner = Miner("window", MiningSettings(**settings))
+    miner.feed(transactions(rows))
+    return miner.report()
+
+
+@pytest.fixture(params=["one table", "bands", "small pieces", "wide nodes", "sorted finds"])
+def strategy(request, monkeypatch):
+    if request.param == "bands":
+        monkeypatch.setattr(once, "_SMALL_TABLE", 40)
+        monkeypatch.setattr(once, "_BYTES_PER_OCCURRENCE", 0)
+    if request.param == "small pieces":
+        monkeypatch.setattr(explore, "_ROOM", 0)
+        monkeypatch.setattr(ordering, "_FEW_WAYS", 0)
+    if request.param == "sorted finds":
+        monkeypatch.setattr(ordering, "_FEW_WAYS", 10**9)
+    if request.param == "wide nodes":
+        monkeypatch.setattr(explore, "_WIDE", 0)
+        monkeypatch.setattr(explore, "_TRIED", 2)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(
+    rows=baskets,
+    least=st.integers(1, 4),
+    budget=st.sampled_from([1, 3, 10, 40, 10**6]),
+    max_size=st.sampled_from([1, 2, 3, 99]),
+    min_size=st.integers(1, 2),
+    include=st.lists(st.sampled_from("abz"), max_size=2),
+    top=st.none() | st.integers(1, 9),
+)
+def test_filters_and_budget_give_the_oracles_list(strategy, kind, rows, least, budget, **filters):
+    filters["min_size"] = min(filters["min_size"], filters["max_size"])
+    report = mine(rows, min_count=least, kind=kind, max_itemsets=budget, **filters)
+    itemsets, threshold = naive.filtered(rows, least, kind, budget=budget, **filters)
+    assert naive.pairs(report) == itemsets
+    assert report.complete == (threshold == least)
+    assert report.min_support == (min(threshold / len(rows), 1) if rows else 0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("items", [12, 300])
+def test_dense_and_sparse_streams_give_the_oracles_list(strategy, kind, items):
+    rows = drifting(items, 700, items=items, length=4)
+    assert naive.pairs(mine(rows, min_count=14, kind=kind)) == naive.itemsets(rows, 14, kind)
+
+
+@pytest.mark.parametrize("max_size", [3, 99])
+def test_hundreds_of_equal_counts_are_spelled_out_in_order(max_size):
+    rng = random.Random(0)
+    rows = [rng.sample(range(900), rng.randint(2, 7)) for _ in range(300)] * 2
+    report = mine(rows, min_count=2, kind="all", max_size=max_size)
+    assert naive.pairs(report) == naive.filtered(rows, 2, "all", max_size=max_size)[0]
+
+
+@pytest.mark.parametrize("size", [60, 10_000])
+@pytest.mark.parametrize("kind", ["closed", "maximal"])
+def test_a_long_basket_seen_twice_is_one_itemset(size, kind):
+    basket = tuple(sorted(map(str, range(size))))
+    assert naive.pairs(mine([basket, basket, ["x"]], min_count=2, kind=kind)) == [(basket, 2)]
+
+
+@pytest.mark.parametrize("size", [60, 10_000])
+def test_all_subsets_of_a_long_basket_raise_the_threshold_and_do_not_explode(size):
+    basket = list(range(size))
+    report = mine([basket, basket, [0], [0, 1]], min_count=2, kind="all")
+    assert naive.pairs(report) == [(("0",), 4), (("0", "1"), 3), (("1",), 3)]
+    assert (report.complete, report.min_support) == (False, 0.75)
+
+
+@pytest.mark.parametrize("names", ["abcd", "abcc", ["a", "", "c", "d"]])
+@pytest.mark.parametrize(
+    "rows", [[[0, 1, 2], [0, 3], [], [0, 1]], [[2, 2], [3, 0, 0], [0], [1, 3]]]
+)
+def test_a_name_counts_once_in_a_row_under_any_of_its_codes(names, rows):
+    offsets, codes = np.cumsum([0, *map(len, rows)]), np.array([*chain(*rows)], np.int32)
+    report = ebbmine.mine(ebbmine.Transactions(list(names), offsets, codes), min_count=2)
+    baskets = [{names[code] for code in row} - {""} for row in rows]
+    assert (naive.pairs(report), report.total) == (naive.itemsets(baskets, 2), 4)
+
+
+def test_excluded_items_are_gone_before_closedness_is_judged():
+    rows = [["a", "id=1"], ["a", "id=1"], ["a", "b"], ["id=2"]]
+    report = mine(rows, min_count=1, exclude="id=*")
+    assert (naive.pairs(report), report.total) == ([(("a",), 3), (("a", "b"), 1)], 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "least", "sizes"),
+    [
+        ("retail", 882, (159, 159, 78)),
+        ("retail", 89, (7_589, 7_572, 3_452)),
+        ("T10I4D100K", 100, (27_532, 26_806, 4_054)),
+        ("chess", 2_238, (48_731, 23_892, 891)),
+        ("mushroom", 1_625, (53_583, 1_197, 158)),
+        ("mushroom", 407, (3_755_511, 12_843, 1_442)),
+        ("connect", 60_802, (27_127, 3_486, 222)),
+        ("connect", 54_046, (533_975, 15_107, 673)),
+    ],
+)
+def test_public_data_sets_give_their_known_counts(data, name, least, sizes):
+    rows = fimi(data, name)
+    found = [mine(rows, min_count=least, kind=kind, max_itemsets=4_000_000) for kind in KINDS]
+    assert tuple(len(report.itemsets) for report in found) == sizes
+
+
+@pytest.mark.parametrize(
+    ("name", "support"), [("mushroom", "30%"), ("chess", "80%"), ("retail", "1%")]
+)
+def test_the_genetic_search_alone_finds_95_percent_with_exact_counts(data, name, support):
+    rows = fimi(data, name)
+    exact = naive.pairs(mine(rows, min_support=support, kind="all"))
+    report = mine(rows, min_support=support, kind="all", search="genetic")
+    assert set(naive.pairs(report)) <= set(exact)
+    assert len(report.itemsets) >= 0.95 * len(exact)
+    assert not report.complete
