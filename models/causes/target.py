@@ -48,12 +48,12 @@ class TargetRows:
         self.pool.mark_used(used)
         self.hits.mark_used(used)
 
-    def show(self, pieces: Sequence[Any]) -> None:
+    def set_window(self, pieces: Sequence[Any]) -> None:
         for piece in pieces:
             if piece not in self._splits:
                 self._splits[piece] = self._split(self._read(piece))
-        self.pool.show(pieces)
-        self.hits.show(pieces)
+        self.pool.set_window(pieces)
+        self.hits.set_window(pieces)
         for piece in self._splits.keys() - pieces:
             del self._splits[piece]
 

@@ -14,7 +14,7 @@ from ...gpu_kernels.cpu.columns import HostColumns
 from ...gpu_kernels.jit import kernel
 from ..data.rows import DROPPED, Rows, add_counts, join_rows
 from ..data.vocabulary import Vocabulary
-from ..itemsets.batch import NO_ITEMS, search_once
+from ..itemsets.batch import NO_ITEMS, mine_batch
 from ..itemsets.incremental.strategy import Searcher
 from ..itemsets.item_order import Alphabet
 from ..itemsets.query import Listing, Query
@@ -70,7 +70,7 @@ class Tracker(Generic[Block]):
         if self._table:
             used[self._table.items] = True
 
-    def show(self, blocks: Sequence[Block]) -> None:
+    def set_window(self, blocks: Sequence[Block]) -> None:
         """Make these the blocks that later answers are about."""
         new, gone = self._differences(blocks)
         if 2 * len(new) > len(blocks) + 1:
@@ -109,7 +109,7 @@ class Tracker(Generic[Block]):
             ids = np.arange(len(self._counts), dtype=np.int32)
             ids[self._counts < threshold] = DROPPED
             rows = join_rows([rows.renumbered(ids) for _, rows in self._parts()])
-            return search_once(rows, self._vocabulary, query, self._required)
+            return mine_batch(rows, self._vocabulary.names, query, self._required)
 
         counts = self._counts.take(table.items)
         return self._searcher.search(table, self._alphabet, counts, self.total, query)

@@ -4,6 +4,7 @@ Every itemset has one rarest item. So the items can be cut into bands, and each 
 in the rows that hold one of its items, where far fewer items are frequent.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,6 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import LINE, WORD, words_for
 from ..data.rows import Rows, item_counts, numbering, take_census
-from ..data.vocabulary import Vocabulary
 from ..index.table import Shape, Table
 from .collector import Harvest
 from .eclat import Branches, explore
@@ -25,17 +25,17 @@ _BYTES_PER_OCCURRENCE = 512  # Past this a table costs more to clear than to fil
 _MOST_BANDS = 1024
 
 
-def search_once(
-    rows: Rows, vocabulary: Vocabulary, query: Query, required: Int32s = NO_ITEMS
+def mine_batch(
+    rows: Rows, names: Sequence[str], query: Query, required: Int32s = NO_ITEMS
 ) -> Listing:
     """The frequent itemsets of rows that all hold the `required` items."""
-    census = take_census(rows, vocabulary.universe)
+    census = take_census(rows, len(names))
     frequent = np.flatnonzero(census.counts >= query.threshold)
     if len(required):
         frequent = frequent[~np.isin(census.ids_of(frequent), required)]
     frequent = frequent[np.argsort(-census.counts[frequent], kind="stable")]
     alphabet = Alphabet()
-    alphabet.extend(np.concatenate((required, census.ids_of(frequent))), vocabulary.names)
+    alphabet.extend(np.concatenate((required, census.ids_of(frequent))), names)
     common, codes = np.split(2 * alphabet.ranks, [len(required)])
     counts, harvest = census.counts[frequent], Harvest(query)
 

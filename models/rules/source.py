@@ -10,7 +10,7 @@ from ..causes.target import TargetRows
 from ..data.rows import Rows, join_rows
 from ..data.vocabulary import Vocabulary
 from ..index.tracker import Tracker
-from ..itemsets.batch import search_once
+from ..itemsets.batch import mine_batch
 from ..itemsets.query import UNLIMITED, Listing, Query
 from ..settings import Kind, MiningSettings
 from .evidence import Evidence, WholeList
@@ -64,7 +64,7 @@ class RuleSource:
         if settings.target:
             rows = self._target or TargetRows(settings.target, sample.read, vocabulary)
             self._target = None if sample.tracked is None else rows
-            rows.show(sample.pieces)
+            rows.set_window(sample.pieces)
             scale = sample.observations / (listed.itemsets.total or 1)
             causes = find_causes(rows, settings, sample.query.unit, scale)
 
@@ -73,7 +73,7 @@ class RuleSource:
             whole = listed
         elif settings.rules and not settings.target and sample.tracked is not None:
             self._closed = self._closed or Tracker(sample.read, vocabulary)
-            self._closed.show(sample.pieces)
+            self._closed.set_window(sample.pieces)
             listing = self._closed.search(_whole_query(sample.query))
             whole = _whole_list(listing, settings, sample.query, listed.itemsets.total)
         else:
@@ -98,10 +98,8 @@ def _whole_query(query: Query) -> Query:
 def _search(
     sample: Sample, names: list[str], settings: MiningSettings, total: int | float
 ) -> WholeList:
-    vocabulary = Vocabulary()
-    vocabulary.names = names
     rows = join_rows(list(map(sample.read, sample.pieces)))
-    listing = search_once(rows, vocabulary, _whole_query(sample.query))
+    listing = mine_batch(rows, names, _whole_query(sample.query))
     return _whole_list(listing, settings, sample.query, total)
 
 

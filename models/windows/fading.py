@@ -150,7 +150,7 @@ class FadingStream(Stream[TreePart, FadingProgress]):
         context = self.context
         if not pieces:
             sample = Sample((), TreePart.paths, Query(1, unit=1.0), 0.0)
-            listing = context.search_once(NO_ROWS, sample.query)
+            listing = context.mine_batch(NO_ROWS, sample.query)
             return Outcome(listing, sample, 0.0, None, moment.now, None)
         scale, latest = self._scale_for(pieces), max(part.updated for part in pieces)
         # A very long silence is cut short, so that densities stay above zero.
@@ -191,10 +191,10 @@ class FadingStream(Stream[TreePart, FadingProgress]):
         context = self.context
         if not context.worth_tracking(len(part.nodes) for part in parts):
             self.drop_cache()
-            return context.search_once(join_rows(list(map(read, parts))), query)
+            return context.mine_batch(join_rows(list(map(read, parts))), query)
         if not self._tracked or self._tracked[0] != scale:
             self._tracked = scale, Tracker(read, context.vocabulary, required=context.required)
-        self._tracked[1].show(parts)
+        self._tracked[1].set_window(parts)
         return self._tracked[1].search(query)
 
 

@@ -146,7 +146,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
         searched, self._finds = self._finds, {}
         if not self._worth_tracking(window):
             self._tracker = None
-            return context.search_once(join_rows([piece.rows for piece in window]), query)
+            return context.mine_batch(join_rows([piece.rows for piece in window]), query)
         tracker, newest = self._track(window, context.required), window[-1]
         if moment.final and newest.slide == moment.slide:
             # What goes together in the newest sub-window is what the window will soon count.
@@ -166,7 +166,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
     def _track(self, window: Sequence[SubWindow], required: Int32s) -> Tracker[SubWindow]:
         vocabulary, columns = self.context.vocabulary, self._device.columns
         self._tracker = self._tracker or Tracker(_ROWS, vocabulary, columns, required)
-        self._tracker.show(window)
+        self._tracker.set_window(window)
         return self._tracker
 
 

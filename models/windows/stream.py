@@ -13,7 +13,7 @@ from ..changes.change import Change
 from ..data.quantities import NO_TIME, Span, iso_time
 from ..data.rows import Rows
 from ..data.vocabulary import Vocabulary
-from ..itemsets.batch import NO_ITEMS, search_once
+from ..itemsets.batch import NO_ITEMS, mine_batch
 from ..itemsets.query import Listing, Query
 from ..report import MinerName, Report
 from ..rules.evidence import WholeList
@@ -58,10 +58,10 @@ class Context:
         least = max(_WORTH_TRACKING, self.vocabulary.universe // 2)
         return any(so_far >= least for so_far in accumulate(items))
 
-    def search_once(self, rows: Rows, query: Query) -> Listing:
+    def mine_batch(self, rows: Rows, query: Query) -> Listing:
         required = self.required
         rows = rows.holding_all(required) if len(required) else rows
-        return search_once(rows, self.vocabulary, query, required)
+        return mine_batch(rows, self.vocabulary.names, query, required)
 
 
 class Progress(Struct, tag=True, array_like=True):

@@ -43,7 +43,7 @@ class Stream:
     def search(self, blocks, query):
         for block in blocks:
             self.read(block)
-        self.tracker.show(blocks)
+        self.tracker.set_window(blocks)
         listing = self.tracker.search(query)
         return [(each.items, each.count) for each in listing.itemsets(1)], listing.threshold
 

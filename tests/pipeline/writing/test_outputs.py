@@ -125,12 +125,12 @@ def test_a_targets_rules_are_the_same_where_no_itemsets_are_shown(tmp_path, flag
 
 
 def test_a_targets_table_does_not_wait_for_a_search_of_all_itemsets(file, monkeypatch):
-    sizes, search = [], stream.search_once
+    sizes, search = [], stream.mine_batch
 
     def watched(rows, vocabulary, query, required):
         sizes.append(query.max_size)
         return search(rows, vocabulary, query, required)
 
-    monkeypatch.setattr(stream, "search_once", watched)
+    monkeypatch.setattr(stream, "mine_batch", watched)
     assert "100.00%" in ebbmine("mine", file, "--target", "z").text
     assert sizes == [1]
