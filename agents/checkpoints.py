@@ -16,7 +16,7 @@ from xxhash import xxh3_64_intdigest
 from ..models.errors import EbbmineError
 from ..models.store.journal import Journal, read_journal
 from . import metrics
-from .exchange import Message, Outlet, Partition, Table
+from .exchange import Message, Partition, Producer, Table
 
 VERSION = 1
 CHUNK = 500_000
@@ -98,9 +98,9 @@ def _manifests(table: Table) -> Iterator[_Manifest]:
 class CheckpointWriter:
     """One owner's checkpoints of one partition of a changelog."""
 
-    def __init__(self, changelog: Partition, table: Table, outlet: Outlet) -> None:
+    def __init__(self, changelog: Partition, table: Table, producer: Producer) -> None:
         self._changelog = changelog
-        self._outlet = outlet
+        self._producer = producer
         self._owner = secrets.token_hex(8)
         self._written = 0
         self._blobs: dict[str, _Blob] = {}
@@ -157,7 +157,9 @@ class CheckpointWriter:
 
     async def _send(self, records: list[tuple[bytes, bytes | None]]) -> None:
         topic, partition = self._changelog
-        await self._outlet.deliver([Message(topic, data, key, partition) for key, data in records])
+        await self._producer.deliver(
+            [Message(topic, data, key, partition) for key, data in records]
+        )
         metrics.CHECKPOINT_BYTES.inc(sum(len(data or b"") for _, data in records))
 
 

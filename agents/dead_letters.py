@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 from . import metrics
 from .batches import LARGEST_BATCH
-from .exchange import Message, Outlet, Partition, Record, TooLargeError
+from .exchange import Message, Partition, Producer, Record, TooLargeError
 from .tally import Tally
 
 LONGEST_REASON = 1000
 
 
 class DeadLetters:
-    def __init__(self, topic: str, outlet: Outlet) -> None:
+    def __init__(self, topic: str, producer: Producer) -> None:
         self.tally = Tally(metrics.DEAD_LETTERS, f"Bad messages sent to {topic}")
         self._topic = topic
-        self._outlet = outlet
+        self._producer = producer
 
     async def send(self, rejected: Sequence[tuple[Partition, Record, str]]) -> None:
         if not rejected:
             return
         letters = [self._letter(*each) for each in rejected]
-        await self._outlet.deliver([each for each in letters if _size(each) <= LARGEST_BATCH])
+        await self._producer.deliver([each for each in letters if _size(each) <= LARGEST_BATCH])
         for letter in letters:
             if _size(letter) > LARGEST_BATCH:
                 await self._send_large(letter)
@@ -40,11 +40,11 @@ class DeadLetters:
     async def _send_large(self, letter: Message) -> None:
         """The source may take larger messages than this topic, and one must not stop ingest."""
         try:
-            await self._outlet.deliver([letter])
+            await self._producer.deliver([letter])
         except TooLargeError:
             start = (letter.value or b"")[:LARGEST_BATCH]
             headers = [*letter.headers, ("truncated", b"true")]
-            await self._outlet.deliver([Message(self._topic, start, headers=headers)])
+            await self._producer.deliver([Message(self._topic, start, headers=headers)])
 
 
 def _size(letter: Message) -> int:

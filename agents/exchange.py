@@ -69,7 +69,7 @@ class Table(Protocol):
     def get(self, key: bytes, /) -> bytes | None: ...
 
 
-class Claim(NamedTuple):
+class Assignment(NamedTuple):
     """A partition that has been given to this worker."""
 
     first: int
@@ -82,7 +82,7 @@ class TooLargeError(EbbmineError):
     """A message that its topic will not take."""
 
 
-class Outlet(Protocol):
+class Producer(Protocol):
     async def deliver(self, messages: Sequence[Message]) -> None:
         """Return once Kafka has them all. It may get some twice."""
 
@@ -96,7 +96,7 @@ class Agent(Protocol):
     paused: frozenset[Partition]
     """Partitions that it does not want read for now."""
 
-    async def assign(self, claims: Mapping[Partition, Claim]) -> dict[Partition, int]:
+    async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
         """Take exactly these partitions, and say from which offset to read each."""
 
     async def handle(self, poll: Poll) -> None: ...

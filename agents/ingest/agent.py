@@ -18,7 +18,7 @@ from ...models.data.transactions import Decoded
 from .. import metrics
 from ..batches import LARGEST_BATCH, Batch, Extent, SourceTopic
 from ..dead_letters import DeadLetters
-from ..exchange import Claim, Message, Outlet, Partition, Poll, Record, check_offset
+from ..exchange import Assignment, Message, Partition, Poll, Producer, Record, check_offset
 from .packing import encode_in_pieces, make_batch, share_out
 
 COMMIT_EVERY = 1000
@@ -51,19 +51,19 @@ class _Progress:
 
 
 class IngestAgent:
-    def __init__(self, plan: IngestPlan, outlet: Outlet) -> None:
+    def __init__(self, plan: IngestPlan, producer: Producer) -> None:
         self.paused: frozenset[Partition] = frozenset()
         self._plan = plan
-        self._outlet = outlet
+        self._producer = producer
         self._progress: dict[Partition, _Progress] = {}
         self._committed_at = self._marked_at = 0
-        self._dead_letters = DeadLetters(plan.dead_letter_topic, outlet)
+        self._dead_letters = DeadLetters(plan.dead_letter_topic, producer)
 
-    async def assign(self, claims: Mapping[Partition, Claim]) -> dict[Partition, int]:
+    async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
         self.paused = frozenset()
         self._progress = {
             source: _Progress(first if committed is None else committed, committed)
-            for source, (first, committed, _) in claims.items()
+            for source, (first, committed, _) in assignments.items()
         }
         return {source: progress.position for source, progress in self._progress.items()}
 
@@ -98,7 +98,7 @@ class IngestAgent:
             key: each for key, each in self._progress.items() if each.position != each.committed
         }
         if moved:
-            await self._outlet.commit({source: each.position for source, each in moved.items()})
+            await self._producer.commit({source: each.position for source, each in moved.items()})
         for progress in moved.values():
             progress.committed = progress.position
 
@@ -146,6 +146,6 @@ class IngestAgent:
             )
         for turn in zip_longest(*pieces):
             topic = self._plan.batches_topic
-            await self._outlet.deliver(
+            await self._producer.deliver(
                 [Message(topic, data, None, number) for number, data in enumerate(turn) if data]
             )

@@ -14,12 +14,12 @@ from ...models.report import Report
 from .. import metrics
 from ..checkpoints import CheckpointWriter, newest_checkpoint
 from ..exchange import (
-    Claim,
+    Assignment,
     Fetch,
     Message,
-    Outlet,
     Partition,
     Poll,
+    Producer,
     Record,
     check_offset,
     report_loss,
@@ -42,20 +42,22 @@ class MiningPlan(NamedTuple):
 class MiningAgent:
     paused: frozenset[Partition] = frozenset()
 
-    def __init__(self, plan: MiningPlan, outlet: Outlet) -> None:
+    def __init__(self, plan: MiningPlan, producer: Producer) -> None:
         self._plan = plan
-        self._outlet = outlet
+        self._producer = producer
         self._owned: dict[Partition, _OwnedPartition] = {}
 
-    async def assign(self, claims: Mapping[Partition, Claim]) -> dict[Partition, int]:
+    async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
         """A partition that comes straight back goes on from memory, and need not be rewritten."""
         for source, owned in list(self._owned.items()):
             is_alone = owned.checkpoints.is_alone
-            if source not in claims or not await asyncio.to_thread(is_alone, claims[source].table):
+            if source not in assignments or not await asyncio.to_thread(
+                is_alone, assignments[source].table
+            ):
                 del self._owned[source]
-        for source in sorted(claims.keys() - self._owned.keys()):
+        for source in sorted(assignments.keys() - self._owned.keys()):
             self._owned[source] = await asyncio.to_thread(
-                _OwnedPartition, source, claims[source], self._plan, self._outlet
+                _OwnedPartition, source, assignments[source], self._plan, self._producer
             )
         return {source: owned.offset for source, owned in self._owned.items()}
 
@@ -69,20 +71,22 @@ class MiningAgent:
 
 
 class _OwnedPartition:
-    def __init__(self, source: Partition, claim: Claim, plan: MiningPlan, outlet: Outlet) -> None:
+    def __init__(
+        self, source: Partition, assignment: Assignment, plan: MiningPlan, producer: Producer
+    ) -> None:
         self._source = source
         self._plan = plan
-        self._outlet = outlet
+        self._producer = producer
         name = plan.stream.miner
-        stored = newest_checkpoint(claim.table)
+        stored = newest_checkpoint(assignment.table)
         if stored:
             log.info("The %s miner goes on from offset %d of %s", name, stored.offset, source)
-        elif claim.committed:
+        elif assignment.committed:
             what = f"The {name} miner has read {source}, but its state in {plan.changelog_topic}"
             report_loss(f"{what} is gone", plan.stream.accept_loss)
         self.offset = stored.offset if stored else 0
         self.checkpoints = CheckpointWriter(
-            Partition(plan.changelog_topic, source.partition), claim.table, outlet
+            Partition(plan.changelog_topic, source.partition), assignment.table, producer
         )
         self._stream = Stream(plan.stream, stored.parts if stored else None)
         self._timer = ProvisionalTimer(plan.idle_after)
@@ -113,7 +117,7 @@ class _OwnedPartition:
             return
         fresh, live = await asyncio.to_thread(self._stream.snapshot)
         await self.checkpoints.write(self.offset, fresh, live)
-        await self._outlet.commit({self._source: self.offset})
+        await self._producer.commit({self._source: self.offset})
         self._unsaved_since = None
         metrics.CHECKPOINT_AGE.labels(self._source.partition).set(0)
         metrics.MEMORY.labels(self._source.partition).set(self._stream.memory)
@@ -125,7 +129,7 @@ class _OwnedPartition:
     async def _publish(self, work: Callable[[], list[Message]]) -> bool:
         # In a thread, so that probes are answered and a long slide cannot expire the session.
         if messages := await asyncio.to_thread(work):
-            await self._outlet.deliver(messages)
+            await self._producer.deliver(messages)
         return bool(messages)
 
     def _mine_all(self, records: Sequence[Record], now: int) -> list[Message]:

@@ -29,7 +29,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from mode.utils.queues import FlowControlEvent
 
-from ...agents.exchange import Claim, Fetch, Partition, Poll
+from ...agents.exchange import Assignment, Fetch, Partition, Poll
 
 POLL_SECONDS = 0.25
 FRESH_MILLISECONDS = 2000
@@ -41,8 +41,8 @@ ROCKSDB_OPTIONS: dict[str, Any] = {
 
 
 class Delivery(NamedTuple):
-    era: int
-    """It counts only while this is the consumer's era."""
+    epoch: int
+    """It counts only while this is the consumer's epoch."""
     poll: Poll
 
 
@@ -155,7 +155,7 @@ class PollingConsumer(driver.Consumer):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.era = 0
+        self.epoch = 0
         """Goes up whenever cursors are set or dropped, which voids what is under way."""
         self._cursors: dict[TP, int] = {}
         self._sources: tuple[int, list[TP]] | None = None
@@ -165,7 +165,7 @@ class PollingConsumer(driver.Consumer):
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         self._sources, self._cursors = None, {}
-        self.era += 1
+        self.epoch += 1
         await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
@@ -174,7 +174,7 @@ class PollingConsumer(driver.Consumer):
 
     async def seek_wait(self, partitions: Mapping[TP, int]) -> None:
         self._cursors |= partitions
-        self.era += 1
+        self.epoch += 1
         for each in partitions:
             self._read_offset.pop(each, None)  # Faust would drop all records before it.
 
@@ -188,7 +188,7 @@ class PollingConsumer(driver.Consumer):
         """Faust's watchdog goes by acks, and the agents commit for themselves."""
 
     async def _getmany(self, active_partitions: Any, timeout: float) -> dict[TP, list[Any]]:
-        era, paused = self.era, self.app.paused()
+        epoch, paused = self.epoch, self.app.paused()
         cursors = {
             each: offset
             for each, offset in self._cursors.items()
@@ -198,7 +198,7 @@ class PollingConsumer(driver.Consumer):
             await asyncio.sleep(0.02)
             return {}
         fetches = await self._thread.call_thread(self._thread.fetch_from, cursors)
-        if era != self.era or not self.flow_active:
+        if epoch != self.epoch or not self.flow_active:
             return {}
         self._cursors |= {TP(*fetch.source): fetch.end for fetch in fetches}
         records = {
@@ -209,11 +209,11 @@ class PollingConsumer(driver.Consumer):
             if fetch.records and self._is_changelog_tp(fetch.source)
         }
         if ours := [fetch for fetch in fetches if not self._is_changelog_tp(fetch.source)]:
-            delivery = Delivery(era, Poll(time.time_ns() // 10**6, ours))
+            delivery = Delivery(epoch, Poll(time.time_ns() // 10**6, ours))
             records[TP(*ours[0].source)] = [_record(ours[0].source, 0, None, delivery)]
         return records
 
-    async def claims(self) -> dict[Partition, Claim] | None:
+    async def assignments(self) -> dict[Partition, Assignment] | None:
         """None unless the tables have caught up with the current assignment."""
         recovery: Any = self.app.tables.recovery  # type: ignore[attr-defined]
         if self._sources is None or recovery.signal_recovery_start.is_set():
@@ -225,7 +225,7 @@ class PollingConsumer(driver.Consumer):
         partitions = [TopicPartition(*each) for each in sources]
         bounds = await self._thread.call_thread(self._thread.bounds, partitions)
         return {
-            Partition(*source): Claim(first, committed, table)
+            Partition(*source): Assignment(first, committed, table)
             for source, (first, committed), table in zip(sources, bounds, tables, strict=True)
         }
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ...agents.batches import LARGEST_BATCH, SourceTopic
-from ...agents.exchange import Agent, Message, Outlet
+from ...agents.exchange import Agent, Message, Producer
 from ...agents.ingest.agent import IngestAgent, IngestPlan
 from ...agents.mining.agent import MiningAgent, MiningPlan
 from ...agents.mining.state import StreamPlan
@@ -16,7 +16,7 @@ from ..writing.events import encode_events
 from .layout import layout_of
 
 
-def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], outlet: Outlet) -> Agent:
+def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], producer: Producer) -> Agent:
     """`known` has the source topics and the batches topic, and may change as they grow."""
 
     topics = Topics(settings.name)
@@ -31,10 +31,10 @@ def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], outlet: O
         idle_after=milliseconds(settings.idle_after),
         accept_loss=settings.accept_loss,
     )
-    return IngestAgent(plan, outlet)
+    return IngestAgent(plan, producer)
 
 
-def mining_agent(miner: MinerName, settings: Settings, outlet: Outlet) -> Agent:
+def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Agent:
 
     topics = Topics(settings.name)
 
@@ -53,4 +53,4 @@ def mining_agent(miner: MinerName, settings: Settings, outlet: Outlet) -> Agent:
         checkpoint_every=milliseconds(settings.checkpoint_every),
         idle_after=milliseconds(settings.idle_after),
     )
-    return MiningAgent(plan, outlet)
+    return MiningAgent(plan, producer)

@@ -25,11 +25,11 @@ from .apps import ingest_app, mining_app
 from .compile_once import compile_in_turns
 from .faust_internals import PollingApp
 from .library_logs import ration_library_logs
-from .outlet import FaustOutlet
 from .probes import serve_probes
-from .rehearsal import rehearse
+from .producer import FaustProducer
 from .roles import ingest_agent, mining_agent
 from .state_folder import worker_folder
+from .warm_up import warm_up
 from .worker import Worker
 
 log = logging.getLogger(__name__)
@@ -75,10 +75,10 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
             await stack.enter_async_context(probes)
         asked = asyncio.create_task(_asked_to_stop(lifeline))
         # A first report must not wait for the compiler, nor the start for all that may follow.
-        await _first([asyncio.create_task(asyncio.to_thread(rehearse, settings, 1)), asked])
+        await _first([asyncio.create_task(asyncio.to_thread(warm_up, settings, 1)), asked])
         if asked.done():
             return
-        Thread(target=rehearse, args=[settings], name="ebbmine-rehearsal", daemon=True).start()
+        Thread(target=warm_up, args=[settings], name="ebbmine-warm-up", daemon=True).start()
         # Else every few hundred records set off a walk over all that the imports made.
         gc.freeze()
         gc.set_threshold(200_000)
@@ -103,10 +103,10 @@ def _wire(
         changelog = known[topics.state(settings.role)]
         folder = stack.enter_context(worker_folder(settings, changelog.id))
         app = mining_app(settings.role, settings, folder)
-        agent = mining_agent(settings.role, settings, FaustOutlet(app))
+        agent = mining_agent(settings.role, settings, FaustProducer(app))
         return app, Worker(app, agent, [topics.batches], settings.role)
     app = ingest_app(settings)
-    agent = ingest_agent(settings, known, FaustOutlet(app))
+    agent = ingest_agent(settings, known, FaustProducer(app))
     return app, Worker(app, agent, settings.source_topics, settings.role)
 
 

@@ -64,7 +64,7 @@ class Worker:
 
     async def _handle(self, delivery: Delivery) -> RegistryUnavailableError | None:
         async with self._turn():
-            if delivery.era == self._app.consumer.era:
+            if delivery.epoch == self._app.consumer.epoch:
                 for fetch in delivery.poll.fetches:
                     metrics.LAG.labels(*fetch.source).set(fetch.waiting)
                 try:
@@ -85,13 +85,13 @@ class Worker:
     async def _load(self) -> None:
         consumer = self._app.consumer
         async with self._turn():
-            era = consumer.era
-            claims = await consumer.claims()
-            if claims is None:
+            epoch = consumer.epoch
+            assignments = await consumer.assignments()
+            if assignments is None:
                 return
-            offsets = await self._agent.assign(claims)
-            if era == consumer.era:
+            offsets = await self._agent.assign(assignments)
+            if epoch == consumer.epoch:
                 await consumer.seek_wait({TP(*each): at for each, at in offsets.items()})
                 metrics.forget_partitions()
                 self.ready = True
-                log.info("%s is ready. Partitions: %d", self._role.capitalize(), len(claims))
+                log.info("%s is ready. Partitions: %d", self._role.capitalize(), len(assignments))

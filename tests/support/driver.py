@@ -20,7 +20,7 @@ from pipeline_checks import (
 )
 
 from ebbmine.agents.batches import SourceTopic
-from ebbmine.agents.exchange import Claim, Fetch, Partition, Poll, TooLargeError
+from ebbmine.agents.exchange import Assignment, Fetch, Partition, Poll, TooLargeError
 from ebbmine.pipeline.apps.defaults import with_run_defaults
 from ebbmine.pipeline.apps.roles import ingest_agent, mining_agent
 from ebbmine.pipeline.kafka.topics import MINERS, Topics
@@ -78,7 +78,7 @@ class KilledError(Exception):
 
 
 class Worker:
-    """One agent and its consumer. It is the agent's outlet too."""
+    """One agent and its consumer. It is the agent's producer too."""
 
     def __init__(self, driver, role, settings):
         self.driver, self.role, self.alive = driver, role, True
@@ -98,12 +98,12 @@ class Worker:
         self._mishap = [mishap, calls]
 
     def assign(self, partitions=None):
-        driver, claims = self.driver, {}
+        driver, assignments = self.driver, {}
         for source in driver.inputs(self.role) if partitions is None else partitions:
             table = Table(driver.logs[driver.topics.state(self.role), source.partition])
             committed = driver.committed.get((self.role, source))
-            claims[source] = Claim(driver.logs[source].first, committed, table)
-        self.positions = LOOP.run_until_complete(self.agent.assign(claims))
+            assignments[source] = Assignment(driver.logs[source].first, committed, table)
+        self.positions = LOOP.run_until_complete(self.agent.assign(assignments))
         return self
 
     def poll(self, most=10_000, only=None):

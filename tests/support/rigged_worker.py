@@ -8,7 +8,7 @@ import time
 
 from ebbmine.pipeline import cli
 from ebbmine.pipeline.apps import faust_internals
-from ebbmine.pipeline.apps.outlet import FaustOutlet
+from ebbmine.pipeline.apps.producer import FaustProducer
 
 
 def step_of(messages):
@@ -24,7 +24,7 @@ def step_of(messages):
 def interrupt(number, step):
     """Signal this process once, when it next reaches `step` after its first commit. A step of
     many messages is half done."""
-    deliver, commit = FaustOutlet.deliver, FaustOutlet.commit
+    deliver, commit = FaustProducer.deliver, FaustProducer.commit
     commits, strikes = [], []
 
     def due(reached):
@@ -34,21 +34,21 @@ def interrupt(number, step):
         strikes.append(step)
         os.kill(os.getpid(), number)
 
-    async def rigged_deliver(outlet, messages):
+    async def rigged_deliver(producer, messages):
         if messages and due(step_of(messages)):
             half = (len(messages) + 1) // 2
-            await deliver(outlet, messages[:half])
+            await deliver(producer, messages[:half])
             strike()
             messages = messages[half:]
-        await deliver(outlet, messages)
+        await deliver(producer, messages)
 
-    async def rigged_commit(outlet, offsets):
+    async def rigged_commit(producer, offsets):
         if due("all-but-commit"):
             strike()
-        await commit(outlet, offsets)
+        await commit(producer, offsets)
         commits.append(offsets)
 
-    FaustOutlet.deliver, FaustOutlet.commit = rigged_deliver, rigged_commit
+    FaustProducer.deliver, FaustProducer.commit = rigged_deliver, rigged_commit
 
 
 def die(step):

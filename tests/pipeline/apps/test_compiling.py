@@ -36,9 +36,9 @@ print(answer(), len(answer.stats.cache_misses))
 
 @pytest.mark.parametrize("role", ["window", "fading"])
 @pytest.mark.parametrize("name", SETTINGS)
-def test_after_the_rehearsal_a_stream_needs_no_other_kernel(role, name):
-    """A kernel that is named here needs a scene in rehearsal.py."""
-    script = Path(__file__).with_name("unrehearsed.py")
+def test_after_the_warm_up_a_stream_needs_no_other_kernel(role, name):
+    """A kernel that is named here needs a workload in warm_up.py."""
+    script = Path(__file__).with_name("cold_kernels.py")
     command = [sys.executable, script, role, json.dumps(SETTINGS[name])]
     assert subprocess.check_output(command, text=True) == ""
 

@@ -1,4 +1,4 @@
-"""The agents' way out, through a Faust app's producer and consumer."""
+"""The agents' producer: messages and offsets go to Kafka through a Faust app."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from .faust_internals import PollingApp
 log = logging.getLogger(__name__)
 
 
-class FaustOutlet:
+class FaustProducer:
     def __init__(self, app: PollingApp) -> None:
         self._app = app
 

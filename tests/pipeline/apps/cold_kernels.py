@@ -1,4 +1,4 @@
-"""Prints the kernels that a stream needs after a rehearsal: python unrehearsed.py ROLE SETTINGS"""
+"""Prints the kernels that a stream needs after the warm-up: python cold_kernels.py ROLE SETTINGS"""
 
 import gc
 import json
@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "support"))
 from driver import Driver
 from streams import drifting
 
-from ebbmine.pipeline.apps.rehearsal import rehearse
+from ebbmine.pipeline.apps.warm_up import warm_up
 
 
 def loaded():
@@ -48,7 +48,7 @@ def live(driver, role):
 if __name__ == "__main__":
     role, driver = sys.argv[1], Driver(**json.loads(sys.argv[2]))
     for each in ("ingest", role):
-        rehearse(driver.settings.model_copy(update={"role": each}))
-    rehearsed = loaded()
+        warm_up(driver.settings.model_copy(update={"role": each}))
+    warm = loaded()
     live(driver, role)
-    print(*sorted(loaded() - rehearsed), sep="\n", end="")
+    print(*sorted(loaded() - warm), sep="\n", end="")

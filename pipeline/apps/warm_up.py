@@ -1,4 +1,4 @@
-"""Made-up work that takes a role through all the compiled code that its settings can reach.
+"""JIT warm-up: made-up work that takes a role through every kernel that its settings can reach.
 
 A kernel is compiled at its first call, which in a live stream would hold reports up for seconds.
 """
@@ -27,38 +27,38 @@ _SPARSE = np.append(np.full(200, 0.025), 0)  # Here pairs are counted row by row
 _NONE = slice(0)
 
 
-class _Scene(NamedTuple):
+class _Workload(NamedTuple):
     settings: Settings
     batches: list[Transactions]
 
 
-def rehearse(settings: Settings, scenes: int | None = None) -> None:
-    """The first scene has all that the reports on a few messages need."""
+def warm_up(settings: Settings, workloads: int | None = None) -> None:
+    """The first workload has all that the reports on a few messages need."""
     if settings.role != "window" and settings.role != "fading":
         scan_json([b'["a", "b"]'], None, bare=True)
         encode_baskets([["a", "b"]] * FEWEST_SCANNED)
         return
-    for own, batches in islice(_scenes(settings), scenes):
+    for own, batches in islice(_workloads(settings), workloads):
         miner = Miner(settings.role, own)
         for batch in batches:
             for report in miner.feed(batch) + miner.provisional():
                 encode_events(report, own)
 
 
-def _scenes(settings: Settings) -> Iterator[_Scene]:
+def _workloads(settings: Settings) -> Iterator[_Workload]:
     rows = partial(_rows, settings, np.random.default_rng(0))
     few = rows(_DENSE, 50, slice(1, 6))
     repeating = replace(few, offsets=2 * few.offsets, items=few.items.repeat(2))
-    yield _Scene(_staged(settings, _SLIDE, min_count=5), [repeating, few])
+    yield _Workload(_scaled(settings, _SLIDE, min_count=5), [repeating, few])
     habit = [_NONE] * 4 + [slice(12, 17)] * 2 + [_NONE] * 3
-    story = [rows(_DENSE, _SLIDE, together) for together in habit]
-    yield _Scene(_staged(settings, _SLIDE), story)
+    drift = [rows(_DENSE, _SLIDE, together) for together in habit]
+    yield _Workload(_scaled(settings, _SLIDE), drift)
     newcomer = [rows(_SPARSE, 6 * _SLIDE), rows(_SPARSE, 400, slice(-1, None))]
-    yield _Scene(_staged(settings, 2 * _SLIDE, min_count=30), newcomer)
-    yield _Scene(_staged(settings, _WIDE), [rows(_DENSE, _WIDE)])
+    yield _Workload(_scaled(settings, 2 * _SLIDE, min_count=30), newcomer)
+    yield _Workload(_scaled(settings, _WIDE), [rows(_DENSE, _WIDE)])
     if settings.role == "window" and (settings.search == "genetic" or settings.population):
-        crowded = _staged(settings, _SLIDE, population=_CROWD, generations=8, min_count=5)
-        yield _Scene(crowded, story[:3])
+        crowded = _scaled(settings, _SLIDE, population=_CROWD, generations=8, min_count=5)
+        yield _Workload(crowded, drift[:3])
 
 
 def _rows(
@@ -83,7 +83,7 @@ def _rows(
     return rows
 
 
-def _staged(settings: Settings, slide: int, **changes: object) -> Settings:
+def _scaled(settings: Settings, slide: int, **changes: object) -> Settings:
     """The user's jobs and filters, with clocks and limits that suit the made-up rows."""
     step, window = Span(slide, timed=False), Span(3 * slide, timed=False)
     clocks = {"window": window, "slide": step, "half_life": step, "every": step, "decay": None}
