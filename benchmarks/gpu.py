@@ -16,7 +16,7 @@ from ebbmine.gpu_kernels.cpu.threads import CORES
 from ebbmine.gpu_kernels.cuda.columns import DeviceColumns
 from ebbmine.gpu_kernels.cuda.runtime import SIMULATED, try_gpu
 from ebbmine.gpu_kernels.cuda.search import search_on_device
-from ebbmine.gpu_kernels.genetic.effort import Wishes, plan_search
+from ebbmine.gpu_kernels.genetic.effort import Overrides, plan_search
 from ebbmine.gpu_kernels.genetic.host import search_on_host
 
 
@@ -35,7 +35,7 @@ WIDE = Stream("20 attributes of 6 values, at 10%", 20, 6, 0.35, 0.1)
 STREAMS = [PAPER] if SIMULATED else [PAPER, WIDE]
 SUB_WINDOWS = [100, 1000] if SIMULATED else [10**4, 10**5, 10**6, 10**7]
 WINDOWS = [1000, 3000] if SIMULATED else [10**5, 10**6, 10**7, 5 * 10**7]
-WISHES = Wishes(population=16) if SIMULATED else Wishes()
+OVERRIDES = Overrides(population=16) if SIMULATED else Overrides()
 REPEATS = 1 if SIMULATED else 3
 SLIDES_IN_WINDOW = 10
 
@@ -60,7 +60,7 @@ def search_arguments(stream, rows):
     return (
         columns,
         counts,
-        plan_search("everything", rows, counts, min_count, 10**6, 0, WISHES),
+        plan_search("everything", rows, counts, min_count, 10**6, 0, OVERRIDES),
     )
 
 
@@ -71,7 +71,7 @@ def searches(stream, rows):
 
 
 def slides(stream, rows):
-    """Writing a sub-window into a window that is in place, and verifying its finds there."""
+    """Writing a sub-window into a window that is in place, and verifying its itemsets there."""
     entering = rows // SLIDES_IN_WINDOW
     arguments = search_arguments(stream, entering)
     extensions = grouped(search_on_host(*arguments).itemsets)

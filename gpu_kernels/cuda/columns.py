@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Int64s, Words
 from ..bitmap import NO_ITEM, Bitmap, Extensions
-from .counting import SEGMENT, Batch, count_all
+from .counting import SEGMENT, CandidateBatch, count_all
 from .runtime import THREADS, DeviceArray, cuda, device_zeros, gpu_kernel, launch, upload
 
 
@@ -37,7 +37,9 @@ class DeviceColumns:
         groups = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
         if not prefixes.shape[1]:
             prefixes = np.full((len(prefixes), 1), NO_ITEM, np.int32)
-        batch = Batch(upload(prefixes), upload(groups), upload(items[run]), upload(np.arange(size)))
+        batch = CandidateBatch(
+            upload(prefixes), upload(groups), upload(items[run]), upload(np.arange(size))
+        )
         found = device_zeros(size, np.int64)
         launch(count_all, size * segments * THREADS, self._columns, self._added, batch, found)
         counts[run] += found.copy_to_host()

@@ -14,7 +14,7 @@ MOST_TILE = min(32, THREADS)
 JOBS_PER_BLOCK = 4  # Tiles shrink until there are this many, so that no block stands idle.
 
 
-class Batch(NamedTuple):
+class CandidateBatch(NamedTuple):
     """Itemset `i` is `prefixes[groups[i]]` and `items[i]`, and is counted at `places[i]`."""
 
     prefixes: DeviceArray
@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
 @gpu_helper
 def count_batch(
-    columns: DeviceArray, added: int, batch: Batch, size: int, counts: DeviceArray
+    columns: DeviceArray, added: int, batch: CandidateBatch, size: int, counts: DeviceArray
 ) -> None:
     """Add the counts of the batch's first `size` itemsets. Every thread of the grid calls this.
 
@@ -34,7 +34,7 @@ def count_batch(
     The block sums in shared memory, and adds to `counts` once for each itemset.
     """
     tallies = cuda.shared.array(MOST_TILE, np.int32)
-    holders = cuda.local.array(DEPTH, np.uint64)
+    covers = cuda.local.array(DEPTH, np.uint64)
     thread, width = cuda.threadIdx.x, columns.shape[1]
     segments = (width + SEGMENT - 1) // SEGMENT
     tile = min(max(size * segments // (JOBS_PER_BLOCK * cuda.gridDim.x), 1), MOST_TILE)
@@ -52,23 +52,21 @@ def count_batch(
             group = batch.groups[each]
             if each == first or group != batch.groups[each - 1]:
                 for step in range(DEPTH):
-                    holders[step] = (
-                        ~np.uint64(0) if start + step * THREADS < width else np.uint64(0)
-                    )
+                    covers[step] = ~np.uint64(0) if start + step * THREADS < width else np.uint64(0)
                 for place in range(batch.prefixes.shape[1]):
                     item = batch.prefixes[group, place]
                     if item == NO_ITEM:
                         break
                     for step in range(DEPTH):
-                        if holders[step]:
-                            holders[step] &= columns[
+                        if covers[step]:
+                            covers[step] &= columns[
                                 np.uint32(item), np.uint64(start + step * THREADS)
                             ]
             item, tally = batch.items[each], 0
             for step in range(DEPTH):
                 word = start + step * THREADS
-                if holders[step]:
-                    count = popcount(holders[step] & columns[np.uint32(item), np.uint64(word)])
+                if covers[step]:
+                    count = popcount(covers[step] & columns[np.uint32(item), np.uint64(word)])
                     tally += count if word < added else -count
             if tally:
                 cuda.atomic.add(tallies, each - first, tally)
@@ -81,5 +79,5 @@ def count_batch(
 
 
 @gpu_kernel
-def count_all(columns: DeviceArray, added: int, batch: Batch, counts: DeviceArray) -> None:
+def count_all(columns: DeviceArray, added: int, batch: CandidateBatch, counts: DeviceArray) -> None:
     count_batch(columns, added, batch, len(batch.items), counts)

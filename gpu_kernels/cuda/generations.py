@@ -7,18 +7,18 @@ import numpy as np
 from ..genetic.admission import admit, close_generation, fitness
 from ..genetic.breeding import breed
 from ..genetic.state import CLAIMED, FOUND, NO_SLOT, Evolution, Plan, has_room, is_over
-from .counting import Batch, count_batch
+from .counting import CandidateBatch, count_batch
 from .runtime import THREADS, DeviceArray, cuda, gpu_helper, gpu_kernel
 
 RUN = THREADS // 2  # Children in one piece of the prefix sum.
 
 
 class Sums(NamedTuple):
-    """The two levels of the prefix sum that places a generation's finds."""
+    """The two levels of the prefix sum that places a generation's itemsets."""
 
     fitness: DeviceArray
     """Of each child."""
-    finds: DeviceArray
+    itemsets: DeviceArray
     """Of each run."""
     weights: DeviceArray
     """Of each run."""
@@ -26,9 +26,14 @@ class Sums(NamedTuple):
 
 @gpu_kernel
 def evolve(
-    columns: DeviceArray, evolution: Evolution, plan: Plan, batch: Batch, sums: Sums, most: int
+    columns: DeviceArray,
+    evolution: Evolution,
+    plan: Plan,
+    batch: CandidateBatch,
+    sums: Sums,
+    most: int,
 ) -> None:
-    """Run at most so many generations, while there is room. `batch` lists the brood's claims.
+    """Run at most so many generations, while there is room. `batch` lists the offspring's claims.
 
     All threads leave the loop together, since what decides that changes only in the last step.
     """
@@ -44,8 +49,8 @@ def evolve(
 
         for index in range(thread, plan.population, threads):
             _claim(evolution, batch, index)
-        for run in range(thread, len(sums.finds), threads):
-            sums.finds[run] = sums.weights[run] = 0
+        for run in range(thread, len(sums.itemsets), threads):
+            sums.itemsets[run] = sums.weights[run] = 0
         grid.sync()
 
         count_batch(columns, columns.shape[1], batch, progress[CLAIMED], evolution.seen.counts)
@@ -54,15 +59,15 @@ def evolve(
         for index in range(thread, plan.population, threads):
             count = sums.fitness[index] = fitness(evolution, plan, index)
             if count:
-                cuda.atomic.add(sums.finds, index // RUN, 1)
+                cuda.atomic.add(sums.itemsets, index // RUN, 1)
                 cuda.atomic.add(sums.weights, index // RUN, count)
         grid.sync()
 
         for index in range(thread, plan.population, threads):
             if sums.fitness[index]:
-                finds, weight = _before(sums, index)
+                itemsets, weight = _before(sums, index)
                 weight += evolution.archive.wheel[found]
-                admit(evolution, plan, index, index + 1, found + finds, weight)
+                admit(evolution, plan, index, index + 1, found + itemsets, weight)
         if thread == threads - 1:
             close_generation(evolution, plan, found + _before(sums, plan.population)[0])
         grid.sync()
@@ -97,26 +102,28 @@ def _take_slot(fingerprints: DeviceArray, slot: int, fingerprint: np.uint64) -> 
 
 
 @gpu_helper
-def _claim(evolution: Evolution, batch: Batch, index: int) -> None:
-    _, _, seen, brood, progress = evolution
-    if brood.slots[index] != NO_SLOT:
-        slot, first = _take_slot(seen.fingerprints, brood.slots[index], brood.fingerprints[index])
-        brood.slots[index] = slot
+def _claim(evolution: Evolution, batch: CandidateBatch, index: int) -> None:
+    _, _, seen, offspring, progress = evolution
+    if offspring.slots[index] != NO_SLOT:
+        slot, first = _take_slot(
+            seen.fingerprints, offspring.slots[index], offspring.fingerprints[index]
+        )
+        offspring.slots[index] = slot
         cuda.atomic.max(seen.owners, slot, index)
         if first:
             claim = cuda.atomic.add(progress, CLAIMED, 1)
             batch.groups[claim], batch.places[claim] = index, slot
-            batch.items[claim] = brood.chromosomes[index, 0]
+            batch.items[claim] = offspring.chromosomes[index, 0]
 
 
 @gpu_helper
 def _before(sums: Sums, index: int) -> tuple[int, int]:
-    """How many finds come before this child, and the sum of their counts."""
-    finds = weight = 0
+    """How many itemsets come before this child, and the sum of their counts."""
+    itemsets = weight = 0
     for run in range(index // RUN):
-        finds += sums.finds[run]
+        itemsets += sums.itemsets[run]
         weight += sums.weights[run]
     for earlier in range(index // RUN * RUN, index):
-        finds += 1 if sums.fitness[earlier] else 0
+        itemsets += 1 if sums.fitness[earlier] else 0
         weight += sums.fitness[earlier]
-    return finds, weight
+    return itemsets, weight

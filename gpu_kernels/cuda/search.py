@@ -1,23 +1,23 @@
-"""The search on the GPU. The host only starts it, gives it room, and fetches the finds."""
+"""The search on the GPU. The host only starts it, gives it room, and fetches the itemsets."""
 
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Int64s, Words
-from ..genetic.host import begin, finds_in
+from ..genetic.host import begin, itemsets_in
 from ..genetic.state import (
     FOUND,
     SEEN,
     Archive,
     Evolution,
-    Finds,
+    EvolvedItemsets,
     Plan,
     Seen,
     has_room,
     is_over,
 )
-from .counting import Batch
+from .counting import CandidateBatch
 from .generations import RUN, Sums, evolve, move
 from .runtime import THREADS, cuda, device_zeros, launch, upload
 
@@ -25,18 +25,18 @@ GENERATIONS_PER_LAUNCH = 256  # A launch cannot be interrupted, and a display's 
 GROWTH = 4
 
 
-def search_on_device(columns: Words, counts: Int64s, plan: Plan) -> Finds:
-    """The twin of `search_on_host`, with the same finds in the same order."""
+def search_on_device(columns: Words, counts: Int64s, plan: Plan) -> EvolvedItemsets:
+    """The twin of `search_on_host`, with the same itemsets in the same order."""
     first = begin(columns, counts, plan, 0)
     progress = first.progress
     if is_over(progress, plan):
-        return finds_in(first.archive, progress[FOUND])
+        return itemsets_in(first.archive, progress[FOUND])
 
     bits, evolution = upload(columns), _uploaded(first)
     population, runs = plan.population, -(-plan.population // RUN)
-    batch = Batch(
-        evolution.brood.chromosomes,
-        evolution.brood.claims,
+    batch = CandidateBatch(
+        evolution.offspring.chromosomes,
+        evolution.offspring.claims,
         cuda.device_array(population, np.int32),
         cuda.device_array(population, np.int64),
     )
@@ -52,7 +52,7 @@ def search_on_device(columns: Words, counts: Int64s, plan: Plan) -> Finds:
     chromosomes: Any = evolution.archive.chromosomes
     wheel: Any = evolution.archive.wheel
     archive = Archive(chromosomes[:found].copy_to_host(), wheel[: found + 1].copy_to_host())
-    return finds_in(archive, found)
+    return itemsets_in(archive, found)
 
 
 def _uploaded(state: Any) -> Any:
@@ -71,12 +71,13 @@ def _resident_blocks(*arguments: object) -> int:
 
 
 def _with_room(evolution: Evolution, progress: Int64s, population: int) -> Evolution:
-    finds = GROWTH * int(progress[FOUND] + population)
+    itemsets = GROWTH * int(progress[FOUND] + population)
     slots = 2 << (GROWTH * int(progress[SEEN] + population) - 1).bit_length()
     width = evolution.archive.chromosomes.shape[1]
     grown = evolution._replace(
         archive=Archive(
-            cuda.device_array((finds, width), np.int32), cuda.device_array(finds + 1, np.int64)
+            cuda.device_array((itemsets, width), np.int32),
+            cuda.device_array(itemsets + 1, np.int64),
         ),
         seen=Seen(*(device_zeros(slots, dtype) for dtype in (np.uint64, np.int64, np.int32))),
     )

@@ -1,13 +1,13 @@
 """The last step of a generation: frequent children join the archive, in their order."""
 
 from ..jit import helper
-from .state import CLAIMED, FOUND, GENERATION, LAST_FIND, NO_SLOT, SEEN, Evolution, Plan
+from .state import CLAIMED, FOUND, GENERATION, LAST_ADMISSION, NO_SLOT, SEEN, Evolution, Plan
 
 
 @helper
 def fitness(evolution: Evolution, plan: Plan, index: int) -> int:
-    """The child's count if it is a new find, or else zero."""
-    slot = evolution.brood.slots[index]
+    """The child's count if it is a new frequent itemset, or else zero."""
+    slot = evolution.offspring.slots[index]
     if slot == NO_SLOT or evolution.seen.owners[slot] != index:
         return 0
     count: int = evolution.seen.counts[slot]
@@ -16,7 +16,7 @@ def fitness(evolution: Evolution, plan: Plan, index: int) -> int:
 
 @helper
 def admit(evolution: Evolution, plan: Plan, first: int, end: int, place: int, weight: int) -> int:
-    """Archive the finds among these children from `place` on, and give the place after them.
+    """Archive the itemsets among these children from `place` on, and give the place after them.
 
     `weight` is the sum of the counts before that place.
     """
@@ -25,7 +25,7 @@ def admit(evolution: Evolution, plan: Plan, first: int, end: int, place: int, we
         count = fitness(evolution, plan, index)
         if count:
             for gene in range(chromosomes.shape[1]):
-                chromosomes[place, gene] = evolution.brood.chromosomes[index, gene]
+                chromosomes[place, gene] = evolution.offspring.chromosomes[index, gene]
             place += 1
             weight += count
             wheel[place] = weight
@@ -37,7 +37,7 @@ def close_generation(evolution: Evolution, plan: Plan, found: int) -> None:
     progress = evolution.progress
     progress[GENERATION] += 1
     if found > progress[FOUND]:
-        progress[LAST_FIND] = progress[GENERATION]
+        progress[LAST_ADMISSION] = progress[GENERATION]
     progress[FOUND] = min(found, plan.budget)
     progress[SEEN] += progress[CLAIMED]
     progress[CLAIMED] = 0

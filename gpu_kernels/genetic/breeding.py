@@ -5,9 +5,9 @@ import numpy as np
 from ..arrays import Int32s, Int64s
 from ..bitmap import NO_ITEM
 from ..jit import helper
-from .chance import below, branch, happens
-from .chromosomes import cross, flip, holds, mark_of, size_of
+from .chromosomes import cross, flip, holds, size_of, zobrist_key
 from .guide import NO_ROW, random_gene, row_holding, surprising_gene
+from .splitmix import below, happens, split
 from .state import FOUND, GENERATION, NO_SLOT, Evolution, Plan, Seen, find_slot
 
 MOST_MUTATIONS = 16
@@ -22,50 +22,54 @@ def breed(evolution: Evolution, plan: Plan, index: int) -> None:
     A child that is known to be rare gives way to a copy of its mother. One that has been counted
     already mutates, again and again, until it is new.
     """
-    guide, archive, seen, brood, progress = evolution
-    luck = branch(branch(np.uint64(plan.seed), progress[GENERATION]), index)
-    child = brood.chromosomes[index]
-    mother = archive.chromosomes[spin(archive.wheel, progress[FOUND], branch(luck, _MOTHER))]
+    guide, archive, seen, offspring, progress = evolution
+    random_state = split(split(np.uint64(plan.seed), progress[GENERATION]), index)
+    child = offspring.chromosomes[index]
+    mother = archive.chromosomes[
+        roulette(archive.wheel, progress[FOUND], split(random_state, _MOTHER))
+    ]
 
-    size, fingerprint, standing, row = 0, np.uint64(0), RARE, NO_ROW
-    if happens(branch(luck, _MATES), plan.crossover):
-        father = archive.chromosomes[spin(archive.wheel, progress[FOUND], branch(luck, _FATHER))]
-        cut = father[below(branch(luck, _CUT), size_of(father))]
+    size, fingerprint, status, row = 0, np.uint64(0), RARE, NO_ROW
+    if happens(split(random_state, _MATES), plan.crossover):
+        father = archive.chromosomes[
+            roulette(archive.wheel, progress[FOUND], split(random_state, _FATHER))
+        ]
+        cut = father[below(split(random_state, _CUT), size_of(father))]
         size, fingerprint = cross(mother, father, cut, child)
-        standing = _judge(seen, plan, child, size, fingerprint, NO_ITEM)
-    if standing == RARE:
+        status = _classify(seen, plan, child, size, fingerprint, NO_ITEM)
+    if status == RARE:
         size, fingerprint = cross(mother, mother, mother[0], child)
-        standing = FREQUENT
-    if standing == FREQUENT and happens(branch(luck, _MUTATES), plan.mutation):
-        row = row_holding(guide.columns, child, size, branch(luck, _ROW))
+        status = FREQUENT
+    if status == FREQUENT and happens(split(random_state, _MUTATES), plan.mutation):
+        row = row_holding(guide.columns, child, size, split(random_state, _ROW))
 
     # The row holds the child after any flip of its own items, so it serves for every attempt.
     for attempt in range(0 if row == NO_ROW else MOST_MUTATIONS):
-        draw = branch(luck, _GENE + attempt)
-        if plan.contenders > 1:
-            room = brood.holders[index]
-            gene = surprising_gene(guide, row, child, size, plan.contenders, draw, room)
+        draw = split(random_state, _GENE + attempt)
+        if plan.tournament > 1:
+            room = offspring.covers[index]
+            gene = surprising_gene(guide, row, child, size, plan.tournament, draw, room)
             if gene == NO_ITEM:
                 break
         else:
             gene = random_gene(guide, row, draw)
         if size == (1 if holds(child, size, gene) else len(child)):
             continue
-        mutant = fingerprint ^ mark_of(gene)
-        verdict = _judge(seen, plan, child, size, mutant, gene)
-        if verdict != RARE:
-            size, fingerprint, standing = flip(child, size, gene), mutant, verdict
-        if verdict == NEW or (verdict == RARE and plan.contenders > 1):
+        mutant = fingerprint ^ zobrist_key(gene)
+        mutant_status = _classify(seen, plan, child, size, mutant, gene)
+        if mutant_status != RARE:
+            size, fingerprint, status = flip(child, size, gene), mutant, mutant_status
+        if mutant_status == NEW or (mutant_status == RARE and plan.tournament > 1):
             break
 
-    brood.fingerprints[index] = fingerprint
-    brood.slots[index] = find_slot(seen.fingerprints, fingerprint) if standing == NEW else NO_SLOT
+    offspring.fingerprints[index] = fingerprint
+    offspring.slots[index] = find_slot(seen.fingerprints, fingerprint) if status == NEW else NO_SLOT
 
 
 @helper
-def spin(wheel: Int64s, found: int, luck: np.uint64) -> int:
-    """Roulette selection: each find's chance is its share of all the counts."""
-    ball = np.int64(luck % np.uint64(wheel[found]))
+def roulette(wheel: Int64s, found: int, random_state: np.uint64) -> int:
+    """Roulette selection: each itemset's chance is its share of all the counts."""
+    ball = np.int64(random_state % np.uint64(wheel[found]))
     first = 0
     while found > 1:
         half = found >> 1
@@ -75,7 +79,7 @@ def spin(wheel: Int64s, found: int, luck: np.uint64) -> int:
 
 
 @helper
-def _judge(
+def _classify(
     seen: Seen, plan: Plan, genes: Int32s, size: int, fingerprint: np.uint64, flipped: int
 ) -> int:
     """What is known of the itemset with this fingerprint: the genes, but for the `flipped` one.
@@ -83,13 +87,13 @@ def _judge(
     A new itemset with a rare subset is rare. Unless the search hunts for surprises, it also waits
     until all its subsets are found, which saves three counts in four.
     """
-    standing = _look_up(seen, plan.min_count, fingerprint)
-    if standing == NEW and size > 1 and not holds(genes, size, flipped):
+    status = _look_up(seen, plan.min_count, fingerprint)
+    if status == NEW and size > 1 and not holds(genes, size, flipped):
         for place in range(size):
-            subset = _look_up(seen, plan.min_count, fingerprint ^ mark_of(genes[place]))
-            if subset == RARE or (subset == NEW and plan.contenders == 1):
+            subset = _look_up(seen, plan.min_count, fingerprint ^ zobrist_key(genes[place]))
+            if subset == RARE or (subset == NEW and plan.tournament == 1):
                 return RARE
-    return standing
+    return status
 
 
 @helper

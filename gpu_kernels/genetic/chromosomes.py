@@ -1,7 +1,7 @@
 """A chromosome has a gene for each frequent item, and is stored as the list of those that are set.
 
-The list rises and is padded with `NO_ITEM`. Its fingerprint is the XOR of its genes' marks, so that
-of a neighbour takes one operation.
+The list rises and is padded with `NO_ITEM`. Its fingerprint is the XOR of its genes' Zobrist keys,
+so that of a neighbour takes one operation.
 """
 
 import numpy as np
@@ -9,12 +9,12 @@ import numpy as np
 from ..arrays import Int32s
 from ..bitmap import NO_ITEM
 from ..jit import helper
-from .chance import branch
+from .splitmix import split
 
 
 @helper
-def mark_of(gene: int) -> np.uint64:
-    return branch(np.uint64(0), gene)
+def zobrist_key(gene: int) -> np.uint64:
+    return split(np.uint64(0), gene)
 
 
 @helper
@@ -42,12 +42,12 @@ def cross(mother: Int32s, father: Int32s, cut: int, child: Int32s) -> tuple[int,
     size, fingerprint = 0, np.uint64(0)
     while size < len(child) and NO_ITEM < mother[size] < cut:
         child[size] = mother[size]
-        fingerprint ^= mark_of(mother[size])
+        fingerprint ^= zobrist_key(mother[size])
         size += 1
     for place in range(size_of(father)):
         if father[place] >= cut and size < len(child):
             child[size] = father[place]
-            fingerprint ^= mark_of(father[place])
+            fingerprint ^= zobrist_key(father[place])
             size += 1
     for place in range(size, len(child)):
         child[place] = NO_ITEM

@@ -14,11 +14,11 @@ MUTATION = 0.95
 COMMON_ITEMS = 64  # A hunt for surprises must stay a small part of a slide.
 ENDLESS = 2**62
 MOST_SURPRISING_WORDS = 1024  # Beyond this the measure of surprise would overflow.
-MOST_HOLDER_WORDS = 2**23  # In a hunt for surprises, each child has room for one column.
-GUIDE_HOLDERS = 128  # Transactions of the guide that hold an itemset at the threshold.
+MOST_COVER_WORDS = 2**23  # In a hunt for surprises, each child has room for one column.
+GUIDE_SUPPORT = 128  # Transactions of the guide that hold an itemset at the threshold.
 
 
-class Wishes(NamedTuple):
+class Overrides(NamedTuple):
     """What the user has set, which comes before what is chosen here."""
 
     population: int | None = None
@@ -28,7 +28,7 @@ class Wishes(NamedTuple):
     max_size: int | None = None
 
 
-NO_WISHES = Wishes()
+NO_OVERRIDES = Overrides()
 
 
 def plan_search(
@@ -38,7 +38,7 @@ def plan_search(
     min_count: int,
     budget: int,
     seed: int,
-    wishes: Wishes = NO_WISHES,
+    overrides: Overrides = NO_OVERRIDES,
 ) -> Plan:
     """Plan for a few seeds of an exact search, for what co-occurs beyond chance, or for all.
 
@@ -46,27 +46,30 @@ def plan_search(
     """
     items, words, crossover = len(counts), words_for(transactions), CROSSOVER
     if purpose == "seeds":
-        population, generations, contenders = 8 + isqrt(words), 3, 1
+        population, generations, tournament = 8 + isqrt(words), 3, 1
         guide_words = 1 + isqrt(words) // 8
-        items = min(items, 2 * (wishes.population or population))
+        items = min(items, 2 * (overrides.population or population))
     elif purpose == "surprises":
         items = min(items, COMMON_ITEMS + words // 8)
         # The longer the transactions, the fewer of the draws land on any one pattern.
         by_length = 16 + 10 * int(counts.sum()) // max(transactions, 1)
         population = min(by_length, 16 + items) + words // 8
-        generations, contenders = 5, 8
+        generations, tournament = 5, 8
         guide_words = 16 + words // 16
         crossover = 0.05  # Two surprises seldom make a third.
     else:
         # Few items have few itemsets, however many transactions there are.
         population = min(max(256, 2 * items, transactions // 128), 2 ** min(items + 3, 14))
-        generations, contenders = ENDLESS, 1
-        guide_words = -(-words * GUIDE_HOLDERS // min_count)
-    population, generations = wishes.population or population, wishes.generations or generations
-    if contenders > 1:
-        guide_words = min(guide_words, MOST_SURPRISING_WORDS, MOST_HOLDER_WORDS // population)
+        generations, tournament = ENDLESS, 1
+        guide_words = -(-words * GUIDE_SUPPORT // min_count)
+    population, generations = (
+        overrides.population or population,
+        overrides.generations or generations,
+    )
+    if tournament > 1:
+        guide_words = min(guide_words, MOST_SURPRISING_WORDS, MOST_COVER_WORDS // population)
     # Each generation adds a gene, and a longer itemset has more subsets than the budget allows.
-    max_size = min(generations + 1, budget.bit_length(), wishes.max_size or items)
+    max_size = min(generations + 1, budget.bit_length(), overrides.max_size or items)
     return Plan(
         transactions,
         min(items, budget),
@@ -75,9 +78,9 @@ def plan_search(
         budget,
         population,
         generations,
-        crossover if wishes.crossover is None else float(wishes.crossover),
-        MUTATION if wishes.mutation is None else float(wishes.mutation),
-        contenders,
+        crossover if overrides.crossover is None else float(overrides.crossover),
+        MUTATION if overrides.mutation is None else float(overrides.mutation),
+        tournament,
         guide_words,
         seed,
     )

@@ -10,8 +10,8 @@ from ..arrays import Int32s, Words
 from ..bitmap import NO_ITEM, WORD
 from ..jit import helper, kernel
 from ..lines import lowest_bit, popcount
-from .chance import below, branch
 from .chromosomes import holds
+from .splitmix import below, split
 from .state import Guide
 
 NO_ROW = -1
@@ -29,7 +29,7 @@ def sample_guide(columns: Words, transactions: int, most_words: int, seed: int) 
     counts, starts = np.zeros(len(columns), np.int64), np.zeros(rows + 2, np.int64)
     for each in range(sample.shape[1]):
         first, end = words * each // sample.shape[1], words * (each + 1) // sample.shape[1]
-        word = first + below(branch(np.uint64(seed), each), end - first)
+        word = first + below(split(np.uint64(seed), each), end - first)
         rows -= max((word + 1) * WORD - transactions, 0)
         for item in range(len(columns)):
             bits = sample[item, each] = columns[item, word]
@@ -52,53 +52,59 @@ def sample_guide(columns: Words, transactions: int, most_words: int, seed: int) 
 
 
 @helper
-def row_holding(columns: Words, genes: Int32s, size: int, luck: np.uint64) -> int:
+def row_holding(columns: Words, genes: Int32s, size: int, random_state: np.uint64) -> int:
     """A random transaction that holds the first `size` genes, or `NO_ROW`."""
     words, span = columns.shape[1], 1
     while span < words:
         span *= 2
-    # An odd step visits each place in a power of two once, and leaps over long barren runs.
-    word, step = below(luck, words), below(luck << np.uint64(24), span) | 1
+    # An odd step visits each place in a power of two once, and leaps over long empty runs.
+    word, step = below(random_state, words), below(random_state << np.uint64(24), span) | 1
     for _ in range(span):
-        bits = _holders(columns, genes, size, word) if word < words else np.uint64(0)
+        bits = _cover(columns, genes, size, word) if word < words else np.uint64(0)
         if bits:
-            later = bits & (~np.uint64(0) << (luck & np.uint64(WORD - 1)))
+            later = bits & (~np.uint64(0) << (random_state & np.uint64(WORD - 1)))
             return word * WORD + lowest_bit(later if later else bits)
         word = (word + step) & (span - 1)
     return NO_ROW
 
 
 @helper
-def random_gene(guide: Guide, row: int, luck: np.uint64) -> int:
+def random_gene(guide: Guide, row: int, random_state: np.uint64) -> int:
     start = guide.starts[row]
-    gene: int = guide.items[start + below(luck, guide.starts[row + 1] - start)]
+    gene: int = guide.items[start + below(random_state, guide.starts[row + 1] - start)]
     return gene
 
 
 @helper
 def surprising_gene(
-    guide: Guide, row: int, genes: Int32s, size: int, contenders: int, luck: np.uint64, room: Words
+    guide: Guide,
+    row: int,
+    genes: Int32s,
+    size: int,
+    tournament: int,
+    random_state: np.uint64,
+    room: Words,
 ) -> int:
     """Of so many of the row's items, the one that joins the genes most often beyond chance.
 
     Gives `NO_ITEM` if none stands out. Whole numbers keep the choice the same on either device.
     """
     columns, counts, starts, items = guide
-    rows, held = len(starts) - 1, 0
+    rows, support = len(starts) - 1, 0
     for word in range(len(room)):
-        room[word] = _holders(columns, genes, size, word)
-        held += popcount(room[word])
-    best, best_surprise = NO_ITEM, LEAST_SURPRISE * held * (rows - held) // rows
+        room[word] = _cover(columns, genes, size, word)
+        support += popcount(room[word])
+    best, best_surprise = NO_ITEM, LEAST_SURPRISE * support * (rows - support) // rows
     start, length = starts[row], starts[row + 1] - starts[row]
-    place = below(luck, length)
-    for _ in range(min(contenders, length)):
+    place = below(random_state, length)
+    for _ in range(min(tournament, length)):
         place = place + 1 if place + 1 < length else 0
         gene = items[np.uint64(start + place)]
         alone, together = counts[np.uint32(gene)], 0
         for word in range(len(room)):
             together += popcount(columns[np.uint32(gene), word] & room[word])
-        excess = max(together * rows - held * alone, 0)
-        # Pearson's chi-squared, times a factor that all contenders share.
+        excess = max(together * rows - support * alone, 0)
+        # Pearson's chi-squared, times a factor that all of them share.
         surprise, spread = excess * excess, alone * (rows - alone)
         if (
             surprise > best_surprise * spread
@@ -110,7 +116,7 @@ def surprising_gene(
 
 
 @helper
-def _holders(columns: Words, genes: Int32s, size: int, word: int) -> np.uint64:
+def _cover(columns: Words, genes: Int32s, size: int, word: int) -> np.uint64:
     bits = ~np.uint64(0)
     for place in range(size):
         bits &= columns[np.uint32(genes[place]), np.uint64(word)]

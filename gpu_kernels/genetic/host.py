@@ -12,7 +12,7 @@ from ..jit import helper, kernel
 from ..lines import load, popcounts, total, zeros
 from .admission import admit, close_generation
 from .breeding import breed
-from .chromosomes import mark_of, size_of
+from .chromosomes import size_of, zobrist_key
 from .guide import sample_guide
 from .state import (
     CLAIMED,
@@ -20,9 +20,9 @@ from .state import (
     NO_SLOT,
     SEEN,
     Archive,
-    Brood,
     Evolution,
-    Finds,
+    EvolvedItemsets,
+    Offspring,
     Plan,
     Seen,
     find_slot,
@@ -35,19 +35,21 @@ TYPICAL_GENES = 4
 FIRST_CHILDREN = 4096  # A search starts with room for these, which is all that a small one needs.
 
 
-def search_on_host(columns: Words, counts: Int64s, plan: Plan) -> Finds:
+def search_on_host(columns: Words, counts: Int64s, plan: Plan) -> EvolvedItemsets:
     """Search a bitmap's columns, which are frequent items and have these counts."""
     shared = worth_sharing(plan.population * (WORK_OF_A_CHILD + TYPICAL_GENES * columns.shape[1]))
     if plan.generations <= FIRST_CHILDREN // plan.population and not shared:
-        return finds_in(*_search_at_once(columns, counts, plan))
+        return itemsets_in(*_search_at_once(columns, counts, plan))
     evolution = begin(columns, counts, plan, FIRST_CHILDREN // plan.population)
     while not (_advance_together if shared else _advance)(columns, evolution, plan):
         evolution = _with_room(evolution, plan)
-    return finds_in(evolution.archive, evolution.progress[FOUND])
+    return itemsets_in(evolution.archive, evolution.progress[FOUND])
 
 
-def finds_in(archive: Archive, found: int) -> Finds:
-    return Finds(archive.chromosomes[:found], archive.wheel[1 : found + 1] - archive.wheel[:found])
+def itemsets_in(archive: Archive, found: int) -> EvolvedItemsets:
+    return EvolvedItemsets(
+        archive.chromosomes[:found], archive.wheel[1 : found + 1] - archive.wheel[:found]
+    )
 
 
 @kernel
@@ -62,22 +64,22 @@ def begin(columns: Words, counts: Int64s, plan: Plan, generations: int) -> Evolu
         slots *= 2
     archive = Archive(np.empty((room, width), np.int32), np.zeros(room + 1, np.int64))
     seen = _blank_seen(slots)
-    brood = Brood(
+    offspring = Offspring(
         np.empty((population, width), np.int32),
         np.zeros(population, np.uint64),
         np.zeros(population, np.int64),
-        np.empty((population, guide.columns.shape[1] * (plan.contenders > 1)), np.uint64),
+        np.empty((population, guide.columns.shape[1] * (plan.tournament > 1)), np.uint64),
         np.zeros(population, np.int32),
     )
     for item in range(items):
         for place in range(width):
             archive.chromosomes[item, place] = NO_ITEM if place else item
         archive.wheel[item + 1] = archive.wheel[item] + counts[item]
-        slot = find_slot(seen.fingerprints, mark_of(item))
-        seen.fingerprints[slot], seen.counts[slot] = mark_of(item), counts[item]
+        slot = find_slot(seen.fingerprints, zobrist_key(item))
+        seen.fingerprints[slot], seen.counts[slot] = zobrist_key(item), counts[item]
     progress = np.zeros(CLAIMED + 1, np.int64)
     progress[FOUND] = progress[SEEN] = items
-    return Evolution(guide, archive, seen, brood, progress)
+    return Evolution(guide, archive, seen, offspring, progress)
 
 
 @kernel
@@ -123,25 +125,29 @@ def _breed_part(evolution: Evolution, plan: Plan, first: int, end: int) -> None:
 
 @helper
 def _claim(evolution: Evolution) -> None:
-    _, _, seen, brood, progress = evolution
-    for index in range(len(brood.slots)):
-        if brood.slots[index] != NO_SLOT:
-            slot = brood.slots[index] = find_slot(seen.fingerprints, brood.fingerprints[index])
+    _, _, seen, offspring, progress = evolution
+    for index in range(len(offspring.slots)):
+        if offspring.slots[index] != NO_SLOT:
+            slot = offspring.slots[index] = find_slot(
+                seen.fingerprints, offspring.fingerprints[index]
+            )
             if not seen.fingerprints[slot]:
-                seen.fingerprints[slot] = brood.fingerprints[index]
-                brood.claims[progress[CLAIMED]] = index
+                seen.fingerprints[slot] = offspring.fingerprints[index]
+                offspring.claims[progress[CLAIMED]] = index
                 progress[CLAIMED] += 1
             seen.owners[slot] = index
 
 
 @helper
 def _count(columns: Words, evolution: Evolution, first: int, end: int) -> None:
-    brood, width = evolution.brood, columns.shape[1]
+    offspring, width = evolution.offspring, columns.shape[1]
     for start in range(0, width, SEGMENT):
         for claim in range(first, end):
-            index = brood.claims[claim]
-            count = _support(columns, brood.chromosomes[index], start, min(start + SEGMENT, width))
-            evolution.seen.counts[brood.slots[index]] += count
+            index = offspring.claims[claim]
+            count = _support(
+                columns, offspring.chromosomes[index], start, min(start + SEGMENT, width)
+            )
+            evolution.seen.counts[offspring.slots[index]] += count
 
 
 @helper

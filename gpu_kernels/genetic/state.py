@@ -8,15 +8,15 @@ from ..arrays import Int32s, Int64s, Words
 from ..jit import helper
 
 # The places in `Evolution.progress`.
-GENERATION, FOUND, SEEN, LAST_FIND, CLAIMED = range(5)
+GENERATION, FOUND, SEEN, LAST_ADMISSION, CLAIMED = range(5)
 
 NO_SLOT = -1
-PATIENCE = 4  # Barren generations that end a young search.
-SEEN_PER_FIND = 16  # Keeps the table of seen itemsets in proportion to the budget.
+PATIENCE = 4  # Generations without a new itemset that end a young search.
+SEEN_PER_ITEMSET = 16  # Keeps the table of seen itemsets in proportion to the budget.
 
 
 class Plan(NamedTuple):
-    """With the bitmap, all that decides the finds."""
+    """With the bitmap, all that decides the itemsets."""
 
     transactions: int
     items: int
@@ -24,13 +24,13 @@ class Plan(NamedTuple):
     min_count: int
     max_size: int
     budget: int
-    """The most finds."""
+    """The most itemsets."""
     population: int
     generations: int
     """The most generations. The search ends sooner once they stop finding anything."""
     crossover: float
     mutation: float
-    contenders: int
+    tournament: int
     """Genes that compete for each mutation. Above one, surprising itemsets are found first."""
     guide_words: int
     """Words of transactions that are sampled to guide mutation."""
@@ -47,11 +47,11 @@ class Guide(NamedTuple):
 
 
 class Archive(NamedTuple):
-    """The finds. A chromosome lists its set genes in rising order, padded with `NO_ITEM`."""
+    """The itemsets. A chromosome lists its set genes in rising order, padded with `NO_ITEM`."""
 
     chromosomes: Int32s
     wheel: Int64s
-    """The running sum of the finds' counts, from zero."""
+    """The running sum of the itemsets' counts, from zero."""
 
 
 class Seen(NamedTuple):
@@ -62,14 +62,14 @@ class Seen(NamedTuple):
     owners: Int32s
 
 
-class Brood(NamedTuple):
+class Offspring(NamedTuple):
     """The children of one generation."""
 
     chromosomes: Int32s
     fingerprints: Words
     slots: Int64s
     """Each child's place among the seen, or `NO_SLOT` if it needs no count."""
-    holders: Words
+    covers: Words
     """Room for the guide's transactions that hold each child."""
     claims: Int32s
     """A child for each slot that this generation has claimed, in any order."""
@@ -79,11 +79,11 @@ class Evolution(NamedTuple):
     guide: Guide
     archive: Archive
     seen: Seen
-    brood: Brood
+    offspring: Offspring
     progress: Int64s
 
 
-class Finds(NamedTuple):
+class EvolvedItemsets(NamedTuple):
     """Distinct frequent itemsets, one a row and padded with `NO_ITEM`, and their exact counts."""
 
     itemsets: Int32s
@@ -92,13 +92,13 @@ class Finds(NamedTuple):
 
 @helper
 def is_over(progress: Int64s, plan: Plan) -> bool:
-    """The last finds are the slowest to come, so an older search waits longer for them."""
+    """The last itemsets are the slowest to come, so an older search waits longer for them."""
     generation = progress[GENERATION]
     return bool(
         generation >= plan.generations
-        or generation - progress[LAST_FIND] >= PATIENCE + generation // 8
+        or generation - progress[LAST_ADMISSION] >= PATIENCE + generation // 8
         or not 0 < progress[FOUND] < plan.budget
-        or (progress[SEEN] - 2**20) // SEEN_PER_FIND >= plan.budget
+        or (progress[SEEN] - 2**20) // SEEN_PER_ITEMSET >= plan.budget
     )
 
 

@@ -9,7 +9,7 @@ from ...gpu_kernels.arrays import Int64s, Words
 from ...gpu_kernels.bitmap import Bitmap, Extensions
 from ...gpu_kernels.cpu.columns import Columns, HostColumns
 from ...gpu_kernels.genetic.host import search_on_host
-from ...gpu_kernels.genetic.state import Finds, Plan
+from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
 from ..errors import EbbmineError, SettingsError
 
 # Estimates, which `benchmarks/gpu.py` checks, of where a GPU repays its launches and transfers.
@@ -40,7 +40,7 @@ class Device:
                 return _GuardedColumns(self, bitmap)
         return HostColumns(bitmap)
 
-    def search(self, columns: Words, counts: Int64s, plan: Plan) -> Finds:
+    def search(self, columns: Words, counts: Int64s, plan: Plan) -> EvolvedItemsets:
         children = plan.population * min(plan.generations, TYPICAL_GENERATIONS)
         if self._takes(children * columns.shape[1] >= LARGE_SEARCH):
             with suppress(DeviceLostError), self.guard():

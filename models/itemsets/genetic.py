@@ -4,8 +4,8 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, blank_columns, words_for
-from ...gpu_kernels.genetic.effort import Purpose, Wishes, plan_search
-from ...gpu_kernels.genetic.state import Finds, Plan
+from ...gpu_kernels.genetic.effort import Overrides, Purpose, plan_search
+from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
 from ..data.rows import DROPPED, Census, Rows, numbering, take_census
 from ..data.vocabulary import Vocabulary
 from ..index.device import Device
@@ -13,13 +13,13 @@ from ..index.vertical import Marks, mark
 from ..settings import MiningSettings
 
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
-NO_FINDS = Finds(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
+NO_FINDS = EvolvedItemsets(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
 _NO_PAIRS = np.zeros(0, np.int32)
 
 
 def search_sub_window(
     rows: Rows, vocabulary: Vocabulary, settings: MiningSettings, number: int, device: Device
-) -> Finds:
+) -> EvolvedItemsets:
     """Itemsets that are frequent in these unweighted rows, as ids in no order, with their counts.
 
     Finds that a report can show depend on the rows' names, the settings and `number` alone.
@@ -42,7 +42,7 @@ def search_sub_window(
     finds = _search(rows.renumbered(others), vocabulary, settings, number, device, min_count)
     itemsets = np.pad(finds.itemsets, ((1, 0), (len(required), 0)), constant_values=NO_ITEM)
     itemsets[:, : len(required)] = required
-    return Finds(itemsets, np.append(rows.size, finds.counts))
+    return EvolvedItemsets(itemsets, np.append(rows.size, finds.counts))
 
 
 def _search(
@@ -52,7 +52,7 @@ def _search(
     number: int,
     device: Device,
     min_count: int,
-) -> Finds:
+) -> EvolvedItemsets:
     census = take_census(rows, vocabulary.universe)
     frequent = (census.counts >= min_count).nonzero()[0]
     if not len(frequent):
@@ -67,7 +67,7 @@ def _search(
     genes, supports = device.search(_columns(census, searched), census.counts[searched], plan)
     by_gene = np.full(len(searched) + 1, NO_ITEM, np.int32)  # Padding is index -1.
     by_gene[:-1] = census.ids_of(searched)
-    return Finds(by_gene[genes], supports)
+    return EvolvedItemsets(by_gene[genes], supports)
 
 
 def _commonest(census: Census, items: Int64s, vocabulary: Vocabulary) -> Int64s:
@@ -90,14 +90,14 @@ def _plan(settings: MiningSettings, rows: int, counts: Int64s, min_count: int, n
     if settings.search == "genetic":
         purpose = "everything"
     seed = (settings.seed * 1_000_003 + number) % 2**63
-    wishes = Wishes(
+    overrides = Overrides(
         settings.population,
         settings.generations,
         settings.crossover,
         settings.mutation,
         settings.max_size,
     )
-    return plan_search(purpose, rows, counts, min_count, settings.max_itemsets, seed, wishes)
+    return plan_search(purpose, rows, counts, min_count, settings.max_itemsets, seed, overrides)
 
 
 def _columns(census: Census, items: Int64s) -> Words:

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import combinations
-from ...gpu_kernels.genetic.state import Finds
+from ...gpu_kernels.genetic.state import EvolvedItemsets
 from ..changes.change import Change
 from ..changes.watch import Watch, Watcher
 from ..data.rows import Rows, join_rows
@@ -52,7 +52,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
     def __init__(self, context: Context, group: str | None, device: Device) -> None:
         super().__init__(context, group, WindowProgress())
         self._device = device
-        self._finds: dict[SubWindow, Finds] = {}  # Like the tracker, only a cache.
+        self._finds: dict[SubWindow, EvolvedItemsets] = {}  # Like the tracker, only a cache.
         self._tracker: Tracker[SubWindow] | None = None
         self._watcher = Watcher(context)
 
@@ -153,7 +153,7 @@ class WindowStream(Stream[SubWindow, WindowProgress]):
             tracker.expect((searched.get(newest) or self._evolve(_tail(newest, 16, 256))).itemsets)
         return tracker.search(query)
 
-    def _evolve(self, sub_window: SubWindow) -> Finds:
+    def _evolve(self, sub_window: SubWindow) -> EvolvedItemsets:
         vocabulary, settings = self.context.vocabulary, self.context.settings
         return search_sub_window(
             sub_window.rows, vocabulary, settings, sub_window.slide, self._device

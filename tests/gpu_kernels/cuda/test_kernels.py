@@ -46,9 +46,9 @@ def counted(columns, extensions):
 
 
 def same_on_both(arguments):
-    finds = listed(search_on_device(*arguments))
-    assert finds == listed(search_on_host(*arguments))
-    return finds
+    itemsets = listed(search_on_device(*arguments))
+    assert itemsets == listed(search_on_host(*arguments))
+    return itemsets
 
 
 @pytest.mark.parametrize("rows", [0, 1, 63, 65, SEGMENT_ROWS, 2 * SEGMENT_ROWS + 1])
@@ -97,9 +97,9 @@ def test_the_search_finds_every_itemset_as_the_cpu_does(rows, min_count):
 @pytest.mark.parametrize("purpose", ["seeds", "surprises"])
 def test_short_searches_match_the_cpu(purpose):
     matrix, arguments = search_of(random_matrix(8, 300, 9), 30, purpose, population=11)
-    finds = same_on_both(arguments)
-    assert len(finds) > matrix.shape[1]
-    assert all(count == count_in(matrix, itemset) for itemset, count in finds)
+    itemsets = same_on_both(arguments)
+    assert len(itemsets) > matrix.shape[1]
+    assert all(count == count_in(matrix, itemset) for itemset, count in itemsets)
 
 
 @pytest.mark.parametrize("budget", [3, 8, 13])
@@ -108,7 +108,7 @@ def test_a_full_archive_ends_both_searches_at_the_same_child(budget):
     assert len(same_on_both(arguments)) == budget
 
 
-def test_more_room_and_more_launches_change_no_find(monkeypatch):
+def test_more_room_and_more_launches_change_no_itemset(monkeypatch):
     monkeypatch.setattr(search, "GROWTH", 1)
     monkeypatch.setattr(search, "GENERATIONS_PER_LAUNCH", 2)
     _, arguments = search_of(np.ones((3, 6), bool), 2, population=9, generations=5)

@@ -1,4 +1,4 @@
-"""The genetic search on the CPU, from bitmap to finds."""
+"""The genetic search on the CPU, from bitmap to itemsets."""
 
 from itertools import combinations
 
@@ -18,7 +18,7 @@ from matrices import (
 from ebbmine.gpu_kernels.bitmap import NO_ITEM, Bitmap
 from ebbmine.gpu_kernels.cpu import columns, threads
 from ebbmine.gpu_kernels.genetic import host
-from ebbmine.gpu_kernels.genetic.breeding import spin
+from ebbmine.gpu_kernels.genetic.breeding import roulette
 from ebbmine.gpu_kernels.genetic.chromosomes import cross, flip
 from ebbmine.gpu_kernels.genetic.host import search_on_host
 
@@ -43,9 +43,9 @@ def three_eager_threads(monkeypatch):
     return enable
 
 
-def test_the_wheel_gives_each_find_its_share():
+def test_the_wheel_gives_each_itemset_its_share():
     wheel = np.cumsum([0, 5, 1, 3, 2, 9, 77])
-    assert np.bincount([spin(wheel, 5, np.uint64(ball)) for ball in range(20)]).tolist() == [
+    assert np.bincount([roulette(wheel, 5, np.uint64(ball)) for ball in range(20)]).tolist() == [
         5,
         1,
         3,
@@ -74,20 +74,20 @@ def test_mutation_flips_one_gene(gene):
 @pytest.mark.parametrize("rows", [0, 1, 2, 63, 64, 65, 513, 70_000])
 def test_a_small_lattice_is_found_whole_with_exact_counts(rows):
     matrix, arguments = search_of(random_matrix(rows, rows, 9), rows // 8 + 1)
-    finds = listed(search_on_host(*arguments))
-    assert sorted(finds) == sorted(frequent_in(matrix, rows // 8 + 1).items())
+    itemsets = listed(search_on_host(*arguments))
+    assert sorted(itemsets) == sorted(frequent_in(matrix, rows // 8 + 1).items())
 
 
 @pytest.mark.parametrize("purpose", ["seeds", "surprises", "everything"])
 @pytest.mark.parametrize("seed", range(8))
-def test_finds_are_distinct_and_frequent_at_any_effort(purpose, seed):
+def test_itemsets_are_distinct_and_frequent_at_any_effort(purpose, seed):
     rng = np.random.default_rng(seed)
     changes = {"population": int(rng.integers(2, 300)), "max_size": int(rng.integers(1, 6))}
     changes |= {"crossover": rng.random(), "mutation": rng.random(), "guide_words": seed + 1}
     matrix, arguments = search_of(random_matrix(seed, 700, 30, 0.3), 25, purpose, 900, **changes)
-    finds = listed(search_on_host(*arguments))
-    assert 0 < len(dict(finds)) == len(finds) <= 900
-    for itemset, count in finds:
+    itemsets = listed(search_on_host(*arguments))
+    assert 0 < len(dict(itemsets)) == len(itemsets) <= 900
+    for itemset, count in itemsets:
         assert list(itemset) == sorted(set(itemset))
         assert len(itemset) <= changes["max_size"]
         assert count == count_in(matrix, itemset) >= 25
@@ -111,9 +111,9 @@ def test_a_burst_is_found_though_the_guide_is_a_small_sample():
 
 
 def test_an_explosion_stops_at_the_budget_with_every_subset_found():
-    finds = dict(found_in(np.ones((2, 60), bool), 2, budget=5000))
-    assert len(finds) == 5000
-    assert all(part in finds for x in finds for part in combinations(x, max(len(x) - 1, 1)))
+    itemsets = dict(found_in(np.ones((2, 60), bool), 2, budget=5000))
+    assert len(itemsets) == 5000
+    assert all(part in itemsets for x in itemsets for part in combinations(x, max(len(x) - 1, 1)))
 
 
 def test_without_crossover_or_mutation_only_the_items_are_found():
@@ -123,16 +123,16 @@ def test_without_crossover_or_mutation_only_the_items_are_found():
     assert len(found_in(matrix, 9, crossover=0.0, mutation=1.0)) == 15
 
 
-def test_the_seed_decides_the_finds_and_neither_room_nor_threads_do(
+def test_the_seed_decides_the_itemsets_and_neither_room_nor_threads_do(
     monkeypatch, three_eager_threads
 ):
     matrix = random_matrix(1, 3000, 16)
-    finds = found_in(matrix, 200, seed=1)
-    assert finds != found_in(matrix, 200, seed=2)
+    itemsets = found_in(matrix, 200, seed=1)
+    assert itemsets != found_in(matrix, 200, seed=2)
     monkeypatch.setattr(host, "FIRST_CHILDREN", 0)
-    assert finds == found_in(matrix, 200, seed=1)
+    assert itemsets == found_in(matrix, 200, seed=1)
     three_eager_threads()
-    assert finds == found_in(matrix, 200, seed=1)
+    assert itemsets == found_in(matrix, 200, seed=1)
 
 
 @pytest.mark.parametrize("groups", [0, 1, 9, 60])

@@ -129,7 +129,7 @@ def test_a_failure_of_a_gpu_that_was_asked_for_is_one_clear_error(failing_gpu):
 
 def test_small_work_never_imports_the_gpu_code():
     script = (
-        "import sys, matrices; from ebbmine.models.window.device import Device;"
+        "import sys, matrices; from ebbmine.models.index.device import Device;"
         "Device('auto').search(*matrices.search_of(matrices.random_matrix(0, 99, 5), 9)[1]);"
         "print([name for name in sys.modules if name.endswith(('.cuda', 'numba_cuda'))])"
     )
