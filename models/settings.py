@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from .data.names import normal_name
 from .data.quantities import Span, parse_duration, parse_share, parse_span
 
 DEFAULT_SUPPORT = Fraction(1, 100)
@@ -24,7 +25,7 @@ GAP_IN_HALF_LIVES = -math.log2(1 - 0.35)  # Dai and Chen report whenever 35% has
 
 
 def _as_item(value: object) -> str:
-    text = str(value).strip()
+    text = normal_name(str(value))
     text.encode()  # Refuses a command-line argument that was not UTF-8.
     return text
 

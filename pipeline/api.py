@@ -14,7 +14,7 @@ from ..models.report import MinerName, Report
 from ..models.settings import MiningSettings
 from ..models.windows.sessions import Sessions
 from .reading.assembly import Assembly, join_lines
-from .reading.files import read_file
+from .reading.files import read_files
 from .reading.objects import is_frame, read_object, with_groups, with_times
 from .reading.records import Records
 from .reading.settings import ReadingSettings
@@ -127,7 +127,7 @@ def mine(baskets: Iterable[Any] | Transactions | os.PathLike[str], **settings: A
     checked = _check(settings, "mine", (*_WINDOW_SETTINGS, *_FADING_SETTINGS, "group_by"))
     miner, assembly = Miner("window", checked), Assembly(checked)
     if isinstance(baskets, os.PathLike):
-        batches = read_file(os.fspath(baskets), checked)
+        batches = read_files([os.fspath(baskets)], checked)
     else:
         parts = list(assembly.stream(iter([_read(baskets, checked, assembly)])))
         batches = iter([without_rare(parts[0], checked)] if len(parts) == 1 else parts)

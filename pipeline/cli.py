@@ -102,14 +102,16 @@ def _run_command(command: str, arguments: list[str]) -> None:
 
     parser = _Parser(
         prog=f"ebbmine {command}",
-        usage="%(prog)s FILE [flags]" if command in TAKE_A_FILE else "%(prog)s [flags]",
+        usage="%(prog)s FILE... [flags]" if command in TAKE_A_FILE else "%(prog)s [flags]",
         description=COMMANDS[command],
         epilog="Each flag is also a variable (--log-level is EBBMINE_LOG_LEVEL) and a key of the "
         "TOML file. Flags win over variables, and variables over the file.",
         allow_abbrev=False,
     )
     if command in TAKE_A_FILE:
-        parser.add_argument("file", metavar="FILE", help="a path, or - for standard input")
+        parser.add_argument(
+            "files", metavar="FILE", nargs="+", help="a file, a folder, or - for standard input"
+        )
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings")
     add_flags(parser, command)
 
@@ -117,7 +119,7 @@ def _run_command(command: str, arguments: list[str]) -> None:
     if unknown:
         parser.error(_not_understood(unknown, parser))
     flags = vars(parsed)
-    files = [flags.pop("file")] if command in TAKE_A_FILE else []
+    files = [flags.pop("files")] if command in TAKE_A_FILE else []
     config = flags.pop("config")
     settings = load_settings(flags, config)
     set_up_logging(settings.log_level, settings.log_format, stamped=command in SERVICES)

@@ -2,30 +2,35 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from functools import lru_cache
 from itertools import chain, count
-from typing import Any, NamedTuple, Self
+from types import NoneType
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ..errors import InputError
+from .names import normal_name, normal_names
 
 ARRAYS = {list, tuple, set, frozenset}
+# A dictionary takes True for 1, and a half for 0.5.
+_NAMED_UNLIKE_THEIR_EQUALS = {bool, np.bool_, np.float16, np.float32, Fraction}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Transactions:
     """Transaction `t` holds `names[code]` for each code in `items[offsets[t]:offsets[t + 1]]`.
 
-    Offsets start at zero. Names are trimmed text, and the empty name is no item. Names and codes
-    may repeat: an item counts once in a transaction. Nothing here may change afterwards, so a
-    miner looks each name up only once for batches that share one `names` object.
+    Offsets start at zero. Each name is a `normal_name`, and the empty one is no item. Names and
+    codes may repeat: an item counts once in a transaction. Nothing here may change afterwards, so
+    a miner looks each name up only once for batches that share one `names` object.
     """
 
     names: Sequence[str]
@@ -155,34 +160,38 @@ def item_text(value: object) -> str:
     if isinstance(value, Enum):
         return item_text(value.value)
     if isinstance(value, str):
-        return str.strip(value)
+        return normal_name(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
     if isinstance(value, Decimal):
-        return (
-            str(int(value))
-            if value.is_finite() and value == int(value)
-            else item_text(float(value))
-        )
+        whole = value.is_finite() and value == int(value)
+        return str(int(value)) if whole else item_text(float(value))
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace").strip()
+        return normal_name(value.decode(errors="backslashreplace"))
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        finer = np.datetime_data(value.dtype)[0] == "ns"  # Of which `item` gives a bare number.
+        return item_text((value.astype(f"{value.dtype.kind}8[us]") if finer else value).item())
     if isinstance(value, date | time):
-        return value.isoformat()
+        zoned = isinstance(value, datetime) and value.tzinfo
+        return (cast(datetime, value).astimezone(UTC) if zoned else value).isoformat()
+    if isinstance(value, timedelta):  # As pandas writes its own.
+        clock = datetime.min + timedelta(0, value.seconds, value.microseconds)
+        return f"{value.days} days {clock.time()}"
     if isinstance(value, Iterable):
         raise InputError(f"an item must be text or a number, not a {type(value).__name__}")
-    return str(value).strip()
+    return normal_name(str(value))
 
 
 def item_texts(values: Sequence[Any]) -> list[str]:
+    """The `item_text` of each value, but quicker."""
     kinds = set(map(type, values))
-    convert: Callable[[Any], str] = item_text
-    if kinds in ({str}, {int}):
-        convert = str.strip if str in kinds else str
-    return list(map(convert, values))
+    if kinds == {str}:
+        return normal_names(values)
+    return list(map(str if kinds == {int} else item_text, values))
 
 
 def encode(values: Sequence[Any]) -> tuple[list[Any], Int32s]:
@@ -192,10 +201,16 @@ def encode(values: Sequence[Any]) -> tuple[list[Any], Int32s]:
         codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
     except TypeError:
         return encode(item_texts(values))
-    # A dictionary takes True for 1, and False for 0.
-    if (0 in places or 1 in places) and {bool, np.bool_} & set(map(type, values)):
+    doubtful = 0 in places or 1 in places or not set(map(type, places)) <= {str, int, NoneType}
+    if doubtful and _NAMED_UNLIKE_THEIR_EQUALS & set(map(type, values)):
         return encode(item_texts(values))
     return list(places), codes
+
+
+def python_values(array: Any) -> list[Any]:
+    """A numpy array's `tolist`, but for the kinds whose names that would change."""
+    keeps = array.dtype.kind in "Mm" or array.dtype in (np.float16, np.float32)
+    return list(array if keeps else array.tolist())
 
 
 def plain_baskets(baskets: Iterable[Any]) -> Sequence[Any]:
@@ -219,7 +234,7 @@ def _listed(basket: Any) -> list[Any]:
         raise InputError(
             f"a basket must be a list of items, not the {type(basket).__name__} {basket!r:.60}"
         )
-    return list(basket.tolist() if isinstance(basket, np.ndarray) else basket)
+    return python_values(basket) if isinstance(basket, np.ndarray) else list(basket)
 
 
 def _recode(parts: Sequence[tuple[Int32s, Sequence[str]]]) -> tuple[Int32s, list[str]]:

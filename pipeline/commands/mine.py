@@ -9,7 +9,7 @@ from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.miner import Miner
 from ...models.report import Report
 from ..compiling import announce_compiling
-from ..reading.files import read_file
+from ..reading.files import read_files
 from ..settings import Settings
 from ..writing.outputs import write_reports
 from ..writing.table import least_size
@@ -40,15 +40,15 @@ class _CausesAlone(Settings):
         return self.asked_size
 
 
-def main(file: str, settings: Settings) -> None:
+def main(files: list[str], settings: Settings) -> None:
     _check(settings)
     if settings.format == "table" and settings.top:
         settings = settings.model_copy(update={"min_size": least_size(settings)})
     announce_compiling()
-    if file == "-" and settings.format == "table" and sys.stderr.isatty():
+    if "-" in files and settings.format == "table" and sys.stderr.isatty():
         log.info("The table comes when the input ends. To follow it live: --window, --format jsonl")
     failures: list[MemoryBudgetError] = []
-    write_reports(_within_budget(_reports(file, settings), failures), settings, sys.stdout.buffer)
+    write_reports(_within_budget(_reports(files, settings), failures), settings, sys.stdout.buffer)
     if failures:
         sys.stdout.flush()
         raise failures[0]
@@ -81,7 +81,7 @@ def _check(settings: Settings) -> None:
             raise SettingsError(f"{flag} {span} is a time, so --time-field is needed")
 
 
-def _reports(file: str, settings: Settings) -> Iterator[Report]:
+def _reports(files: list[str], settings: Settings) -> Iterator[Report]:
     if settings.target and settings.format != "jsonl" and not settings.changes:
         settings = _CausesAlone.of(settings)
     miners = [Miner("window", settings)] if settings.window or not settings.fades else []
@@ -91,7 +91,7 @@ def _reports(file: str, settings: Settings) -> Iterator[Report]:
     size = max(min(sizes, default=sys.maxsize), 1024)
 
     empty = True
-    for batch in read_file(file, settings):
+    for batch in read_files(files, settings):
         empty = empty and not len(batch)
         for start in range(0, len(batch), size):
             for miner in miners:

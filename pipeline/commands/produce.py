@@ -9,18 +9,18 @@ from ...models.data.transactions import Transactions
 from ...models.errors import SettingsError
 from ..kafka.connection import silence_client_logs
 from ..kafka.sender import open_sender
-from ..reading.files import read_file
+from ..reading.files import read_files
 from ..settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-def main(file: str, settings: Settings) -> None:
+def main(files: list[str], settings: Settings) -> None:
     topic, *others = settings.source_topics
     if others:
         raise SettingsError("--topic: produce sends to one topic")
     silence_client_logs()
-    batches = read_file(file, settings)
+    batches = read_files(files, settings)
     first = list(islice(batches, 1))  # A file that cannot be read must not create a topic.
     asyncio.run(_send(chain(first, batches), topic, settings))
     if settings.group_by:

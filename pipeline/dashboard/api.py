@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 from aiohttp import web
 
+from ...models.data.names import normal_name
 from ..live.latest import GroupView, Latest, MinerView
 from ..writing.json_text import json_bytes
 from ..writing.schema import ItemsetsEvent
@@ -65,7 +66,7 @@ class Api:
         version = f"{self._life}-{self._latest.events}-{status.connected}-{status.has_topics}"
         if request.query.get("version") == version:
             return web.Response(status=204)
-        group = self._latest.choose(request.query.get("group"))
+        group = self._latest.choose(_group_name(request))
         summary = self._summary() | {"version": version, "group": group}
         search = request.query.get("search", "")
         return _json(summary | await asyncio.to_thread(overview, self._latest.view(group), search))
@@ -76,7 +77,7 @@ class Api:
 
     def _group(self, request: web.Request) -> GroupView:
         """Never another group's answer in place of the one that was meant."""
-        name, groups = request.query.get("group"), self._latest.groups
+        name, groups = _group_name(request), self._latest.groups
         if name is None and None not in groups and len(groups) > 1:
             raise _refusal(web.HTTPBadRequest, "group is needed: /api/status lists the groups")
         if name is not None and name not in groups:
@@ -95,6 +96,11 @@ class Api:
             if view.report:
                 return view.report
         raise _refusal(web.HTTPNotFound, "no report yet")
+
+
+def _group_name(request: web.Request) -> str | None:
+    name = request.query.get("group")
+    return name and normal_name(name)
 
 
 def _count(request: web.Request) -> int | None:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from ...models.settings import Duration, Items, setting
+from ...models.settings import Duration, Item, Items, setting
 
 
 class ServingSettings(BaseModel):
@@ -22,7 +22,7 @@ class ServingSettings(BaseModel):
     duration: Duration | None = setting(
         None, "How long to go on. Default: 36s for the demo's story; watch until Ctrl-C."
     )
-    group: str | None = setting(None, "Show only this group. Default: the first that reports.")
+    group: Item | None = setting(None, "Show only this group. Default: the first that reports.")
     backlog: Annotated[int, Field(ge=0)] = setting(
         1000, "Start this many messages before the end of each output partition."
     )

@@ -21,11 +21,16 @@ PARQUET_MAGIC = b"PAR1"
 WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_file(file: str, settings: ReadingSettings) -> Iterator[Transactions]:
-    """Read a path, or `-`, in batches of whole baskets. At the end, log what was set aside."""
+def read_files(files: list[str], settings: ReadingSettings) -> Iterator[Transactions]:
+    """Read paths, or `-`, in batches of whole baskets. At the end, log what was set aside."""
     assembly = Assembly(settings)
-    with open_source(file) as source:
-        yield from assembly.stream(assembly.rows(_records(source, settings), settings))
+
+    def rows() -> Iterator[Transactions]:
+        for file in files:
+            with open_source(file) as source:
+                yield from assembly.rows(_records(source, settings), settings)
+
+    yield from assembly.stream(rows())
     assembly.set_aside.log()
 
 

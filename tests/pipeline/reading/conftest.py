@@ -1,6 +1,6 @@
 import pytest
 
-from ebbmine.pipeline.reading.files import read_file
+from ebbmine.pipeline.reading.files import read_files
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 
@@ -9,7 +9,7 @@ def read_batches(tmp_path):
     def read(content, name="data.csv", **settings):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_file(str(path), ReadingSettings(**settings)))
+        return list(read_files([str(path)], ReadingSettings(**settings)))
 
     return read
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbmine import InputError
-from ebbmine.pipeline.reading.files import read_file
+from ebbmine.pipeline.reading.files import read_files
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 
@@ -22,7 +22,7 @@ def pipe(monkeypatch):
 
     def write(text, **settings):
         os.write(into, text.encode())
-        batches[:] = batches or [read_file("-", ReadingSettings(**settings))]
+        batches[:] = batches or [read_files(["-"], ReadingSettings(**settings))]
         batch = thread.submit(next, batches[0]).result(timeout=30)
         return [batch.basket(row) for row in range(len(batch))]
 
