@@ -101,6 +101,7 @@ class CheckpointWriter:
     def __init__(self, changelog: Partition, table: Table, producer: Producer) -> None:
         self._changelog = changelog
         self._producer = producer
+        self._chunk = min(CHUNK, producer.room(changelog.topic))
         self._owner = secrets.token_hex(8)
         self._written = 0
         self._blobs: dict[str, _Blob] = {}
@@ -126,7 +127,7 @@ class CheckpointWriter:
         for name, data in fresh.items():
             unchanged = name in before and before[name].checksum == xxh3_64_intdigest(data)
             self._blobs[name] = (
-                before[name] if unchanged else _cut(f"{prefix}/{name}", data, records)
+                before[name] if unchanged else self._cut(f"{prefix}/{name}", data, records)
             )
         index = self._cut_index(prefix, records)
         await self._send(records)
@@ -150,10 +151,10 @@ class CheckpointWriter:
         self._index.become({name: msgspec.msgpack.encode(at) for name, at in self._blobs.items()})
         head, fresh, live = self._index.write()
         for page, data in fresh.items():
-            self._index_pages[page] = _cut(f"{prefix}/index.{page}", data, records)
+            self._index_pages[page] = self._cut(f"{prefix}/index.{page}", data, records)
         self._index_pages = {page: self._index_pages[page] for page in live}
         index = msgspec.msgpack.encode(_Index(head, self._index_pages))
-        return _cut(f"{prefix}/index", index, records)
+        return self._cut(f"{prefix}/index", index, records)
 
     async def _send(self, records: list[tuple[bytes, bytes | None]]) -> None:
         topic, partition = self._changelog
@@ -162,9 +163,8 @@ class CheckpointWriter:
         )
         metrics.CHECKPOINT_BYTES.inc(sum(len(data or b"") for _, data in records))
 
-
-def _cut(prefix: str, data: bytes, records: list[tuple[bytes, bytes | None]]) -> _Blob:
-    starts = range(0, len(data), CHUNK)
-    blob = _Blob(prefix, len(starts), xxh3_64_intdigest(data))
-    records += zip(blob.keys, (data[start : start + CHUNK] for start in starts), strict=True)
-    return blob
+    def _cut(self, prefix: str, data: bytes, records: list[tuple[bytes, bytes | None]]) -> _Blob:
+        starts = range(0, len(data), self._chunk)
+        blob = _Blob(prefix, len(starts), xxh3_64_intdigest(data))
+        records += zip(blob.keys, (data[at : at + self._chunk] for at in starts), strict=True)
+        return blob

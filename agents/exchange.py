@@ -61,6 +61,11 @@ class Message(NamedTuple):
     partition: int | None = None
     headers: Sequence[tuple[str, bytes]] = ()
 
+    @property
+    def size(self) -> int:
+        headers = sum(len(name) + len(value) for name, value in self.headers)
+        return len(self.value or b"") + len(self.key or b"") + headers
+
 
 class Table(Protocol):
     """One partition of a table, as its changelog left it."""
@@ -82,7 +87,14 @@ class TooLargeError(EbbmineError):
     """A message that its topic will not take."""
 
 
+class InvalidMessageError(EbbmineError):
+    """A message that fails its topic's checks, as one without a key does on a compacted topic."""
+
+
 class Producer(Protocol):
+    def room(self, topic: str) -> int:
+        """The largest size of a message for this topic, as far as the cluster has told."""
+
     async def deliver(self, messages: Sequence[Message]) -> None:
         """Return once Kafka has them all. It may get some twice."""
 

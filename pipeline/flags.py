@@ -21,8 +21,9 @@ def _all_of(model: type[BaseModel], but: Iterable[str] = ()) -> list[str]:
 _MINING = {"mining": _all_of(MiningSettings)}
 _RECORDS = {"reading records": _all_of(RecordSettings)}
 _FILES = {"reading files": _all_of(FileSettings)}
+_WRITING = ["compression", "max_message_size"]
 _KAFKA = {"Kafka": _all_of(KafkaSettings)}
-_OUTPUT_TOPICS = {"Kafka": _all_of(KafkaSettings, but=["topic"])}
+_OUTPUT_TOPICS = {"Kafka": _all_of(KafkaSettings, but=["topic", *_WRITING])}
 
 FLAGS: dict[str, dict[str, list[str]]] = {
     "demo": {"showing": ["dashboard", "host", "port", "duration", "engine", "seed", "device"]},
@@ -38,7 +39,7 @@ FLAGS: dict[str, dict[str, list[str]]] = {
     "watch": {**_OUTPUT_TOPICS, "showing": ["format", "group", "top", "backlog", "duration"]},
     "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port", "server_name", "backlog"]},
     "broker": {"serving": ["port", "topic", "engine"]},
-    "reset": {**_KAFKA, "resetting": ["state_dir", "yes"]},
+    "reset": {"Kafka": _all_of(KafkaSettings, but=_WRITING), "resetting": ["state_dir", "yes"]},
 }
 
 

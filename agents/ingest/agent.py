@@ -25,7 +25,6 @@ COMMIT_EVERY = 1000
 MARK_IDLE_EVERY = 1000
 LONGEST_LEAD = 10_000
 """Milliseconds of event time by which a partition may lead one with a backlog."""
-OVERSIZE = f"its items take more than {LARGEST_BATCH:,} bytes"
 
 
 class IngestPlan(NamedTuple):
@@ -137,12 +136,14 @@ class IngestAgent:
     async def _forward(self, batch: Batch, poll: Poll, rejected: list[tuple[int, str]]) -> None:
         oversize: set[tuple[Partition, int]] = set()
         shares = share_out(batch, self._plan.batch_partitions)
-        pieces = [encode_in_pieces(share, oversize) for share in shares]
+        room = min(LARGEST_BATCH, self._producer.room(self._plan.batches_topic))
+        pieces = [encode_in_pieces(share, room, oversize) for share in shares]
         if rejected or oversize:
             read = [(fetch.source, record) for fetch in poll.fetches for record in fetch.records]
+            too_large = f"its items take more than {room:,} bytes"
             await self._dead_letters.send(
                 [(*read[position], reason) for position, reason in rejected]
-                + [(at, each, OVERSIZE) for at, each in read if (at, each.offset) in oversize]
+                + [(at, each, too_large) for at, each in read if (at, each.offset) in oversize]
             )
         for turn in zip_longest(*pieces):
             topic = self._plan.batches_topic

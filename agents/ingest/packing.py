@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 from ...gpu_kernels.arrays import Int64s
 from ...models.data.quantities import NO_TIME
 from ...models.data.transactions import Decoded
-from ..batches import LARGEST_BATCH, Batch, Extent, SourceTopic, encode_batch
+from ..batches import Batch, Extent, SourceTopic, encode_batch
 from ..exchange import Fetch, Partition, Poll
 
 
@@ -43,13 +43,15 @@ def share_out(batch: Batch, partitions: int) -> list[Batch]:
     return [batch.only(homes == partition) for partition in range(partitions)]
 
 
-def encode_in_pieces(batch: Batch, oversize: set[tuple[Partition, int]]) -> list[bytes]:
+def encode_in_pieces(batch: Batch, room: int, oversize: set[tuple[Partition, int]]) -> list[bytes]:
     """Records that Kafka will take. The origin of a row too large for any goes to `oversize`."""
     data = encode_batch(batch)
-    if len(data) <= LARGEST_BATCH or not len(batch.rows):
+    if len(data) <= room or not len(batch.rows):
         return [data]
     if len(batch.rows) > 1:
-        return [piece for half in batch.halves() for piece in encode_in_pieces(half, oversize)]
+        return [
+            piece for half in batch.halves() for piece in encode_in_pieces(half, room, oversize)
+        ]
     extent = next(extent for extent in batch.extents if extent.rows)
     oversize.add((extent.source, extent.start + int(batch.offsets[0])))
     return [encode_batch(batch.only(np.zeros(1, np.bool_)))]

@@ -4,22 +4,24 @@ from pathlib import Path
 from typing import Any
 
 from ...models.report import MinerName
+from ..kafka.configs import MessageLimits
 from ..kafka.connection import faust_options
-from ..kafka.topics import Topics
+from ..kafka.topics import Topics, group_name
 from ..settings import Settings
-from .cluster import LARGEST_OUTPUT, group_name
 from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp, PromptTables
 
 
-def ingest_app(settings: Settings) -> PollingApp:
-    app = _app(settings, broker_max_poll_records=25_000)
+def ingest_app(settings: Settings, limits: MessageLimits) -> PollingApp:
+    app = _app(settings, limits, broker_max_poll_records=25_000)
     app.pace = Pace(2**18, 50)  # Small fetches cost all three roles more than their rows do.
     return app
 
 
-def mining_app(miner: MinerName, settings: Settings, folder: Path) -> PollingApp:
+def mining_app(
+    miner: MinerName, settings: Settings, limits: MessageLimits, folder: Path
+) -> PollingApp:
     datadir = str(folder).replace("{", "{{").replace("}", "}}")  # Faust takes it as a template.
-    app = _app(settings, broker_max_poll_records=16, store="rocksdb://", datadir=datadir)
+    app = _app(settings, limits, broker_max_poll_records=16, store="rocksdb://", datadir=datadir)
     app.pace = Pace(1, 250)
     changelog = app.topic(
         Topics(settings.name).state(miner),
@@ -41,7 +43,7 @@ def mining_app(miner: MinerName, settings: Settings, folder: Path) -> PollingApp
     return app
 
 
-def _app(settings: Settings, **options: Any) -> PollingApp:
+def _app(settings: Settings, limits: MessageLimits, **options: Any) -> PollingApp:
     session = settings.session_timeout.total_seconds()
     return PollingApp(
         group_name(settings.name, settings.role),
@@ -60,9 +62,9 @@ def _app(settings: Settings, **options: Any) -> PollingApp:
         broker_request_timeout=max(session, 60) + 30,
         consumer_metadata_max_age_ms=10_000,
         producer_acks=-1,  # All replicas in sync.
-        producer_compression_type="snappy",  # aiokafka's lz4 is fixed at a slow level.
+        producer_compression_type=settings.codec,
         producer_max_batch_size=2**18,
-        producer_max_request_size=LARGEST_OUTPUT,
+        producer_max_request_size=limits.request,
         producer_request_timeout=40,
         stream_buffer_maxsize=8,
         stream_recovery_delay=0,

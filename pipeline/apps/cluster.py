@@ -1,15 +1,25 @@
 """What must be true of Kafka before a role starts, and while it runs."""
 
 import asyncio
-from typing import NoReturn
+import logging
+from collections.abc import Mapping
+from typing import NamedTuple, NoReturn
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
+from msgspec import structs
 
-from ...agents.batches import SourceTopic, check_layout, decode_batch
+from ...agents.batches import SourceTopic
 from ...models.errors import EbbmineError, SettingsError
-from ..kafka.connection import client_options
+from ..kafka.configs import (
+    TOPIC_LIMIT,
+    Configs,
+    MessageLimits,
+    broker_configs,
+    has_lowered_limit,
+    message_limits,
+    topic_configs,
+)
 from ..kafka.topics import (
     CREATION_SECONDS,
     MINERS,
@@ -19,27 +29,28 @@ from ..kafka.topics import (
     require_topics,
 )
 from ..settings import Settings
-from .layout import layout_of
-from .topic_ids import identify_topics
+from .history import take_up_history
+from .subscriptions import check_before_joining
+from .topic_ids import identify_topics, is_real
+
+log = logging.getLogger(__name__)
 
 PARTITIONS_FOR_GROUPS = 4
 WATCH_SECONDS = 2
 LOOKS_FOR_A_MISSING_TOPIC = 3
-LARGEST_OUTPUT = 2**23
-"""A dead letter is as large as its message, and an itemset cannot be cut into parts."""
-OUTPUT_CONFIG = {"max.message.bytes": str(LARGEST_OUTPUT)}
-# Batches are deleted by age alone, whatever the broker's defaults. A changelog is only compacted,
-# and in small segments, since the one being written never is and a recovery must read it all.
-BATCHES_CONFIG = {"cleanup.policy": "delete", "retention.ms": "604800000", "retention.bytes": "-1"}
-CHANGELOG_CONFIG = {
-    "cleanup.policy": "compact",
-    "segment.bytes": str(2**26),
-    "segment.ms": "14400000",
-}
+POLICY = "cleanup.policy"
+# Whatever the broker's defaults: the parts of a report share a key, and compaction would keep one.
+OUTPUT_CONFIG = {POLICY: "delete"}
+# Batches are deleted by age alone. A changelog is only compacted, and in small segments, since the
+# one being written never is and a recovery must read it all.
+BATCHES_CONFIG = {POLICY: "delete", "retention.ms": "604800000", "retention.bytes": "-1"}
+CHANGELOG_CONFIG = {POLICY: "compact", "segment.bytes": str(2**26), "segment.ms": "14400000"}
 
 
-def group_name(pipeline: str, role: str) -> str:
-    return f"{pipeline}.{role}"
+class Cluster(NamedTuple):
+    known: dict[str, SourceTopic]
+    """The topics that the role depends on."""
+    limits: MessageLimits
 
 
 def sources_of(settings: Settings) -> tuple[str, ...]:
@@ -51,20 +62,22 @@ def sources_of(settings: Settings) -> tuple[str, ...]:
     return sources
 
 
-async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> dict[str, SourceTopic]:
+async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
     """Make the role's topics where they are missing, and identify those that it depends on."""
     topics = Topics(settings.name)
     miners = [miner for miner in MINERS if settings.role in ("all", miner)]
     sources = sources_of(settings)
     await require_topics(admin, sources)
+    if sources:
+        await check_before_joining(admin, settings)
 
     wanted = settings.batch_partitions or (PARTITIONS_FOR_GROUPS if settings.group_by else 1)
     plan = TopicPlan(topics.batches, wanted, BATCHES_CONFIG)
-    plans = [plan]
-    if sources:
-        plans += [TopicPlan(topics.dead_letter, 1, OUTPUT_CONFIG)]
-    if miners:
-        plans += [TopicPlan(name, 1, OUTPUT_CONFIG) for name in topics.outputs]
+    # A dead letter is as large as its message, and an itemset cannot be cut into parts.
+    broker = await broker_configs(admin)
+    roomy = {} if has_lowered_limit(broker) else {TOPIC_LIMIT: str(settings.max_message_size)}
+    outputs = [topics.dead_letter, *(topics.outputs if miners else ())]
+    plans = [plan, *(TopicPlan(name, 1, OUTPUT_CONFIG, roomy) for name in outputs)]
     changelogs = [topics.state(miner) for miner in miners]
     count = (await identify_topics(admin, [plan.name])).get(plan.name, plan).partitions
     plans += [TopicPlan(name, count, CHANGELOG_CONFIG) for name in changelogs]
@@ -85,8 +98,11 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> dict[str, S
     names = [*sources, topics.batches, *changelogs]
     found = await _identify_all(admin, names)
     if sources:
-        await _check_layout(settings, found[topics.batches])
-    return found
+        await take_up_history(settings, found)
+    configs = await topic_configs(admin, counts)
+    if settings.role != "all":  # Else its children do.
+        _warn_of_policies(plans, configs)
+    return Cluster(found, message_limits(settings, broker, configs))
 
 
 async def _identify_all(admin: AIOKafkaAdminClient, names: list[str]) -> dict[str, SourceTopic]:
@@ -97,17 +113,14 @@ async def _identify_all(admin: AIOKafkaAdminClient, names: list[str]) -> dict[st
     raise EbbmineError(f"Kafka does not know the topic {min(set(names) - found.keys())}")
 
 
-async def _check_layout(settings: Settings, batches: SourceTopic) -> None:
-    """Ingest stores nothing, so its last batch shows how it read the messages before."""
-    partition = TopicPartition(Topics(settings.name).batches, 0)
-    async with AIOKafkaConsumer(**client_options(settings), fetch_max_wait_ms=10) as consumer:
-        consumer.assign([partition])
-        first = (await consumer.beginning_offsets([partition]))[partition]
-        end = (await consumer.end_offsets([partition]))[partition]
-        if first < end:
-            consumer.seek(partition, end - 1)
-            last = decode_batch((await consumer.getone()).value)
-            check_layout(last.layout, layout_of(settings, batches))
+def _warn_of_policies(plans: list[TopicPlan], configs: Mapping[str, Configs]) -> None:
+    for plan in plans:
+        wanted = plan.config[POLICY]
+        if (found := configs.get(plan.name, {}).get(POLICY, wanted)) != wanted:
+            log.warning(
+                "%s has %s=%s, so Kafka may delete records that are still needed. Set it to %s",
+                *(plan.name, POLICY, found, wanted),
+            )
 
 
 async def watch_topics(admin: AIOKafkaAdminClient, known: dict[str, SourceTopic]) -> NoReturn:
@@ -120,10 +133,11 @@ async def watch_topics(admin: AIOKafkaAdminClient, known: dict[str, SourceTopic]
         except KafkaError:  # The other clients wait for a broker that is away, and say so.
             continue
         for name, topic in found.items():
-            if topic.id != known[name].id:
+            was = known[name].id
+            if topic.id != was and is_real(topic.id) and is_real(was):
                 raise EbbmineError(f"Topic {name} was deleted and made again while it was in use")
             if topic.partitions > known[name].partitions:
-                known[name] = topic
+                known[name] = structs.replace(topic, id=was)
         missing = known.keys() - found.keys()
         looks = looks + 1 if missing else 0
         if looks == LOOKS_FOR_A_MISSING_TOPIC:

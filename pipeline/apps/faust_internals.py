@@ -33,6 +33,7 @@ from ...agents.exchange import Assignment, Fetch, Partition, Poll
 
 POLL_SECONDS = 0.25
 FRESH_MILLISECONDS = 2000
+ANSWER_SECONDS = 5
 ROCKSDB_OPTIONS: dict[str, Any] = {
     "block_cache_size": 2**23,
     "write_buffer_size": 2**24,
@@ -136,6 +137,11 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         firsts = await consumer.beginning_offsets(partitions)
         return [(firsts[each], await consumer.committed(each)) for each in partitions]
 
+    async def ends(self, partitions: list[Partition]) -> dict[Partition, int]:
+        asking = self._ensure_consumer().end_offsets([TopicPartition(*each) for each in partitions])
+        ends = await asyncio.wait_for(asking, ANSWER_SECONDS)
+        return {Partition(*each): end for each, end in ends.items()}
+
     async def commit_if_owner(self, offsets: Mapping[Partition, int]) -> None:
         with suppress(CommitFailedError, IllegalStateError):
             await self._ensure_consumer().commit(
@@ -232,6 +238,10 @@ class PollingConsumer(driver.Consumer):
     def _table(self, partition: int) -> StoredTable:
         stores: list[Any] = [table.data for table in self.app.tables.values()]
         return StoredTable(stores[0]._db_for_partition(partition) if stores else {})
+
+    async def end_offsets(self, partitions: list[Partition]) -> dict[Partition, int]:
+        ends: dict[Partition, int] = await self._thread.call_thread(self._thread.ends, partitions)
+        return ends
 
     async def commit_offsets(self, offsets: Mapping[Partition, int]) -> None:
         await self._thread.call_thread(self._thread.commit_if_owner, offsets)

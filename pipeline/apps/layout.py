@@ -4,6 +4,7 @@ from ...agents.batches import SourceTopic
 from ..reading.settings import RecordSettings
 from ..settings import Settings, dashed
 
+BATCHES_ID = "The id of the batches topic"
 FREE_TO_CHANGE = {"session_gap", "time_format", "max_basket", "max_ahead"}
 """The other record settings decide what a row means, and cannot change under stored state."""
 
@@ -11,7 +12,7 @@ FREE_TO_CHANGE = {"session_gap", "time_format", "max_basket", "max_ahead"}
 def layout_of(settings: Settings, batches: SourceTopic) -> dict[str, str]:
     """Worded for the message that refuses a change."""
     layout = {
-        "The id of the batches topic": batches.id,
+        BATCHES_ID: batches.id,
         "The batches topic's number of partitions": str(batches.partitions),
     }
     for name in sorted(RecordSettings.model_fields.keys() - FREE_TO_CHANGE):

@@ -13,7 +13,9 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def serve_probes(host: str, port: int, is_ready: Callable[[], bool]) -> AsyncIterator[None]:
+async def serve_probes(
+    host: str, port: int, why_not_ready: Callable[[], str | None]
+) -> AsyncIterator[None]:
     """They run on the worker's own event loop, so an answer shows that it turns."""
 
     async def metrics(_: web.Request) -> web.Response:
@@ -23,9 +25,9 @@ async def serve_probes(host: str, port: int, is_ready: Callable[[], bool]) -> As
         return web.Response(text="live\n")
 
     async def ready(_: web.Request) -> web.Response:
-        if is_ready():
-            return web.Response(text="ready\n")
-        return web.Response(status=503, text="compiling, joining or restoring\n")
+        if reason := why_not_ready():
+            return web.Response(status=503, text=f"{reason}\n")
+        return web.Response(text="ready\n")
 
     app = web.Application()
     app.add_routes([web.get("/metrics", metrics), web.get("/live", live), web.get("/ready", ready)])

@@ -2,34 +2,73 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 
-from aiokafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
+from aiokafka.errors import (
+    KafkaError,
+    KafkaTimeoutError,
+    MessageSizeTooLargeError,
+    RecordListTooLargeError,
+    UnsupportedForMessageFormatError,
+)
 from faust.exceptions import ProducerSendError
 
-from ...agents.exchange import Message, Partition, TooLargeError
+from ...agents.exchange import InvalidMessageError, Message, Partition, TooLargeError
 from ...models.errors import EbbmineError
+from ..kafka.configs import MessageLimits
+from ..kafka.error_codes import CORRUPT_MESSAGE, INVALID_RECORD, UNSUPPORTED_COMPRESSION_TYPE
 from .faust_internals import PollingApp
 
 log = logging.getLogger(__name__)
 
+RECORD_OVERHEAD = 32
+PATIENCE_SECONDS = 5
+
 
 class FaustProducer:
-    def __init__(self, app: PollingApp) -> None:
+    def __init__(self, app: PollingApp, limits: MessageLimits) -> None:
         self._app = app
+        self._limits = limits
+        self._waiting_since: float | None = None
+
+    @property
+    def is_stuck(self) -> bool:
+        """aiokafka retries for many seconds before it tells of any failure."""
+        since = self._waiting_since
+        return since is not None and time.monotonic() - since > PATIENCE_SECONDS
+
+    def room(self, topic: str) -> int:
+        return self._limits.room(topic)
 
     async def deliver(self, messages: Sequence[Message]) -> None:
         """Waits as long as the broker is away."""
-        while error := await self._try(messages):
-            topics = ", ".join(sorted({message.topic for message in messages}))
-            if isinstance(error, MessageSizeTooLargeError):
-                raise TooLargeError(
-                    f"{topics} refused a message as too large: raise max.message.bytes"
-                )
-            if not (error.retriable or isinstance(error, KafkaTimeoutError)):
-                raise EbbmineError(f"Kafka refused to take messages for {topics}: {error!r}")
-            log.warning("Kafka has not taken messages for %s (%r). Trying again", topics, error)
-            await asyncio.sleep(1)
+        for request in self._requests(messages):
+            self._waiting_since = time.monotonic()
+            try:
+                while error := await self._try(request):
+                    topics = ", ".join(sorted({message.topic for message in request}))
+                    if not (error.retriable or isinstance(error, KafkaTimeoutError)):
+                        raise refusal(topics, error)
+                    log.warning(
+                        "Kafka has not taken messages for %s (%r). Trying again", topics, error
+                    )
+                    await asyncio.sleep(1)
+            finally:
+                self._waiting_since = None
+
+    def _requests(self, messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
+        """aiokafka puts all that waits in one request, and Kafka's limits apply to the sum."""
+        room = min(map(self.room, {message.topic for message in messages}), default=0)
+        first = size = 0
+        for position, message in enumerate(messages):
+            own = message.size + RECORD_OVERHEAD
+            if size and size + own > room:
+                yield messages[first:position]
+                first, size = position, 0
+            size += own
+        if size:
+            yield messages[first:]
 
     async def _try(self, messages: Sequence[Message]) -> KafkaError | None:
         """Sending only queues a message. Every answer is awaited, so none can arrive later."""
@@ -49,3 +88,19 @@ class FaustProducer:
 
     async def commit(self, offsets: Mapping[Partition, int]) -> None:
         await self._app.consumer.commit_offsets(offsets)
+
+
+def refusal(topics: str, error: KafkaError) -> EbbmineError:
+    """What a failure that no retry mends means for the operator."""
+    if isinstance(error, MessageSizeTooLargeError | RecordListTooLargeError):
+        return TooLargeError(
+            f"{topics} refused a message as too large. Give the topic's max.message.bytes as "
+            "--max-message-size, or let this account DescribeConfigs"
+        )
+    refused = f"Kafka refused to take messages for {topics}: {error!r}"
+    code = getattr(error, "errno", None)
+    if code in (INVALID_RECORD, CORRUPT_MESSAGE):  # Old brokers give the second for both.
+        return InvalidMessageError(f"{refused}. Check that its cleanup.policy is delete")
+    if code in (UNSUPPORTED_COMPRESSION_TYPE, UnsupportedForMessageFormatError.errno):
+        return EbbmineError(f"{refused}. Try another --compression, such as gzip or none")
+    return EbbmineError(refused)

@@ -37,10 +37,11 @@ def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], producer:
 def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Agent:
 
     topics = Topics(settings.name)
+    room = min(map(producer.room, topics.outputs))
 
     def encode(report: Report) -> list[Message]:
         key = (report.group or "").encode()  # With no key at all, Kafka would scatter them.
-        events = encode_events(report, settings, LARGEST_BATCH)
+        events = encode_events(report, settings, min(LARGEST_BATCH, room), room)
         return [Message(topics.output(miner, kind), data, key) for kind, data in events]
 
     assert settings.session_gap, "with_run_defaults comes first"

@@ -7,12 +7,13 @@ import os
 import signal
 import sys
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from threading import Thread
 from typing import Any, NoReturn
 
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
-from ...agents.batches import SourceTopic
 from ...models.errors import EbbmineError, SettingsError
 from ...models.index.device import Device
 from ..cli import DONE, FAILED, REFUSED
@@ -29,6 +30,7 @@ from .probes import serve_probes
 from .producer import FaustProducer
 from .roles import ingest_agent, mining_agent
 from .state_folder import worker_folder
+from .subscriptions import check_after_joining
 from .warm_up import warm_up
 from .worker import Worker
 
@@ -68,10 +70,12 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
         Device(settings.device)  # Refuses cuda without a GPU before the group is disturbed.
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(connect(settings))
-        known = await cluster.prepare(admin, settings)
-        app, worker = _wire(settings, known, stack)
+        found = await cluster.prepare(admin, settings)
+        app, producer, worker = _wire(settings, found, admin, stack)
         if port := settings.metrics_port:
-            probes = serve_probes(settings.metrics_host, port, lambda: worker.ready)
+            probes = serve_probes(
+                settings.metrics_host, port, partial(_why_not_ready, worker, producer)
+            )
             await stack.enter_async_context(probes)
         asked = asyncio.create_task(_asked_to_stop(lifeline))
         # A first report must not wait for the compiler, nor the start for all that may follow.
@@ -83,7 +87,9 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
         gc.freeze()
         gc.set_threshold(200_000)
 
-        work = [_run(app), cluster.watch_topics(admin, known), _watch_group(app)]
+        work = [_run(app), cluster.watch_topics(admin, found.known), _watch_group(app)]
+        if settings.metrics_port:
+            work.append(worker.lag.watch(app))
         ends: list[asyncio.Future[Any]] = [worker.failure, *map(asyncio.create_task, work), asked]
         try:
             await _first(ends)
@@ -96,18 +102,31 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
 
 
 def _wire(
-    settings: Settings, known: dict[str, SourceTopic], stack: AsyncExitStack
-) -> tuple[PollingApp, Worker]:
-    topics = Topics(settings.name)
+    settings: Settings, found: cluster.Cluster, admin: AIOKafkaAdminClient, stack: AsyncExitStack
+) -> tuple[PollingApp, FaustProducer, Worker]:
+    topics, (known, limits) = Topics(settings.name), found
     if settings.role in ("window", "fading"):
         changelog = known[topics.state(settings.role)]
         folder = stack.enter_context(worker_folder(settings, changelog.id))
-        app = mining_app(settings.role, settings, folder)
-        agent = mining_agent(settings.role, settings, FaustProducer(app))
-        return app, Worker(app, agent, [topics.batches], settings.role)
-    app = ingest_app(settings)
-    agent = ingest_agent(settings, known, FaustProducer(app))
-    return app, Worker(app, agent, settings.source_topics, settings.role)
+        app = mining_app(settings.role, settings, limits, folder)
+        producer = FaustProducer(app, limits)
+        agent = mining_agent(settings.role, settings, producer)
+        return app, producer, Worker(app, agent, [topics.batches], settings.role)
+    app = ingest_app(settings, limits)
+    producer = FaustProducer(app, limits)
+    agent = ingest_agent(settings, known, producer)
+    admit = partial(check_after_joining, admin, settings)
+    return app, producer, Worker(app, agent, settings.source_topics, settings.role, admit)
+
+
+def _why_not_ready(worker: Worker, producer: FaustProducer) -> str | None:
+    reasons = {
+        "compiling, joining or restoring": not worker.ready,
+        "waiting for the Schema Registry": worker.waits_for_registry,
+        "waiting for Kafka to answer": not worker.lag.kafka_answers,
+        "waiting for Kafka to take messages": producer.is_stuck,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
 
 
 async def _first(futures: list[asyncio.Future[Any]], seconds: float | None = None) -> bool:

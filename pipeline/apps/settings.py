@@ -1,14 +1,17 @@
 """The settings of a running pipeline."""
 
-from datetime import timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, PlainValidator
 
+from ...models.data.quantities import parse_duration
 from ...models.settings import Duration, setting
 
 Role = Literal["all", "ingest", "window", "fading"]
+Start = Literal["earliest", "latest"] | datetime | timedelta
 
 
 def _in_kafkas_range(timeout: timedelta) -> timedelta:
@@ -17,10 +20,27 @@ def _in_kafkas_range(timeout: timedelta) -> timedelta:
     return timeout
 
 
+def _parse_start(value: object) -> Start:
+    if value in ("earliest", "latest"):
+        return "earliest" if value == "earliest" else "latest"
+    with suppress(ValueError):
+        return parse_duration(value)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(str(value))
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    raise ValueError(
+        "must be earliest, latest, a time such as 2024-03-01T12:00Z, or a length ago such as 6h"
+    )
+
+
 class RunSettings(BaseModel):
     """Which part of the pipeline a process is, and how it keeps its state."""
 
     role: Role = setting("all", "The part of the pipeline to run.")
+    start: Annotated[Start, PlainValidator(_parse_start)] = setting(
+        "earliest",
+        "Where a new pipeline begins: earliest, latest, a time in ISO 8601, or a length ago.",
+    )
     state_dir: Path | None = setting(
         None, "Folder for the miners' copy of their state. Default: in the user's state folder."
     )

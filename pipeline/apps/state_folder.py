@@ -12,6 +12,7 @@ from platformdirs import user_state_path
 
 from ...models.errors import SettingsError
 from ..settings import Settings
+from .topic_ids import is_real
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +52,9 @@ def worker_folder(settings: Settings, changelog_id: str) -> Iterator[Path]:
         with locked(folder) as ours:
             if ours:
                 # A copy of another changelog of the same name would be taken for this one's.
+                # With no ids to tell them apart, none is kept.
                 for other in folder.glob("copy-of-*"):
-                    if other.name != f"copy-of-{changelog_id}":
+                    if other.name != f"copy-of-{changelog_id}" or not is_real(changelog_id):
                         shutil.rmtree(other)
                 copy = folder / f"copy-of-{changelog_id}"
                 for database in list(copy.rglob("*.db")):

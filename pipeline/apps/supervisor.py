@@ -10,7 +10,7 @@ import logging
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
-from datetime import timedelta
+from datetime import datetime, timedelta
 from fractions import Fraction
 from pathlib import Path
 
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 ROLES = ("ingest", "window", "fading")
 STOP_SECONDS = 20
+CLEAN_ENDS = DONE, -signal.SIGINT, -signal.SIGTERM
+"""A child that is still starting has no handler for these signals, and nothing to save."""
 
 
 async def supervise(settings: Settings) -> int:
@@ -54,11 +56,12 @@ async def supervise(settings: Settings) -> int:
         if child.stdin:
             child.stdin.close()
     await asyncio.wait(exits, timeout=STOP_SECONDS)
-    for child in children.values():
+    for role, child in children.items():
         if child.returncode is None:
+            log.error("The %s role did not stop in %d seconds, and is killed", role, STOP_SECONDS)
             child.kill()
-    statuses = await asyncio.gather(*exits)
-    return status or max(DONE, *statuses)
+    failures = [each for each in await asyncio.gather(*exits) if each not in CLEAN_ENDS]
+    return status or (max(FAILED, *failures) if failures else DONE)
 
 
 async def start_role(role: str, settings: Settings) -> Process:
@@ -80,4 +83,4 @@ def _as_written(value: object) -> object:
         return value.get_secret_value()
     if isinstance(value, timedelta):
         return f"{milliseconds(value)}ms"
-    return str(value) if isinstance(value, Span | Fraction | Path) else value
+    return str(value) if isinstance(value, Span | Fraction | Path | datetime) else value

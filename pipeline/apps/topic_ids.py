@@ -1,4 +1,6 @@
-"""Kafka's topic ids, which aiokafka does not ask for. They need Kafka 2.8."""
+"""Kafka's topic ids, which aiokafka does not ask for. Kafka before 2.8 has none, nor do
+some other brokers.
+"""
 
 from io import BytesIO
 
@@ -15,8 +17,9 @@ from aiokafka.protocol.types import (
 )
 
 from ...agents.batches import SourceTopic
-from ...models.errors import EbbmineError
+from ..kafka.topics import partition_counts
 
+NO_ID = "0" * 32  # As Kafka itself writes the lack of one.
 _TEXT = CompactString("utf-8")
 _TAGS = ("tags", TaggedFields)
 
@@ -85,12 +88,17 @@ class _Request(Request[_RequestStruct]):  # type: ignore[misc]
         return request_struct_class(self._topics, False, False, False, {})
 
 
+def is_real(topic_id: str) -> bool:
+    return not topic_id.startswith(NO_ID)
+
+
 async def identify_topics(admin: AIOKafkaAdminClient, names: list[str]) -> dict[str, SourceTopic]:
     """Those that do not exist are left out."""
     try:
         response = await admin._send_request(_Request(names))
     except NotImplementedError:
-        raise EbbmineError("The pipeline needs Kafka 2.8 or newer") from None
+        counts = await partition_counts(admin, names)
+        return {name: SourceTopic(NO_ID, count) for name, count in counts.items()}
     return {
         name: SourceTopic(topic_id, len(partitions))
         for error, name, topic_id, _, partitions, *_ in response.topics

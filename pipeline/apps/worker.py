@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...agents.exchange import Agent
 from ...models.errors import EbbmineError
 from ..reading.messages import RegistryUnavailableError
 from .faust_internals import Delivery, PollingApp, RawSchema
+from .lag import Lag
 
 log = logging.getLogger(__name__)
 
@@ -20,14 +21,27 @@ LONGEST_RETRY_SECONDS = 10
 
 
 class Worker:
-    """Lets one thing at a time reach the agent, and nothing once it has failed."""
+    """Lets one thing at a time reach the agent, and nothing once it has failed.
 
-    def __init__(self, app: PollingApp, agent: Agent, topics: Sequence[str], role: str) -> None:
+    `admit` is asked at each assignment until it agrees, and nothing is read before that.
+    """
+
+    def __init__(
+        self,
+        app: PollingApp,
+        agent: Agent,
+        topics: Sequence[str],
+        role: str,
+        admit: Callable[[], Awaitable[bool]] | None = None,
+    ) -> None:
         self.ready = False
+        self.waits_for_registry = False
+        self.lag = Lag()
         self.failure: asyncio.Future[None] = asyncio.Future()
         self._app = app
         self._agent = agent
         self._role = role
+        self._admit = admit
         self._lock = asyncio.Lock()
         app.paused = lambda: agent.paused
         app.agent(app.topic(*topics, schema=RawSchema(), acks=False), name=role)(self._consume)
@@ -58,19 +72,21 @@ class Worker:
         async for event in stream.noack().events():
             pause = 0.5
             while outage := await self._handle(event.value):
+                self.waits_for_registry = True
                 log.warning("%s. Ingest waits, and tries again", outage)
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, LONGEST_RETRY_SECONDS)
+            self.waits_for_registry = False
 
     async def _handle(self, delivery: Delivery) -> RegistryUnavailableError | None:
         async with self._turn():
             if delivery.epoch == self._app.consumer.epoch:
-                for fetch in delivery.poll.fetches:
-                    metrics.LAG.labels(*fetch.source).set(fetch.waiting)
+                self.lag.note_fetched(delivery.poll.fetches)
                 try:
                     await self._agent.handle(delivery.poll)
                 except RegistryUnavailableError as outage:
                     return outage
+                self.lag.note_handled(delivery.poll.fetches)
         return None
 
     async def _suspend(self, *_: object, **__: object) -> None:
@@ -87,11 +103,14 @@ class Worker:
         async with self._turn():
             epoch = consumer.epoch
             assignments = await consumer.assignments()
-            if assignments is None:
+            if assignments is None or (self._admit and not await self._admit()):
                 return
+            self._admit = None
             offsets = await self._agent.assign(assignments)
+            await self._agent.save()  # So that no batch precedes ingest's first commit.
             if epoch == consumer.epoch:
                 await consumer.seek_wait({TP(*each): at for each, at in offsets.items()})
                 metrics.forget_partitions()
+                self.lag.assign(offsets)
                 self.ready = True
                 log.info("%s is ready. Partitions: %d", self._role.capitalize(), len(assignments))

@@ -9,11 +9,10 @@ from aiokafka.errors import for_code
 from aiokafka.protocol.admin import DeleteGroupsRequest
 
 from ...models.errors import EbbmineError
-from ..apps.cluster import group_name
 from ..apps.state_folder import locked, worker_folders
 from ..apps.supervisor import ROLES
 from ..kafka.connection import connect
-from ..kafka.topics import MINERS, Topics, partition_counts
+from ..kafka.topics import MINERS, Topics, group_name, partition_counts
 from ..settings import Settings
 from ..terminal import printable
 
@@ -50,7 +49,7 @@ async def _reset(settings: Settings) -> None:
             await _delete_topics(admin, topics)
             for folder in folders:
                 _delete_folder(folder)
-            print("Deleted. The next run reads its topics from their oldest message.")
+            print("Deleted. The next run begins at its --start, by default the oldest message.")
 
 
 async def _check_stopped(admin: AIOKafkaAdminClient, groups: list[str]) -> None:

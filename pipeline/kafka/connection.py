@@ -19,7 +19,9 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import EbbmineError, SettingsError
 from .admin import Admin
+from .error_codes import correct_error_codes
 from .settings import KafkaSettings
+from .tokens import NoTokenError, TokenProvider
 
 ANSWER_SECONDS = 5
 
@@ -35,7 +37,7 @@ def client_options(settings: KafkaSettings) -> dict[str, Any]:
 
 def faust_options(settings: KafkaSettings) -> dict[str, Any]:
     """The same for `faust.App`."""
-    from faust.auth import SASLCredentials, SSLCredentials
+    from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 
     context = _tls_context(settings)
     credentials: object = SSLCredentials(context) if context else None
@@ -46,6 +48,8 @@ def faust_options(settings: KafkaSettings) -> dict[str, Any]:
             mechanism=settings.sasl_mechanism,
             ssl_context=context,
         )
+    elif settings.sasl_token_provider:
+        credentials = OAuthCredentials(oauth_cb=TokenProvider(settings), ssl_context=context)
     urls = [f"kafka://{address}" for address in settings.broker.split(",")]
     return {"broker": urls, "broker_credentials": credentials}
 
@@ -53,6 +57,7 @@ def faust_options(settings: KafkaSettings) -> dict[str, Any]:
 @asynccontextmanager
 async def connect(settings: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClient]:
     """Give an admin client. Kafka's failures, here and in the block, become one clear error."""
+    correct_error_codes()
     answering, advertised = await _first_to_answer(settings, settings.broker.split(","), "")
     if advertised and answering not in advertised:
         # Clients go on to these addresses, which Docker and proxies often leave out of reach.
@@ -83,6 +88,12 @@ def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": settings.sasl_password.get_secret_value(),
         }
+    elif settings.sasl_token_provider:
+        options |= {
+            "security_protocol": f"SASL_{transport}",
+            "sasl_mechanism": "OAUTHBEARER",
+            "sasl_oauth_token_provider": TokenProvider(settings),
+        }
     return options
 
 
@@ -93,6 +104,9 @@ def _tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
         context = ssl.create_default_context(cafile=settings.tls_ca)
     except OSError as error:
         raise SettingsError(f"--tls-ca: no PEM certificate in {settings.tls_ca}") from error
+    # Python 3.13 turns this on, and it rejects authorities that Kafka's own clients accept, such as
+    # one without the key usage extension. The chain and the host name are still checked.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if settings.tls_cert:
         # With no password at all, OpenSSL would stop and ask the terminal for one.
         password = settings.tls_key_password.get_secret_value() if settings.tls_key_password else ""
@@ -146,10 +160,16 @@ def _explain(error: Exception, settings: KafkaSettings) -> str:
             return "refuses connections. Check --broker, or start one with `ebbmine broker`"
         case TimeoutError():
             return f"gave no answer in {ANSWER_SECONDS} seconds: check --broker and --tls"
+        case NoTokenError():
+            return f"wants a token, but --sasl-token-provider {error.args[0]}"
         case UnsupportedSaslMechanismError():
-            return f"does not offer --sasl-mechanism {settings.sasl_mechanism}"
+            mechanism = "OAUTHBEARER" if settings.sasl_token_provider else settings.sasl_mechanism
+            return f"does not offer --sasl-mechanism {mechanism}"
         case IllegalSaslStateError():
-            return "takes no sign-in: leave out --sasl-username"
+            flag = "--sasl-token-provider" if settings.sasl_token_provider else "--sasl-username"
+            return f"takes no sign-in: leave out {flag}"
+        case SaslAuthenticationFailed() if settings.sasl_token_provider:
+            return "refused the token of --sasl-token-provider"
         case SaslAuthenticationFailed():
             return f"refused the password of {settings.sasl_username!r} ({settings.sasl_mechanism})"
         case KafkaError() | ssl.SSLError() | ConnectionResetError():
@@ -159,7 +179,9 @@ def _explain(error: Exception, settings: KafkaSettings) -> str:
 
 def _untried(settings: KafkaSettings) -> Iterator[str]:
     """A broker that wants other security just hangs up, so we can only list what else there is."""
-    if not settings.sasl_username:
+    if settings.sasl_token_provider:  # aiokafka takes the refusal of a token for a welcome.
+        yield "another token from --sasl-token-provider"
+    elif not settings.sasl_username:
         yield "--sasl-username"
     if settings.uses_tls:
         yield "another --tls-cert" if settings.tls_cert else "--tls-cert"

@@ -3,13 +3,16 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.cluster import ClusterMetadata
 from aiokafka.errors import KafkaError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import SettingsError
 from ..settings import check
@@ -45,6 +48,7 @@ async def open_reader(settings: KafkaSettings, backlog: int | None) -> AsyncIter
         consumer = AIOKafkaConsumer(
             **client_options(settings), enable_auto_commit=False, auto_offset_reset="earliest"
         )
+        consumer._client._metadata_update = partial(_update_metadata, admin)
         try:
             await consumer.start()
             reader = EventReader(admin, consumer, settings, backlog)
@@ -52,6 +56,18 @@ async def open_reader(settings: KafkaSettings, backlog: int | None) -> AsyncIter
             yield reader
         finally:
             await consumer.stop()
+
+
+async def _update_metadata(
+    admin: AIOKafkaAdminClient, cluster: ClusterMetadata, topics: Collection[str]
+) -> bool:
+    """A consumer's own request would have the broker create a topic that has been deleted."""
+    try:
+        answer = await admin._send_request(MetadataRequest(list(topics), False))
+    except (KafkaError, TimeoutError):
+        return False
+    cluster.update_metadata(answer)
+    return True
 
 
 class EventReader:

@@ -14,6 +14,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from ...models.data.transactions import Transactions
 from ...models.errors import EbbmineError
 from ..reading.finished import FINISHED_HEADER, Finished
+from .configs import broker_configs, message_limits, topic_configs
 from .connection import client_options, connect
 from .settings import KafkaSettings
 from .topics import partition_counts, require_topics, wait_for_topics
@@ -28,11 +29,12 @@ DELIVERY_SECONDS = 30
 async def open_sender(settings: KafkaSettings, topic: str) -> AsyncIterator["Sender"]:
     async with connect(settings) as admin:
         await _find_topic(admin, topic)
+        configs = await broker_configs(admin), await topic_configs(admin, [topic])
         producer = AIOKafkaProducer(
             **client_options(settings),
             enable_idempotence=True,
-            compression_type="snappy",  # aiokafka runs lz4 at a level twenty times as slow.
-            max_batch_size=BATCH_BYTES,
+            compression_type=settings.codec,
+            max_batch_size=min(BATCH_BYTES, message_limits(settings, *configs).room(topic)),
         )
         try:
             await producer.start()

@@ -3,10 +3,15 @@
 import asyncio
 import time
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    InvalidConfigurationError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    for_code,
+)
 from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import EbbmineError, SettingsError
@@ -14,6 +19,11 @@ from ...models.report import MinerName
 
 MINERS: tuple[MinerName, ...] = ("window", "fading")
 CREATION_SECONDS = 15
+CONFIG_REFUSED = InvalidConfigurationError.errno, PolicyViolationError.errno
+
+
+def group_name(pipeline: str, role: str) -> str:
+    return f"{pipeline}.{role}"
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,8 @@ class TopicPlan:
     name: str
     partitions: int = 1
     config: Mapping[str, str] = field(default_factory=dict)
+    optional: Mapping[str, str] = field(default_factory=dict)
+    """More configuration, unless the cluster refuses it."""
 
 
 async def partition_counts(
@@ -101,10 +113,16 @@ async def wait_for_topics(
 
 
 async def _create(admin: AIOKafkaAdminClient, plans: list[TopicPlan]) -> None:
-    topics = [NewTopic(plan.name, plan.partitions, 1, None, dict(plan.config)) for plan in plans]
+    topics = [
+        NewTopic(plan.name, plan.partitions, 1, None, {**plan.config, **plan.optional})
+        for plan in plans
+    ]
     for topic in topics:
         topic.replication_factor = -1  # The broker's default, which the constructor refuses.
     response = await admin.create_topics(topics)
+    codes = {name: code for name, code, _ in response.topic_errors}
+    if any(plan.optional and codes[plan.name] in CONFIG_REFUSED for plan in plans):
+        return await _create(admin, [replace(plan, optional={}) for plan in plans])
     refusals = {
         name: reason or for_code(code).__name__
         for name, code, reason in response.topic_errors
@@ -114,9 +132,11 @@ async def _create(admin: AIOKafkaAdminClient, plans: list[TopicPlan]) -> None:
         needs = "".join(f"\n  {_describe(plan)}" for plan in plans if plan.name in refusals)
         reason = next(iter(refusals.values())).rstrip(".")
         raise EbbmineError(f"Kafka would not create topics ({reason}). Have these made:{needs}")
+    return None
 
 
 def _describe(plan: TopicPlan) -> str:
     """In the flags of Kafka's kafka-topics.sh."""
-    config = "".join(f" --config {key}={value}" for key, value in plan.config.items())
+    values = {**plan.config, **plan.optional}
+    config = "".join(f" --config {key}={value}" for key, value in values.items())
     return f"--topic {plan.name} --partitions {plan.partitions}{config}"

@@ -1,5 +1,6 @@
 """A report as the JSON events that `mine` prints and the topics carry."""
 
+import logging
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from .entries import Entries, itemset_entries, rule_entries
 from .json_text import json_bytes
 from .schema import ChangeEvent, ItemsetsEvent, RulesEvent
 
+log = logging.getLogger(__name__)
+
 ROOM_FOR_PART_NUMBERS = 20
 
 
@@ -19,9 +22,12 @@ class Event(NamedTuple):
 
 
 def encode_events(
-    report: Report, settings: MiningSettings, max_bytes: int | None = None
+    report: Report, settings: MiningSettings, max_bytes: int | None = None, room: int | None = None
 ) -> list[Event]:
-    """Every event of a report. None is longer than `max_bytes`, unless one entry alone is."""
+    """Every event of a report. None is longer than `max_bytes`, unless one entry alone is.
+
+    An entry that alone passes `room` is left out, and its list is marked incomplete.
+    """
     sized = (settings.min_size or 1) > 1 or settings.max_size
     head = ItemsetsEvent(
         **envelope(report),
@@ -35,20 +41,23 @@ def encode_events(
         filtered=bool(settings.top or sized or settings.include),
         itemsets=[],
     )
-    parts = cut_into_parts(head, itemset_entries(report.itemsets), max_bytes)
+    parts = cut_into_parts(head, itemset_entries(report.itemsets), max_bytes, room)
     events = [Event("itemsets", part) for part in parts]
     if settings.gives_rules:
-        events += _rule_events(report, max_bytes)
+        events += _rule_events(report, max_bytes, room)
     for part, (change, items, support, baseline) in enumerate(report.changes, 1):
         place: dict[str, Any] = envelope(report) | {"part": part, "parts": len(report.changes)}
         event = ChangeEvent(
             **place, change=change, items=list(items), support=support, baseline=baseline
         )
-        events.append(Event("change", json_bytes(event)))
+        if len(payload := json_bytes(event)) <= (room or len(payload)):
+            events.append(Event("change", payload))
+        else:
+            log.error("A change in %s is too large for its topic, and is left out", report.id)
     return events
 
 
-def _rule_events(report: Report, max_bytes: int | None) -> list[Event]:
+def _rule_events(report: Report, max_bytes: int | None, room: int | None) -> list[Event]:
     rules = report.rules()
     head = RulesEvent(
         **envelope(report),
@@ -58,7 +67,8 @@ def _rule_events(report: Report, max_bytes: int | None) -> list[Event]:
         complete=rules.complete,
         rules=[],
     )
-    return [Event("rules", part) for part in cut_into_parts(head, rule_entries(rules), max_bytes)]
+    parts = cut_into_parts(head, rule_entries(rules), max_bytes, room)
+    return [Event("rules", part) for part in parts]
 
 
 def envelope(report: Report) -> dict[str, Any]:
@@ -75,15 +85,22 @@ def envelope(report: Report) -> dict[str, Any]:
 
 
 def cut_into_parts(
-    head: ItemsetsEvent | RulesEvent, entries: Entries, max_bytes: int | None
+    head: ItemsetsEvent | RulesEvent,
+    entries: Entries,
+    max_bytes: int | None,
+    room: int | None = None,
 ) -> list[bytes]:
     """Fill the empty array that is the last field of `head`, in as few events as will do."""
     text, ends = entries
+    frame = len(json_bytes(head)) + ROOM_FOR_PART_NUMBERS
+    if room and not (fits := (sizes := np.diff(ends)) <= room - frame).all():
+        text, ends = text[: ends[-1]][fits.repeat(sizes)], np.append(0, sizes[fits].cumsum())
+        head.complete = False
     cuts = [0, len(ends) - 1]
-    if max_bytes and ends[-1] > (room := max_bytes - len(json_bytes(head)) - ROOM_FOR_PART_NUMBERS):
+    if max_bytes and ends[-1] > (share := max_bytes - frame):
         cuts = [0]
         while len(cuts) == 1 or cuts[-1] < len(ends) - 1:
-            fitting = int(np.searchsorted(ends, ends[cuts[-1]] + room, side="right")) - 1
+            fitting = int(np.searchsorted(ends, ends[cuts[-1]] + share, side="right")) - 1
             cuts.append(min(max(fitting, cuts[-1] + 1), len(ends) - 1))
     head.parts = len(cuts) - 1
     parts = []

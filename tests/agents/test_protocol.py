@@ -11,7 +11,7 @@ from streams import drifting, transactions
 from ebbmine.agents import checkpoints
 from ebbmine.agents.checkpoints import CheckpointWriter, newest_checkpoint
 from ebbmine.agents.exchange import Partition
-from ebbmine.agents.ingest import packing
+from ebbmine.agents.ingest import agent as ingest
 from ebbmine.models.miner import Miner
 from ebbmine.models.store import journal, snapshot
 
@@ -24,7 +24,7 @@ def small_records(monkeypatch):
     monkeypatch.setattr(journal, "LONGEST_TAIL", 40)
     monkeypatch.setattr(snapshot, "_MASK_BYTES", 1)
     monkeypatch.setattr(checkpoints, "CHUNK", 700)
-    monkeypatch.setattr(packing, "LARGEST_BATCH", 900)
+    monkeypatch.setattr(ingest, "LARGEST_BATCH", 900)
 
 
 def live_through_mishaps(driver, messages, steps):

@@ -28,7 +28,6 @@ from ebbmine.pipeline.settings import Settings
 
 ROLES = ("ingest", *MINERS)
 SOURCE = "source"
-MESSAGE_LIMIT = 2**20
 LOOP = asyncio.new_event_loop()
 atexit.register(LOOP.close)
 
@@ -152,8 +151,11 @@ class Worker:
             self._mishap[1] -= 1
         return self._mishap and self._mishap[1] < 0
 
+    def room(self, topic):
+        return self.driver.message_limit * 9 // 10
+
     async def deliver(self, messages):
-        if any(len(message.value or b"") > MESSAGE_LIMIT for message in messages):
+        if any(message.size > self.driver.message_limit for message in messages):
             raise TooLargeError
         if self._is_doomed():
             # Nothing in one delivery is ordered, so any part of it may have arrived.
@@ -180,6 +182,7 @@ class Driver:
         self.known[self.topics.batches] = SourceTopic("first", batch_partitions)
         self.logs = defaultdict(Log)
         self.committed, self.sent = {}, {}
+        self.message_limit = 2**20
         self.now = 1_800_000_000_000
         self.random = random.Random(seed)
 
