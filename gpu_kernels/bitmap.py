@@ -1,11 +1,11 @@
-"""Transactions as bits, and the one question that is asked of them."""
+"""The vertical bitmap of transactions, and the itemsets whose support is asked of it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Int32s, Int64s, Words
-from .jit import kernel
+from .jit import helper, kernel
 
 WORD = 64  # Transactions in a word.
 LINE = 8  # Words that the CPU counts at once.
@@ -41,6 +41,15 @@ class Extensions(NamedTuple):
 def combinations(itemsets: Int32s) -> Int32s:
     """Of itemsets that are padded at their ends, those with two items or more."""
     return itemsets[itemsets[:, 1] != NO_ITEM] if itemsets.shape[1] > 1 else itemsets[:0]
+
+
+@helper
+def size_of(itemset: Int32s) -> int:
+    """Of an itemset that may be padded at its end."""
+    size = 0
+    while size < len(itemset) and itemset[np.uint64(size)] != NO_ITEM:
+        size += 1
+    return size
 
 
 def words_for(transactions: int) -> int:

@@ -15,7 +15,7 @@ from .threads import WORK_OF_A_THREAD, share_out
 SEGMENT = 1024  # Words of each column that stay in cache while many itemsets are counted.
 
 
-class Columns(Protocol):
+class BitmapColumns(Protocol):
     """Made from a `Bitmap`, which it then owns."""
 
     def write(self, first_item: int, words: Int64s, bits: Words) -> None:
@@ -62,9 +62,9 @@ class HostColumns:
         columns, added, _ = self._bitmap
         own = np.zeros(extensions.starts[-1], np.int64)
         for start in range(first * SEGMENT, end * SEGMENT, SEGMENT):
-            piece = columns[:, start : start + SEGMENT]
-            segment = blank_columns(*piece.shape)
-            segment[:] = piece
+            words = columns[:, start : start + SEGMENT]
+            segment = blank_columns(*words.shape)
+            segment[:] = words
             count_extensions(Bitmap(segment, max(added - start, 0)), extensions, own)
         with lock:
             counts[: len(own)] += own

@@ -18,13 +18,13 @@ def worth_sharing(work: int) -> bool:
     return CORES > 1 and work >= 2 * WORK_OF_A_THREAD
 
 
-def share_out(job: Callable[[int, int], None], pieces: int, work_of_a_piece: int) -> None:
-    """Call `job(first, end)` on runs of pieces that together cover them all."""
-    parts = min(CORES, pieces, pieces * work_of_a_piece // WORK_OF_A_THREAD)
+def share_out(job: Callable[[int, int], None], tasks: int, work_of_a_task: int) -> None:
+    """Call `job(first, end)` on runs of tasks that together cover them all."""
+    parts = min(CORES, tasks, tasks * work_of_a_task // WORK_OF_A_THREAD)
     if parts < 2:
-        job(0, pieces)
+        job(0, tasks)
         return
-    cuts = [pieces * part // parts for part in range(parts + 1)]
+    cuts = [tasks * part // parts for part in range(parts + 1)]
     list(_pool(os.getpid()).map(job, cuts[:-1], cuts[1:]))
 
 

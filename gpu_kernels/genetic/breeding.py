@@ -3,12 +3,13 @@
 import numpy as np
 
 from ..arrays import Int32s, Int64s
-from ..bitmap import NO_ITEM
+from ..bitmap import NO_ITEM, size_of
 from ..jit import helper
-from .chromosomes import cross, flip, holds, size_of, zobrist_key
+from ..primitives import find_slot
+from .chromosomes import cross, flip, holds, zobrist_key
 from .guide import NO_ROW, random_gene, row_holding, surprising_gene
 from .splitmix import below, happens, split
-from .state import FOUND, GENERATION, NO_SLOT, Evolution, Plan, Seen, find_slot
+from .state import FOUND, GENERATION, NO_SLOT, Evolution, Plan, Seen
 
 MOST_MUTATIONS = 16
 NEW, FREQUENT, RARE = range(3)

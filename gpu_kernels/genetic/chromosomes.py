@@ -7,7 +7,7 @@ so that of a neighbour takes one operation.
 import numpy as np
 
 from ..arrays import Int32s
-from ..bitmap import NO_ITEM
+from ..bitmap import NO_ITEM, size_of
 from ..jit import helper
 from .splitmix import split
 
@@ -15,14 +15,6 @@ from .splitmix import split
 @helper
 def zobrist_key(gene: int) -> np.uint64:
     return split(np.uint64(0), gene)
-
-
-@helper
-def size_of(genes: Int32s) -> int:
-    size = 0
-    while size < len(genes) and genes[size] != NO_ITEM:
-        size += 1
-    return size
 
 
 @helper

@@ -4,15 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Int32s, Int64s, Words
-from ..bitmap import LINE, NO_ITEM
+from ..arrays import Int64s, Words
+from ..bitmap import NO_ITEM
 from ..cpu.columns import SEGMENT
 from ..cpu.threads import share_out, worth_sharing
+from ..cpu.tidsets import support
 from ..jit import helper, kernel
-from ..lines import load, popcounts, total, zeros
+from ..primitives import find_slot
 from .admission import admit, close_generation
 from .breeding import breed
-from .chromosomes import size_of, zobrist_key
+from .chromosomes import zobrist_key
 from .guide import sample_guide
 from .state import (
     CLAIMED,
@@ -25,7 +26,6 @@ from .state import (
     Offspring,
     Plan,
     Seen,
-    find_slot,
     has_room,
     is_over,
 )
@@ -144,22 +144,10 @@ def _count(columns: Words, evolution: Evolution, first: int, end: int) -> None:
     for start in range(0, width, SEGMENT):
         for claim in range(first, end):
             index = offspring.claims[claim]
-            count = _support(
+            count = support(
                 columns, offspring.chromosomes[index], start, min(start + SEGMENT, width)
             )
             evolution.seen.counts[offspring.slots[index]] += count
-
-
-@helper
-def _support(columns: Words, genes: Int32s, start: int, end: int) -> int:
-    size, width, tally = size_of(genes), columns.shape[1], zeros()
-    for word in range(start, end, LINE):
-        line = load(columns, genes[0] * width + word)
-        for place in range(1, size):
-            line = line & load(columns, genes[place] * width + word)
-        tally = tally + popcounts(line)
-    support: int = total(tally)
-    return support
 
 
 @helper

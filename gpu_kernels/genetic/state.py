@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..arrays import Int32s, Int64s, Words
 from ..jit import helper
 
@@ -110,13 +108,3 @@ def has_room(evolution: Evolution, plan: Plan) -> bool:
         progress[FOUND] + plan.population <= len(evolution.archive.chromosomes)
         and 2 * (progress[SEEN] + plan.population) <= len(evolution.seen.fingerprints)
     )
-
-
-@helper
-def find_slot(fingerprints: Words, fingerprint: np.uint64) -> int:
-    """Where the fingerprint is, or else the empty slot where it belongs."""
-    last = len(fingerprints) - 1
-    slot = np.int64(fingerprint & np.uint64(last))
-    while fingerprints[slot] != fingerprint and fingerprints[slot]:
-        slot = (slot + 1) & last
-    return slot  # type: ignore[return-value]

@@ -1,4 +1,4 @@
-"""Ranking a target's rules, so that the first few are short and say different things."""
+"""Redundancy-aware ranking of a target's rules: the first few are short and overlap little."""
 
 import math
 from collections.abc import Callable
@@ -9,12 +9,12 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
-from ..rules.listing import Rules, Tallies
+from ..rules.listing import Rules, RuleSupports
 from ..rules.significance import log_fisher
 from ..settings import MiningSettings
 
 MOST_EXPLANATIONS = 5
-_CONTENDERS = 2000
+_MOST_CANDIDATES = 2000
 _LOG_SIGNIFICANT = math.log(0.05)
 _LOG_EXCESS = math.log(1e-3)
 _MOST_OVERLAP = 0.5
@@ -29,75 +29,78 @@ class Causes(NamedTuple):
     scale: float
     """What a count of one is worth in a test of significance."""
     count_with: Callable[[Int32s, Int32s], Floats]
-    """Two rows, the hits and all holders, for one antecedent joined to each of many."""
+    """Two rows, joint and antecedent support, for one antecedent joined to each of many."""
 
 
 def lead_with_explanations(causes: Causes, settings: MiningSettings) -> Rules:
     """The explanations, and then all other rules by falling leverage."""
     rules = causes.rules
-    tallies = rules.tallies
-    order = np.argsort(-tallies.leverage(rules.total or 1), kind="stable")
-    strong = tallies.reach(settings.min_confidence or 0, settings.min_lift, rules.total)
+    supports = rules.supports
+    order = np.argsort(-supports.leverage(rules.total or 1), kind="stable")
+    strong = supports.reach(settings.min_confidence or 0, settings.min_lift, rules.total)
     fit = strong & causes.concise & (rules.log_p < _LOG_SIGNIFICANT)
-    contenders = order[fit[order]][:_CONTENDERS]
+    candidates = order[fit[order]][:_MOST_CANDIDATES]
     leaders: list[int] = []
-    while len(contenders) and len(leaders) < MOST_EXPLANATIONS:
-        leaders.append(_sharpened(causes, contenders))
-        contenders = contenders[_distinct(causes, leaders[-1], contenders)]
+    while len(candidates) and len(leaders) < MOST_EXPLANATIONS:
+        leaders.append(_sharpened(causes, candidates))
+        candidates = candidates[_distinct(causes, leaders[-1], candidates)]
     order = np.concatenate((np.array(leaders, np.int64), order[~np.isin(order, leaders)]))
     return replace(rules.take(order), leading=len(leaders))
 
 
-def _sharpened(causes: Causes, contenders: Int64s) -> int:
-    """The first contender, unless it explains nothing outside of one or two longer ones.
+def _sharpened(causes: Causes, candidates: Int64s) -> int:
+    """The first candidate, unless it explains nothing outside of one or two longer ones.
 
     A cause and its subsets have nearly the same leverage, so chance may put a subset first. And
     the item that two causes share has more than either.
     """
-    tallies = causes.rules.tallies.take(contenders)
-    leverage, counts, best = tallies.leverage(causes.rules.total), _counts(tallies), 0
+    supports = causes.rules.supports.take(candidates)
+    leverage, counts, best = (supports.leverage(causes.rules.total), _stacked(supports), 0)
     while True:
-        size, own = tallies.sizes[best], counts[:, best : best + 1]
-        longer = (_shared_items(tallies.antecedents[best], tallies) == size) & (
-            tallies.sizes > size
+        size, own = supports.sizes[best], counts[:, best : best + 1]
+        longer = (_shared_items(supports.antecedents[best], supports) == size) & (
+            supports.sizes > size
         )
         enough = leverage >= _LEAST_KEPT * leverage[best]
         if (alone := longer & enough & ~_has_excess(causes, own - counts, counts)).any():
             best = int(alone.argmax())
             continue
-        sharp = np.flatnonzero(longer & (tallies.confidence > _SHARPER * tallies.confidence[best]))
+        sharp = np.flatnonzero(
+            longer & (supports.confidence > _SHARPER * supports.confidence[best])
+        )
         if len(sharp) > 1:
             first, others = sharp[0], sharp[1:]
-            overlap = causes.count_with(tallies.antecedents[first], tallies.antecedents[others])
+            overlap = causes.count_with(supports.antecedents[first], supports.antecedents[others])
             either = counts[:, [first]] + counts[:, others] - overlap
             enough = either[0] >= _LEAST_KEPT * leverage[best] * causes.rules.total
             if (enough & ~_has_excess(causes, own - either, either)).any():
                 best = int(first)
                 continue
-        return int(contenders[best])
+        return int(candidates[best])
 
 
-def _distinct(causes: Causes, leader: int, contenders: Int64s) -> Bools:
-    """Which contenders explain something without the leader, and are no rewording of it."""
-    own, others = (causes.rules.tallies.take(each) for each in (np.array([leader]), contenders))
+def _distinct(causes: Causes, leader: int, candidates: Int64s) -> Bools:
+    """Which candidates explain something without the leader, and are no rewording of it."""
+    own, others = (causes.rules.supports.take(each) for each in (np.array([leader]), candidates))
     overlap = causes.count_with(own.antecedents[0], others.antecedents)
     shared = _shared_items(own.antecedents[0], others)
-    distinct: Bools = _has_excess(causes, _counts(others) - overlap, _counts(own))
+    distinct: Bools = _has_excess(causes, _stacked(others) - overlap, _stacked(own))
     distinct &= shared < others.sizes
-    distinct &= (shared == 0) | (overlap[0] <= _MOST_OVERLAP * others.both)
+    distinct &= (shared == 0) | (overlap[0] <= _MOST_OVERLAP * others.joint)
     return distinct
 
 
-def _counts(tallies: Tallies) -> Floats:
-    return np.array([tallies.both, tallies.antecedent])
+def _stacked(supports: RuleSupports) -> Floats:
+    return np.array([supports.joint, supports.antecedent])
 
 
-def _shared_items(antecedent: Int32s, others: Tallies) -> Int64s:
+def _shared_items(antecedent: Int32s, others: RuleSupports) -> Int64s:
     shared: Int64s = np.isin(others.antecedents, antecedent[antecedent != NO_ITEM]).sum(axis=1)
     return shared
 
 
 def _has_excess(causes: Causes, rest: Floats, outside: Floats) -> Bools:
-    """Whether some hits and holders stand out among the transactions outside of some others."""
-    hits, total = causes.rules.tallies.consequent[0] - outside[0], causes.rules.total - outside[1]
-    return log_fisher(rest[0], rest[1], hits, total, causes.scale) < _LOG_EXCESS
+    """Whether joint and antecedent supports stand out among the rows outside of some others."""
+    targets = causes.rules.supports.consequent[0] - outside[0]
+    total = causes.rules.total - outside[1]
+    return log_fisher(rest[0], rest[1], targets, total, causes.scale) < _LOG_EXCESS

@@ -1,9 +1,9 @@
-"""The rules that end in a target, level by level.
+"""Class association rules for a target: Apriori, pruned by improvement as in Dense-Miner.
 
-An itemset is searched by its count among the target's transactions alone, so a pair is found
-however little each of its items says. Its misses are the other transactions that hold it. Where a
-subset has as few misses it has at least the confidence, and the same goes for every superset, so
-the search stops there.
+An antecedent is searched by its joint support with the target alone, so a pair is found however
+little each of its items says. Its negatives are the other transactions that hold it. Where a
+subset has as few negatives it has at least the confidence, and the same goes for every superset,
+so the search stops there.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
 from ...gpu_kernels.jit import kernel
 from ..index.tracker import Tracker
-from ..rules.listing import ROUNDING, Rules, Tallies
+from ..rules.listing import ROUNDING, Rules, RuleSupports
 from ..rules.significance import log_fisher, log_search_space
 from ..settings import MiningSettings
 from .explanations import Causes, lead_with_explanations
@@ -33,9 +33,11 @@ class _Level(NamedTuple):
     itemsets: Int32s
     subsets: Int64s
     """For each item, where in the last level the itemset is without it."""
-    hits: Int64s
-    held: Int64s
-    rivals: Floats
+    joint: Int64s
+    """The support with the target."""
+    antecedent: Int64s
+    """The support with or without it."""
+    subset_confidence: Floats
     """The highest confidence of any proper subset but the empty one."""
 
     def take(self, chosen: Int64s | Bools) -> "_Level":
@@ -49,9 +51,9 @@ class _Siblings(NamedTuple):
     """In the level."""
     subsets: Int64s
     lasts: Int32s
-    hits: Int64s
+    joint: Int64s
     starts: Int64s
-    """For each itemset of the last level, where the siblings start that have it as their stem."""
+    """For each itemset of the last level, where the siblings start that have it as their prefix."""
 
 
 def find_causes(
@@ -62,9 +64,9 @@ def find_causes(
     threshold = settings.threshold(rows.hits.total, weight)
     frequent = np.flatnonzero(rows.hits.item_counts() >= min(threshold, 2**62)).tolist()
     ids = np.array(sorted(frequent, key=names.__getitem__), np.int32)
-    alphabet = [names[each] for each in ids.tolist()]
-    target = alphabet.index(rows.target) if alphabet else NO_ITEM
-    search = _Search(rows, ids, threshold, settings.max_itemsets)
+    item_names = [names[each] for each in ids.tolist()]
+    target = item_names.index(rows.target) if item_names else NO_ITEM
+    search = _RuleSearch(rows, ids, threshold, settings.max_itemsets)
     levels = search.levels(target, (settings.max_rule_size or len(ids)) - 1)
 
     antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
@@ -73,47 +75,53 @@ def find_causes(
     for level in levels:
         slack = 1 + ROUNDING if unit else 1
         found = level.take(
-            (level.hits / level.held > level.rivals * slack) & (level.hits >= search.threshold)
+            (level.joint / level.antecedent > level.subset_confidence * slack)
+            & (level.joint >= search.threshold)
         )
         padding = (0, len(levels) - found.itemsets.shape[1])
         antecedents.append(np.pad(found.itemsets, ((0, 0), padding), constant_values=NO_ITEM))
-        counts.append(np.array([found.hits, found.held]) / weight)
+        counts.append(np.array([found.joint, found.antecedent]) / weight)
         concise.append(_each_item_needed(found, below, scale / weight))
-        below = np.array([level.hits, level.held])
+        below = np.array([level.joint, level.antecedent])
 
-    both, held = np.concatenate(counts, axis=1)
-    hits, total = rows.hits.total / weight, rows.pool.total / unit if unit else rows.pool.total
-    consequents = np.full(len(both), target, np.int32), np.full(len(both), hits)
-    tallies = Tallies(np.concatenate(antecedents), consequents[0], both, held, consequents[1])
+    joint, antecedent = np.concatenate(counts, axis=1)
+    targets = rows.hits.total / weight
+    total = rows.pool.total / unit if unit else rows.pool.total
+    consequents = np.full(len(joint), target, np.int32), np.full(len(joint), targets)
+    supports = RuleSupports(
+        np.concatenate(antecedents), consequents[0], joint, antecedent, consequents[1]
+    )
     possible = int((rows.pool.item_counts() >= min(threshold, 2**62)).sum())
     tried = log_search_space(rows.lengths, possible, threshold / weight, len(levels))
-    log_p = log_fisher(both, held, tallies.consequent, total, scale)
+    log_p = log_fisher(joint, antecedent, supports.consequent, total, scale)
     raised_to = search.threshold / weight if search.threshold > threshold else 0
     rules = Rules(
-        names=alphabet,
-        tallies=tallies,
-        log_p=np.minimum(log_p + tried[tallies.sizes - 1], 0),
+        names=item_names,
+        supports=supports,
+        log_p=np.minimum(log_p + tried[supports.sizes - 1], 0),
         total=total,
-        min_support=settings.share_in_force(hits, raised_to),
+        min_support=settings.share_in_force(targets, raised_to),
         complete=not raised_to,
         target=rows.target,
     )
-    causes = Causes(rules, np.concatenate(concise), scale, lambda *ask: search.with_(*ask) / weight)
+    causes = Causes(
+        rules, np.concatenate(concise), scale, lambda *ask: search.count_with(*ask) / weight
+    )
     return lead_with_explanations(causes, settings)
 
 
 def _each_item_needed(level: _Level, below: Int64s, scale: float) -> Bools:
     """Whether each item raises the confidence, by a good deal and beyond chance."""
-    hits, held = below[:, level.subsets]
-    needed: Bools = level.hits / level.held >= _LEAST_GAIN * level.rivals
+    joint, antecedent = below[:, level.subsets]
+    needed: Bools = level.joint / level.antecedent >= _LEAST_GAIN * level.subset_confidence
     size = level.subsets.shape[1]
-    own = np.repeat(level.hits[needed], size), np.repeat(level.held[needed], size)
-    log_p = log_fisher(*own, hits[needed].ravel(), held[needed].ravel(), scale)
+    own = np.repeat(level.joint[needed], size), np.repeat(level.antecedent[needed], size)
+    log_p = log_fisher(*own, joint[needed].ravel(), antecedent[needed].ravel(), scale)
     needed[needed] = (log_p.reshape(-1, size) < _LOG_NEEDED).all(axis=1)
     return needed
 
 
-class _Search:
+class _RuleSearch:
     """Code `c` is the item `ids[c]`. The threshold rises if the itemsets outgrow the budget."""
 
     def __init__(self, rows: TargetRows, ids: Int32s, threshold: int, budget: int) -> None:
@@ -127,21 +135,21 @@ class _Search:
         if not len(codes) or not longest:
             return []
         # Counting all single items at once gives each tracker its columns in one pass.
-        hits, held = self.with_(codes[:0], codes[:, None])
+        joint, antecedent = self.count_with(codes[:0], codes[:, None])
         nothing = np.zeros((len(codes), 1), np.int64)
-        levels = [_Level(codes[:, None], nothing, hits, held, np.zeros(len(codes)))]
+        levels = [_Level(codes[:, None], nothing, joint, antecedent, np.zeros(len(codes)))]
         while len(levels) < longest:
             parts: list[_Level] = []
             for part in self._extend(levels[-1]):
                 parts.append(part)
                 self._fit([*levels, *parts])
-            if not any(len(part.hits) for part in parts):
+            if not any(len(part.joint) for part in parts):
                 break
             levels.append(_Level._make(map(np.concatenate, zip(*parts, strict=True))))
         return levels
 
-    def with_(self, itemset: Int32s, others: Int32s) -> Int64s:
-        """Two rows of counts, the hits and all, of each padded itemset joined to this one."""
+    def count_with(self, itemset: Int32s, others: Int32s) -> Int64s:
+        """Two rows, joint and antecedent support, for each padded itemset joined to this one."""
         joined = np.hstack((np.tile(itemset[itemset != NO_ITEM], (len(others), 1)), others))
         owners, trackers = np.arange(len(others)), (self._rows.hits, self._rows.pool)
         return np.array(
@@ -149,34 +157,34 @@ class _Search:
         )
 
     def _fit(self, levels: list[_Level]) -> None:
-        hits = np.concatenate([level.hits[level.hits >= self.threshold] for level in levels])
-        if len(hits) > self._budget:
-            hits.sort()  # Among so many ties, this is faster than a partition.
-            self.threshold = int(hits[-self._budget - 1]) + 1
+        joint = np.concatenate([level.joint[level.joint >= self.threshold] for level in levels])
+        if len(joint) > self._budget:
+            joint.sort()  # Among so many ties, this is faster than a partition.
+            self.threshold = int(joint[-self._budget - 1]) + 1
 
     def _extend(self, level: _Level) -> Iterator[_Level]:
         """Join each itemset to each later one that differs from it in the last item alone."""
-        misses, confidence = level.held - level.hits, level.hits / level.held
-        best = np.maximum(level.rivals, confidence)
-        live = np.flatnonzero((misses > 0) & (level.hits >= self.threshold))
-        stems, lasts = level.subsets[live, -1], level.itemsets[:, -1]
-        starts = np.searchsorted(stems, np.arange(level.subsets.max(initial=0) + 2))
-        siblings = _Siblings(live, level.subsets[live], lasts[live], level.hits[live], starts)
-        later = starts[stems + 1] - np.arange(len(live)) - 1
+        negatives, confidence = level.antecedent - level.joint, level.joint / level.antecedent
+        best = np.maximum(level.subset_confidence, confidence)
+        live = np.flatnonzero((negatives > 0) & (level.joint >= self.threshold))
+        prefixes, lasts = level.subsets[live, -1], level.itemsets[:, -1]
+        starts = np.searchsorted(prefixes, np.arange(level.subsets.max(initial=0) + 2))
+        siblings = _Siblings(live, level.subsets[live], lasts[live], level.joint[live], starts)
+        later = starts[prefixes + 1] - np.arange(len(live)) - 1
         cuts = np.searchsorted(np.cumsum(later), np.arange(0, later.sum(), _AT_ONCE), "right")
         for start, end in pairwise([*cuts.tolist(), len(live)]):
             subsets = np.empty((later[start:end].sum(), level.subsets.shape[1] + 1), np.int64)
             subsets = subsets[: _join(siblings, start, end, self.threshold, subsets)]
             owners, added = subsets[:, -1], lasts[subsets[:, -2]]
-            hits = self._count(self._rows.hits, level.itemsets, owners, added)
-            kept = np.flatnonzero(hits >= self.threshold)
-            owners, added, hits = owners[kept], added[kept], hits[kept]
+            joint = self._count(self._rows.hits, level.itemsets, owners, added)
+            kept = np.flatnonzero(joint >= self.threshold)
+            owners, added, joint = owners[kept], added[kept], joint[kept]
             subsets = subsets.take(kept, axis=0)
-            held = self._count(self._rows.pool, level.itemsets, owners, added)
+            antecedent = self._count(self._rows.pool, level.itemsets, owners, added)
             itemsets = np.column_stack((level.itemsets.take(owners, axis=0), added))
             by_item = np.ascontiguousarray(subsets.T)  # Numpy reduces short rows slowly.
-            part = _Level(itemsets, subsets, hits, held, best[by_item].max(axis=0))
-            yield part.take(np.flatnonzero(held - hits < misses[by_item].min(axis=0)))
+            part = _Level(itemsets, subsets, joint, antecedent, best[by_item].max(axis=0))
+            yield part.take(np.flatnonzero(antecedent - joint < negatives[by_item].min(axis=0)))
 
     def _count(
         self, tracker: Tracker[Any], prefixes: Int32s, owners: Int64s, added: Int32s
@@ -194,23 +202,23 @@ def _join(siblings: _Siblings, first: int, end: int, threshold: int, joined: Int
     The earlier sibling is from `first` up to `end`. Gives the number of rows. The last items rise
     among siblings, so a cursor for each subset only moves forward.
     """
-    places, subsets, lasts, hits, starts = siblings
-    stem, made = subsets.shape[1] - 1, 0
-    cursors = np.empty(stem, np.int64)
+    places, subsets, lasts, joint, starts = siblings
+    prefix, made = subsets.shape[1] - 1, 0
+    cursors = np.empty(prefix, np.int64)
     for one in range(first, end):
-        if hits[one] < threshold:
+        if joint[one] < threshold:
             continue
-        for item in range(stem):
+        for item in range(prefix):
             cursors[item] = starts[subsets[one, item]]
-        for other in range(one + 1, starts[subsets[one, stem] + 1]):
-            whole, item = hits[other] >= threshold, 0
-            while whole and item < stem:
+        for other in range(one + 1, starts[subsets[one, prefix] + 1]):
+            whole, item = joint[other] >= threshold, 0
+            while whole and item < prefix:
                 at, stop = cursors[item], starts[subsets[one, item] + 1]
                 while at < stop and lasts[at] < lasts[other]:
                     at += 1
-                whole = at < stop and lasts[at] == lasts[other] and hits[at] >= threshold
+                whole = at < stop and lasts[at] == lasts[other] and joint[at] >= threshold
                 cursors[item], joined[made, item] = at, places[min(at, len(places) - 1)]
                 item += 1
-            joined[made, stem], joined[made, stem + 1] = places[other], places[one]
+            joined[made, prefix], joined[made, prefix + 1] = places[other], places[one]
             made += whole
     return made

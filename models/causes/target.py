@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ..data.rows import DROPPED, Rows, numbering, take_census
+from ..data.rows import DROPPED, Rows, count_items, numbering
 from ..data.vocabulary import Vocabulary
 from ..index.tracker import Tracker
 
@@ -62,10 +62,10 @@ class TargetRows:
         field, equals, _ = self.target.partition("=")
         if equals:
             start = field + equals
-            census, names = take_census(rows, vocabulary.universe), vocabulary.names
-            present = np.flatnonzero(census.counts)
-            valued = [names[each].startswith(start) for each in census.ids_of(present).tolist()]
-            kept = _holding_any(census.rows, present[valued], len(census.counts))
+            counted, names = count_items(rows, vocabulary.universe), vocabulary.names
+            present = np.flatnonzero(counted.counts)
+            valued = [names[each].startswith(start) for each in counted.ids_of(present).tolist()]
+            kept = _holding_any(counted.rows, present[valued], len(counted.counts))
             if len(kept) < rows.size:
                 rows, copied = rows.take(kept), True
         target = vocabulary.id_of(self.target)

@@ -1,4 +1,4 @@
-"""How far an itemset's support in the newest periods is from that in the ones before."""
+"""The G-test of an itemset's support in the newest periods against that in the ones before."""
 
 from math import log, sqrt
 
@@ -27,7 +27,7 @@ def contrast(counts: Int64s, sizes: Int64s) -> tuple[float, int]:
         shift = new / new_size - share
         if 2 * (counts[0] - share * sizes[0]) * shift >= shift * shift * sizes[0] > 0:
             evidence = divergence(new, new_size, old, old_size)
-            evidence /= _unrest(counts[span:], sizes[span:], share)
+            evidence /= _overdispersion(counts[span:], sizes[span:], share)
             if abs(evidence) > abs(best):
                 best, best_span = evidence, span
     return best, best_span
@@ -78,7 +78,7 @@ def _term(seen: float, expected: float) -> float:
 
 
 @helper
-def _unrest(counts: Int64s, sizes: Int64s, share: float) -> float:
+def _overdispersion(counts: Int64s, sizes: Int64s, share: float) -> float:
     """How many times more the older periods vary than chance allows, and at least once.
 
     Real supports wander and come in bursts. That is an itemset's habit, and no news.

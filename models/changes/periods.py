@@ -1,4 +1,4 @@
-"""A run of transactions, indexed once by item."""
+"""A period's inverted index, with a tid-list for each rare item and a bitmap for the others."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD
 from ...gpu_kernels.jit import helper, kernel
-from ..data.rows import Rows, take_census
+from ..data.rows import Rows, count_items
 
 _ONE = np.uint64(1)
 
@@ -31,11 +31,11 @@ class Period(NamedTuple):
 
 def index_period(rows: Rows, universe: int, least: int) -> Period:
     """Items are frequent from the count `least`."""
-    census = take_census(rows, universe)
-    period = _index(rows.offsets, census.rows.items, census.counts, least)
-    if census.ids is None:
+    counted = count_items(rows, universe)
+    period = _index(rows.offsets, counted.rows.items, counted.counts, least)
+    if counted.ids is None:
         return period
-    return period._replace(ids=census.ids[period.ids], frequent=census.ids[period.frequent])
+    return period._replace(ids=counted.ids[period.ids], frequent=counted.ids[period.frequent])
 
 
 @kernel

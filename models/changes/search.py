@@ -1,18 +1,20 @@
-"""The itemset that has changed most, by a beam search from the most changed items.
+"""Contrast set mining: the itemset that has changed most, by beam search from single items.
 
 Common items can hide a large change, so all their pairs are starting points too, and so are the
-genetic search's finds, which need not show in their items at all.
+seeds: itemsets from the genetic search, whose change need not show in their items at all.
 """
 
-from math import lgamma, log
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s, Words
+from ...gpu_kernels.cpu.tidsets import intersect
 from ...gpu_kernels.jit import helper, kernel
+from ..rules.significance import log_choose
+from .bitmap_slice import COMMONEST, BitmapSlice, count_by_period, count_in, slots_of
 from .contrast import LEAST_ODDS_RATIO, SPANS, chi_squared, contrast, has_moved, sides
-from .panel import COMMONEST, Panel, narrow, overlap, slots_of, tally
 
 LONGEST = 6
 _FALSE_ALARMS = 0.02  # A bound on the chance of one in a period. Far fewer happen.
@@ -23,7 +25,7 @@ _PROMISING = 3  # Evidence for each item after the first, for an itemset to be e
 _WORTH_A_COUNT = 2.5  # Chi-squared against the oldest period, and then against all.
 
 
-class Lead(NamedTuple):
+class CandidateChange(NamedTuple):
     """A significant change, before its itemset is completed."""
 
     slots: Int32s
@@ -34,49 +36,49 @@ class Lead(NamedTuple):
 
 @kernel
 def strongest_change(
-    panel: Panel, among: Words, finds: Int32s, least_share: float, longest: int
-) -> Lead:
-    """The change whose evidence, among some transactions, is furthest past what it needs."""
-    _, searched, tried, columns, starts, everyone, whole_sizes = panel
+    bitmap: BitmapSlice, uncovered: Words, seeds: Int32s, least_share: float, longest: int
+) -> CandidateChange:
+    """The change whose evidence, in the uncovered transactions, is furthest past what it needs."""
+    _, searched, tried, columns, starts, _, whole_sizes = bitmap
     periods, commonest = len(whole_sizes), min(COMMONEST, searched)
     sizes, counts = np.empty(periods, np.int64), np.empty(periods, np.int64)
-    tally(starts, among, among, sizes)
-    holders, kept = np.empty(len(among), np.uint64), np.empty(len(among), np.uint64)
+    count_by_period(starts, uncovered, uncovered, sizes)
+    tidset, kept = np.empty(len(uncovered), np.uint64), np.empty(len(uncovered), np.uint64)
     # By size, the strongest itemsets and their evidence.
     beams = np.empty((LONGEST + 1, _BEAM, LONGEST), np.int32)
     scores = np.zeros((LONGEST + 1, _BEAM))
     itemset, best = np.empty(LONGEST, np.int32), np.empty(LONGEST, np.int32)
     best_size, best_margin, best_rising, best_span = 0, 0.0, False, 1
 
-    # Each step tries a run of slots on a stem, and keeps what has more evidence than the stem.
-    for step in range(commonest + len(finds) + _BEAM * (longest - 1)):
+    # Each step tries a run of slots on a prefix, and keeps what has more evidence than the prefix.
+    for step in range(commonest + len(seeds) + _BEAM * (longest - 1)):
         first, least = 0, 0.0
         if step < commonest:
             itemset[0], size, end = step, min(step, 1), step if step else searched
-        elif step < commonest + len(finds):
-            size = slots_of(panel.ids[:searched], finds[step - commonest], itemset) - 1
+        elif step < commonest + len(seeds):
+            size = slots_of(bitmap.ids[:searched], seeds[step - commonest], itemset) - 1
             first = itemset[size]
             end = first + (size > 0)
         else:
-            size, place = divmod(step - commonest - len(finds) + _BEAM, _BEAM)
+            size, place = divmod(step - commonest - len(seeds) + _BEAM, _BEAM)
             _copy(beams[size, place], itemset)
             least = scores[size, place]
             end = searched if least > _PROMISING * (size - 1) else 0
         if first >= end or size >= longest:
             continue
-        narrow(columns, everyone, itemset[:size], holders)
-        for word in range(len(among)):
-            kept[word] = holders[word] & among[word]
+        intersect(columns, itemset[:size], tidset, 0)
+        for word in range(len(uncovered)):
+            kept[word] = tidset[word] & uncovered[word]
 
         for slot in range(first, end):
             enough = max(_WORTH_A_COUNT, least / 2)
             if size and _against_oldest(starts, kept, columns[slot], sizes) <= enough:
                 continue
-            tally(starts, kept, columns[slot], counts)
+            count_by_period(starts, kept, columns[slot], counts)
             if chi_squared(*sides(counts, sizes, 1)) <= enough:
                 continue
             evidence, span = contrast(counts, sizes)
-            if abs(evidence) <= least:  # Which also passes over the stem's own slots.
+            if abs(evidence) <= least:  # Which also passes over the prefix's own slots.
                 continue
             itemset[size] = slot
             _enter(beams[size + 1], scores[size + 1], itemset, abs(evidence))
@@ -84,30 +86,30 @@ def strongest_change(
             margin, rising = abs(evidence) - _LOG_TESTS, evidence > 0
             if margin <= best_margin:
                 continue
-            margin -= _log_ways(itemset[: size + 1], tried)
+            margin -= _log_correction(itemset[: size + 1], tried)
             new, new_size, old, old_size = sides(counts, sizes, span)
             if margin <= best_margin or not has_moved(
                 new, new_size, old, old_size, rising, LEAST_ODDS_RATIO
             ):
                 continue
-            tally(starts, holders, columns[slot], counts)
+            count_by_period(starts, tidset, columns[slot], counts)
             if _is_news(counts, whole_sizes, span, rising, least_share):
                 best_size, best_margin, best_rising, best_span = size + 1, margin, rising, span
                 _copy(itemset, best)
-    return Lead(best[:best_size], best_rising, best_span)
+    return CandidateChange(best[:best_size], best_rising, best_span)
 
 
 @helper
-def _against_oldest(starts: Int64s, holders: Words, column: Words, sizes: Int64s) -> float:
+def _against_oldest(starts: Int64s, tidset: Words, column: Words, sizes: Int64s) -> float:
     oldest = len(sizes) - 1
-    new = overlap(holders, column, starts[0], starts[1])
-    old = overlap(holders, column, starts[oldest], starts[oldest + 1])
+    new = count_in(0, starts, tidset, column)
+    old = count_in(oldest, starts, tidset, column)
     return chi_squared(float(new), float(sizes[0]), float(old), float(sizes[oldest]))
 
 
 @helper
-def _log_ways(slots: Int32s, items: int) -> float:
-    """The log of one over an itemset's part of the chance of a false alarm.
+def _log_correction(slots: Int32s, items: int) -> float:
+    """A weighted Bonferroni correction: the log of one over an itemset's part of the error rate.
 
     Every itemset of the frequent items counts as tried, so the search may choose as it likes. Most
     of the chance goes to short itemsets, and half to those of the commonest items, where a change
@@ -116,15 +118,10 @@ def _log_ways(slots: Int32s, items: int) -> float:
     size, rank = len(slots), 1
     for slot in slots:
         rank = max(rank, slot + 1)
-    ways = _log_choose(items, size)
+    tests = log_choose(size, max(items - size, 0))
     if rank <= COMMONEST:
-        ways = min(ways, _log_choose(rank - 1, size - 1) + log(rank * _HARMONIC))
-    return ways + log(2 * size * (size + 1))
-
-
-@helper
-def _log_choose(items: int, size: int) -> float:
-    return lgamma(max(items, size) + 1) - lgamma(size + 1) - lgamma(max(items - size, 0) + 1)
+        tests = min(tests, log_choose(size - 1, max(rank - size, 0)) + log(rank * _HARMONIC))
+    return tests + log(2 * size * (size + 1))
 
 
 @helper

@@ -1,7 +1,7 @@
-"""Telling of each change in one group's window, once.
+"""Change detection by sequential covering, which reports each change in a window once.
 
 Slides are gathered into periods, and each new period is compared with the few before it. The
-transactions that hold an itemset already told of are left out of the comparison, on both sides.
+transactions that hold an itemset already reported are left out of the comparison, on both sides.
 So its subsets and supersets have nothing left to show, while other changes still stand out.
 """
 
@@ -17,23 +17,23 @@ from ...gpu_kernels.bitmap import NO_ITEM
 from ..data.rows import DROPPED, join_rows
 from ..store.panes import of_slides, rows_in
 from ..windows.stream import Context
+from .bitmap_slice import MOST_PERIODS, count_known, share_left_out, slice_bitmap
 from .change import Change
-from .naming import Named, name_change
-from .panel import MOST_PERIODS, count_known, lay_out, share_left_out
+from .completion import CompletedChange, complete_change
+from .follow_up import TURNED, follow_up
 from .periods import Period, index_period
-from .review import TURNED, review
 from .search import LONGEST, strongest_change
 
 _ENOUGH_ROWS = 128  # For a period to end before it has lasted its part of the window.
 _PERIODS_IN_A_WINDOW = 5
 _LEAST_COUNT = 7  # In a period. A change in something rarer is hardly ever significant.
-_MOST_BEGINNINGS = 5  # In a period. Others that last are told in the next.
+_MOST_BEGINNINGS = 5  # In a period. Others that last are reported in the next.
 _MOST_INCIDENTS = 100
 _MOST_LEFT_OUT = 0.3  # Past this share the stream is another, and the baseline starts again.
 
 
 class Incident(Struct, array_like=True):
-    """A change that has been told of. It has names, since ids are given away."""
+    """A change that has been reported. It has names, since ids are given away."""
 
     items: tuple[str, ...]
     rising: bool
@@ -45,7 +45,7 @@ class Incident(Struct, array_like=True):
 
 
 class Watch(Struct, array_like=True):
-    """What a group has to remember to tell of its changes."""
+    """What a group has to remember to report its changes."""
 
     first_slide: int
     bounds: list[int]
@@ -70,13 +70,13 @@ class Watcher:
         self._periods = {}
 
     def look(
-        self, watch: Watch, slide: int, pieces: Sequence[Any], finds: Callable[[], Int32s]
+        self, watch: Watch, slide: int, panes: Sequence[Any], seeds: Callable[[], Int32s]
     ) -> tuple[Change, ...]:
-        """The changes at a slide's end. `pieces` still has the slide that now leaves the window."""
+        """The changes at a slide's end. `panes` still has the slide that now leaves the window."""
         slides, bounds = self._context.slides, watch.bounds
         while bounds[0] < slide - slides:
             bounds[:] = bounds[1:] or [slide - slides]
-        rows = rows_in(of_slides(bounds[-1], slide, pieces))
+        rows = rows_in(of_slides(bounds[-1], slide, panes))
         lasted = slide + 1 - bounds[-1] >= slides // _PERIODS_IN_A_WINDOW
         if rows < (1 if lasted else _ENOUGH_ROWS):
             return ()
@@ -84,17 +84,17 @@ class Watcher:
         if slide - watch.first_slide < slides or len(bounds) < 3:
             return ()
 
-        runs = [tuple(of_slides(start, end - 1, pieces)) for start, end in pairwise(bounds)]
+        runs = [tuple(of_slides(start, end - 1, panes)) for start, end in pairwise(bounds)]
         self._periods = {run: self._periods.get(run) or self._index(run) for run in reversed(runs)}
         periods = list(self._periods.values())
         if not any(len(period.frequent) for period in periods):
             return ()
         horizon = min(bounds[0], slide - slides)
         watch.incidents = [each for each in watch.incidents if each.slide >= horizon]
-        return _Comparison(self._context, watch, periods, finds()).changes()
+        return _Comparison(self._context, watch, periods, seeds()).changes()
 
     def _index(self, run: tuple[Any, ...]) -> Period:
-        context, rows = self._context, join_rows([piece.rows for piece in run])
+        context, rows = self._context, join_rows([pane.rows for pane in run])
         least = context.settings.threshold(rows.size, unit=1 / context.slides)
         return index_period(rows, context.vocabulary.universe, max(least, _LEAST_COUNT))
 
@@ -103,39 +103,39 @@ class _Comparison:
     """The newest period against the ones before."""
 
     def __init__(
-        self, context: Context, watch: Watch, periods: list[Period], finds: Int32s
+        self, context: Context, watch: Watch, periods: list[Period], seeds: Int32s
     ) -> None:
         self._context = context
         self._watch = watch
-        self._finds = finds
+        self._seeds = seeds
         self._slide = watch.bounds[-1] - 1
         self._size = periods[0].size
         self._least_share = context.settings.share_in_force(self._size * context.slides)
         self._known = self._ids([incident.items for incident in watch.incidents])
-        self._panel = lay_out(periods, context.vocabulary.hashes, self._known, finds)
+        self._bitmap = slice_bitmap(periods, context.vocabulary.hashes, self._known, seeds)
 
     def changes(self) -> tuple[Change, ...]:
-        watch, panel = self._watch, self._panel
-        among = panel.everyone.copy()
-        changes = self._follow_incidents(among) if watch.incidents else []
+        watch, bitmap = self._watch, self._bitmap
+        uncovered = bitmap.all_rows.copy()
+        changes = self._follow_incidents(uncovered) if watch.incidents else []
         longest = min(self._context.settings.max_size or LONGEST, LONGEST)
         for _ in range(_MOST_BEGINNINGS):
-            lead = strongest_change(panel, among, self._finds, self._least_share, longest)
-            if not len(lead.slots):
+            candidate = strongest_change(bitmap, uncovered, self._seeds, self._least_share, longest)
+            if not len(candidate.slots):
                 break
-            named = name_change(panel, among, lead, self._least_share, longest)
-            changes += self._beginning(named, lead.rising)
+            completed = complete_change(bitmap, uncovered, candidate, self._least_share, longest)
+            changes += self._beginning(completed, candidate.rising)
         del watch.incidents[:-_MOST_INCIDENTS]
-        if watch.incidents and share_left_out(panel, among) > _MOST_LEFT_OUT:
+        if watch.incidents and share_left_out(bitmap, uncovered) > _MOST_LEFT_OUT:
             watch.bounds[:] = [self._slide + 1]
         return tuple(changes)
 
-    def _follow_incidents(self, among: Words) -> list[Change]:
+    def _follow_incidents(self, uncovered: Words) -> list[Change]:
         """Leave out those that the baseline has yet to pass, and see what has become of each."""
         incidents, bounds, changes = self._watch.incidents, self._watch.bounds, []
         states = np.array([(each.rising, each.slide, each.count, each.size) for each in incidents])
-        holders, counts = count_known(self._panel, self._known)
-        turns = review(holders, counts, states, self._size, (bounds[0], bounds[-2]), among)
+        tidsets, counts = count_known(self._bitmap, self._known)
+        turns = follow_up(tidsets, counts, states, self._size, (bounds[0], bounds[-2]), uncovered)
         for place in np.flatnonzero(turns).tolist():
             incident = incidents[place]
             baseline = incident.count / incident.size
@@ -146,22 +146,22 @@ class _Comparison:
                 changes.append(self._change(incident, baseline))
         return changes
 
-    def _beginning(self, found: Named, rising: bool) -> list[Change]:
+    def _beginning(self, found: CompletedChange, rising: bool) -> list[Change]:
         names, incidents = self._context.vocabulary.names, self._watch.incidents
         items = {names[each] for each in found.ids.tolist()}
         new = Incident(tuple(sorted(items)), rising, self._slide, found.newest, self._size)
         related = (each for each in incidents if not items.isdisjoint(each.items))
-        told = [each for each in related if self._is_same(each, new, found.overall)]
-        for each in told:  # A change that goes on is remembered for longer, and not told again.
+        same = [each for each in related if self._is_same(each, new, found.overall)]
+        for each in same:  # A change that goes on is remembered for longer, and not repeated.
             incidents.remove(each)
         incidents.append(new)
-        if any(each.rising == rising for each in told):
+        if any(each.rising == rising for each in same):
             return []
         return [self._change(new, found.baseline)]
 
     def _is_same(self, old: Incident, new: Incident, count: int) -> bool:
         """Whether they share most of their transactions."""
-        _, counts = count_known(self._panel, self._ids([old.items, old.items + new.items]))
+        _, counts = count_known(self._bitmap, self._ids([old.items, old.items + new.items]))
         own, shared = counts.sum(axis=1).tolist()
         return bool(2 * shared > max(own, count))
 

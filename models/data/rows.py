@@ -79,8 +79,8 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
     return Rows(np.concatenate(offsets), items, np.concatenate(weights) if weights else None)
 
 
-class Census(NamedTuple):
-    """How much weight each item has in some rows."""
+class ItemCounts(NamedTuple):
+    """The support of each item in some rows."""
 
     rows: Rows
     counts: Int64s
@@ -92,13 +92,13 @@ class Census(NamedTuple):
         return numbers.astype(np.int32) if self.ids is None else self.ids[numbers]
 
 
-def take_census(rows: Rows, universe: int) -> Census:
+def count_items(rows: Rows, universe: int) -> ItemCounts:
     """Count items whose ids are below `universe`, in time that follows the rows and not that."""
     ids = None
     if universe > 16 * len(rows.items):
         ids, numbers = np.unique(rows.items, return_inverse=True)
         rows, universe = rows._replace(items=numbers.astype(np.int32)), len(ids)
-    return Census(rows, item_counts(rows, universe), ids)
+    return ItemCounts(rows, item_counts(rows, universe), ids)
 
 
 def item_counts(rows: Rows, universe: int) -> Int64s:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ...gpu_kernels.arrays import Int64s, Words
 from ...gpu_kernels.bitmap import Bitmap, Extensions
-from ...gpu_kernels.cpu.columns import Columns, HostColumns
+from ...gpu_kernels.cpu.columns import BitmapColumns, HostColumns
 from ...gpu_kernels.genetic.host import search_on_host
 from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
 from ..errors import EbbmineError, SettingsError
@@ -33,7 +33,7 @@ class Device:
         if self._forced:
             self._look_for_gpu()
 
-    def columns(self, bitmap: Bitmap) -> Columns:
+    def columns(self, bitmap: Bitmap) -> BitmapColumns:
         """Their methods may raise `DeviceLostError`."""
         if bitmap.weights is None and self._takes(bitmap.columns.shape[1] >= LARGE_WINDOW):
             with suppress(DeviceLostError):

@@ -1,4 +1,4 @@
-"""The counts of all pairs of slots.
+"""The counts of all pairs of slots, in a triangular matrix.
 
 The pair of slots `a > b` is at `pair_row(a) + b`, so a new slot only lengthens the array.
 """
@@ -14,8 +14,8 @@ PairCounts = Int32s | Int64s
 """Narrow unless rows have weights, since the array is often larger than the CPU's caches."""
 
 
-class Choices(NamedTuple):
-    """Runs of rising slots, each with the count of its run's owner and it, or a bound on that."""
+class Tails(NamedTuple):
+    """The slots that may extend each node, rising, with the counts of that or bounds on them."""
 
     slots: Int32s
     bounds: Int64s
@@ -41,7 +41,7 @@ def at_least(counts: PairCounts, threshold: int) -> int:
 
 
 @kernel
-def frequent_pairs(pairs: PairCounts, counts: Int64s, threshold: int) -> tuple[Int64s, Choices]:
+def frequent_pairs(pairs: PairCounts, counts: Int64s, threshold: int) -> tuple[Int64s, Tails]:
     """The lower and the higher slots that each slot is frequent with, as in `Nodes.spans`."""
     size = len(counts)
     lower, higher = np.zeros((2, size), np.int64)
@@ -61,7 +61,7 @@ def frequent_pairs(pairs: PairCounts, counts: Int64s, threshold: int) -> tuple[I
     for each in range(found):
         higher[partners[each]] += 1
 
-    choices = Choices(np.empty(2 * found, np.int32), np.empty(2 * found, np.int64))
+    tails = Tails(np.empty(2 * found, np.int32), np.empty(2 * found, np.int64))
     spans = np.empty((size, 4), np.int64)
     start = found = 0
     for slot in range(size):
@@ -70,8 +70,8 @@ def frequent_pairs(pairs: PairCounts, counts: Int64s, threshold: int) -> tuple[I
         for step in range(lower[slot]):
             partner = partners[found + step]
             count, mirror = pairs[pair_row(slot) + partner], spans[partner, 3]
-            choices.slots[start + step], choices.bounds[start + step] = partner, count
-            choices.slots[mirror], choices.bounds[mirror] = slot, count
+            tails.slots[start + step], tails.bounds[start + step] = partner, count
+            tails.slots[mirror], tails.bounds[mirror] = slot, count
             spans[partner, 3] += 1
         start, found = start + lower[slot] + higher[slot], found + lower[slot]
-    return spans, choices
+    return spans, tails

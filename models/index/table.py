@@ -1,4 +1,4 @@
-"""The bitmap and the pair counts of a changing list of blocks."""
+"""The vertical database of a window of panes: a tidset bitmap for each item, and pair counts."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -16,13 +16,13 @@ from ...gpu_kernels.bitmap import (
     whole_lines,
     words_for,
 )
-from ...gpu_kernels.cpu.columns import Columns, HostColumns
+from ...gpu_kernels.cpu.columns import BitmapColumns, HostColumns
 from ..data.rows import DROPPED, Rows, numbering
 from .pairs import PairCounts, pair_row
-from .vertical import Marks, mark, mark_new
+from .vertical import BitTarget, set_bits, set_new_bits
 
-MakeColumns = Callable[[Bitmap], Columns]
-Parts = Iterable[tuple[Hashable, Rows]]
+MakeColumns = Callable[[Bitmap], BitmapColumns]
+PaneRows = Iterable[tuple[Hashable, Rows]]
 
 # What pair counting costs, in the time that it takes to count over one line of the bitmap.
 _PAIR_IN_BITMAP, _WEIGHTED_LINE, _PAIR_IN_ROW, _ROW = 8, 24, 1.5, 25
@@ -66,15 +66,15 @@ class Shape:
         self.slots += bisect_right(range(self.slots + 1, slots + 1), memory, key=self.memory_for)
 
 
-class Table:
+class VerticalTable:
     """Slot `s` follows `items[s]`. Slots are only ever added, and `pairs` counts every two.
 
-    Each block has whole words of the bitmap to itself, wherever there are some free.
+    Each pane has whole words of the bitmap to itself, wherever there are some free.
     """
 
     def __init__(
         self,
-        parts: Parts,
+        panes: PaneRows,
         items: Int32s,
         universe: int,
         shape: Shape,
@@ -93,8 +93,8 @@ class Table:
 
         columns = blank_columns(shape.slots, self._width)
         in_use = columns[: len(items)]
-        for block, rows in parts:
-            mark(rows, 1, self.slots, Marks(in_use, self._place(block, rows), row_pairs))
+        for pane, rows in panes:
+            set_bits(rows, 1, self.slots, BitTarget(in_use, self._place(pane, rows), row_pairs))
         self.columns = make_columns(Bitmap(columns, self._width, self._weights))
         if shape.paired and not len(row_pairs):
             self._count_new_pairs(0)
@@ -110,8 +110,8 @@ class Table:
             self.slots = np.pad(self.slots, (0, missing + universe // 8), constant_values=DROPPED)
 
     def exchange(self, entering: Mapping[Any, Rows], leaving: Mapping[Any, Rows]) -> Bitmap | None:
-        """Swap blocks, and give the bitmap whose counts are the change. None if out of room."""
-        freed = [self._words[block] for block in leaving]
+        """Swap panes, and give the bitmap whose counts are the change. None if out of room."""
+        freed = [self._words[pane] for pane in leaving]
         gained, lost = sum(words_for(rows.size) for rows in entering.values()), sum(map(len, freed))
         if gained > len(self._free) + lost:
             return None
@@ -119,21 +119,21 @@ class Table:
         columns = blank_columns(len(self.items), added + lost)
         change = Bitmap(columns, added, self._blank_weights(columns.shape[1]))
         row_pairs = self._row_pairs(gained + lost)
-        self._mark_all(entering.values(), 1, change, row_pairs)
+        self._set_all_bits(entering.values(), 1, change, row_pairs)
         if len(row_pairs):
-            self._mark_all(leaving.values(), -1, change, row_pairs)
+            self._set_all_bits(leaving.values(), -1, change, row_pairs)
         elif lost:
             self._read_back(np.concatenate(freed), change)
 
-        for block in leaving:
-            del self._words[block]
+        for pane in leaving:
+            del self._words[pane]
         self._free = np.concatenate((*freed, self._free))
         self.columns.write(0, self._free[:gained], change.columns)
         if lost > gained:
             blank = blank_columns(len(self.items), lost - gained)
             self.columns.write(0, self._free[gained:lost], blank)
-        for block, rows in entering.items():
-            self._place(block, rows)
+        for pane, rows in entering.items():
+            self._place(pane, rows)
         if self.shape.paired and not len(row_pairs):
             self._all_pairs = self._all_pairs or self._pairs_from(0)
             changes = np.zeros(len(self._all_pairs.items), np.int64)
@@ -141,51 +141,51 @@ class Table:
             self.pairs[: len(changes)] += changes
         return change
 
-    def admit(self, items: Int32s, parts: Parts) -> None:
-        """Give slots to more items, which takes a pass over all the blocks."""
+    def admit(self, items: Int32s, panes: PaneRows) -> None:
+        """Give slots to more items, which takes a pass over all the panes."""
         first = len(self.items)
         self.items = np.concatenate((self.items, items))
         self.slots[items] = np.arange(first, len(self.items))
         self._all_pairs = None
         columns, row_pairs = blank_columns(len(items), self._width), self._row_pairs(self._width)
         new_slots = numbering(items, len(self.slots))
-        for block, rows in parts:
-            marks = Marks(columns, self._words[block], row_pairs)
+        for pane, rows in panes:
+            target = BitTarget(columns, self._words[pane], row_pairs)
             if len(row_pairs):
-                mark_new(rows, first, self.slots, marks)
+                set_new_bits(rows, first, self.slots, target)
             else:
-                mark(rows, 1, new_slots, marks)
+                set_bits(rows, 1, new_slots, target)
         self.columns.write(first, np.arange(self._width), columns)
         if self.shape.paired and not len(row_pairs):
             self._count_new_pairs(first)
 
     def _row_pairs(self, words: int) -> PairCounts:
-        """What marking so many words is to add to: the pair counts, or nothing."""
+        """What setting the bits of so many words is to add to: the pair counts, or nothing."""
         slots = len(self.items)
         return self.pairs[: pair_row(slots) + 1 if self.shape.by_row(slots, words) else 0]
 
     def _blank_weights(self, words: int) -> Int64s | None:
         return blank_columns(1, words * WORD)[0].view(np.int64) if self.shape.weighted else None
 
-    def _place(self, block: Hashable, rows: Rows) -> Int64s:
+    def _place(self, pane: Hashable, rows: Rows) -> Int64s:
         needed = words_for(rows.size)
         words, self._free = self._free[:needed].copy(), self._free[needed:]
-        self._words[block] = words
+        self._words[pane] = words
         _spread(rows, 1, words, self._weights)
         return words
 
-    def _mark_all(
-        self, parts: Iterable[Rows], sign: int, change: Bitmap, pairs: PairCounts
+    def _set_all_bits(
+        self, panes: Iterable[Rows], sign: int, change: Bitmap, pairs: PairCounts
     ) -> None:
         start = 0 if sign > 0 else change.added
-        for rows in parts:
+        for rows in panes:
             words = np.arange(start, start + words_for(rows.size))
-            mark(rows, sign, self.slots, Marks(change.columns, words, pairs))
+            set_bits(rows, sign, self.slots, BitTarget(change.columns, words, pairs))
             _spread(rows, sign, words, change.weights)
             start += len(words)
 
     def _read_back(self, words: Int64s, change: Bitmap) -> None:
-        """Where no pairs are counted row by row, leaving rows need not be marked again."""
+        """Where no pairs are counted row by row, leaving rows need not be read again."""
         self.columns.read(words, change.columns, change.added)
         if self._weights is not None and change.weights is not None:
             lost = self._weights.reshape(-1, WORD)[words]

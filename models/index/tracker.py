@@ -1,4 +1,4 @@
-"""Frequent itemsets of a changing list of blocks, for work that follows the change."""
+"""Frequent itemsets of a sliding window of panes, for work that follows the change."""
 
 import math
 from collections import deque
@@ -15,33 +15,33 @@ from ...gpu_kernels.jit import kernel
 from ..data.rows import DROPPED, Rows, add_counts, join_rows
 from ..data.vocabulary import Vocabulary
 from ..itemsets.batch import NO_ITEMS, mine_batch
-from ..itemsets.incremental.strategy import Searcher
-from ..itemsets.item_order import Alphabet
+from ..itemsets.incremental.strategy import SearchStrategy
+from ..itemsets.item_order import ItemOrder
 from ..itemsets.query import Listing, Query
 from .pairs import at_least
-from .table import MakeColumns, Parts, Shape, Table
+from .table import MakeColumns, PaneRows, Shape, VerticalTable
 
-Block = TypeVar("Block", bound=Hashable)
+PaneT = TypeVar("PaneT", bound=Hashable)
 
 _NEAR, _FAR = 0.8, 0.5  # Of the threshold: above these an item is followed, or may be.
 _CHEAP_SLOTS = 64
-_REMEMBERED = 4  # Sub-windows whose finds still say what is coming.
+_REMEMBERED = 4  # Sub-windows whose genetic results still say what is coming.
 _SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
 _FEW_WORDS = 256
 _WORTH_MERGING = 4  # Rows that become one, on average.
 _MOST_SLOTS = 16_000  # Past this, most of the pair counts would never be touched.
 
 
-class Tracker(Generic[Block]):
-    """Keeps a table of the likely items, adds the entering blocks and subtracts the leaving.
+class Tracker(Generic[PaneT]):
+    """Keeps a table of the likely items, adds the entering panes and subtracts the leaving.
 
-    It is only a cache: its answers depend on the blocks that it was last shown, and nothing else.
+    It is only a cache: its answers depend on the panes of its window, and nothing else.
     With `required` items, it sees only the rows that hold them all.
     """
 
     def __init__(
         self,
-        read: Callable[[Block], Rows],
+        read: Callable[[PaneT], Rows],
         vocabulary: Vocabulary,
         make_columns: MakeColumns = HostColumns,
         required: Int32s = NO_ITEMS,
@@ -50,39 +50,39 @@ class Tracker(Generic[Block]):
         self._vocabulary = vocabulary
         self._make_columns = make_columns
         self._required = required
-        self._words: dict[Block, int] = {}
+        self._words: dict[PaneT, int] = {}
         self._weighted = False
         self.total = 0
         """The weight of the rows that it sees."""
         self._counts = np.zeros(0, np.int64)
-        self._table: Table | None = None
-        self._alphabet = Alphabet()
-        self._searcher = Searcher(len(required))
+        self._table: VerticalTable | None = None
+        self._item_order = ItemOrder()
+        self._strategy = SearchStrategy(len(required))
         self._expected: deque[Int32s] = deque(maxlen=_REMEMBERED)
 
     @property
     def memory(self) -> int:
         table = self._table.memory if self._table else 0
-        return self._counts.nbytes + table + self._searcher.memory
+        return self._counts.nbytes + table + self._strategy.memory
 
     def mark_used(self, used: Bools) -> None:
         """Mark the ids whose names it has sorted, and which must therefore keep them."""
         if self._table:
             used[self._table.items] = True
 
-    def set_window(self, blocks: Sequence[Block]) -> None:
-        """Make these the blocks that later answers are about."""
-        new, gone = self._differences(blocks)
-        if 2 * len(new) > len(blocks) + 1:
-            self._table = None  # It is sooner built again, and then no two blocks are read at once.
+    def set_window(self, panes: Sequence[PaneT]) -> None:
+        """Make these the panes that later answers are about."""
+        new, gone = self._differences(panes)
+        if 2 * len(new) > len(panes) + 1:
+            self._table = None  # It is sooner built again, and then no two panes are read at once.
         universe = self._vocabulary.universe
         if universe > len(self._counts):
             self._counts = np.pad(self._counts, (0, universe + universe // 8 - len(self._counts)))
         items = self._table.items if self._table else NO_ITEMS
         before = self._counts.take(items)
-        entering = self._tally(new, 1)
+        entering = self._count_panes(new, 1)
         gains = self._counts.take(items) - before
-        leaving = self._tally(gone, -1)
+        leaving = self._count_panes(gone, -1)
         if self._table and self._table.shape.words > 4 * sum(self._words.values()) + _FEW_WORDS:
             self._table = None  # A burst has passed.
         if self._table and (entering or leaving):
@@ -91,7 +91,7 @@ class Tracker(Generic[Block]):
             if change is None:
                 self._table = None
             else:
-                self._searcher.follow(change, gains)
+                self._strategy.follow(change, gains)
 
     def expect(self, itemsets: Int32s) -> None:
         """Those of these padded itemsets that have two ids or more may soon be frequent."""
@@ -108,18 +108,18 @@ class Tracker(Generic[Block]):
         if not table:
             ids = np.arange(len(self._counts), dtype=np.int32)
             ids[self._counts < threshold] = DROPPED
-            rows = join_rows([rows.renumbered(ids) for _, rows in self._parts()])
+            rows = join_rows([rows.renumbered(ids) for _, rows in self._panes()])
             return mine_batch(rows, self._vocabulary.names, query, self._required)
 
         counts = self._counts.take(table.items)
-        return self._searcher.search(table, self._alphabet, counts, self.total, query)
+        return self._strategy.search(table, self._item_order, counts, self.total, query)
 
     def count(self, extensions: Extensions) -> Int64s:
         """The counts of any itemsets, given by item id, none of them a required one."""
         prefixes, starts, items = extensions
         needed = np.zeros(len(self._counts), np.bool_)
         needed[prefixes[prefixes != NO_ITEM]] = needed[items] = True
-        table = self._follow(self._marked(needed), table_bytes=None)
+        table = self._follow(self._ids_of(needed), table_bytes=None)
         assert table
         slots = np.where(prefixes == NO_ITEM, prefixes, table.slots[prefixes])
         counts = np.zeros(len(items), np.int64)
@@ -130,38 +130,38 @@ class Tracker(Generic[Block]):
         """By id. Not to be changed."""
         return self._counts
 
-    def _differences(self, blocks: Sequence[Block]) -> tuple[Sequence[Block], Iterable[Block]]:
+    def _differences(self, panes: Sequence[PaneT]) -> tuple[Sequence[PaneT], Iterable[PaneT]]:
         """Those that enter and leave. Mostly they are at the two ends, and no other is hashed."""
         before = list(self._words)
-        left = before.index(blocks[0]) if blocks and blocks[0] in self._words else len(before)
+        left = before.index(panes[0]) if panes and panes[0] in self._words else len(before)
         stayed = len(before) - left
-        if before[left:] == blocks[:stayed] and self._words.keys().isdisjoint(blocks[stayed:]):
-            return blocks[stayed:], before[:left]
-        return [*filterfalse(self._words.__contains__, blocks)], self._words.keys() - blocks
+        if before[left:] == panes[:stayed] and self._words.keys().isdisjoint(panes[stayed:]):
+            return panes[stayed:], before[:left]
+        return [*filterfalse(self._words.__contains__, panes)], self._words.keys() - panes
 
-    def _tally(self, blocks: Iterable[Block], sign: int) -> dict[Block, Rows]:
-        """Count blocks in or out, and give their rows if there is a table to change."""
+    def _count_panes(self, panes: Iterable[PaneT], sign: int) -> dict[PaneT, Rows]:
+        """Count panes in or out, and give their rows if there is a table to change."""
         read = {}
-        for block in blocks:
-            rows = self._rows(block)
+        for pane in panes:
+            rows = self._rows(pane)
             self.total += sign * rows.total
             add_counts(rows, sign, self._counts)
             self._weighted = rows.weights is not None
             if sign > 0:
-                self._words[block] = words_for(rows.size)
+                self._words[pane] = words_for(rows.size)
             else:
-                del self._words[block]
+                del self._words[pane]
             if table := self._table:
                 merging = table.shape.merged and sign > 0
-                read[block] = rows.merged_on(table.items) if merging else rows
+                read[pane] = rows.merged_on(table.items) if merging else rows
         return read
 
-    def _rows(self, block: Block) -> Rows:
-        rows = self._read(block)
+    def _rows(self, pane: PaneT) -> Rows:
+        rows = self._read(pane)
         return rows.holding_all(self._required) if len(self._required) else rows
 
-    def _parts(self) -> Iterator[tuple[Block, Rows]]:
-        return ((block, self._rows(block)) for block in self._words)
+    def _panes(self) -> Iterator[tuple[PaneT, Rows]]:
+        return ((pane, self._rows(pane)) for pane in self._words)
 
     def _mostly_idle(self, slots: int, frequent: int, threshold: int) -> bool:
         """Whether a new table would have far fewer slots. The cheaper test comes first."""
@@ -170,7 +170,7 @@ class Tracker(Generic[Block]):
         )
 
     def _promising(self, threshold: int) -> Int64s:
-        """The items to follow. Each new one takes a pass over every block, so others come along."""
+        """The items to follow. Each new one takes a pass over every pane, so others come along."""
         counts, possible = self._counts, self._counts >= _FAR * threshold
         wanted = counts >= math.ceil(_NEAR * threshold)
         if np.count_nonzero(wanted) > WORD:  # With fewer, more might keep rows from merging.
@@ -179,21 +179,21 @@ class Tracker(Generic[Block]):
         for combined in map(combinations, self._expected):
             rising = combined[combined != NO_ITEM]
             wanted[rising] = possible[rising]
-        return self._marked(wanted)
+        return self._ids_of(wanted)
 
-    def _marked(self, wanted: Bools) -> Int64s:
+    def _ids_of(self, wanted: Bools) -> Int64s:
         wanted[self._required] = False
         return wanted.nonzero()[0]
 
-    def _follow(self, items: Int64s | Int32s, table_bytes: int | None) -> Table | None:
+    def _follow(self, items: Int64s | Int32s, table_bytes: int | None) -> VerticalTable | None:
         """A table with slots for the items. Given a size, one with pairs, or None if too large."""
         table = self._table
         if table and (table.shape.paired or table_bytes is None):
             new = self._by_count(items[table.slots[items] == DROPPED])
             if len(table.items) + len(new) <= table.shape.slots:
                 if len(new):
-                    table.admit(new, self._parts())
-                    self._alphabet.extend(new, self._vocabulary.names)
+                    table.admit(new, self._panes())
+                    self._item_order.extend(new, self._vocabulary.names)
                 return table
             if table_bytes is None and table.shape.paired:  # Searches go on, so keep their items.
                 return self._build(np.union1d(items, table.items), table.memory * 4) or (
@@ -201,17 +201,17 @@ class Tracker(Generic[Block]):
                 )
         return self._build(items, table_bytes)
 
-    def _build(self, items: Int64s | Int32s, table_bytes: int | None) -> Table | None:
+    def _build(self, items: Int64s | Int32s, table_bytes: int | None) -> VerticalTable | None:
         self._table = None
-        self._searcher.forget_table()
+        self._strategy.forget_table()
         items = self._by_count(items)
-        parts: Parts = self._parts()
+        panes: PaneRows = self._panes()
         slots = len(items) * 11 // 10 + 16
         words = sum(self._words.values())
         merged = self._worth_merging(items)
         if merged:  # More items would tell merged rows apart, so there is no room for any.
-            parts = [(block, rows.merged_on(items)) for block, rows in parts]
-            slots, words = len(items), sum(words_for(rows.size) + 1 for _, rows in parts)
+            panes = [(pane, rows.merged_on(items)) for pane, rows in panes]
+            slots, words = len(items), sum(words_for(rows.size) + 1 for _, rows in panes)
         shape = Shape(self._counts[items], self.total, int(_SPARE_WORDS * words), self._weighted)
         shape.slots, shape.merged = slots, merged
         shape.paired = table_bytes is not None
@@ -220,9 +220,9 @@ class Tracker(Generic[Block]):
         if not merged:
             shape.widen(min(_SPARE_SLOTS * slots, _MOST_SLOTS), table_bytes or 2 * shape.memory)
         universe = self._vocabulary.universe
-        self._table = Table(parts, items, universe, shape, self._make_columns)
-        self._alphabet = Alphabet()
-        self._alphabet.extend(np.concatenate((self._required, items)), self._vocabulary.names)
+        self._table = VerticalTable(panes, items, universe, shape, self._make_columns)
+        self._item_order = ItemOrder()
+        self._item_order.extend(np.concatenate((self._required, items)), self._vocabulary.names)
         return self._table
 
     def _worth_merging(self, items: Int32s) -> bool:

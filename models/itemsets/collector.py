@@ -1,4 +1,4 @@
-"""The finds of a search: held within the budget, then listed."""
+"""Collects a search's patterns, raising the threshold to keep within the budget, and lists them."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s
 from ..data.rows import Rows, join_rows, take_runs
 from .expansion import Labelled
-from .levels import ALL, CLOSED, MAXIMAL, Finds, Limits, subsets
+from .levels import ALL, CLOSED, MAXIMAL, Limits, Patterns, subsets
 from .ordering import by_falling_count, in_order
 from .query import Listing, Query
 
@@ -24,28 +24,32 @@ def listing_of(found: Labelled, names: Sequence[str], query: Query, threshold: i
     return Listing(names, starts, ends, ranks, query.shown(keys), threshold)
 
 
-def lone_find(codes: Int32s, count: int = 0, best: int = 0, ways: float = 1.0) -> Finds:
+def single_pattern(
+    codes: Int32s, count: int = 0, best: int = 0, multiplicity: float = 1.0
+) -> Patterns:
     offsets = np.array([0, len(codes)])
-    return Finds(offsets, np.sort(codes), np.array([count]), np.array([best]), np.array([ways]))
+    return Patterns(
+        offsets, np.sort(codes), np.array([count]), np.array([best]), np.array([multiplicity])
+    )
 
 
-_NO_FINDS = Finds(
+_NO_PATTERNS = Patterns(
     np.zeros(1, np.int64), *(np.zeros(0, kind) for kind in (np.int32, np.int64, np.int64, float))
 )
 
 
-class Harvest:
-    """Raises `limits.threshold` to the lowest at which the finds so far fit the budget."""
+class Collector:
+    """Raises `limits.threshold` to the lowest at which the patterns so far fit the budget."""
 
     def __init__(self, query: Query) -> None:
         self.limits = limits_of(query)
         self._query = query
-        self._finds = [_NO_FINDS]
+        self._patterns = [_NO_PATTERNS]
         self._listed = 0.0
 
-    def add(self, finds: Finds) -> None:
-        self._finds.append(finds)
-        self._listed += finds.ways.sum()
+    def add(self, patterns: Patterns) -> None:
+        self._patterns.append(patterns)
+        self._listed += patterns.multiplicities.sum()
         if self._listed > 1.25 * self._query.budget:  # The slack spreads the cost of sorting.
             self._fit()
 
@@ -53,37 +57,43 @@ class Harvest:
         """Add the items that every row holds, given the highest count of any other item."""
         listed = best < count or self.limits.kind == ALL
         if listed and len(codes) and count >= self.limits.threshold and self.spare(codes) >= 0:
-            ways = subsets(int((codes & 1).sum()), self.spare(codes))
-            self.add(lone_find(codes, count, best, ways))
+            multiplicity = subsets(int((codes & 1).sum()), self.spare(codes))
+            self.add(single_pattern(codes, count, best, multiplicity))
 
     def spare(self, codes: Int32s) -> int:
-        """How many more items a find with these codes may have."""
+        """How many more items a pattern with these codes may have."""
         return self.limits.max_size - len(codes) + int((codes & 1).sum())
 
     def listing(self, names: Sequence[str]) -> Listing:
         query = self._query
         if self._listed > query.budget:
             self._fit()
-        finds = self._joined()
-        chosen = np.arange(len(finds.counts))
+        patterns = self._joined()
+        chosen = np.arange(len(patterns.counts))
         if query.kind == "maximal":
-            chosen = (finds.best < self.limits.threshold).nonzero()[0]
-        keys = query.sort_keys(finds.counts)
+            chosen = (patterns.best < self.limits.threshold).nonzero()[0]
+        keys = query.sort_keys(patterns.counts)
         order = chosen[by_falling_count(keys[chosen])]
-        found = in_order(finds, keys, order, keys[order], query, len(names))
+        found = in_order(patterns, keys, order, keys[order], query, len(names))
         return listing_of(found, names, query, self.limits.threshold)
 
-    def _joined(self) -> Finds:
-        offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._finds])
-        _, _, *columns = zip(*self._finds, strict=True)
-        return Finds(offsets, codes, *map(np.concatenate, columns))
+    def _joined(self) -> Patterns:
+        offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._patterns])
+        _, _, *columns = zip(*self._patterns, strict=True)
+        return Patterns(offsets, codes, *map(np.concatenate, columns))
 
     def _fit(self) -> None:
-        finds = self._joined()
-        order = by_falling_count(finds.counts)
-        fitting = np.searchsorted(np.cumsum(finds.ways[order]), self._query.budget, "right")
-        self.limits = self.limits._replace(threshold=int(finds.counts[order[fitting]]) + 1)
-        kept = np.flatnonzero(finds.counts >= self.limits.threshold)
-        runs = take_runs(finds.offsets, finds.codes, kept)
-        self._finds = [Finds(*runs, finds.counts[kept], finds.best[kept], finds.ways[kept])]
-        self._listed = self._finds[0].ways.sum()
+        patterns = self._joined()
+        order = by_falling_count(patterns.counts)
+        fitting = np.searchsorted(
+            np.cumsum(patterns.multiplicities[order]), self._query.budget, "right"
+        )
+        self.limits = self.limits._replace(threshold=int(patterns.counts[order[fitting]]) + 1)
+        kept = np.flatnonzero(patterns.counts >= self.limits.threshold)
+        runs = take_runs(patterns.offsets, patterns.codes, kept)
+        self._patterns = [
+            Patterns(
+                *runs, patterns.counts[kept], patterns.best[kept], patterns.multiplicities[kept]
+            )
+        ]
+        self._listed = self._patterns[0].multiplicities.sum()

@@ -1,4 +1,4 @@
-"""The search of one table from nothing, level by level."""
+"""Eclat over one vertical table, with a level's candidates counted together as in Apriori."""
 
 from typing import NamedTuple
 
@@ -6,51 +6,61 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import Extensions
-from ..index.pairs import Choices, frequent_pairs
-from ..index.table import Table
-from .collector import Harvest, lone_find
-from .levels import ALL, CLOSED, Candidates, Finds, Limits, Nodes, branch, propose, settle
+from ..index.pairs import Tails, frequent_pairs
+from ..index.table import VerticalTable
+from .collector import Collector, single_pattern
+from .levels import (
+    ALL,
+    CLOSED,
+    Candidates,
+    Limits,
+    Nodes,
+    Patterns,
+    find_patterns,
+    list_candidates,
+    next_level,
+)
 
-_ROOM = 2**19  # Candidates at a time. A larger level is searched in pieces.
+_ROOM = 2**19  # Candidates at a time. A larger level is searched in several steps.
 _WIDE, _TRIED = 100, 16
 
 
-class Branches(NamedTuple):
+class SearchSpace(NamedTuple):
     """Which part of a table's itemsets to search."""
 
     counts: Int64s
     """By slot."""
     codes: Int32s
-    """By slot, as in `Finds`."""
+    """By slot, as in `Patterns`."""
     roots: range
     """The slots that a path may start with."""
     common: Int32s
-    """The codes of the items that are in every row and every find, and have no slot."""
+    """The codes of the items that are in every row and every pattern, and have no slot."""
 
 
-def explore(table: Table, branches: Branches, harvest: Harvest) -> None:
-    """Add the finds to the harvest."""
-    waiting = [(*_single_items(table, branches, harvest.limits), lone_find(branches.common))]
+def eclat(table: VerticalTable, space: SearchSpace, collector: Collector) -> None:
+    """Add the patterns of the search space to the collector."""
+    waiting = [(*_single_items(table, space, collector.limits), single_pattern(space.common))]
     while waiting:
-        nodes, choices, above = waiting.pop()
-        limits = harvest.limits
-        candidates = _counted(table, nodes, choices, limits)
+        nodes, tails, above = waiting.pop()
+        limits = collector.limits
+        candidates = _counted(table, nodes, tails, limits)
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
-            waiting.append((nodes.after(done), choices, above))
-        finds, branching = settle(nodes, choices, candidates, above, branches.codes, limits)
-        if 2 * len(finds.counts) < done:  # Their arrays had room for every node.
-            finds = Finds._make(column.copy() for column in finds)
-        harvest.add(finds)
-        children, choices = branch(nodes, choices, candidates, branching, table.pairs, limits)
-        if len(choices.slots) > _WIDE * len(finds.counts) and limits.kind != ALL:
-            _rule_out_repeats(table, children, choices, limits)
+            waiting.append((nodes.after(done), tails, above))
+        patterns, branching = find_patterns(nodes, tails, candidates, above, space.codes, limits)
+        if 2 * len(patterns.counts) < done:  # Their arrays had room for every node.
+            patterns = Patterns._make(column.copy() for column in patterns)
+        collector.add(patterns)
+        children, tails = next_level(nodes, tails, candidates, branching, table.pairs, limits)
+        if len(tails.slots) > _WIDE * len(patterns.counts) and limits.kind != ALL:
+            _prune_duplicates(table, children, tails, limits)
         if len(children.counts):
-            waiting.append((children, choices, finds))
+            waiting.append((children, tails, patterns))
 
 
-def _counted(table: Table, nodes: Nodes, choices: Choices, limits: Limits) -> Candidates:
+def _counted(table: VerticalTable, nodes: Nodes, tails: Tails, limits: Limits) -> Candidates:
     """The extensions of as many of the first nodes as there is room for."""
-    candidates = propose(nodes, choices, table.pairs, limits, _ROOM + len(table.items))
+    candidates = list_candidates(nodes, tails, table.pairs, limits, _ROOM + len(table.items))
     starts, slots, counts = candidates
     if nodes.paths.shape[1] > 1 and len(slots):
         counts.fill(0)
@@ -58,7 +68,7 @@ def _counted(table: Table, nodes: Nodes, choices: Choices, limits: Limits) -> Ca
     return candidates
 
 
-def _rule_out_repeats(table: Table, nodes: Nodes, choices: Choices, limits: Limits) -> None:
+def _prune_duplicates(table: VerticalTable, nodes: Nodes, tails: Tails, limits: Limits) -> None:
     """Zero the count of each node that one of its first few higher slots is perfect for.
 
     On long baskets most nodes are such, and each would have hundreds of extensions counted.
@@ -68,19 +78,19 @@ def _rule_out_repeats(table: Table, nodes: Nodes, choices: Choices, limits: Limi
     spans[:, :2] = spans[:, 2:3]
     rest = nodes._replace(spans=spans)
     while len(rest.counts):
-        tried = _counted(table, rest, choices, limits._replace(kind=CLOSED))
+        tried = _counted(table, rest, tails, limits._replace(kind=CLOSED))
         done = len(tried.starts) - 1
         owners = np.repeat(np.arange(done), np.diff(tried.starts))
         rest.counts[owners[tried.counts == rest.counts[owners]]] = 0
         rest = rest.after(done)
-    choices.bounds[nodes.spans[nodes.counts == 0, 1]] *= -1
+    tails.bounds[nodes.spans[nodes.counts == 0, 1]] *= -1
 
 
-def _single_items(table: Table, branches: Branches, limits: Limits) -> tuple[Nodes, Choices]:
-    spans, choices = frequent_pairs(table.pairs, branches.counts, limits.threshold)
+def _single_items(table: VerticalTable, space: SearchSpace, limits: Limits) -> tuple[Nodes, Tails]:
+    spans, tails = frequent_pairs(table.pairs, space.counts, limits.threshold)
     if limits.kind == ALL:
         spans[:, 3] = spans[:, 2]
-    low, high = branches.roots.start, branches.roots.stop
+    low, high = space.roots.start, space.roots.stop
     paths = np.arange(low, high, dtype=np.int32).reshape(-1, 1)
     parents = np.zeros(len(paths), np.int32)
-    return Nodes(paths, branches.counts[low:high], spans[low:high], parents), choices
+    return Nodes(paths, space.counts[low:high], spans[low:high], parents), tails

@@ -1,7 +1,8 @@
-"""Spelling out the itemsets that finds with optional items stand for, in order as they come.
+"""Expansion of perfect extensions (LCM's hypercube decomposition), in lexicographic order.
 
-Finds of equal count are read together, an item at a time. Where all of them have the same optional
-item next, what follows is spelled once and then copied without it. Most itemsets come about so.
+Patterns of equal count are read together, an item at a time. Where all of them have the same
+optional item next, what follows is expanded once and then copied without it. Most itemsets come
+about so.
 """
 
 from typing import Any, NamedTuple
@@ -11,21 +12,24 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS
+from ...gpu_kernels.primitives import shell_sort
 from ..data.rows import copy_run
-from .levels import Finds
+from .levels import Patterns
 
-# A find that has been read up to `place`, and may take `spare` more optional items. Cursors with
+# A pattern that has been read up to `place`, and may take `spare` more optional items. Cursors with
 # the same itemset so far have the same key: its length, and then its last rank or `_WRITTEN`.
-_CURSOR = np.dtype([("key", "i8"), ("place", "i4"), ("end", "i4"), ("find", "i4"), ("spare", "i4")])
+_CURSOR = np.dtype(
+    [("key", "i8"), ("place", "i4"), ("end", "i4"), ("pattern", "i4"), ("spare", "i4")]
+)
 _WRITTEN = 2**31 - 1
 _REPEAT = -1  # Not a cursor: the itemsets from number `place` on, less their item at `end`.
 _MOST_RANKS = 64  # That a list may share for each of its itemsets.
-_NO_FIND = -1
+_NO_PATTERN = -1
 _FEW = 128  # With more cursors and more items between them, sorting beats parting item by item.
 
 
 class Labelled(NamedTuple):
-    """Itemsets as runs of ranks, each with a number that was given for its find."""
+    """Itemsets as runs of ranks, each with a number that was given for its pattern."""
 
     starts: Int64s
     ends: Int64s
@@ -45,75 +49,80 @@ class Labelled(NamedTuple):
         return Labelled(ends - sizes, ends, self.ranks[places], self.labels[:top].copy())
 
 
-class _Page(NamedTuple):
+class _Output(NamedTuple):
     """Where itemsets are written."""
 
     offsets: Int64s
     ranks: Int32s
     labels: Int64s
-    by_find: Int64s
-    """The label of each find's itemsets."""
-    word: Int32s
+    by_pattern: Int64s
+    """The label of each pattern's itemsets."""
+    prefix: Int32s
     """The itemset so far."""
 
 
-def spell_out(finds: Finds, labels: Int64s, order: Int64s, runs: Int64s, max_size: int) -> Labelled:
-    """The itemsets that the finds stand for. `runs` cuts `order` where counts differ."""
-    ways, sizes = finds.ways[order], np.diff(finds.offsets)[order]
-    size, longest = int(ways.sum()), int(sizes.max(initial=0))
-    means = np.minimum(sizes - np.log2(ways) / 2, max_size)  # Half the optional items are left out.
-    room = int((ways * means).sum()) + 2 * LINE_ITEMS
-    word = np.empty(longest + 2 * LINE_ITEMS, np.int32)
+def expand(
+    patterns: Patterns, labels: Int64s, order: Int64s, runs: Int64s, max_size: int
+) -> Labelled:
+    """The itemsets that the patterns stand for. `runs` cuts `order` where counts differ."""
+    multiplicities, sizes = patterns.multiplicities[order], np.diff(patterns.offsets)[order]
+    size, longest = int(multiplicities.sum()), int(sizes.max(initial=0))
+    # Half the optional items are left out.
+    means = np.minimum(sizes - np.log2(multiplicities) / 2, max_size)
+    room = int((multiplicities * means).sum()) + 2 * LINE_ITEMS
+    prefix = np.empty(longest + 2 * LINE_ITEMS, np.int32)
     # Numpy asks for huge pages, and numba does not.
     offsets, ranks = np.empty(size + 1, np.int64), np.empty(room, np.int32)
-    page = _Page(offsets, ranks, np.empty(size, np.int64), labels, word)
+    output = _Output(offsets, ranks, np.empty(size, np.int64), labels, prefix)
     cursors = np.empty(2 * (size + longest) + 2, _CURSOR)
-    _walk(finds, order, runs, min(max_size, 2 * longest), cursors, page)
-    return Labelled(offsets[:-1], offsets[1:], ranks[: offsets[-1]], page.labels)
+    _walk(patterns, order, runs, min(max_size, 2 * longest), cursors, output)
+    return Labelled(offsets[:-1], offsets[1:], ranks[: offsets[-1]], output.labels)
 
 
 @kernel
-def _walk(finds: Finds, order: Int64s, runs: Int64s, most: int, cursors: Any, page: _Page) -> None:
+def _walk(
+    patterns: Patterns, order: Int64s, runs: Int64s, most: int, cursors: Any, output: _Output
+) -> None:
     """Cursors are a stack, with those of the next itemset on top."""
-    page.offsets[0] = made = 0
+    output.offsets[0] = made = 0
     for run in range(len(runs) - 1):
         top = 0
-        for find in order[runs[run] : runs[run + 1]]:
+        for pattern in order[runs[run] : runs[run + 1]]:
             new, top = cursors[top], top + 1
-            new.key, new.find, new.spare = 0, find, most
-            new.place, new.end = finds.offsets[find], finds.offsets[find + 1]
+            new.key, new.pattern, new.spare = 0, pattern, most
+            new.place, new.end = patterns.offsets[pattern], patterns.offsets[pattern + 1]
             for place in range(new.place, new.end):
-                new.spare -= 1 - (finds.codes[np.uint64(place)] & 1)
+                new.spare -= 1 - (patterns.codes[np.uint64(place)] & 1)
         while top:
             first, last = top - 1, cursors[np.uint64(top - 1)]
             if last.key == _REPEAT:
-                made, top = _repeat(page, last.place, made, last.end), first
+                made, top = _repeat(output, last.place, made, last.end), first
             else:
                 while first and cursors[np.uint64(first - 1)].key == last.key:
                     first -= 1
-                made, top = _advance(finds.codes, cursors, first, top, page, made)
+                made, top = _advance(patterns.codes, cursors, first, top, output, made)
 
 
 @helper
 def _advance(
-    codes: Int32s, cursors: Any, first: int, end: int, page: _Page, made: int
+    codes: Int32s, cursors: Any, first: int, end: int, output: _Output, made: int
 ) -> tuple[int, int]:
     """Read on while the top cursors agree, then let them part. Gives the new `made` and top."""
     group, top = cursors[first:end], end
     length, written = group[0].key >> 32, np.int32(group[0].key) == _WRITTEN
     if length and not written:
-        page.word[np.uint64(length - 1)] = np.int32(group[0].key)
+        output.prefix[np.uint64(length - 1)] = np.int32(group[0].key)
     while True:
         lowest, highest, agreed = _next_codes(codes, group)
-        ending = _NO_FIND if agreed and not lowest & 1 else _ending(codes, group)
-        if ending != _NO_FIND and not written:
-            made = _write(page, made, length, ending)
+        ending = _NO_PATTERN if agreed and not lowest & 1 else _ending(codes, group)
+        if ending != _NO_PATTERN and not written:
+            made = _write(output, made, length, ending)
         if not agreed:
             break
         if lowest & 1:
             task, top = cursors[np.uint64(top)], top + 1
-            task.key, task.place, task.end = _REPEAT, made + (ending != _NO_FIND), length
-        page.word[np.uint64(length)], length, written = lowest >> 1, length + 1, False
+            task.key, task.place, task.end = _REPEAT, made + (ending != _NO_PATTERN), length
+        output.prefix[np.uint64(length)], length, written = lowest >> 1, length + 1, False
         for cursor in group:
             cursor.place, cursor.spare = cursor.place + 1, cursor.spare - (lowest & 1)
     if min(len(group), highest - lowest >> 1) > _FEW:
@@ -141,14 +150,14 @@ def _next_codes(codes: Int32s, group: Any) -> tuple[int, int, bool]:
 
 @helper
 def _ending(codes: Int32s, group: Any) -> int:
-    """The find that needs no more items, if there is one."""
+    """The pattern that needs no more items, if there is one."""
     for cursor in group:
         place = cursor.end
         while place > cursor.place and codes[np.uint64(place - 1)] & 1:
             place -= 1
         if place == cursor.place:
-            return int(cursor.find)
-    return _NO_FIND
+            return int(cursor.pattern)
+    return _NO_PATTERN
 
 
 @helper
@@ -180,40 +189,24 @@ def _part_on_all(codes: Int32s, group: Any, length: int, cursors: Any, top: int)
             top += cursor.spare >= code & 1
             if not code & 1:
                 break
-    _sort_falling(cursors, start, top)
+    shell_sort(cursors, start, top, -1)
     return top
 
 
 @helper
 def _move(new: Any, old: Any, key: int, place: int, taken: int) -> None:
     new.key, new.place, new.end = key, place, old.end
-    new.find, new.spare = old.find, old.spare - taken
+    new.pattern, new.spare = old.pattern, old.spare - taken
 
 
 @helper
-def _sort_falling(cursors: Any, start: int, end: int) -> None:
-    """Shell's sort. The place at `end` is free."""
-    gap = 1
-    while 9 * gap < end - start:
-        gap = 3 * gap + 1
-    while gap:
-        for each in range(start + gap, end):
-            cursors[end], at = cursors[np.uint64(each)], each
-            while at - gap >= start and cursors[np.uint64(at - gap)].key < cursors[end].key:
-                cursors[np.uint64(at)] = cursors[np.uint64(at - gap)]
-                at -= gap
-            cursors[np.uint64(at)] = cursors[end]
-        gap //= 3
-
-
-@helper
-def _repeat(page: _Page, first: int, made: int, dropped: int) -> int:
+def _repeat(output: _Output, first: int, made: int, dropped: int) -> int:
     """Write the itemsets from `first` on again, without their item at one place."""
-    offsets, ranks, labels, _, word = page
+    offsets, ranks, labels, _, prefix = output
     at = offsets[np.uint64(made)]
     for each in range(np.uint64(first), np.uint64(made)):
         start, end = offsets[each], offsets[each + np.uint64(1)]
-        copy_run(word, 0, dropped, ranks, at)
+        copy_run(prefix, 0, dropped, ranks, at)
         copy_run(ranks, start + dropped + 1, end, ranks, at + dropped)
         at += end - start - 1
         labels[np.uint64(made)], offsets[np.uint64(made + 1)] = labels[each], at
@@ -222,8 +215,11 @@ def _repeat(page: _Page, first: int, made: int, dropped: int) -> int:
 
 
 @helper
-def _write(page: _Page, made: int, size: int, find: int) -> int:
-    at = page.offsets[np.uint64(made)]
-    copy_run(page.word, 0, size, page.ranks, at)
-    page.offsets[np.uint64(made + 1)], page.labels[np.uint64(made)] = at + size, page.by_find[find]
+def _write(output: _Output, made: int, size: int, pattern: int) -> int:
+    at = output.offsets[np.uint64(made)]
+    copy_run(output.prefix, 0, size, output.ranks, at)
+    output.offsets[np.uint64(made + 1)], output.labels[np.uint64(made)] = (
+        at + size,
+        output.by_pattern[pattern],
+    )
     return made + 1

@@ -6,10 +6,10 @@ from ...gpu_kernels.arrays import Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, blank_columns, words_for
 from ...gpu_kernels.genetic.effort import Overrides, Purpose, plan_search
 from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
-from ..data.rows import DROPPED, Census, Rows, numbering, take_census
+from ..data.rows import DROPPED, ItemCounts, Rows, count_items, numbering
 from ..data.vocabulary import Vocabulary
 from ..index.device import Device
-from ..index.vertical import Marks, mark
+from ..index.vertical import BitTarget, set_bits
 from ..settings import MiningSettings
 
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
@@ -22,7 +22,7 @@ def search_sub_window(
 ) -> EvolvedItemsets:
     """Itemsets that are frequent in these unweighted rows, as ids in no order, with their counts.
 
-    Finds that a report can show depend on the rows' names, the settings and `number` alone.
+    Itemsets that a report can show depend on the rows' names, the settings and `number` alone.
     """
     min_count = _threshold(settings, rows.size)
     if settings.search == "exact" or not settings.include:
@@ -39,10 +39,10 @@ def search_sub_window(
         settings = settings.model_copy(
             update={"max_size": max(settings.max_size - len(required), 1)}
         )
-    finds = _search(rows.renumbered(others), vocabulary, settings, number, device, min_count)
-    itemsets = np.pad(finds.itemsets, ((1, 0), (len(required), 0)), constant_values=NO_ITEM)
+    evolved = _search(rows.renumbered(others), vocabulary, settings, number, device, min_count)
+    itemsets = np.pad(evolved.itemsets, ((1, 0), (len(required), 0)), constant_values=NO_ITEM)
     itemsets[:, : len(required)] = required
-    return EvolvedItemsets(itemsets, np.append(rows.size, finds.counts))
+    return EvolvedItemsets(itemsets, np.append(rows.size, evolved.counts))
 
 
 def _search(
@@ -53,27 +53,27 @@ def _search(
     device: Device,
     min_count: int,
 ) -> EvolvedItemsets:
-    census = take_census(rows, vocabulary.universe)
-    frequent = (census.counts >= min_count).nonzero()[0]
+    counted = count_items(rows, vocabulary.universe)
+    frequent = (counted.counts >= min_count).nonzero()[0]
     if not len(frequent):
         return NO_FINDS
-    counts = census.counts[frequent]
+    counts = counted.counts[frequent]
     plan = _plan(settings, rows.size, counts, min_count, number)
     searched = frequent[(-counts).argsort()]
     if settings.changes or settings.search == "genetic":  # Seeds alone cannot change a report.
-        tied_in = census.counts[searched] >= census.counts[searched[plan.items - 1]]
-        searched = _commonest(census, searched[tied_in], vocabulary)
+        tied_in = counted.counts[searched] >= counted.counts[searched[plan.items - 1]]
+        searched = _commonest(counted, searched[tied_in], vocabulary)
     searched = searched[: plan.items]
-    genes, supports = device.search(_columns(census, searched), census.counts[searched], plan)
+    genes, supports = device.search(_columns(counted, searched), counted.counts[searched], plan)
     by_gene = np.full(len(searched) + 1, NO_ITEM, np.int32)  # Padding is index -1.
-    by_gene[:-1] = census.ids_of(searched)
+    by_gene[:-1] = counted.ids_of(searched)
     return EvolvedItemsets(by_gene[genes], supports)
 
 
-def _commonest(census: Census, items: Int64s, vocabulary: Vocabulary) -> Int64s:
+def _commonest(counted: ItemCounts, items: Int64s, vocabulary: Vocabulary) -> Int64s:
     """By falling count and then by name, since ids must decide nothing."""
-    names = map(vocabulary.names.__getitem__, census.ids_of(items).tolist())
-    ranked = sorted(zip((-census.counts[items]).tolist(), names, items.tolist(), strict=True))
+    names = map(vocabulary.names.__getitem__, counted.ids_of(items).tolist())
+    ranked = sorted(zip((-counted.counts[items]).tolist(), names, items.tolist(), strict=True))
     return np.array([item for _, _, item in ranked])
 
 
@@ -100,9 +100,9 @@ def _plan(settings: MiningSettings, rows: int, counts: Int64s, min_count: int, n
     return plan_search(purpose, rows, counts, min_count, settings.max_itemsets, seed, overrides)
 
 
-def _columns(census: Census, items: Int64s) -> Words:
-    rows, slots = census.rows, numbering(items, len(census.counts))
+def _columns(counted: ItemCounts, items: Int64s) -> Words:
+    rows, slots = counted.rows, numbering(items, len(counted.counts))
     words = words_for(rows.size)
     columns = blank_columns(len(items), words)
-    mark(rows, 1, slots, Marks(columns, np.arange(words), _NO_PAIRS))
+    set_bits(rows, 1, slots, BitTarget(columns, np.arange(words), _NO_PAIRS))
     return columns

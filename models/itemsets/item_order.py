@@ -1,4 +1,4 @@
-"""The order of items by name."""
+"""The lexicographic order of items."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s
 
 
-class Alphabet:
+class ItemOrder:
     """Sorted names, and the place among them of each name in the order of its coming."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""One level of the search: propose each node's extensions, and once they are counted, settle it.
+"""One level of Eclat, with perfect extension pruning and LCM's prefix-preserving closure test.
 
 A node is a path of falling slots, and its children add a lower slot. Common items have the low
 slots, so the widest branches have the fewest rows.
@@ -16,7 +16,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
-from ..index.pairs import Choices, PairCounts, at_least, pair_place
+from ..index.pairs import PairCounts, Tails, at_least, pair_place
 
 CLOSED, ALL, MAXIMAL = range(3)
 NO_NODE = -1
@@ -32,9 +32,9 @@ class Nodes(NamedTuple):
     paths: Int32s
     counts: Int64s
     spans: Int64s
-    """Four places in the choices: where the lower slots start and end, and the higher ones."""
+    """Four places in the tails: where the lower slots start and end, and the higher ones."""
     parents: Int32s
-    """Which of the level above's finds the node adds to."""
+    """Which of the level above's patterns the node adds to."""
 
     def after(self, done: int) -> "Nodes":
         return Nodes._make(column[done:] for column in self)
@@ -48,10 +48,11 @@ class Candidates(NamedTuple):
     counts: Int64s
 
 
-class Finds(NamedTuple):
+class Patterns(NamedTuple):
     """Itemsets as sorted runs of codes: twice the rank of an item's name, plus one if optional.
 
-    For `all`, perfect extensions are optional, and one find stands for `ways` itemsets.
+    For `all`, perfect extensions are optional, and a pattern's multiplicity is how many itemsets
+    it stands for.
     """
 
     offsets: Int64s
@@ -59,12 +60,12 @@ class Finds(NamedTuple):
     counts: Int64s
     best: Int64s
     """For `maximal`, the highest count of any proper superset."""
-    ways: Floats
+    multiplicities: Floats
 
 
 @kernel
-def propose(
-    nodes: Nodes, choices: Choices, pairs: PairCounts, limits: Limits, room: int
+def list_candidates(
+    nodes: Nodes, tails: Tails, pairs: PairCounts, limits: Limits, room: int
 ) -> Candidates:
     """The extensions that need a count, for as many of the first nodes as `room` holds.
 
@@ -82,9 +83,9 @@ def propose(
         least = count if limits.kind == CLOSED else threshold
         for part, needed in (0, threshold), (2, least):
             end = spans[done, part + 1] if count >= threshold else 0
-            for choice in range(np.uint64(spans[done, part]), np.uint64(end)):
-                slot = choices.slots[choice]
-                bound = choices.bounds[choice] if part else abs(choices.bounds[choice])
+            for entry in range(np.uint64(spans[done, part]), np.uint64(end)):
+                slot = tails.slots[entry]
+                bound = tails.bounds[entry] if part else abs(tails.bounds[entry])
                 bound = min(bound, pairs[pair_place(own, slot)])
                 slots[np.uint64(size)], counts[np.uint64(size)] = slot, bound
                 size += bound >= needed
@@ -94,15 +95,15 @@ def propose(
 
 
 @kernel
-def settle(
+def find_patterns(
     nodes: Nodes,
-    choices: Choices,
+    tails: Tails,
     candidates: Candidates,
-    above: Finds,
+    above: Patterns,
     codes: Int32s,
     limits: Limits,
-) -> tuple[Finds, Int64s]:
-    """The finds among the nodes, and for each its node if it may branch, or else `NO_NODE`."""
+) -> tuple[Patterns, Int64s]:
+    """The patterns among the nodes, and for each its node if it may branch, or else `NO_NODE`."""
     starts, slots, counts = candidates
     size = len(starts) - 1
     length = size + at_least(counts, limits.threshold)
@@ -110,21 +111,21 @@ def settle(
         length += above.offsets[nodes.parents[node] + 1] - above.offsets[nodes.parents[node]]
     offsets, items = np.zeros(size + 1, np.int64), np.empty(length, np.int32)
     own_counts, best, branching = np.empty((3, size), np.int64)
-    ways = np.empty(size, np.float64)
+    multiplicities = np.empty(size, np.float64)
 
     found = 0
     for node in range(size):
         own, count, parent = nodes.paths[node, -1], nodes.counts[node], nodes.parents[node]
         first, end = np.uint64(starts[node]), np.uint64(starts[node + 1])
-        highest, perfect, repeated, fertile = 0, False, False, False
+        highest, perfect, duplicate, extensible = 0, False, False, False
         for each in range(first, end):
             same, lower = counts[each] == count, slots[each] < own
             highest = max(highest, 0 if same else counts[each])
-            perfect, repeated = perfect | same, repeated | (same & ~lower)
-            fertile |= lower & ~same & (counts[each] >= limits.threshold)
-        if repeated and nodes.paths.shape[1] > 1:
-            choices.bounds[nodes.spans[node, 1]] = -count
-        if repeated or count < limits.threshold:
+            perfect, duplicate = perfect | same, duplicate | (same & ~lower)
+            extensible |= lower & ~same & (counts[each] >= limits.threshold)
+        if duplicate and nodes.paths.shape[1] > 1:
+            tails.bounds[nodes.spans[node, 1]] = -count
+        if duplicate or count < limits.threshold:
             continue
         start = offsets[found]
         inherited = above.offsets[parent], above.offsets[parent + 1]
@@ -138,40 +139,40 @@ def settle(
             optional += items[np.uint64(place)] & 1
         spare = limits.max_size - (stop - start - optional)
         offsets[found + 1], own_counts[found], best[found] = stop, count, highest
-        ways[found] = subsets(optional, spare)
-        branching[found] = node if fertile & (spare > 0) else NO_NODE
+        multiplicities[found] = subsets(optional, spare)
+        branching[found] = node if extensible & (spare > 0) else NO_NODE
         found += spare >= 0
-    finds = Finds(
+    patterns = Patterns(
         offsets[: found + 1],
         items[: offsets[found]],
         own_counts[:found],
         best[:found],
-        ways[:found],
+        multiplicities[:found],
     )
-    return finds, branching[:found]
+    return patterns, branching[:found]
 
 
 @kernel
-def branch(
+def next_level(
     nodes: Nodes,
-    choices: Choices,
+    tails: Tails,
     candidates: Candidates,
     branching: Int64s,
     pairs: PairCounts,
     limits: Limits,
-) -> tuple[Nodes, Choices]:
-    """The next level's nodes, and their choices: each parent's frequent, imperfect extensions."""
+) -> tuple[Nodes, Tails]:
+    """The next level's nodes, and their tails: each parent's frequent, imperfect extensions."""
     starts, slots, counts = candidates
     depth, threshold = nodes.paths.shape[1], limits.threshold
     most, room = at_least(counts, threshold), 1
     for node in branching:
         room += 0 if node == NO_NODE else nodes.spans[node, 3] - nodes.spans[node, 0]
-    new = Choices(np.empty(room, np.int32), np.empty(room, np.int64))
+    new = Tails(np.empty(room, np.int32), np.empty(room, np.int64))
     paths, spans = np.empty((most, depth + 1), np.int32), np.empty((most, 4), np.int64)
     child_counts, parents = np.empty(most, np.int64), np.empty(most, np.int32)
 
-    chosen = born = 0
-    for find, node in enumerate(branching):
+    chosen = made = 0
+    for pattern, node in enumerate(branching):
         if node == NO_NODE:
             continue
         own, count, first = nodes.paths[node, -1], nodes.counts[node], chosen
@@ -181,26 +182,26 @@ def branch(
             chosen += (counts[each] >= threshold) & (counts[each] != count)
             each += 1
         lower = chosen - first
-        for choice in range(np.uint64(nodes.spans[node, 2]), np.uint64(nodes.spans[node, 3])):
-            slot, at = choices.slots[choice], np.uint64(min(each, end - 1))
+        for entry in range(np.uint64(nodes.spans[node, 2]), np.uint64(nodes.spans[node, 3])):
+            slot, at = tails.slots[entry], np.uint64(min(each, end - 1))
             counted = slots[at] == slot
-            bound = min(choices.bounds[choice], pairs[pair_place(own, slot)])
+            bound = min(tails.bounds[entry], pairs[pair_place(own, slot)])
             bound = min(bound, counts[at]) if counted else bound
             new.slots[np.uint64(chosen)], new.bounds[np.uint64(chosen)] = slot, bound
             chosen += bound >= threshold
             each += counted
-        for choice in range(first, first + lower):
+        for entry in range(first, first + lower):
             for step in range(depth):
-                paths[born, step] = nodes.paths[node, step]
-            paths[born, depth], child_counts[born] = new.slots[choice], new.bounds[choice]
-            spans[born, 0], spans[born, 1], spans[born, 2] = first, choice, choice + 1
-            spans[born, 3] = choice + 1 if limits.kind == ALL else chosen
+                paths[made, step] = nodes.paths[node, step]
+            paths[made, depth], child_counts[made] = new.slots[entry], new.bounds[entry]
+            spans[made, 0], spans[made, 1], spans[made, 2] = first, entry, entry + 1
+            spans[made, 3] = entry + 1 if limits.kind == ALL else chosen
             if limits.kind == ALL and depth + 1 >= limits.max_size:
-                spans[born, 1] = first
-            parents[born] = find
-            born += 1
-    children = Nodes(paths[:born], child_counts[:born], spans[:born], parents[:born])
-    return children, Choices(new.slots[:chosen], new.bounds[:chosen])
+                spans[made, 1] = first
+            parents[made] = pattern
+            made += 1
+    children = Nodes(paths[:made], child_counts[:made], spans[:made], parents[:made])
+    return children, Tails(new.slots[:chosen], new.bounds[:chosen])
 
 
 @helper
@@ -216,10 +217,10 @@ def insert(source: Int32s, run: tuple[int, int], code: np.int32, target: Int32s,
 @helper
 def subsets(items: int, most: int) -> float:
     """How many subsets of at most that size there are, or some number past any budget."""
-    ways = of_size = 1.0
+    total = of_size = 1.0
     for size in range(min(items, most)):
         of_size = of_size * (items - size) / (size + 1)
-        ways += of_size
-        if ways > 1e30:
+        total += of_size
+        if total > 1e30:
             break
-    return ways
+    return total

@@ -1,32 +1,34 @@
-"""Putting itemsets in a report's order, by sorting plain integers."""
+"""A report's order: a counting sort by count, then a radix sort of ties on packed integers."""
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
 from ...gpu_kernels.jit import kernel
-from .expansion import Labelled, spell_out
-from .levels import Finds
+from .expansion import Labelled, expand
+from .levels import Patterns
 from .query import Query
 
-_FEW_WAYS = 3  # Below so many itemsets for each find, sorting them beats reading finds together.
+_LOW_MULTIPLICITY = 3  # Below this, sorting the itemsets beats reading patterns together.
 _SPREAD, _FREE_SPREAD = 8, 2**13  # Values for each count, and in any case, that are cheap to pass.
 
 
 def in_order(
-    finds: Finds, labels: Int64s, order: Int64s, counts: Int64s, query: Query, alphabet: int
+    patterns: Patterns, labels: Int64s, order: Int64s, counts: Int64s, query: Query, names: int
 ) -> Labelled:
-    """The itemsets to list. `order` has the finds by falling count, and `counts` are theirs."""
-    if not (finds.codes & 1).any():
-        itemsets = Labelled(finds.offsets[:-1], finds.offsets[1:], finds.codes >> 1, labels)
-        _break_ties(order, counts, itemsets, alphabet)
-    elif finds.ways.sum() < _FEW_WAYS * len(order):
-        itemsets = spell_out(finds, labels, order, np.arange(len(order) + 1), query.max_size)
-        counts = counts.repeat(finds.ways[order].astype(np.int64))
+    """The itemsets to list. `order` has the patterns by falling count, and `counts` are theirs."""
+    if not (patterns.codes & 1).any():
+        itemsets = Labelled(
+            patterns.offsets[:-1], patterns.offsets[1:], patterns.codes >> 1, labels
+        )
+        _break_ties(order, counts, itemsets, names)
+    elif patterns.multiplicities.sum() < _LOW_MULTIPLICITY * len(order):
+        itemsets = expand(patterns, labels, order, np.arange(len(order) + 1), query.max_size)
+        counts = counts.repeat(patterns.multiplicities[order].astype(np.int64))
         order = np.arange(len(counts))
-        _break_ties(order, counts, itemsets, alphabet)
+        _break_ties(order, counts, itemsets, names)
     else:
         runs = np.concatenate(([0], np.diff(counts).nonzero()[0] + 1, [len(order)]))
-        itemsets = spell_out(finds, labels, order, runs, query.max_size)
+        itemsets = expand(patterns, labels, order, runs, query.max_size)
         if query.min_size == 1:
             return itemsets
         order = np.arange(len(itemsets.labels))
@@ -42,7 +44,7 @@ def by_falling_count(counts: Int64s) -> Int64s:
     one integer, the low half of the counts is sorted first, and then the high.
     """
     bits = len(counts).bit_length()
-    order, highest = _deal(counts)
+    order, highest = _counting_sort(counts)
     if len(order) == len(counts):
         return order
     if highest.bit_length() + bits > 63:
@@ -54,7 +56,7 @@ def by_falling_count(counts: Int64s) -> Int64s:
 
 
 @kernel
-def _deal(counts: Int64s) -> tuple[Int64s, int]:
+def _counting_sort(counts: Int64s) -> tuple[Int64s, int]:
     """The order by a counting sort, or none if the counts lie too far apart. And the highest."""
     lowest, highest = 2**63 - 1, 0
     for each in range(len(counts)):
@@ -72,14 +74,14 @@ def _deal(counts: Int64s) -> tuple[Int64s, int]:
     return order, highest
 
 
-def _break_ties(order: Int64s, counts: Int64s, itemsets: Labelled, alphabet: int) -> None:
+def _break_ties(order: Int64s, counts: Int64s, itemsets: Labelled, names: int) -> None:
     """Sort distinct itemsets by their codes, within each run of `order` whose counts are equal.
 
     Each round packs the run's number, the next few items and the place within the run into one
     integer, and leaves only what is still tied to the next.
     """
     places, keys = np.arange(len(order)), counts
-    bits, depth = alphabet.bit_length(), 0
+    bits, depth = names.bit_length(), 0
     while True:
         places, runs, longest = _ties(places, keys)
         if not len(places):

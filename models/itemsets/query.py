@@ -25,7 +25,7 @@ class Query(NamedTuple):
     """The weight of one transaction, if counts are to be given as densities."""
     table_bytes: int = 2**29
     """The most that a bitmap and its pair counts may take."""
-    forest_bytes: int = 2**29
+    tree_bytes: int = 2**29
     """The most that the itemsets which are kept for the next search may take."""
 
     @classmethod

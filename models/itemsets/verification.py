@@ -1,4 +1,4 @@
-"""Counting the genetic search's finds over the whole window, where nothing completes them."""
+"""The second pass of Partition: count the sub-windows' local itemsets over the whole window."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +10,9 @@ from ...gpu_kernels.bitmap import NO_ITEM, Extensions
 from ..data.rows import numbering
 from ..index.tracker import Tracker
 from ..windows.stream import Context
-from .collector import Harvest
-from .item_order import Alphabet
-from .levels import Finds
+from .collector import Collector
+from .item_order import ItemOrder
+from .levels import Patterns
 from .query import Listing, Query
 
 _CELLS = 2**22  # Itemsets times items that are tried at once.
@@ -27,7 +27,7 @@ def _count_itemsets(tracker: Tracker[Any], itemsets: Int32s) -> Int64s:
 def verify(
     found: Sequence[Int32s], tracker: Tracker[Any], context: Context, query: Query
 ) -> Listing:
-    """Those of the sub-windows' finds that are frequent in the window, and of the right kind."""
+    """Those of the sub-windows' itemsets that are frequent in the window, and of the right kind."""
     items = np.flatnonzero(tracker.item_counts() >= query.threshold).astype(np.int32)
     itemsets = _distinct(found)
     possible = (np.isin(itemsets, items) | (itemsets == NO_ITEM)).all(axis=1)
@@ -43,13 +43,15 @@ def verify(
         best = _best_extensions(tracker, itemsets, places[itemsets], items, query.threshold)
     itemsets, counts, best = itemsets[best < counts], counts[best < counts], best[best < counts]
 
-    alphabet = Alphabet()
-    alphabet.extend(items, context.vocabulary.names)
-    ranks = np.sort(np.append(alphabet.ranks, np.int32(len(items)))[places[itemsets]])
+    item_order = ItemOrder()
+    item_order.extend(items, context.vocabulary.names)
+    ranks = np.sort(np.append(item_order.ranks, np.int32(len(items)))[places[itemsets]])
     offsets = np.append(0, np.cumsum((ranks < len(items)).sum(axis=1)))
-    harvest = Harvest(query)
-    harvest.add(Finds(offsets, 2 * ranks[ranks < len(items)], counts, best, np.ones(len(counts))))
-    return harvest.listing(alphabet.names)
+    collector = Collector(query)
+    collector.add(
+        Patterns(offsets, 2 * ranks[ranks < len(items)], counts, best, np.ones(len(counts)))
+    )
+    return collector.listing(item_order.names)
 
 
 def _distinct(found: Sequence[Int32s]) -> Int32s:

@@ -1,4 +1,4 @@
-"""From a list of itemsets to the rules that no shorter rule makes redundant.
+"""Non-redundant rules from a list of itemsets, by their minimal generators (free itemsets).
 
 In a whole list of the closed itemsets, or of all, an itemset's count is that of the first entry
 that holds it. An antecedent with the count of one of its subsets only repeats that subset's rules,
@@ -12,11 +12,13 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
+from ...gpu_kernels.primitives import shell_sort
 from ..itemsets.listing import Itemsets
-from .listing import ROUNDING, Tallies
+from .listing import ROUNDING, RuleSupports
 
 _ROOT = 0
 _NONE = -1
+_KEYED = np.dtype([("key", "i4")])
 _DEEPEST = 40  # A free itemset of this size has more free subsets than any memory holds.
 _ROOM_PER_RULE = 16  # Of the budget: most antecedents and consequents tried are redundant.
 
@@ -28,7 +30,7 @@ class _Listed(NamedTuple):
     counts: Floats
 
 
-class _Nodes(NamedTuple):
+class _Generators(NamedTuple):
     """The free itemsets. Each is its parent and one item that is lower than all of those."""
 
     parents: Int32s
@@ -39,7 +41,7 @@ class _Nodes(NamedTuple):
     """Until its visit, a node's run of the entries that hold it. From then on, of its links."""
 
 
-class _Links(NamedTuple):
+class _GeneratorLinks(NamedTuple):
     """For each node, by rising item, the items that it is frequent with and does not imply."""
 
     items: Int32s
@@ -48,13 +50,13 @@ class _Links(NamedTuple):
     children: Int32s
 
 
-class _Found(NamedTuple):
+class _FoundRules(NamedTuple):
     nodes: Int32s
     items: Int32s
     counts: Floats
 
 
-def derive(itemsets: Itemsets, budget: int) -> tuple[Tallies, float | None]:
+def derive(itemsets: Itemsets, budget: int) -> tuple[RuleSupports, float | None]:
     """The rules, and the least count among the itemsets used if the budget left some out."""
     counts = itemsets.counts.astype(np.float64)
     slack = 1.0 if isinstance(itemsets.total, int) else 1 + ROUNDING
@@ -62,9 +64,9 @@ def derive(itemsets: Itemsets, budget: int) -> tuple[Tallies, float | None]:
     used, room = len(counts), min(4 * int(itemsets.sizes.sum()) + 2**12, most)
     while True:
         listed = _Listed(itemsets.starts, itemsets.ends, itemsets.items, counts[:used])
-        nodes = _Nodes(*_empty(room, np.int32, np.int32, float, np.int64, np.int64))
-        links = _Links(*_empty(room, np.int32, float, np.int32))
-        found = _Found(*_empty(room, np.int32, np.int32, float))
+        nodes = _Generators(*_empty(room, np.int32, np.int32, float, np.int64, np.int64))
+        links = _GeneratorLinks(*_empty(room, np.int32, float, np.int32))
+        found = _FoundRules(*_empty(room, np.int32, np.int32, float))
         size = _visit_all(listed, len(itemsets.names), slack, nodes, links, found)
         if size != _NONE:
             break
@@ -75,18 +77,20 @@ def derive(itemsets: Itemsets, budget: int) -> tuple[Tallies, float | None]:
 
     singles = np.zeros(len(itemsets.names))
     singles[links.items[: nodes.end[_ROOT]]] = nodes.counts[links.children[: nodes.end[_ROOT]]]
-    owners, items, both = found.nodes[:size], found.items[:size].copy(), found.counts[:size].copy()
-    tallies = Tallies(_spell(nodes, owners), items, both, nodes.counts[owners], singles[items])
+    owners, items, joint = found.nodes[:size], found.items[:size].copy(), found.counts[:size].copy()
+    supports = RuleSupports(
+        _antecedents(nodes, owners), items, joint, nodes.counts[owners], singles[items]
+    )
     if used == len(counts):
-        return tallies, None
-    return tallies, counts[used - 1] if used else counts[0] + 1
+        return supports, None
+    return supports, counts[used - 1] if used else counts[0] + 1
 
 
 def _empty(size: int, *types: type) -> list[np.ndarray]:
     return [np.empty(size, each) for each in types]
 
 
-def _spell(nodes: _Nodes, chosen: Int32s) -> Int32s:
+def _antecedents(nodes: _Generators, chosen: Int32s) -> Int32s:
     columns = [nodes.items[chosen]]
     while (chosen := nodes.parents[chosen]).any():
         columns.append(nodes.items[chosen])
@@ -95,7 +99,12 @@ def _spell(nodes: _Nodes, chosen: Int32s) -> Int32s:
 
 @kernel
 def _visit_all(
-    listed: _Listed, alphabet: int, slack: float, nodes: _Nodes, links: _Links, found: _Found
+    listed: _Listed,
+    universe: int,
+    slack: float,
+    nodes: _Generators,
+    links: _GeneratorLinks,
+    found: _FoundRules,
 ) -> int:
     """Give the number of rules found, or `_NONE` if the arrays, all of one size, are too small.
 
@@ -106,13 +115,13 @@ def _visit_all(
     for entry in range(len(counts)):
         length = ends[entry] - starts[entry]
         stacked += length * min(length, _DEEPEST)
-    holders = np.empty(stacked, np.int32)
+    occurrences = np.empty(stacked, np.int32)
     for entry in range(len(counts)):
-        holders[entry] = entry
+        occurrences[entry] = entry
     # By item, for the node at hand: the first entry with it, and how many entries there are.
-    firsts, tally = np.empty(alphabet, np.int32), np.zeros(alphabet, np.int32)
-    seen, filled = np.empty(alphabet + 1, np.int32), np.zeros(alphabet, np.int64)
-    waiting, depths = np.empty((2, _DEEPEST * alphabet + 1), np.int32)
+    firsts, frequencies = np.empty(universe, np.int32), np.zeros(universe, np.int32)
+    seen, filled = np.empty(universe + 1, np.int32), np.zeros(universe, np.int64)
+    waiting, depths = np.empty((2, _DEEPEST * universe + 1), np.int32)
     subsets = np.zeros((_DEEPEST, _DEEPEST), np.int32)  # By depth: the path less each item.
 
     nodes.parents[_ROOT], nodes.items[_ROOT], nodes.counts[_ROOT] = _ROOT, _NONE, np.inf
@@ -123,20 +132,20 @@ def _visit_all(
     while pending:
         pending -= 1
         node, depth = waiting[pending], depths[pending]
-        own, count = nodes.items[node] if depth else alphabet, nodes.counts[node]
+        own, count = nodes.items[node] if depth else universe, nodes.counts[node]
         for each in range(depth - 1):
             subsets[depth, each] = links.children[
                 _link(nodes, links, subsets[depth - 1, each], own)
             ]
         subsets[depth, depth - 1] = nodes.parents[node]
         start, stop = nodes.first[node], nodes.end[node]
-        size = _survey(listed, holders[start:stop], firsts, tally, seen)
+        size = _count_items(listed, occurrences[start:stop], firsts, frequencies, seen)
         if max(linked, rules, made) + size > len(links.items):
             return _NONE
 
         nodes.first[node], eldest = linked, made
         for item in seen[:size]:
-            both, best, free = counts[firsts[item]], 0.0, item < own
+            joint, best, free = counts[firsts[item]], 0.0, item < own
             for subset in subsets[depth, :depth]:
                 link = _link(nodes, links, subset, item)
                 if link == _NONE:
@@ -144,76 +153,70 @@ def _visit_all(
                     break
                 child = links.children[link]
                 best = max(best, links.best[link])
-                free = free and child != _NONE and nodes.counts[child] > both
+                free = free and child != _NONE and nodes.counts[child] > joint
             if item == own or best == np.inf:
                 continue
-            if both / count > best * slack:
-                found.nodes[rules], found.items[rules], found.counts[rules] = node, item, both
+            if joint / count > best * slack:
+                found.nodes[rules], found.items[rules], found.counts[rules] = node, item, joint
                 rules += 1
-            if both < count:
-                links.items[linked], links.best[linked] = item, max(best, both / count)
+            if joint < count:
+                links.items[linked], links.best[linked] = item, max(best, joint / count)
                 links.children[linked] = made if free else _NONE
                 linked += 1
                 if free:
-                    nodes.parents[made], nodes.items[made], nodes.counts[made] = node, item, both
+                    nodes.parents[made], nodes.items[made], nodes.counts[made] = node, item, joint
                     made += 1
         nodes.end[node] = linked
 
         top = stop
         for child in range(made - 1, eldest - 1, -1):
             nodes.first[child] = filled[nodes.items[child]] = top
-            nodes.end[child] = top = top + tally[nodes.items[child]]
+            nodes.end[child] = top = top + frequencies[nodes.items[child]]
             waiting[pending], depths[pending] = child, depth + 1
             pending += 1
         if made > eldest:
-            _deal(listed, holders, start, stop, filled)
+            _deliver(listed, occurrences, start, stop, filled)
         for item in seen[:size]:
-            tally[item] = filled[item] = 0
+            frequencies[item] = filled[item] = 0
     return rules
 
 
 @helper
-def _survey(listed: _Listed, holders: Int32s, firsts: Int32s, tally: Int32s, seen: Int32s) -> int:
+def _count_items(
+    listed: _Listed, occurrences: Int32s, firsts: Int32s, frequencies: Int32s, seen: Int32s
+) -> int:
     """List the distinct items of some entries in `seen`, in order, and give their number."""
     size = 0
-    for entry in holders:
+    for entry in occurrences:
         for place in range(listed.starts[entry], listed.ends[entry]):
             item = np.uint32(listed.items[np.uint64(place)])
-            if not tally[item]:
+            if not frequencies[item]:
                 firsts[item], seen[size] = entry, item
                 size += 1
-            tally[item] += 1
-    if 32 * size > len(tally):
+            frequencies[item] += 1
+    if 32 * size > len(frequencies):
         size = 0
-        for each in range(len(tally)):
+        for each in range(len(frequencies)):
             seen[np.uint64(size)] = each
-            size += tally[each] > 0
-        return size
-    gap = size
-    while gap > 1:  # Shell's sort, which compiles in a fraction of the time of numba's own.
-        gap = max(gap * 5 // 16, 1)
-        for each in range(gap, size):
-            moving, place = seen[each], each
-            while place >= gap and seen[np.uint64(place - gap)] > moving:
-                seen[np.uint64(place)] = seen[np.uint64(place - gap)]
-                place -= gap
-            seen[np.uint64(place)] = moving
+            size += frequencies[each] > 0
+    else:
+        shell_sort(seen.view(_KEYED), 0, size, 1)
     return size
 
 
 @helper
-def _deal(listed: _Listed, holders: Int32s, start: int, stop: int, filled: Int64s) -> None:
-    """Append each of a run of entries to the run of each of its items that has one."""
-    for entry in holders[start:stop]:
+def _deliver(listed: _Listed, occurrences: Int32s, start: int, stop: int, filled: Int64s) -> None:
+    """LCM's occurrence deliver: append each of some entries to the runs of its items."""
+    for entry in occurrences[start:stop]:
         for place in range(listed.starts[entry], listed.ends[entry]):
             item = np.uint32(listed.items[np.uint64(place)])
             if filled[item]:
-                holders[np.uint64(filled[item])] = entry
+                occurrences[np.uint64(filled[item])] = entry
                 filled[item] += 1
 
 
 @helper
-def _link(nodes: _Nodes, links: _Links, node: int, item: int) -> int:
+def _link(nodes: _Generators, links: _GeneratorLinks, node: int, item: int) -> int:
     first, size = nodes.first[node], nodes.end[node] - nodes.first[node]
     while size > 1:
         half = size >> 1

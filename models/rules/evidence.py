@@ -47,7 +47,7 @@ class Evidence:
     def rules(self, min_confidence: float | None = None, min_lift: float | None = None) -> Rules:
         settings = self._settings
         if self._causes is None:
-            rules = self._strong(self._tallied, DEFAULT_CONFIDENCE, min_confidence, min_lift)
+            rules = self._strong(self._derived, DEFAULT_CONFIDENCE, min_confidence, min_lift)
             return self._ranked(_within_budget(_filtered(rules, settings), settings), settings.top)
         rules = self._strong(self._causes, 0, min_confidence, min_lift)
         rules = _within_budget(_filtered(rules, settings), settings)
@@ -55,20 +55,20 @@ class Evidence:
 
     def recommender(self) -> Recommender:
         if self._recommender is None:
-            rules = _within_budget(self._strong(self._tallied, 0, None, None), self._settings)
+            rules = _within_budget(self._strong(self._derived, 0, None, None), self._settings)
             self._recommender = Recommender(self._ranked(rules, None))
         return self._recommender
 
     @cached_property
-    def _tallied(self) -> Rules:
+    def _derived(self) -> Rules:
         """Every rule that is not redundant, in no order and not yet tested."""
         self._whole = whole = self._whole if isinstance(self._whole, WholeList) else self._whole()
         itemsets = whole.itemsets
-        tallies, raised_to = derive(itemsets, self._settings.max_itemsets)
+        supports, raised_to = derive(itemsets, self._settings.max_itemsets)
         return Rules(
             names=itemsets.names,
-            tallies=tallies,
-            log_p=np.zeros(len(tallies.both)),
+            supports=supports,
+            log_p=np.zeros(len(supports.joint)),
             total=itemsets.total,
             min_support=min(raised_to / itemsets.total, 1.0) if raised_to else whole.min_support,
             complete=whole.complete and not raised_to,
@@ -84,27 +84,27 @@ class Evidence:
         for name, value, most in ("min_confidence", confidence, 1), ("min_lift", lift, math.inf):
             if not isinstance(value, int | float | np.number) or not 0 <= value <= most:
                 raise SettingsError(f"{name} must be a number from 0 to {most}, not {value!r}")
-        return rules.take(np.flatnonzero(rules.tallies.reach(confidence, lift, rules.total)))
+        return rules.take(np.flatnonzero(rules.supports.reach(confidence, lift, rules.total)))
 
     def _ranked(self, rules: Rules, top: int | None) -> Rules:
-        _, _, both, antecedent, consequent = rules.tallies
+        _, _, joint, antecedent, consequent = rules.supports
         scale = self._observations / (rules.total or 1)
-        log_p = log_fisher(both, antecedent, consequent, rules.total, scale)
+        log_p = log_fisher(joint, antecedent, consequent, rules.total, scale)
         # A rule ties with its converse, and the more confident leads. Integers sort far faster.
         ranks = 2 * np.unique(log_p, return_inverse=True)[1] + (antecedent > consequent)
         order = np.sort(ranks * len(ranks) + np.arange(len(ranks)))[:top] % max(len(ranks), 1)
-        return replace(rules, tallies=rules.tallies.take(order), log_p=log_p[order])
+        return replace(rules, supports=rules.supports.take(order), log_p=log_p[order])
 
 
 def _filtered(rules: Rules, settings: MiningSettings) -> Rules:
     """The filters see a rule as the itemset of both its sides. The search has seen to the size."""
     if not settings.include and not settings.min_size:
         return rules
-    tallies = rules.tallies
-    kept = tallies.sizes + 1 >= (settings.min_size or 1)
+    supports = rules.supports
+    kept = supports.sizes + 1 >= (settings.min_size or 1)
     for name in settings.include:
         code = rules.names.index(name) if name in rules.names else len(rules.names)
-        kept &= (tallies.antecedents == code).any(axis=1) | (tallies.consequents == code)
+        kept &= (supports.antecedents == code).any(axis=1) | (supports.consequents == code)
     return rules.take(np.flatnonzero(kept))
 
 
@@ -112,9 +112,9 @@ def _within_budget(rules: Rules, settings: MiningSettings) -> Rules:
     """Raise the threshold to the lowest at which the rules fit. Ties leave together."""
     if len(rules) <= settings.max_itemsets:
         return rules
-    tallies = rules.tallies
-    too_low = np.sort(tallies.both)[-settings.max_itemsets - 1]
+    supports = rules.supports
+    too_low = np.sort(supports.joint)[-settings.max_itemsets - 1]
     least = too_low + 1 if isinstance(rules.total, int) else np.nextafter(too_low, np.inf)
-    base = rules.total if rules.target is None else tallies.consequent[0]
-    kept = rules.take(np.flatnonzero(tallies.both >= least))
+    base = rules.total if rules.target is None else supports.consequent[0]
+    kept = rules.take(np.flatnonzero(supports.joint >= least))
     return replace(kept, min_support=min(float(least / base), 1.0), complete=False)

@@ -31,17 +31,18 @@ class Rule(NamedTuple):
     p_value: float
 
 
-class Tallies(NamedTuple):
+class RuleSupports(NamedTuple):
     """Rules as codes and counts. Antecedents are sorted, and padded at the end with `NO_ITEM`."""
 
     antecedents: Int32s
     consequents: Int32s
-    both: Floats
+    joint: Floats
+    """The support of both sides together. The next two are those of each side."""
     antecedent: Floats
     consequent: Floats
 
-    def take(self, chosen: Int64s) -> "Tallies":
-        return Tallies._make(column.take(chosen, axis=0) for column in self)
+    def take(self, chosen: Int64s) -> "RuleSupports":
+        return RuleSupports._make(column.take(chosen, axis=0) for column in self)
 
     @property
     def sizes(self) -> Int64s:
@@ -51,18 +52,18 @@ class Tallies(NamedTuple):
 
     @property
     def confidence(self) -> Floats:
-        return self.both / self.antecedent
+        return self.joint / self.antecedent
 
     def lift(self, total: float) -> Floats:
         """One division, so that independent items have a lift of exactly 1."""
-        return self.both * total / (self.antecedent * self.consequent)
+        return self.joint * total / (self.antecedent * self.consequent)
 
     def reach(self, confidence: float, lift: float, total: float) -> Bools:
         slack = 1 if isinstance(total, int) else 1 + ROUNDING
         return (self.confidence * slack >= confidence) & (self.lift(total) * slack >= lift)
 
     def leverage(self, total: float) -> Floats:
-        return (self.both - self.antecedent * self.consequent / total) / total
+        return (self.joint - self.antecedent * self.consequent / total) / total
 
 
 @dataclass(frozen=True, eq=False, slots=True, kw_only=True)
@@ -70,7 +71,7 @@ class Rules(Sequence[Rule]):
     """Rules, best first."""
 
     names: Sequence[str]
-    tallies: Tallies
+    supports: RuleSupports
     log_p: Floats
     total: int | float
     min_support: float
@@ -83,16 +84,16 @@ class Rules(Sequence[Rule]):
 
     def take(self, chosen: Int64s) -> Self:
         """The rules at these places. To keep `leading` true, they must rise."""
-        tallies, leading = self.tallies.take(chosen), int((chosen < self.leading).sum())
-        return replace(self, tallies=tallies, log_p=self.log_p[chosen], leading=leading)
+        supports, leading = self.supports.take(chosen), int((chosen < self.leading).sum())
+        return replace(self, supports=supports, log_p=self.log_p[chosen], leading=leading)
 
     def columns(self) -> dict[str, Any]:
         """The fields of `Rule`: lists of lists of names, and arrays of numbers."""
-        tallies, names, total = self.tallies, self.names, self.total
-        antecedents, consequents, both, antecedent, consequent = tallies
-        confidence = tallies.confidence
+        supports, names, total = self.supports, self.names, self.total
+        antecedents, consequents, joint, antecedent, consequent = supports
+        confidence = supports.confidence
         # Densities that should be equal may differ by rounding, which must not turn a sign.
-        without, elsewhere = (total - antecedent).clip(0), consequent - both
+        without, elsewhere = (total - antecedent).clip(0), consequent - joint
         with np.errstate(divide="ignore", invalid="ignore"):
             conviction = (1 - consequent / total).clip(0) / (1 - confidence)
             risk_ratio = confidence * without / elsewhere
@@ -101,13 +102,13 @@ class Rules(Sequence[Rule]):
                 [names[code] for code in codes if code != NO_ITEM] for codes in antecedents.tolist()
             ],
             "consequent": [[names[code]] for code in consequents.tolist()],
-            "count": both.astype(np.int64) if isinstance(total, int) else both,
-            "support": both / (total if self.target is None else consequent),
+            "count": joint.astype(np.int64) if isinstance(total, int) else joint,
+            "support": joint / (total if self.target is None else consequent),
             "confidence": confidence,
-            "lift": tallies.lift(total),
-            "leverage": tallies.leverage(total),
+            "lift": supports.lift(total),
+            "leverage": supports.leverage(total),
             "conviction": np.where(confidence < 1, conviction, np.inf),
-            "kulczynski": (confidence + both / consequent) / 2,
+            "kulczynski": (confidence + joint / consequent) / 2,
             "risk_ratio": np.where(without > 0, risk_ratio, 1.0),
             "p_value": np.exp(self.log_p),
         }

@@ -1,4 +1,4 @@
-"""What to offer with a basket."""
+"""Top-N recommendation from association rules, through an inverted index."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -23,31 +23,31 @@ class Recommender:
     """Each rule is filed under one item of its antecedent, so a basket reads few of them."""
 
     def __init__(self, rules: Rules) -> None:
-        antecedents, consequents, *_ = rules.tallies
+        antecedents, consequents, *_ = rules.supports
         self.rules = rules
         self._codes = {name: code for code, name in enumerate(rules.names)}
         uses = np.bincount(antecedents[antecedents != NO_ITEM], minlength=len(rules.names))
         rarest = np.append(uses, len(rules) + 1)[antecedents].argmin(axis=1)
         keys = antecedents[np.arange(len(rules)), rarest]
-        self._by_rank = np.argsort(-rules.tallies.confidence, kind="stable")
+        self._by_rank = np.argsort(-rules.supports.confidence, kind="stable")
         ranks = np.argsort(keys[self._by_rank], kind="stable")
         filed = self._by_rank[ranks]
         starts = np.searchsorted(keys[filed], np.arange(len(rules.names) + 1))
-        self._index = _Index(starts, ranks, antecedents[filed], consequents[filed])
+        self._index = _RuleIndex(starts, ranks, antecedents[filed], consequents[filed])
 
     def recommend(self, basket: Iterable[object], n: int = 5) -> list[Recommendation]:
         """At most `n` items that are not in the basket, by falling confidence."""
         if not isinstance(n, int | np.integer) or n < 0:
             raise SettingsError(f"n must be a whole number from 0, not {n!r}")
         names = item_texts(list(plain_baskets([basket])[0]))
-        held = np.zeros(len(self._codes) + 1, np.bool_)
-        held[[NO_ITEM, *(self._codes.get(name, NO_ITEM) for name in names)]] = True
-        ranks = _best_ranks(self._index, held, min(int(n), len(self._codes)))
+        in_basket = np.zeros(len(self._codes) + 1, np.bool_)
+        in_basket[[NO_ITEM, *(self._codes.get(name, NO_ITEM) for name in names)]] = True
+        ranks = _best_ranks(self._index, in_basket, min(int(n), len(self._codes)))
         rules = self.rules.take(self._by_rank[ranks])
         return [Recommendation(rule.consequent[0], rule) for rule in rules]
 
 
-class _Index(NamedTuple):
+class _RuleIndex(NamedTuple):
     """Item `i` files the rules from `starts[i]` up to `starts[i + 1]`, by rising rank."""
 
     starts: Int64s
@@ -57,20 +57,20 @@ class _Index(NamedTuple):
 
 
 @kernel
-def _best_ranks(index: _Index, held: Bools, most: int) -> Int64s:
-    """The best rules that fit, each for another item. The last of `held` stands for padding."""
+def _best_ranks(index: _RuleIndex, in_basket: Bools, most: int) -> Int64s:
+    """The best rules that fit, each for another item. The last of `in_basket` is padding."""
     starts, ranks, antecedents, consequents = index
     best, offered = np.empty(most, np.int64), np.empty(most, np.int32)
     size = 0
-    for key in range(len(held) - 1 if most else 0):
-        for rule in range(starts[key], starts[key + 1] if held[key] else 0):
+    for key in range(len(in_basket) - 1 if most else 0):
+        for rule in range(starts[key], starts[key + 1] if in_basket[key] else 0):
             if size == most and ranks[rule] > best[size - 1]:
                 break
-            if held[consequents[rule]]:
+            if in_basket[consequents[rule]]:
                 continue
             fits = True
             for place in range(antecedents.shape[1]):
-                fits &= held[antecedents[rule, place]]
+                fits &= in_basket[antecedents[rule, place]]
             if not fits:
                 continue
             place = 0

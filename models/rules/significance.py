@@ -1,4 +1,4 @@
-"""How unlikely a count is by chance, and what searching for it does to that."""
+"""Fisher's exact test, and a Bonferroni correction for the search that led to it."""
 
 from math import exp, lgamma, log, log1p, tau
 
@@ -63,8 +63,8 @@ def _log_tails(cells: Floats) -> Floats:
 @helper
 def _log_tail(both: float, one: float, other: float, neither: float) -> float:
     """The hypergeometric tail, from a table past the mode, where each term is below the last."""
-    first = _log_choose(both, one) + _log_choose(other, neither)
-    first -= _log_choose(both + other, one + neither)
+    first = log_choose(both, one) + log_choose(other, neither)
+    first -= log_choose(both + other, one + neither)
     term = tail = 1.0
     while term > _NEGLIGIBLE * tail:
         both, neither = both + 1, neither + 1
@@ -75,7 +75,8 @@ def _log_tail(both: float, one: float, other: float, neither: float) -> float:
 
 
 @helper
-def _log_choose(taken: float, left: float) -> float:
+def log_choose(taken: float, left: float) -> float:
+    """The log of the binomial coefficient, given how many are taken and how many left."""
     return _log_factorial(taken + left) - _log_factorial(taken) - _log_factorial(left)
 
 

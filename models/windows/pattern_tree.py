@@ -4,7 +4,8 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
-from ..data.rows import Rows, copy_run, numbering, take_census
+from ...gpu_kernels.primitives import find_slot
+from ..data.rows import Rows, copy_run, count_items, numbering
 from ..data.vocabulary import Vocabulary
 from ..store.panes import BLOCK_BYTES, Piece
 
@@ -55,13 +56,13 @@ def grow_tree(
     rows: Rows, densities: Floats, vocabulary: Vocabulary
 ) -> tuple[Int32s, Int32s, Int32s, Int32s, Int32s, Floats]:
     """A part's fields from `head` to `densities`."""
-    census = take_census(rows, vocabulary.universe)
-    present = np.flatnonzero(census.counts)
-    counts, ids = census.counts[present], census.ids_of(present)
+    counted = count_items(rows, vocabulary.universe)
+    present = np.flatnonzero(counted.counts)
+    counts, ids = counted.counts[present], counted.ids_of(present)
     tie_breaks = (vocabulary.hashes[ids] >> np.uint64(32)).astype(np.int64)
     order = np.argsort(tie_breaks - (counts << 32))
-    places = numbering(present[order], len(census.counts))
-    sorted_items = _sort_rows(rows.offsets, census.rows.items, places, counts[order])
+    places = numbering(present[order], len(counted.counts))
+    sorted_items = _sort_rows(rows.offsets, counted.rows.items, places, counts[order])
     return ids[order], *_insert_rows(rows.offsets, sorted_items, densities)
 
 
@@ -102,7 +103,7 @@ def _insert_rows(
     bits = 1
     while 1 << bits < 2 * len(weights):
         bits += 1
-    keys, fork_paths = np.zeros(1 << bits, np.int64), np.empty(1 << bits, np.int32)
+    keys, fork_paths = np.zeros(1 << bits, np.uint64), np.empty(1 << bits, np.int32)
     size = 0
     for row in range(len(weights)):
         place, row_end = offsets[row], offsets[row + 1]
@@ -114,11 +115,11 @@ def _insert_rows(
                 densities[path] += weights[row]
                 break
             key = (np.int64(node) << 32) + (items[place] if place < row_end else _END) + 2
-            cell = np.int64(np.uint64(key) * _SCRAMBLE >> np.uint64(64 - bits))
-            while keys[cell] != 0 and keys[cell] != key:
-                cell = (cell + 1) & (len(keys) - 1)
+            mixed = np.uint64(key) * _SCRAMBLE
+            mixed ^= mixed >> np.uint64(32)
+            cell = find_slot(keys, mixed)
             if keys[cell] == 0:
-                keys[cell], fork_paths[cell] = key, size
+                keys[cell], fork_paths[cell] = mixed, size
                 parents[size], forks[size] = path, place - offsets[row]
                 densities[size], starts[size + 1] = weights[row], starts[size] + row_end - place
                 copy_run(items, place, row_end, nodes, starts[size])

@@ -35,7 +35,7 @@ def _row(rule: Rule) -> tuple[str, ...]:
 
 
 def _cause_lines(rules: Rules, settings: MiningSettings) -> Iterator[str]:
-    hits = type(rules.total)(rules.tallies.consequent[0])
+    hits = type(rules.total)(rules.supports.consequent[0])
     target = printable(rules.target or "")
     yield f"{target} is in {amount(hits)} of {amount(rules.total)}: {percent(hits / rules.total)}"
     shown = rules[: settings.top or rules.leading + VARIATIONS_SHOWN]

@@ -8,7 +8,7 @@ from ...gpu_kernels.bitmap import NO_ITEM
 from ...models.data.transactions import offsets_of
 from ...models.itemsets.listing import Itemsets
 from ...models.rules.evidence import Evidence, WholeList
-from ...models.rules.listing import Rules, Tallies
+from ...models.rules.listing import Rules, RuleSupports
 from ...models.rules.recommender import Recommender
 from ...models.settings import MiningSettings
 from .schema import ItemsetsEvent, RulesEvent
@@ -48,18 +48,18 @@ def _rules(event: RulesEvent, total: int | float) -> Rules:
     antecedents = np.full((len(entries), width), NO_ITEM, np.int32)
     for row, each in zip(antecedents, entries, strict=True):
         row[: len(each.antecedent)] = [codes[item] for item in each.antecedent]
-    both, confidence, lift, support, p_value = (
+    joint, confidence, lift, support, p_value = (
         np.array([getattr(each, name) for each in entries], np.float64)
         for name in ("count", "confidence", "lift", "support", "p_value")
     )
     if entries:  # The two events may be of different reports.
-        total = both[0] / support[0] if event.miner == "fading" else round(both[0] / support[0])
-    sides = both / confidence, total * confidence / lift
+        total = joint[0] / support[0] if event.miner == "fading" else round(joint[0] / support[0])
+    sides = joint / confidence, total * confidence / lift
     consequents = np.array([codes[each.consequent[0]] for each in entries], np.int32)
     with np.errstate(divide="ignore"):
         return Rules(
             names=list(codes),
-            tallies=Tallies(antecedents, consequents, both, *sides),
+            supports=RuleSupports(antecedents, consequents, joint, *sides),
             log_p=np.log(p_value),
             total=total,
             min_support=event.min_support,

@@ -1,1 +1,1 @@
-"""An itemset tree with its negative border, kept from one report to the next."""
+"""An incremental itemset tree with its negative border, in the manner of Borders and Moment."""

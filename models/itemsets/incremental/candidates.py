@@ -1,4 +1,4 @@
-"""Growing a forest from its buds: they sprout, their shoots are counted, and then they ripen."""
+"""Candidate generation for new nodes by joining siblings, as in Eclat, and their evaluation."""
 
 import numpy as np
 
@@ -9,113 +9,116 @@ from ...data.rows import copy_run
 from ...index.pairs import PairCounts, pair_place
 from ..levels import ALL, Limits, subsets
 from .nodes import (
+    CANDIDATES,
+    DEFERRED,
     GROUPS,
     MEMBERS,
     NODES,
     PERFECT,
-    SHOOTS,
-    TRUNK,
-    WAITING,
-    Stand,
-    add_shoot,
-    bud_shoot,
+    ROOT,
+    TreeArrays,
+    add_candidate,
     close_group,
+    promote,
 )
 
-_MOST_WAYS = 2**34  # More than any memory holds, and few enough to add up.
+_MOST_MULTIPLICITY = 2**34  # More than any memory holds, and few enough to add up.
 
 
 @kernel
-def room_to_grow(stand: Stand, first: int, group: int, limits: Limits) -> Int64s:
-    """The most that the buds and the groups from these on can add, in the order of `Stand.used`."""
-    more = np.zeros_like(stand.used)
-    for each in range(first, stand.used[NODES]):
-        parent = stand.nodes[each].parent
-        shoots = stand.nodes[parent].children - 1 if _bears(stand, parent, limits) else 0
-        more[SHOOTS] += shoots
-        more[MEMBERS] += stand.nodes[parent].size + 1 + shoots
-    more[GROUPS], more[WAITING] = stand.used[NODES] - first, more[SHOOTS]
-    more[NODES] = more[SHOOTS] + stand.used[SHOOTS] - stand.shoots.starts[group]
+def room_to_grow(tree: TreeArrays, first: int, group: int, limits: Limits) -> Int64s:
+    """The most that the new nodes and the groups from these on can add to each of `used`."""
+    more = np.zeros_like(tree.used)
+    for each in range(first, tree.used[NODES]):
+        parent = tree.nodes[each].parent
+        candidates = tree.nodes[parent].children - 1 if _is_extensible(tree, parent, limits) else 0
+        more[CANDIDATES] += candidates
+        more[MEMBERS] += tree.nodes[parent].size + 1 + candidates
+    more[GROUPS], more[DEFERRED] = tree.used[NODES] - first, more[CANDIDATES]
+    more[NODES] = more[CANDIDATES] + tree.used[CANDIDATES] - tree.candidates.starts[group]
     more[MEMBERS] += LINE_ITEMS
     return more
 
 
 @kernel
-def sprout(stand: Stand, first: int, pairs: PairCounts, limits: Limits) -> None:
-    """Make each bud from `first` on the youngest of its siblings, and try it with the older.
+def generate_candidates(tree: TreeArrays, first: int, pairs: PairCounts, limits: Limits) -> None:
+    """Make each node from `first` on the youngest of its siblings, and join it with the older.
 
-    One that takes the place of a felled node has that node's age.
+    One that takes the place of a pruned node has that node's age.
     """
-    nodes, used = stand.nodes, stand.used
+    nodes, used = tree.nodes, tree.used
     for owner in range(first, used[NODES]):
         node = nodes[owner]
-        if node.parent == TRUNK or stand.counts[owner] < 0:
+        if node.parent == ROOT or tree.counts[owner] < 0:
             continue
-        last, sibling = TRUNK, nodes[node.parent].child
-        bears = _bears(stand, node.parent, limits)
-        while sibling != TRUNK and nodes[np.uint32(sibling)].slot != node.slot:
+        last, sibling = ROOT, nodes[node.parent].child
+        extensible = _is_extensible(tree, node.parent, limits)
+        while sibling != ROOT and nodes[np.uint32(sibling)].slot != node.slot:
             slot = nodes[np.uint32(sibling)].slot
             pair = pair_place(node.slot, slot)
-            if bears and pairs[pair] >= limits.threshold:
-                add_shoot(stand, owner, slot)
-            elif bears:
-                waiter = stand.waiting[np.uint64(used[WAITING])]
-                waiter.pair, waiter.owner, waiter.slot = pair, owner, slot
-                used[WAITING] += 1
+            if extensible and pairs[pair] >= limits.threshold:
+                add_candidate(tree, owner, slot)
+            elif extensible:
+                deferral = tree.deferred[np.uint64(used[DEFERRED])]
+                deferral.pair, deferral.owner, deferral.slot = pair, owner, slot
+                used[DEFERRED] += 1
             last, sibling = sibling, nodes[np.uint32(sibling)].sibling
-        if sibling == TRUNK and last == TRUNK:
+        if sibling == ROOT and last == ROOT:
             nodes[node.parent].child = owner
-        elif sibling == TRUNK:
+        elif sibling == ROOT:
             nodes[last].sibling = owner
-        close_group(stand, owner)
+        close_group(tree, owner)
 
 
 @kernel
-def ripen(stand: Stand, first: int, first_shoot: int, limits: Limits) -> None:
-    """Give the sprouted nodes their itemsets, and make buds of the new shoots that are frequent.
+def evaluate_candidates(tree: TreeArrays, first: int, first_candidate: int, limits: Limits) -> None:
+    """Give the new nodes their itemsets, and promote the new candidates that are frequent.
 
-    Siblings bud by falling count, so that the rarest are tried with the most others.
+    Siblings are added by falling count, so that the rarest are joined with the most others.
     """
-    nodes, shoots, members, used = stand.nodes, stand.shoots, stand.members, stand.used
-    frequent = np.empty(used[SHOOTS] - first_shoot + 1, np.int64)
-    shoot, end, threshold = first_shoot, used[NODES], limits.threshold
-    while shoot < used[SHOOTS] and shoots.owners[shoot] < first:  # These had been waiting.
-        if shoots.counts[shoot] >= threshold:
-            bud_shoot(stand, shoot)
-        shoot += 1
+    nodes, candidates, members, used = tree.nodes, tree.candidates, tree.members, tree.used
+    frequent = np.empty(used[CANDIDATES] - first_candidate + 1, np.int64)
+    candidate, end, threshold = first_candidate, used[NODES], limits.threshold
+    while candidate < used[CANDIDATES] and candidates.owners[candidate] < first:  # The deferred.
+        if candidates.counts[candidate] >= threshold:
+            promote(tree, candidate)
+        candidate += 1
     for owner in range(first, end):
         node, parent = nodes[owner], nodes[nodes[owner].parent]
         copy_run(members, parent.start, parent.start + parent.size, members, used[MEMBERS])
         filled, found = used[MEMBERS] + parent.size + 1, 0
         members[filled - 1] = 2 * node.slot
-        while shoot < used[SHOOTS] and shoots.owners[np.uint64(shoot)] == owner:
-            count = shoots.counts[np.uint64(shoot)]
-            if count == stand.counts[owner]:
-                shoots.border[shoot], members[filled] = False, 2 * shoots.slots[shoot] + 1
-                stand.perfect[used[PERFECT]] = shoot
+        while candidate < used[CANDIDATES] and candidates.owners[np.uint64(candidate)] == owner:
+            count = candidates.counts[np.uint64(candidate)]
+            if count == tree.counts[owner]:
+                candidates.border[candidate], members[filled] = (
+                    False,
+                    2 * candidates.slots[candidate] + 1,
+                )
+                tree.perfect[used[PERFECT]] = candidate
                 filled, used[PERFECT] = filled + 1, used[PERFECT] + 1
             elif count >= threshold:
                 at, found = found, found + 1
-                while at and shoots.counts[frequent[at - 1]] < count:
+                while at and candidates.counts[frequent[at - 1]] < count:
                     frequent[at], at = frequent[at - 1], at - 1
-                frequent[at] = shoot
-            shoot += 1
+                frequent[at] = candidate
+            candidate += 1
         node.start, node.size, used[MEMBERS] = used[MEMBERS], filled - used[MEMBERS], filled
-        stand.ways[owner] = _ways(node.depth, node.size, limits)
+        tree.multiplicities[owner] = _multiplicity(node.depth, node.size, limits)
         for each in range(found):
-            bud_shoot(stand, frequent[each])
+            promote(tree, frequent[each])
 
 
 @helper
-def _ways(depth: int, size: int, limits: Limits) -> int:
+def _multiplicity(depth: int, size: int, limits: Limits) -> int:
     if limits.kind != ALL or depth > limits.max_size:
         return size <= limits.max_size
-    return int(min(subsets(size - depth, limits.max_size - depth), _MOST_WAYS))
+    return int(min(subsets(size - depth, limits.max_size - depth), _MOST_MULTIPLICITY))
 
 
 @helper
-def _bears(stand: Stand, parent: int, limits: Limits) -> bool:
-    """Whether a child of the node has shoots. To tell the closed takes one item more."""
+def _is_extensible(tree: TreeArrays, parent: int, limits: Limits) -> bool:
+    """Whether a child of the node has candidates. To tell the closed takes one item more."""
     if limits.kind == ALL:
-        return bool(parent != TRUNK and stand.nodes[parent].depth + 1 < limits.max_size)
-    return bool(parent != TRUNK and stand.nodes[parent].size < limits.max_size)
+        return bool(parent != ROOT and tree.nodes[parent].depth + 1 < limits.max_size)
+    return bool(parent != ROOT and tree.nodes[parent].size < limits.max_size)

@@ -1,12 +1,13 @@
-"""The arrays of a forest.
+"""The arrays of the itemset tree, which is an enumeration tree like Moment's.
 
 A node is a path of slots. Below each single slot are its frequent pairs with lower slots. A deeper
 node's possible children are its older siblings, so every itemset has one place, and a node that
 comes later changes nothing in those that are there.
 
-Each possible child is a shoot, whose count is kept, or waits until its pair with the node's slot
-is frequent. A shoot that had the node's own count from the start is perfect: it joins the itemset
-of the node and of all below, and never becomes a node.
+Each possible child is a candidate, whose count is kept, or is deferred until its pair with the
+node's slot is frequent. A candidate that had the node's own count from the start is a perfect
+extension: it joins the itemset of the node and of all below, and never becomes a node. Any other
+is on the negative border until it is promoted to a node.
 """
 
 from collections.abc import Sequence
@@ -19,28 +20,29 @@ from ....gpu_kernels.arrays import Bools, Int32s, Int64s
 from ....gpu_kernels.bitmap import NO_ITEM, Extensions
 from ....gpu_kernels.jit import helper
 
-TRUNK = 0  # The node of the empty path.
-FELLED = -1  # The count of a node that is no longer part of the forest.
-NODES, GROUPS, SHOOTS, WAITING, MEMBERS, DEEPEST, PERFECT = range(7)  # The places in `Stand.used`.
+ROOT = 0  # The node of the empty path.
+PRUNED = -1  # The count of a node that is no longer part of the tree.
+# The places in `TreeArrays.used`.
+NODES, GROUPS, CANDIDATES, DEFERRED, MEMBERS, DEEPEST, PERFECT = range(7)
 
 NODE = np.dtype(
     [
         ("depth", "i4"),
         ("parent", "i4"),
         ("slot", "i4"),
-        ("source", "u4"),  # Of its count: by depth a slot, a place among the pairs, or a shoot.
+        ("source", "u4"),  # Of its count: by depth a slot, a place among the pairs, or a candidate.
         ("children", "i4"),
-        ("child", "i4"),  # The oldest, or `TRUNK`.
-        ("sibling", "i4"),  # The next younger, or `TRUNK`.
+        ("child", "i4"),  # The oldest, or `ROOT`.
+        ("sibling", "i4"),  # The next younger, or `ROOT`.
         ("start", "i4"),  # Of its itemset, among the members.
         ("size", "i4"),
     ]
 )
-WAITER = np.dtype([("pair", "u4"), ("owner", "i4"), ("slot", "i4")])
-_BYTES = NODE.itemsize + 16, 8, 17, WAITER.itemsize, 4, 0, 4  # For each thing that `used` counts.
+DEFERRAL = np.dtype([("pair", "u4"), ("owner", "i4"), ("slot", "i4")])
+_BYTES = NODE.itemsize + 16, 8, 17, DEFERRAL.itemsize, 4, 0, 4  # For each thing that `used` counts.
 
 
-class Shoots(NamedTuple):
+class TreeCandidates(NamedTuple):
     """Laid out as `Extensions`, with a group for each node that has any."""
 
     prefixes: Int32s
@@ -57,30 +59,30 @@ class Shoots(NamedTuple):
         return Extensions(prefixes, starts, self.slots)
 
 
-class Stand(NamedTuple):
+class TreeArrays(NamedTuple):
     """Arrays that are only ever added to, each with room to spare."""
 
     nodes: Any
     counts: Int64s
-    ways: Int64s
+    multiplicities: Int64s
     """How many itemsets within `max-size` each node stands for, or a number past any budget."""
-    shoots: Shoots
-    waiting: Any
+    candidates: TreeCandidates
+    deferred: Any
     perfect: Int32s
-    """The shoots that are. It has room for all."""
+    """The candidates that are. It has room for all."""
     members: Int32s
     """Of the nodes' itemsets: twice a slot, plus one if it is perfect and not on the path."""
     used: Int64s
 
 
-def bare_stand() -> Stand:
-    """The trunk alone."""
+def empty_tree() -> TreeArrays:
+    """The root alone."""
     columns: list[Any] = [np.zeros(0, kind) for kind in ("i4", "i8", "i4", "?")]
-    shoots = Shoots(np.zeros((0, 2), np.int32), np.zeros(1, np.int64), *columns)
+    candidates = TreeCandidates(np.zeros((0, 2), np.int32), np.zeros(1, np.int64), *columns)
     used = amounts(nodes=1)
-    trunk = np.zeros(1, NODE), np.zeros(1, np.int64), np.zeros(1, np.int64)
-    return Stand(
-        *trunk, shoots, np.zeros(0, WAITER), np.zeros(0, np.int32), np.zeros(0, np.int32), used
+    root = np.zeros(1, NODE), np.zeros(1, np.int64), np.zeros(1, np.int64)
+    return TreeArrays(
+        *root, candidates, np.zeros(0, DEFERRAL), np.zeros(0, np.int32), np.zeros(0, np.int32), used
     )
 
 
@@ -89,28 +91,21 @@ def memory_of(used: Sequence[int]) -> int:
     return sum(map(mul, used, _BYTES)) + 4 * used[DEEPEST] * used[GROUPS]
 
 
-def amounts(nodes: int = 0, shoots: int = 0) -> Int64s:
-    """To add to `Stand.used`: so many nodes, and so many shoots in groups of their own."""
+def amounts(nodes: int = 0, candidates: int = 0) -> Int64s:
+    """To add to `TreeArrays.used`: so many nodes, and so many candidates in groups of their own."""
     more = np.zeros(len(_BYTES), np.int64)
-    more[NODES], more[GROUPS], more[SHOOTS] = nodes, shoots, shoots
+    more[NODES], more[GROUPS], more[CANDIDATES] = nodes, candidates, candidates
     return more
 
 
-def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
-    """A stand in which `used` can rise so far."""
-    prefixes, starts, *columns = stand.shoots
-    arrays: list[Any] = [
-        stand.nodes,
-        prefixes,
-        columns[0],
-        stand.waiting,
-        stand.members,
-        prefixes.T,
-    ]
+def with_room(tree: TreeArrays, wanted: Sequence[int]) -> TreeArrays:
+    """A tree in which `used` can rise so far."""
+    prefixes, starts, *columns = tree.candidates
+    arrays: list[Any] = [tree.nodes, prefixes, columns[0], tree.deferred, tree.members, prefixes.T]
     if all(map(le, wanted, map(len, arrays))):
-        return stand
-    nodes, groups, shoots, waiting, members, _, perfect = zip(
-        stand.used.tolist(), wanted, strict=True
+        return tree
+    nodes, groups, candidates, deferred, members, _, perfect = zip(
+        tree.used.tolist(), wanted, strict=True
     )
     if wanted[DEEPEST] > prefixes.shape[1]:
         wider = np.full((groups[0], wanted[DEEPEST] + 1), NO_ITEM, np.int32)
@@ -118,15 +113,15 @@ def with_room(stand: Stand, wanted: Sequence[int]) -> Stand:
         prefixes = wider
     prefixes = lengthened(prefixes, *groups)
     starts = lengthened(starts, groups[0] + 1, len(prefixes) + 1)
-    return Stand(
-        lengthened(stand.nodes, *nodes),
-        lengthened(stand.counts, *nodes),
-        lengthened(stand.ways, *nodes),
-        Shoots(prefixes, starts, *[lengthened(column, *shoots) for column in columns]),
-        lengthened(stand.waiting, *waiting),
-        lengthened(stand.perfect, perfect[0], shoots[1]),
-        lengthened(stand.members, *members),
-        stand.used,
+    return TreeArrays(
+        lengthened(tree.nodes, *nodes),
+        lengthened(tree.counts, *nodes),
+        lengthened(tree.multiplicities, *nodes),
+        TreeCandidates(prefixes, starts, *[lengthened(column, *candidates) for column in columns]),
+        lengthened(tree.deferred, *deferred),
+        lengthened(tree.perfect, perfect[0], candidates[1]),
+        lengthened(tree.members, *members),
+        tree.used,
     )
 
 
@@ -140,42 +135,48 @@ def lengthened(array: Any, used: int, length: int) -> Any:
 
 
 @helper
-def bud(stand: Stand, parent: int, slot: int, source: int, count: int) -> None:
-    """Add a node, which has yet to sprout."""
-    new = np.uint64(stand.used[NODES])
-    node, stand.counts[new] = stand.nodes[new], count
+def add_node(tree: TreeArrays, parent: int, slot: int, source: int, count: int) -> None:
+    """Add a node, whose candidates have yet to be generated."""
+    new = np.uint64(tree.used[NODES])
+    node, tree.counts[new] = tree.nodes[new], count
     node.parent, node.slot, node.source = parent, slot, source
-    node.depth, node.child, node.sibling = stand.nodes[parent].depth + 1, TRUNK, TRUNK
+    node.depth, node.child, node.sibling = tree.nodes[parent].depth + 1, ROOT, ROOT
     node.children = 0
-    stand.nodes[parent].children += 1
-    stand.used[NODES] += 1
-    stand.used[DEEPEST] = max(stand.used[DEEPEST], node.depth)
+    tree.nodes[parent].children += 1
+    tree.used[NODES] += 1
+    tree.used[DEEPEST] = max(tree.used[DEEPEST], node.depth)
 
 
 @helper
-def bud_shoot(stand: Stand, shoot: int) -> None:
-    shoots = stand.shoots
-    shoots.border[shoot] = False
-    bud(stand, shoots.owners[shoot], shoots.slots[shoot], shoot, shoots.counts[shoot])
+def promote(tree: TreeArrays, candidate: int) -> None:
+    candidates = tree.candidates
+    candidates.border[candidate] = False
+    add_node(
+        tree,
+        candidates.owners[candidate],
+        candidates.slots[candidate],
+        candidate,
+        candidates.counts[candidate],
+    )
 
 
 @helper
-def add_shoot(stand: Stand, owner: int, slot: int) -> None:
-    shoots, new = stand.shoots, np.uint64(stand.used[SHOOTS])
-    shoots.slots[new], shoots.owners[new], shoots.counts[new] = slot, owner, 0
-    shoots.border[new] = True
-    stand.used[SHOOTS] += 1
+def add_candidate(tree: TreeArrays, owner: int, slot: int) -> None:
+    candidates, new = tree.candidates, np.uint64(tree.used[CANDIDATES])
+    candidates.slots[new], candidates.owners[new], candidates.counts[new] = slot, owner, 0
+    candidates.border[new] = True
+    tree.used[CANDIDATES] += 1
 
 
 @helper
-def close_group(stand: Stand, owner: int) -> None:
-    """Make a group of the shoots that were added since the last, if there are any."""
-    shoots, group = stand.shoots, np.uint64(stand.used[GROUPS])
-    if stand.used[SHOOTS] > shoots.starts[group]:
-        for place in range(shoots.prefixes.shape[1]):
-            shoots.prefixes[group, place] = NO_ITEM
-        while owner != TRUNK:
-            node = stand.nodes[np.uint64(owner)]
-            shoots.prefixes[group, np.uint64(node.depth - 1)], owner = node.slot, node.parent
-        stand.used[GROUPS] += 1
-        shoots.starts[stand.used[GROUPS]] = stand.used[SHOOTS]
+def close_group(tree: TreeArrays, owner: int) -> None:
+    """Make a group of the candidates that were added since the last, if there are any."""
+    candidates, group = tree.candidates, np.uint64(tree.used[GROUPS])
+    if tree.used[CANDIDATES] > candidates.starts[group]:
+        for place in range(candidates.prefixes.shape[1]):
+            candidates.prefixes[group, place] = NO_ITEM
+        while owner != ROOT:
+            node = tree.nodes[np.uint64(owner)]
+            candidates.prefixes[group, np.uint64(node.depth - 1)], owner = node.slot, node.parent
+        tree.used[GROUPS] += 1
+        candidates.starts[tree.used[GROUPS]] = tree.used[CANDIDATES]

@@ -8,7 +8,7 @@ from streams import cuts, fimi
 
 from ebbmine import Transactions, WindowMiner
 from ebbmine.models.changes import watch
-from ebbmine.models.changes.panel import count_known, lay_out
+from ebbmine.models.changes.bitmap_slice import count_known, slice_bitmap
 from ebbmine.models.changes.periods import index_period
 from ebbmine.models.data.rows import Rows
 from ebbmine.models.miner import Miner
@@ -188,6 +188,6 @@ def test_periods_side_by_side_count_any_itemset(universe):
     periods = [index_period(each, universe, watch._LEAST_COUNT) for each in rows]
     pairs = np.column_stack((rng.integers(5, size=40), np.arange(40)))
     known = ids[pairs].astype(np.int32)
-    panel = lay_out(periods, np.arange(universe, dtype=np.uint64), known, known[:0])
-    _, counts = count_known(panel, known)
+    bitmap = slice_bitmap(periods, np.arange(universe, dtype=np.uint64), known, known[:0])
+    _, counts = count_known(bitmap, known)
     assert counts.tolist() == [[t[:, pair].all(axis=1).sum() for t in tables] for pair in pairs]

@@ -11,9 +11,7 @@ from hypothesis import strategies as st
 from streams import drifting, fimi, transactions
 
 import ebbmine
-from ebbmine.models.itemsets import batch as once
-from ebbmine.models.itemsets import eclat as explore
-from ebbmine.models.itemsets import ordering
+from ebbmine.models.itemsets import batch, eclat, ordering
 from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
 
@@ -27,19 +25,19 @@ def mine(rows, **settings):
     return miner.report()
 
 
-@pytest.fixture(params=["one table", "bands", "small pieces", "wide nodes", "sorted finds"])
+@pytest.fixture(params=["one table", "projections", "small steps", "wide nodes", "sorted patterns"])
 def strategy(request, monkeypatch):
-    if request.param == "bands":
-        monkeypatch.setattr(once, "_SMALL_TABLE", 40)
-        monkeypatch.setattr(once, "_BYTES_PER_OCCURRENCE", 0)
-    if request.param == "small pieces":
-        monkeypatch.setattr(explore, "_ROOM", 0)
-        monkeypatch.setattr(ordering, "_FEW_WAYS", 0)
-    if request.param == "sorted finds":
-        monkeypatch.setattr(ordering, "_FEW_WAYS", 10**9)
+    if request.param == "projections":
+        monkeypatch.setattr(batch, "_SMALL_TABLE", 40)
+        monkeypatch.setattr(batch, "_BYTES_PER_OCCURRENCE", 0)
+    if request.param == "small steps":
+        monkeypatch.setattr(eclat, "_ROOM", 0)
+        monkeypatch.setattr(ordering, "_LOW_MULTIPLICITY", 0)
+    if request.param == "sorted patterns":
+        monkeypatch.setattr(ordering, "_LOW_MULTIPLICITY", 10**9)
     if request.param == "wide nodes":
-        monkeypatch.setattr(explore, "_WIDE", 0)
-        monkeypatch.setattr(explore, "_TRIED", 2)
+        monkeypatch.setattr(eclat, "_WIDE", 0)
+        monkeypatch.setattr(eclat, "_TRIED", 2)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -69,7 +67,7 @@ def test_dense_and_sparse_streams_give_the_oracles_list(strategy, kind, items):
 
 
 @pytest.mark.parametrize("max_size", [3, 99])
-def test_hundreds_of_equal_counts_are_spelled_out_in_order(max_size):
+def test_hundreds_of_equal_counts_are_expanded_in_order(max_size):
     rng = random.Random(0)
     rows = [rng.sample(range(900), rng.randint(2, 7)) for _ in range(300)] * 2
     report = mine(rows, min_count=2, kind="all", max_size=max_size)

@@ -17,8 +17,8 @@ def found_in(baskets, known=(), number=0, **settings):
     vocabulary = Vocabulary()
     vocabulary.learn(known)
     rows = vocabulary.encode(transactions(baskets))
-    finds = search_sub_window(rows, vocabulary, MiningSettings(**settings), number, Device("cpu"))
-    return [(tuple(sorted(vocabulary.names[x] for x in ids)), n) for ids, n in listed(finds)]
+    found = search_sub_window(rows, vocabulary, MiningSettings(**settings), number, Device("cpu"))
+    return [(tuple(sorted(vocabulary.names[x] for x in ids)), n) for ids, n in listed(found)]
 
 
 @pytest.mark.parametrize("baskets", [[], [[]] * 9, [["a", "b"]] * 4])
@@ -29,26 +29,26 @@ def test_an_exact_search_ignores_counts_below_five(baskets):
 @pytest.mark.parametrize("min_count", [21, 30])
 def test_a_sub_window_must_reach_its_part_of_the_windows_count(min_count):
     baskets = drifting(0, 100, items=10, length=3)
-    finds = found_in(baskets, search="genetic", min_count=min_count, window=1000, slide=100)
-    assert sorted(finds) == sorted(naive.itemsets(baskets, 3, "all"))
+    found = found_in(baskets, search="genetic", min_count=min_count, window=1000, slide=100)
+    assert sorted(found) == sorted(naive.itemsets(baskets, 3, "all"))
 
 
 @pytest.mark.parametrize("mode", [{}, {"changes": True}, {"search": "genetic"}])
 def test_finds_are_true_and_differ_from_one_sub_window_to_the_next(mode):
     baskets = drifting(1, 300)
-    finds = found_in(baskets, min_count=12, **mode)
-    assert finds != found_in(baskets, number=1, min_count=12, **mode)
-    assert set(finds) <= set(naive.itemsets(baskets, 12, "all"))
-    assert any(len(items) > 1 for items, _ in finds)
+    found = found_in(baskets, min_count=12, **mode)
+    assert found != found_in(baskets, number=1, min_count=12, **mode)
+    assert set(found) <= set(naive.itemsets(baskets, 12, "all"))
+    assert any(len(items) > 1 for items, _ in found)
 
 
 @pytest.mark.parametrize("mode", [{"changes": True}, {"search": "genetic"}])
 def test_finds_that_reach_a_report_do_not_depend_on_ids(mode):
     baskets = drifting(1, 300)
     others = [f"i{number}" for number in range(40_000, -1, -1)]
-    finds = found_in(baskets, min_count=12, **mode)
-    assert finds == found_in(baskets, others, min_count=12, **mode)
-    assert finds == found_in([basket[::-1] for basket in baskets], min_count=12, **mode)
+    found = found_in(baskets, min_count=12, **mode)
+    assert found == found_in(baskets, others, min_count=12, **mode)
+    assert found == found_in([basket[::-1] for basket in baskets], min_count=12, **mode)
 
 
 def test_the_users_limits_hold():
@@ -61,8 +61,8 @@ def test_the_users_limits_hold():
 
 def test_only_itemsets_with_the_included_items_use_the_budget():
     baskets = [list("abcdefghijklmnopqrst")] * 9 + [list("xyab")] * 6 + [list("xc")] * 9
-    finds = found_in(baskets, search="genetic", include=["y", "x"], max_itemsets=10)
-    assert sorted(finds) == [(tuple(items), 6) for items in ("abxy", "axy", "bxy", "xy")]
+    found = found_in(baskets, search="genetic", include=["y", "x"], max_itemsets=10)
+    assert sorted(found) == [(tuple(items), 6) for items in ("abxy", "axy", "bxy", "xy")]
     assert found_in(baskets, search="genetic", include=["x", "unknown"]) == []
 
 
@@ -105,5 +105,5 @@ def test_three_common_items_planted_in_retail_are_found(data, trio):
     ],
 )
 def test_the_search_alone_finds_nearly_all_on_public_data(data, name, support, frequent):
-    finds = dict(found_in(fimi(data, name), search="genetic", min_support=support))
-    assert 0.99 * frequent <= len(finds) <= frequent
+    found = dict(found_in(fimi(data, name), search="genetic", min_support=support))
+    assert 0.99 * frequent <= len(found) <= frequent

@@ -1,4 +1,4 @@
-"""Itemsets that are kept while blocks of transactions come and go in any order."""
+"""Itemsets that are kept while panes of transactions come and go in any order."""
 
 from typing import NamedTuple
 
@@ -13,62 +13,60 @@ from ebbmine.gpu_kernels.cpu import columns, threads
 from ebbmine.models.data.vocabulary import Vocabulary
 from ebbmine.models.index import tracker
 from ebbmine.models.index.table import Shape
-from ebbmine.models.itemsets.incremental import extraction as reaper
-from ebbmine.models.itemsets.incremental import strategy as searcher
-from ebbmine.models.itemsets.incremental import tree as forest
+from ebbmine.models.itemsets.incremental import extraction, strategy, tree
 from ebbmine.models.itemsets.query import Query
 
 KINDS = ["all", "closed", "maximal"]
 basket = st.integers(0, 255).map(
     lambda bits: [x for n, x in enumerate("hgfedcba") if bits >> n & 1]
 )
-weighted_block = st.lists(st.tuples(basket, st.integers(1, 3)), min_size=1, max_size=4)
+weighted_pane = st.lists(st.tuples(basket, st.integers(1, 3)), min_size=1, max_size=4)
 
 
-class Block(NamedTuple):
+class FakePane(NamedTuple):
     number: int
     baskets: tuple
     weights: tuple | None = None
 
 
-class Stream:
+class TrackedWindow:
     def __init__(self, include=()):
         vocabulary = self.vocabulary = Vocabulary()
         self.tracker = tracker.Tracker(self.read, vocabulary, required=vocabulary.learn(include))
 
-    def read(self, block):
-        rows = self.vocabulary.encode(transactions(block.baskets))
-        return rows._replace(weights=block.weights and np.array(block.weights))
+    def read(self, pane):
+        rows = self.vocabulary.encode(transactions(pane.baskets))
+        return rows._replace(weights=pane.weights and np.array(pane.weights))
 
-    def search(self, blocks, query):
-        for block in blocks:
-            self.read(block)
-        self.tracker.set_window(blocks)
+    def search(self, panes, query):
+        for pane in panes:
+            self.read(pane)
+        self.tracker.set_window(panes)
         listing = self.tracker.search(query)
         return [(each.items, each.count) for each in listing.itemsets(1)], listing.threshold
 
 
-def block_of(number, baskets, weights=None):
-    return Block(number, tuple(map(tuple, baskets)), weights)
+def pane_of(number, baskets, weights=None):
+    return FakePane(number, tuple(map(tuple, baskets)), weights)
 
 
 @pytest.fixture(params=["pairs by row", "pairs from the bitmap", "soon given up", "never kept"])
-def strategy(request, monkeypatch):
+def variant(request, monkeypatch):
     monkeypatch.setattr(tracker, "_SPARE_WORDS", 9)
     by_row = request.param == "pairs by row"
     monkeypatch.setattr(Shape, "by_row", lambda shape, *_: by_row and not shape.merged)
     if request.param == "soon given up":
-        monkeypatch.setattr(forest, "_FEW", 0)
-        monkeypatch.setattr(forest, "_MOST_REPEATS", 2)
+        monkeypatch.setattr(tree, "_FEW", 0)
+        monkeypatch.setattr(tree, "_MOST_DUPLICATES", 2)
     else:
-        monkeypatch.delattr(searcher, "explore")
+        monkeypatch.delattr(strategy, "eclat")
     if request.param == "never kept":
-        monkeypatch.setattr(reaper, "_SHORT_LIST", -(10**9))
+        monkeypatch.setattr(extraction, "_SHORT_LIST", -(10**9))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @given(
-    steps=st.lists(st.tuples(weighted_block, st.integers(0, 5), st.integers(1, 6)), max_size=12),
+    steps=st.lists(st.tuples(weighted_pane, st.integers(0, 5), st.integers(1, 6)), max_size=12),
     weighted=st.booleans(),
     budget=st.sampled_from([3, 40, 10**6]),
     max_size=st.sampled_from([1, 2, 3, 99, 99]),
@@ -76,51 +74,51 @@ def strategy(request, monkeypatch):
     include=st.sampled_from([[], [], ["a"], ["b", "h"]]),
     top=st.none() | st.integers(1, 9),
 )
-def test_any_blocks_and_thresholds_give_the_oracles_list(
-    strategy, kind, steps, weighted, include, **filters
+def test_any_panes_and_thresholds_give_the_oracles_list(
+    variant, kind, steps, weighted, include, **filters
 ):
-    stream, blocks = Stream(include), []
+    stream, panes = TrackedWindow(include), []
     for number, (rows, leaving, least) in enumerate(steps):
         baskets, weights = zip(*rows, strict=True)
-        del blocks[leaving : leaving + 1]
-        blocks.append(block_of(number, baskets, weights if weighted else None))
+        del panes[leaving : leaving + 1]
+        panes.append(pane_of(number, baskets, weights if weighted else None))
         window = [
             basket
-            for block in blocks
-            for place, basket in enumerate(block.baskets)
-            for _ in range(block.weights[place] if weighted else 1)
+            for pane in panes
+            for place, basket in enumerate(pane.baskets)
+            for _ in range(pane.weights[place] if weighted else 1)
         ]
         wanted = naive.filtered(window, least, kind, include=include, **filters)
-        assert stream.search(blocks, Query(least, kind, **filters)) == wanted
+        assert stream.search(panes, Query(least, kind, **filters)) == wanted
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("items", "length"), [(12, 5), (60, 3), (400, 14)])
 def test_a_drifting_stream_gives_the_oracles_list_at_a_wavering_threshold(
-    strategy, kind, items, length
+    variant, kind, items, length
 ):
-    stream, baskets = Stream(), drifting(items, 1000, items=items, length=length, drift=90)
-    blocks = [block_of(start, baskets[start : start + 50]) for start in range(0, 1000, 50)]
+    stream, baskets = TrackedWindow(), drifting(items, 1000, items=items, length=length, drift=90)
+    panes = [pane_of(start, baskets[start : start + 50]) for start in range(0, 1000, 50)]
     for first in range(15):
         least, window = 14 + 3 * (first % 3), baskets[50 * first : 50 * first + 300]
-        found = stream.search(blocks[first : first + 6], Query(least, kind))
+        found = stream.search(panes[first : first + 6], Query(least, kind))
         assert found == (naive.itemsets(window, least, kind), least)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_work_that_is_shared_among_cores_gives_the_oracles_list(strategy, monkeypatch, weighted):
+def test_work_that_is_shared_among_cores_gives_the_oracles_list(variant, monkeypatch, weighted):
     monkeypatch.setattr(threads, "CORES", 3)
     monkeypatch.setattr(threads, "WORK_OF_A_THREAD", 1)
     monkeypatch.setattr(columns, "WORK_OF_A_THREAD", 0)
     stream, baskets, weights = (
-        Stream(),
+        TrackedWindow(),
         drifting(0, 2000, items=20),
         (2,) * 400 if weighted else None,
     )
-    blocks = [block_of(n, baskets[n : n + 400], weights) for n in range(0, 2000, 400)]
+    panes = [pane_of(n, baskets[n : n + 400], weights) for n in range(0, 2000, 400)]
     for first in range(3):
         window = baskets[400 * first : 400 * first + 1200] * (1 + weighted)
-        found, _ = stream.search(blocks[first : first + 3], Query(90, "closed"))
+        found, _ = stream.search(panes[first : first + 3], Query(90, "closed"))
         assert found == naive.itemsets(window, 90)
 
 
@@ -129,7 +127,7 @@ def test_items_that_always_come_together_do_not_multiply_the_work(kind):
     """Ten kinds of eight items each have 1,022 closed itemsets, and 9 ** 10 paths to them."""
     kinds = [[f"{kind}{copy}" for copy in "abcdefgh"] for kind in range(10)]
     baskets = [[x for other in kinds if other is not own for x in other] for own in kinds]
-    stream, blocks = Stream(), [block_of(number, baskets) for number in range(5)]
+    stream, panes = TrackedWindow(), [pane_of(number, baskets) for number in range(5)]
     for first in range(3):
-        found, _ = stream.search(blocks[first : first + 3], Query(1, kind, budget=5000))
+        found, _ = stream.search(panes[first : first + 3], Query(1, kind, budget=5000))
         assert len(found) == (2**10 - 2 if kind == "closed" else 10)

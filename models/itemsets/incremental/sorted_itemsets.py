@@ -1,4 +1,4 @@
-"""The itemsets that a forest has listed so far, kept in the order of their items.
+"""The itemsets that a tree has listed so far, kept in lexicographic order by galloping merges.
 
 A report is then a stable sort by count, and only new itemsets are ever compared by their items.
 """
@@ -11,8 +11,8 @@ from ....gpu_kernels.arrays import Bools, Int32s, Int64s
 from ....gpu_kernels.jit import helper, kernel
 from ...data.rows import copy_run
 from ..expansion import Labelled
-from ..item_order import Alphabet
-from ..levels import Finds
+from ..item_order import ItemOrder
+from ..levels import Patterns
 from ..ordering import by_falling_count, in_order
 from ..query import Query
 from .nodes import lengthened
@@ -21,33 +21,33 @@ _ENTRY = np.dtype([("start", "i4"), ("size", "i4"), ("node", "i4")])
 _ENTRY_WIDTH = _ENTRY.itemsize // 4
 
 
-class Catalogue:
-    def __init__(self, alphabet: Alphabet) -> None:
-        self._alphabet, self._ranked_by = alphabet, alphabet.ranks
+class SortedItemsets:
+    def __init__(self, item_order: ItemOrder) -> None:
+        self._item_order, self._ranked_by = item_order, item_order.ranks
         self._entries = np.zeros(0, _ENTRY)  # In order.
         self._ranks = np.zeros(0, np.int32)  # Reports share them, so they are only added to.
         self._length = 0
-        self._held = np.zeros(0, np.bool_)  # By node.
+        self._added = np.zeros(0, np.bool_)  # By node.
 
     def __len__(self) -> int:
         return len(self._entries)
 
     @property
     def memory(self) -> int:
-        return self._entries.nbytes + 4 * self._length + len(self._held)
+        return self._entries.nbytes + 4 * self._length + len(self._added)
 
     def lacking(self, listed: Bools) -> Int64s:
         """Those of the marked nodes that have not been added."""
-        if (more := len(listed) - len(self._held)) > 0:
-            self._held = np.concatenate((self._held, np.zeros(more, np.bool_)))
-        return (listed > self._held).nonzero()[0]
+        if (more := len(listed) - len(self._added)) > 0:
+            self._added = np.concatenate((self._added, np.zeros(more, np.bool_)))
+        return (listed > self._added).nonzero()[0]
 
-    def add(self, nodes: Int64s, finds: Finds, query: Query) -> None:
-        """Add the nodes, each of which is one of the finds."""
-        self._held[nodes] = True
-        self._follow_alphabet()
+    def add(self, nodes: Int64s, patterns: Patterns, query: Query) -> None:
+        """Add the nodes, each of which is one of the patterns."""
+        self._added[nodes] = True
+        self._follow_item_order()
         order, alike = np.arange(len(nodes)), np.zeros(len(nodes), np.int64)
-        new = in_order(finds, nodes, order, alike, query, len(self._alphabet.names))
+        new = in_order(patterns, nodes, order, alike, query, len(self._item_order.names))
         start, self._length = self._length, self._length + len(new.ranks)
         self._ranks = lengthened(self._ranks, start, self._length)
         self._ranks[start : self._length] = new.ranks
@@ -55,14 +55,14 @@ class Catalogue:
 
     def listing(self, listed: Bools, counts: Int64s) -> Labelled:
         """The marked nodes' itemsets with their counts, in a report's order."""
-        self._follow_alphabet()
+        self._follow_item_order()
         runs, counts = _select(self._entries, listed, counts)
         starts, ends, counts = _gather(runs, counts, by_falling_count(counts))
         return Labelled(starts, ends, self._ranks[: self._length], counts)
 
-    def _follow_alphabet(self) -> None:
+    def _follow_item_order(self) -> None:
         """New names move the old ones' ranks, and leave their order as it was."""
-        if (ranks := self._alphabet.ranks) is not self._ranked_by:
+        if (ranks := self._item_order.ranks) is not self._ranked_by:
             moved = np.empty(len(self._ranked_by), np.int32)
             moved[self._ranked_by] = ranks[: len(moved)]
             self._ranks, self._ranked_by = moved.take(self._ranks[: self._length]), ranks

@@ -1,4 +1,4 @@
-"""A few items' columns over a few periods, side by side."""
+"""A slice of the vertical bitmap: a few items' tidsets over a few periods, side by side."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,22 +7,23 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import LINE, NO_ITEM, WORD
+from ...gpu_kernels.cpu.tidsets import intersect, overlap
 from ...gpu_kernels.jit import helper, kernel
-from ...gpu_kernels.lines import load, popcounts, store, total, zeros
+from ...gpu_kernels.lines import total
 from .contrast import chi_squared, sides
 from .periods import Period, locate, write_column
 
 MOST_PERIODS = 8
 COMMONEST = 24
 _MOST_CHANGED = 32
-_MOST_SEARCHED = 72  # The rest of these are for the items of the genetic search's finds.
+_MOST_SEARCHED = 72  # The rest of these are for the items of the seeds.
 
 
-class Panel(NamedTuple):
+class BitmapSlice(NamedTuple):
     """The newest period comes first, and each has whole lines."""
 
     ids: Int32s
-    """By slot: the commonest items, the most changed, those of finds, and those of incidents."""
+    """By slot: the commonest items, the most changed, those of seeds, and those of incidents."""
     searched: int
     """The slots before those of incidents."""
     tried: int
@@ -30,39 +31,41 @@ class Panel(NamedTuple):
     columns: Words
     starts: Int64s
     """Each period's first word, and then the end."""
-    everyone: Words
+    all_rows: Words
     """A bit for each transaction."""
     sizes: Int64s
 
 
-def lay_out(periods: Sequence[Period], hashes: Words, known: Int32s, finds: Int32s) -> Panel:
-    """`known` and `finds` are padded itemsets. Ties go by hashes, as ids must decide nothing."""
+def slice_bitmap(
+    periods: Sequence[Period], hashes: Words, known: Int32s, seeds: Int32s
+) -> BitmapSlice:
+    """`known` and `seeds` are padded itemsets. Ties go by hashes, as ids must decide nothing."""
     padded = (*periods, *[periods[0]] * (MOST_PERIODS - len(periods)))  # Compiled only once.
     frequent = np.concatenate([each.frequent for each in (periods[0], periods[1], periods[-1])])
     frequent.sort()
-    return _lay_out(padded, len(periods), frequent, hashes, known, finds)
+    return _slice_bitmap(padded, len(periods), frequent, hashes, known, seeds)
 
 
 @kernel
-def count_known(panel: Panel, itemsets: Int32s) -> tuple[Words, Int64s]:
+def count_known(bitmap: BitmapSlice, itemsets: Int32s) -> tuple[Words, Int64s]:
     """For each padded itemset of ids, the transactions that hold it, and its counts by period."""
-    holders = np.empty((len(itemsets), len(panel.everyone)), np.uint64)
-    counts = np.empty((len(itemsets), len(panel.sizes)), np.int64)
+    tidsets = np.empty((len(itemsets), len(bitmap.all_rows)), np.uint64)
+    counts = np.empty((len(itemsets), len(bitmap.sizes)), np.int64)
     slots = np.empty(itemsets.shape[1], np.int32)
     for each in range(len(itemsets)):
-        size = slots_of(panel.ids, itemsets[each], slots)
-        narrow(panel.columns, panel.everyone, slots[:size], holders[each])
-        tally(panel.starts, holders[each], holders[each], counts[each])
-    return holders, counts
+        size = slots_of(bitmap.ids, itemsets[each], slots)
+        intersect(bitmap.columns, slots[:size], tidsets[each], 0)
+        count_by_period(bitmap.starts, tidsets[each], tidsets[each], counts[each])
+    return tidsets, counts
 
 
 @kernel
-def share_left_out(panel: Panel, among: Words) -> float:
+def share_left_out(bitmap: BitmapSlice, uncovered: Words) -> float:
     """In the period that has lost most."""
     share = 0.0
-    for period in range(len(panel.sizes)):
-        kept = overlap(among, among, panel.starts[period], panel.starts[period + 1])
-        share = max(share, 1 - kept / panel.sizes[period])
+    for period in range(len(bitmap.sizes)):
+        kept = count_in(period, bitmap.starts, uncovered, uncovered)
+        share = max(share, 1 - kept / bitmap.sizes[period])
     return share
 
 
@@ -81,40 +84,27 @@ def slots_of(ids: Int32s, itemset: Int32s, slots: Int32s) -> int:
 
 
 @helper
-def narrow(columns: Words, among: Words, slots: Int32s, holders: Words) -> None:
-    """Find those of some transactions that hold an itemset."""
-    for word in range(0, len(among), LINE):
-        line = load(among, word)
-        for slot in slots:
-            line = line & load(columns, slot * len(among) + word)
-        store(holders, word, line)
-
-
-@helper
-def overlap(one: Words, other: Words, start: int, end: int) -> int:
-    counts = zeros()
-    for word in range(start, end, LINE):
-        counts = counts + popcounts(load(one, word) & load(other, word))
-    count: int = total(counts)
+def count_in(period: int, starts: Int64s, one: Words, other: Words) -> int:
+    """How many of a period's transactions are in both tidsets."""
+    count: int = total(overlap(one, 0, other, 0, starts[period], starts[period + 1]))
     return count
 
 
 @helper
-def tally(starts: Int64s, one: Words, other: Words, counts: Int64s) -> None:
-    """Count in each period the transactions that are in both."""
+def count_by_period(starts: Int64s, one: Words, other: Words, counts: Int64s) -> None:
     for period in range(len(counts)):
-        counts[period] = overlap(one, other, starts[period], starts[period + 1])
+        counts[period] = count_in(period, starts, one, other)
 
 
 @kernel
-def _lay_out(
+def _slice_bitmap(
     periods: tuple[Period, ...],
     used: int,
     frequent: Int32s,
     hashes: Words,
     known: Int32s,
-    finds: Int32s,
-) -> Panel:
+    seeds: Int32s,
+) -> BitmapSlice:
     """`frequent` is sorted, with repeats, and is used up."""
     tried = 0
     for item in frequent:
@@ -140,14 +130,14 @@ def _lay_out(
             merits[item] = chi_squared(new, new_size, old, old_size) if slots else new + old
         for place in best[: _choose(merits, frequent, hashes, best, most)]:
             slots = _add(ids, slots, frequent[place])
-    for find in finds:
-        for item in find[: len(find) * (slots + len(find) <= _MOST_SEARCHED)]:
+    for seed in seeds:
+        for item in seed[: len(seed) * (slots + len(seed) <= _MOST_SEARCHED)]:
             slots = _add(ids, slots, item)
     searched = slots
     for cell in range(known.size):
         slots = _add(ids, slots, known.ravel()[cell])
 
-    columns, everyone = (
+    columns, all_rows = (
         np.zeros((slots, starts[used]), np.uint64),
         np.zeros(starts[used], np.uint64),
     )
@@ -155,12 +145,12 @@ def _lay_out(
         period = periods[each]
         for row in range(0, period.size, WORD):
             spare = max(row + WORD - period.size, 0)
-            everyone[starts[each] + row // WORD] = ~np.uint64(0) >> np.uint64(spare)
+            all_rows[starts[each] + row // WORD] = ~np.uint64(0) >> np.uint64(spare)
         locate(period, ids[:slots], places)
         for slot in range(slots):
             if places[slot] != NO_ITEM:
                 write_column(period, places[slot], columns[slot], starts[each])
-    return Panel(ids[:slots], searched, tried, columns, starts, everyone, sizes)
+    return BitmapSlice(ids[:slots], searched, tried, columns, starts, all_rows, sizes)
 
 
 @helper
@@ -170,10 +160,10 @@ def _choose(merits: Floats, items: Int32s, hashes: Words, best: Int64s, most: in
     for each in range(len(merits)):
         place = size
         while place and merits[each] >= merits[best[place - 1]]:
-            rival = best[place - 1]
-            if merits[each] == merits[rival] and hashes[items[each]] < hashes[items[rival]]:
+            other = best[place - 1]
+            if merits[each] == merits[other] and hashes[items[each]] < hashes[items[other]]:
                 break
-            best[place] = rival
+            best[place] = other
             place -= 1
         best[place], size = each, min(size + 1, most)
     return size

@@ -1,4 +1,4 @@
-"""What has become of the changes already told of, whose transactions the search leaves out."""
+"""Retesting the changes already reported, whose transactions the search leaves out."""
 
 import numpy as np
 
@@ -12,10 +12,15 @@ _ESCALATION = 4.0  # The odds ratio at which a change that goes on is news again
 
 
 @kernel
-def review(
-    holders: Words, counts: Int64s, states: Int64s, size: int, starts: tuple[int, int], among: Words
+def follow_up(
+    tidsets: Words,
+    counts: Int64s,
+    states: Int64s,
+    size: int,
+    starts: tuple[int, int],
+    uncovered: Words,
 ) -> Int64s:
-    """Judge each incident, and take those that the baseline has yet to pass out of `among`.
+    """Judge each incident, and take those that the baseline has yet to pass out of `uncovered`.
 
     A state is `rising`, `slide`, `count` and `size`. `starts` has the first slides of the baseline
     and of the newest period. An incident may have begun late in its own period, so it settles at
@@ -34,6 +39,6 @@ def review(
             if has_moved(new, new_size, old, float(old_size), evidence > 0, ratio):
                 verdicts[each] = TURNED
         if slide >= starts[0] or verdicts[each] == TURNED:
-            for word in range(len(among)):
-                among[word] &= ~holders[each, word]
+            for word in range(len(uncovered)):
+                uncovered[word] &= ~tidsets[each, word]
     return verdicts
