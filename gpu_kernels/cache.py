@@ -1,4 +1,4 @@
-"""Two guards on numba's disk cache, without which it can hand back the wrong machine code."""
+"""Guards on numba's disk cache, without which it can hand back the wrong machine code."""
 
 import re
 import secrets
@@ -16,6 +16,8 @@ def guard_cache(dispatcher: Any) -> Any:
     index = dispatcher._cache._cache_file
     # Numba looks only at the kernel's own file, though helpers from others are compiled into it.
     index._source_stamp = _digest(dispatcher.py_func.__module__)
+    # Only the version is compared before the argument types are loaded, which may be gone by now.
+    index._version = index._version, index._source_stamp
     # Numba numbers its files, and lists one before writing it. Two workers that compile at once, or
     # one that is killed, could leave the list pointing at code for other types or an older source.
     index._data_name_pattern = f"{secrets.token_hex(4)}.{index._data_name_pattern}"
