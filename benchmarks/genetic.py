@@ -3,14 +3,10 @@
 uv run --group bench python benchmarks/genetic.py
 """
 
-import time
-from unittest.mock import patch
+from datasets import load
+from miners import Case
 
-from datasets import load, stretch
-from miners import Case, steps
-
-from ebbmine import Transactions, WindowMiner, mine
-from ebbmine.models.windows import sliding as stream
+from ebbmine import Transactions, mine
 
 CASES = [
     Case("mushroom", 0.3, 8000),
@@ -33,24 +29,7 @@ def recall(case):
     return f"{found:,} of {exact:,}"
 
 
-def share(case):
-    matrix, search, spent = load(case.data), stream.search_sub_window, []
-
-    def timed_search(*arguments):
-        start = time.process_time()
-        finds = search(*arguments)
-        spent.append(time.process_time() - start)
-        return finds
-
-    miner = WindowMiner(window=case.window, min_count=case.least(case.window))
-    miner.update(Transactions.from_csr(stretch(matrix, 0, case.window)))
-    with patch.object(stream, "search_sub_window", timed_search):
-        slide, _ = steps(miner, matrix, case.window, case.window // 10, 20)
-    return f"{sum(spent) / 20 / slide.cpu:.0%}"
-
-
 if __name__ == "__main__":
-    share(CASES[2])  # Loads the compiled code.
-    print("| Case | Found alone | Share of an exact slide |\n|---|---|---|")
+    print("| Case | Found alone |\n|---|---|")
     for case in CASES:
-        print(f"| {case} | {recall(case)} | {share(case)} |", flush=True)
+        print(f"| {case} | {recall(case)} |", flush=True)

@@ -1,11 +1,6 @@
 """The errors whose message is all that a user needs."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .data.transactions import Transactions
-    from .report import Report
+from typing import Any
 
 
 class EbbmineError(Exception):
@@ -23,9 +18,9 @@ class InputError(EbbmineError, ValueError):
 class MemoryBudgetError(EbbmineError):
     """State that does not fit in `max-memory`. The message gives the size needed."""
 
-    reports: Sequence["Report"] = ()
+    reports: Any = ()
     """The reports that the call had completed."""
     taken: int = 0
     """How many of the call's transactions the miner took."""
-    rest: "Transactions"
-    """The others, with their times and groups. The miner is as if it had never seen them."""
+    rest: Any
+    """The others, as `Transactions`. The miner is as if it had never seen them."""

@@ -1,28 +1,31 @@
 """What a miner knows about one group at one moment."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import quote
 
 from ..gpu_kernels.arrays import Floats, Int64s
+from .causes.search import find_causes
 from .changes.change import Change
+from .index.index import Index
+from .itemsets.analysis import FrequentItemsets, find_itemsets
 from .itemsets.listing import Itemsets
-from .settings import Kind
+from .rules.analysis import LONGEST_ALL, find_whole_list, is_whole
+from .rules.evidence import Evidence, select_causes
+from .rules.listing import Rules
+from .rules.recommender import Recommendation
+from .settings import Kind, MinerName, MiningSettings
 
 if TYPE_CHECKING:
     import pandas
 
-    from .rules.evidence import Evidence
-    from .rules.listing import Rules
-    from .rules.recommender import Recommendation
-
-MinerName = Literal["window", "fading"]
+Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Report:
-    """The frequent itemsets of a stretch of a stream, by falling count and then by their items."""
+    """The answers for one stretch of a stream. An analysis runs when its result is first read."""
 
     miner: MinerName
     group: str | None
@@ -36,17 +39,16 @@ class Report:
     """On a time clock, neither is known before the first transaction."""
     position: int
     """How many transactions the group has had, which tells provisional reports apart."""
-    kind: Kind
-    min_support: float
-    """The threshold in force, as a share of `total`."""
-    complete: bool
-    """False where itemsets may be missing."""
+    total: int | float
+    """The number of transactions, or their density."""
     error: float
     """The most by which a support differs from the true one."""
-    itemsets: Itemsets
-    changes: tuple[Change, ...] = ()
+    changes: tuple[Change, ...]
     """What has just changed, if the window miner was asked. A provisional report has none."""
-    _evidence: "Evidence" = field(compare=False, repr=False)
+    settings: MiningSettings = field(repr=False, compare=False)
+    _sampled: bool = field(repr=False)
+    _index: Index = field(repr=False, compare=False)
+    _results: dict[object, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def id(self) -> str:
@@ -55,24 +57,40 @@ class Report:
         return final_id if self.final else f"{final_id}/{self.position}"
 
     @property
-    def total(self) -> int | float:
-        """The number of transactions, or their density."""
-        return self.itemsets.total
+    def kind(self) -> Kind:
+        return self.settings.kind
+
+    @property
+    def itemsets(self) -> Itemsets:
+        """By falling count, and then by their items."""
+        return self._result(find_itemsets).itemsets
 
     @property
     def counts(self) -> Int64s | Floats:
         return self.itemsets.counts
 
-    def rules(self, min_confidence: float | None = None, min_lift: float | None = None) -> "Rules":
+    @property
+    def min_support(self) -> float:
+        """The threshold in force, as a share of `total`."""
+        return self._result(find_itemsets).min_support
+
+    @property
+    def complete(self) -> bool:
+        """False where itemsets may be missing."""
+        return self._result(find_itemsets).complete and not self._sampled
+
+    def rules(self, min_confidence: float | None = None, min_lift: float | None = None) -> Rules:
         """The association rules, most significant first. The limits default to the miner's.
 
         If the miner has a `target`, these are the rules that explain it, best explanation first.
         """
-        return self._evidence.rules(min_confidence, min_lift)
+        if self.settings.target:
+            return select_causes(self._result(find_causes), self.settings, min_confidence, min_lift)
+        return self._evidence().rules(min_confidence, min_lift)
 
-    def recommend(self, basket: Iterable[object], n: int = 5) -> list["Recommendation"]:
+    def recommend(self, basket: Iterable[object], n: int = 5) -> list[Recommendation]:
         """At most `n` items that the basket lacks, by the confidence of the rule behind each."""
-        return self._evidence.recommender().recommend(basket, n)
+        return self._evidence().recommender().recommend(basket, n)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The itemsets in mlxtend's columns, `support` and `itemsets`."""
@@ -80,3 +98,39 @@ class Report:
 
         itemsets = pandas.Series([frozenset(each.items) for each in self.itemsets], dtype=object)
         return pandas.DataFrame({"support": self.itemsets.supports, "itemsets": itemsets})
+
+    def settled(self) -> "Report":
+        """Run the analyses that the settings ask for, while the miner's caches can serve them."""
+        if self.settings.target:
+            self._result(find_causes)
+            return self
+        self._result(find_itemsets)
+        if self._lists_everything():  # So no later answer needs the transactions.
+            self._index.panes = ()
+        elif self.settings.rules:
+            self._evidence()
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        names = [each.name for each in fields(self) if each.compare]
+        return isinstance(other, Report) and all(
+            getattr(self, name) == getattr(other, name)
+            for name in (*names, "kind", "min_support", "complete", "itemsets")
+        )
+
+    def _result(self, analysis: Callable[[Index, MiningSettings], Result]) -> Result:
+        if analysis not in self._results:
+            self._results[analysis] = self._index.run(analysis, self.settings)
+        return cast(Result, self._results[analysis])
+
+    def _lists_everything(self) -> bool:
+        return is_whole(self.settings) and (self.kind != "all" or len(self.itemsets) < LONGEST_ALL)
+
+    def _evidence(self) -> Evidence:
+        if Evidence not in self._results:
+            whole: FrequentItemsets = self._result(
+                find_itemsets if self._lists_everything() else find_whole_list
+            )
+            whole = whole._replace(complete=whole.complete and not self._sampled)
+            self._results[Evidence] = Evidence(self.settings, whole, self._index.observations)
+        return cast(Evidence, self._results[Evidence])

@@ -38,6 +38,7 @@ def _as_several(value: object) -> object:
     return (value,) if isinstance(value, str | int) else value
 
 
+MinerName = Literal["window", "fading"]
 Kind = Literal["closed", "all", "maximal"]
 Share = Annotated[Fraction, PlainValidator(parse_share)]
 Stretch = Annotated[Span, PlainValidator(parse_span)]
@@ -127,11 +128,6 @@ class MiningSettings(BaseModel):
         return bool(self.rules or self.target)
 
     @property
-    def max_rule_size(self) -> int | None:
-        """The most items in a target's rule, the target included."""
-        return self.max_size
-
-    @property
     def least_share(self) -> Fraction:
         """The threshold as a share of the total, or zero."""
         return self.min_support or (Fraction(0) if self.min_count else DEFAULT_SUPPORT)
@@ -161,6 +157,12 @@ class MiningSettings(BaseModel):
         return Span(self.window.length // parts, self.window.timed)
 
     @property
+    def slides(self) -> int:
+        """How many make a window."""
+        step = self.window_step
+        return self.window.length // step.length if self.window and step else 1
+
+    @property
     def fades(self) -> bool:
         return bool(self.half_life or self.decay)
 
@@ -168,6 +170,10 @@ class MiningSettings(BaseModel):
     def halvings_per_tick(self) -> float:
         """How fast weights fade, for each transaction or millisecond."""
         return 1 / self.half_life.length if self.half_life else -math.log2(self.decay or 1)
+
+    def fade(self, ticks: int) -> float:
+        """What a density is multiplied by in so many ticks."""
+        return 2 ** (-ticks * self.halvings_per_tick)
 
     @property
     def fading_step(self) -> Span | None:

@@ -9,9 +9,9 @@ from typing import Any
 from ..models.data.rare import without_rare
 from ..models.data.transactions import Transactions, item_text
 from ..models.errors import InputError, SettingsError
-from ..models.miner import Miner
-from ..models.report import MinerName, Report
-from ..models.settings import MiningSettings
+from ..models.miner import Miner, settled
+from ..models.report import Report
+from ..models.settings import MinerName, MiningSettings
 from ..models.windows.sessions import Sessions
 from .reading.assembly import Assembly, join_lines
 from .reading.files import read_files
@@ -31,13 +31,12 @@ class PythonSettings(ReadingSettings, MiningSettings):
 
 class _StreamMiner:
     def __init__(self, name: MinerName, settings: PythonSettings) -> None:
-        self.settings = settings
-        self._miner = Miner(name, settings)
+        self.settings, gap = settings, settings.session_gap
+        self._miner = Miner(
+            name, settings, Sessions(gap, settings.grace, settings.max_basket) if gap else None
+        )
         self._assembly = Assembly(settings)
         self._grouped = False
-        self._sessions = None
-        if settings.session_gap:
-            self._sessions = Sessions(settings.session_gap, settings.grace, settings.max_basket)
 
     def update(
         self,
@@ -58,15 +57,12 @@ class _StreamMiner:
             transactions = with_groups(transactions, groups)
         if self.settings.group_by and transactions.groups is None and len(transactions):
             raise InputError("group_by names a field, which these baskets lack: give groups")
-        if transactions.ids is not None:
-            sessions = self._sessions
-            transactions = (
-                join_lines(transactions) if sessions is None else sessions.feed(transactions)
-            )
+        if transactions.ids is not None and self._miner.sessions is None:
+            transactions = join_lines(transactions)
         self._grouped |= transactions.groups is not None
         late_before = self.too_late
         try:
-            return self._miner.feed(self._assembly.within_limits(transactions))
+            return settled(self._miner.feed(self._assembly.within_limits(transactions)))
         finally:
             self._assembly.set_aside.log()
             if late := self.too_late - late_before:
@@ -81,9 +77,7 @@ class _StreamMiner:
     @property
     def set_aside(self) -> int:
         """How many records were past a limit, or lacked a field that was needed."""
-        return self._assembly.set_aside.counts.total() + (
-            0 if self._sessions is None else self._sessions.set_aside
-        )
+        return self._assembly.set_aside.counts.total() + self._miner.set_aside
 
     @property
     def too_late(self) -> int:
@@ -132,7 +126,7 @@ def mine(baskets: Iterable[Any] | Transactions | os.PathLike[str], **settings: A
         parts = list(assembly.stream(iter([_read(baskets, checked, assembly)])))
         batches = iter([without_rare(parts[0], checked)] if len(parts) == 1 else parts)
     for batch in batches:
-        miner.feed(batch if batch.groups is None else replace(batch, groups=None))
+        settled(miner.feed(batch if batch.groups is None else replace(batch, groups=None)))
     assembly.set_aside.log()
     return miner.report()
 

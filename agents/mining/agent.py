@@ -6,11 +6,13 @@ after it. A crash thus repeats reports, with the same content, and loses none.
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter
 from typing import NamedTuple
 
+from ...models.miner import Miner
 from ...models.report import Report
+from ...models.settings import MinerName
 from .. import metrics
 from ..checkpoints import CheckpointWriter, newest_checkpoint
 from ..exchange import (
@@ -26,13 +28,15 @@ from ..exchange import (
 )
 from ..tally import Tally
 from .provisional import ProvisionalTimer
-from .state import Stream, StreamPlan
+from .state import PartitionState
 
 log = logging.getLogger(__name__)
 
 
 class MiningPlan(NamedTuple):
-    stream: StreamPlan
+    miner: MinerName
+    make_miner: Callable[[], Miner]
+    accept_loss: bool
     encode: Callable[[Report], list[Message]]
     changelog_topic: str
     checkpoint_every: int
@@ -77,18 +81,20 @@ class _OwnedPartition:
         self._source = source
         self._plan = plan
         self._producer = producer
-        name = plan.stream.miner
+        name = plan.miner
         stored = newest_checkpoint(assignment.table)
         if stored:
             log.info("The %s miner goes on from offset %d of %s", name, stored.offset, source)
         elif assignment.committed:
             what = f"The {name} miner has read {source}, but its state in {plan.changelog_topic}"
-            report_loss(f"{what} is gone", plan.stream.accept_loss)
+            report_loss(f"{what} is gone", plan.accept_loss)
         self.offset = stored.offset if stored else 0
         self.checkpoints = CheckpointWriter(
             Partition(plan.changelog_topic, source.partition), assignment.table, producer
         )
-        self._stream = Stream(plan.stream, stored.parts if stored else None)
+        self._state = PartitionState(
+            plan.make_miner, plan.accept_loss, stored.parts if stored else None
+        )
         self._timer = ProvisionalTimer(plan.idle_after)
         self._unsaved_since: int | None = None
         self._late = Tally(metrics.LATE_EVENTS, f"Events too late for the {name} miner")
@@ -99,7 +105,7 @@ class _OwnedPartition:
         if fetch.records:
             await self._publish(lambda: self._mine_all(fetch.records, now))
 
-        miner, changed = self._stream.miner, bool(fetch.records)
+        miner, changed = self._state.miner, bool(fetch.records)
         if groups := self._timer.due(miner, now, fetch.drained):
             changed |= await self._publish(lambda: self._encode(miner.provisional(groups == "new")))
         if changed and self._unsaved_since is None:
@@ -115,15 +121,15 @@ class _OwnedPartition:
     async def save(self) -> None:
         if self._unsaved_since is None:
             return
-        fresh, live = await asyncio.to_thread(self._stream.snapshot)
+        fresh, live = await asyncio.to_thread(self._state.snapshot)
         await self.checkpoints.write(self.offset, fresh, live)
         await self._producer.commit({self._source: self.offset})
         self._unsaved_since = None
         metrics.CHECKPOINT_AGE.labels(self._source.partition).set(0)
-        metrics.MEMORY.labels(self._source.partition).set(self._stream.memory)
+        metrics.MEMORY.labels(self._source.partition).set(self._state.miner.memory)
 
     def _go_to(self, offset: int) -> None:
-        check_offset(self._source, self.offset, offset, self._plan.stream.accept_loss)
+        check_offset(self._source, self.offset, offset, self._plan.accept_loss)
         self.offset = offset
 
     async def _publish(self, work: Callable[[], list[Message]]) -> bool:
@@ -141,23 +147,25 @@ class _OwnedPartition:
         return messages
 
     def _mine(self, record: bytes | None, now: int) -> list[Message]:
-        stream, started = self._stream, perf_counter()
-        rows, late, set_aside = stream.rows, stream.miner.too_late, stream.sessions.set_aside
-        reports = stream.take(record)
-        messages = self._encode(reports)
+        state, miner, started = self._state, self._state.miner, perf_counter()
+        rows, late, set_aside = state.rows, miner.too_late, miner.set_aside
+        messages = []
+        for report in state.take(record):
+            messages += self._encode([report])
+            self._timer.note_final(miner, report)
+            metrics.SLIDE_SECONDS.observe(-started + (started := perf_counter()))
 
-        if stream.rows > rows:
+        if state.rows > rows:
             self._timer.note_rows(now)
-        metrics.TRANSACTIONS.inc(stream.rows - rows)
-        self._late.add(stream.miner.too_late - late)
-        self._set_aside.add(stream.sessions.set_aside - set_aside)
-        seconds = perf_counter() - started
-        for report in reports:
-            self._timer.note_final(stream.miner, report)
-            metrics.SLIDE_SECONDS.observe(seconds / len(reports))
+        metrics.TRANSACTIONS.inc(state.rows - rows)
+        self._late.add(miner.too_late - late)
+        self._set_aside.add(miner.set_aside - set_aside)
         return messages
 
-    def _encode(self, reports: list[Report]) -> list[Message]:
-        metrics.REPORTS.inc(len(reports))
-        metrics.INCOMPLETE_REPORTS.inc(sum(not report.complete for report in reports))
-        return [message for report in reports for message in self._plan.encode(report)]
+    def _encode(self, reports: Iterable[Report]) -> list[Message]:
+        messages = []
+        for report in reports:
+            messages += self._plan.encode(report)
+            metrics.REPORTS.inc()
+            metrics.INCOMPLETE_REPORTS.inc(not report.complete)
+        return messages

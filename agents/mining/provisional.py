@@ -33,7 +33,8 @@ class ProvisionalTimer:
         if abs(now - self._last_look) < LOOK_EVERY:
             return None
         self._last_look = now
-        if not miner.unreported:
+        unreported, new_groups = miner.scheduler.coverage()
+        if not unreported:
             self._unreported_since = self._new_group_since = None
             return None
         if self._unreported_since is None:
@@ -45,7 +46,7 @@ class ProvisionalTimer:
             self._unreported_since = self._new_group_since = None
             return "all"
 
-        if not miner.groups_never_reported:
+        if not new_groups:
             self._new_group_since = None
         elif self._new_group_since is None:
             self._new_group_since = now

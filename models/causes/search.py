@@ -15,6 +15,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
 from ...gpu_kernels.jit import kernel
+from ..index.index import Index
 from ..index.tracker import Tracker
 from ..rules.listing import ROUNDING, Rules, RuleSupports
 from ..rules.significance import log_fisher, log_search_space
@@ -56,10 +57,11 @@ class _Siblings(NamedTuple):
     """For each itemset of the last level, where the siblings start that have it as their prefix."""
 
 
-def find_causes(
-    rows: TargetRows, settings: MiningSettings, unit: float | None, scale: float
-) -> Rules:
-    """A transaction weighs `unit`, and counts for `scale` in a test of significance."""
+def find_causes(index: Index, settings: MiningSettings) -> Rules:
+    rows = index.cached("target", lambda: TargetRows(str(settings.target), index))
+    rows.set_window(index.panes)
+    # A transaction weighs `unit`, and counts for `scale` in a test of significance.
+    unit, scale = index.unit, index.observations / (index.total or 1)
     names, weight = rows.vocabulary.names, unit or 1
     threshold = settings.threshold(rows.hits.total, weight)
     frequent = np.flatnonzero(rows.hits.item_counts() >= min(threshold, 2**62)).tolist()
@@ -67,7 +69,7 @@ def find_causes(
     item_names = [names[each] for each in ids.tolist()]
     target = item_names.index(rows.target) if item_names else NO_ITEM
     search = _RuleSearch(rows, ids, threshold, settings.max_itemsets)
-    levels = search.levels(target, (settings.max_rule_size or len(ids)) - 1)
+    levels = search.levels(target, (settings.max_size or len(ids)) - 1)
 
     antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
     counts, concise = [np.zeros((2, 0))], [np.zeros(0, np.bool_)]

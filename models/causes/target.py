@@ -1,13 +1,13 @@
 """Counting itemsets among the transactions that hold a target, and among all that could have."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ..data.rows import DROPPED, Rows, count_items, numbering
-from ..data.vocabulary import Vocabulary
+from ..index.index import Index
 from ..index.tracker import Tracker
 
 
@@ -22,14 +22,14 @@ class _Split(NamedTuple):
 class TargetRows:
     """For `field=value` the pool is the rows that have the field. For another item it is all."""
 
-    def __init__(self, target: str, read: Callable[[Any], Rows], vocabulary: Vocabulary) -> None:
+    def __init__(self, target: str, index: Index) -> None:
         self.target = target
-        self.vocabulary = vocabulary
-        self._read = read
+        self.vocabulary = vocabulary = index.vocabulary
+        self._read, columns = index.read, index.device.columns
         splits: dict[Any, _Split] = {}
         self._splits = splits
-        self.pool: Tracker[Any] = Tracker(lambda piece: splits[piece].pool, vocabulary)
-        self.hits: Tracker[Any] = Tracker(lambda piece: splits[piece].hits, vocabulary)
+        self.pool: Tracker[Any] = Tracker(lambda pane: splits[pane].pool, vocabulary, columns)
+        self.hits: Tracker[Any] = Tracker(lambda pane: splits[pane].hits, vocabulary, columns)
 
     @property
     def memory(self) -> int:
@@ -48,14 +48,14 @@ class TargetRows:
         self.pool.mark_used(used)
         self.hits.mark_used(used)
 
-    def set_window(self, pieces: Sequence[Any]) -> None:
-        for piece in pieces:
-            if piece not in self._splits:
-                self._splits[piece] = self._split(self._read(piece))
-        self.pool.set_window(pieces)
-        self.hits.set_window(pieces)
-        for piece in self._splits.keys() - pieces:
-            del self._splits[piece]
+    def set_window(self, panes: Sequence[Any]) -> None:
+        for pane in panes:
+            if pane not in self._splits:
+                self._splits[pane] = self._split(self._read(pane))
+        self.pool.set_window(panes)
+        self.hits.set_window(panes)
+        for pane in self._splits.keys() - panes:
+            del self._splits[pane]
 
     def _split(self, rows: Rows) -> _Split:
         vocabulary, copied = self.vocabulary, rows.weights is not None

@@ -5,18 +5,19 @@ transactions that hold an itemset already reported are left out of the compariso
 So its subsets and supersets have nothing left to show, while other changes still stand out.
 """
 
-from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from ...gpu_kernels.arrays import Int32s, Words
+from ...gpu_kernels.arrays import Bools, Int32s, Words
 from ...gpu_kernels.bitmap import NO_ITEM
 from ..data.rows import DROPPED, join_rows
-from ..store.panes import of_slides, rows_in
-from ..windows.stream import Context
+from ..data.vocabulary import Vocabulary
+from ..index.index import Index
+from ..itemsets.genetic import surprising_itemsets
+from ..settings import MiningSettings
+from ..store.panes import SubWindow, of_slides, rows_in
 from .bitmap_slice import MOST_PERIODS, count_known, share_left_out, slice_bitmap
 from .change import Change
 from .completion import CompletedChange, complete_change
@@ -53,72 +54,76 @@ class Watch(Struct, array_like=True):
     incidents: list[Incident]
 
 
-class Watcher:
-    """Keeps the periods' indexes, which are only a cache."""
-
-    __slots__ = ("_context", "_periods")
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._periods: dict[tuple[Any, ...], Period] = {}
+class _Periods(dict[tuple[SubWindow, ...], Period]):
+    """The index of each period, by its panes."""
 
     @property
     def memory(self) -> int:
-        return sum(period.memory for period in self._periods.values())
+        return sum(period.memory for period in self.values())
 
-    def drop_cache(self) -> None:
-        self._periods = {}
+    def mark_used(self, used: Bools) -> None:
+        """It has no ids but those of its panes."""
 
-    def look(
-        self, watch: Watch, slide: int, panes: Sequence[Any], seeds: Callable[[], Int32s]
-    ) -> tuple[Change, ...]:
-        """The changes at a slide's end. `panes` still has the slide that now leaves the window."""
-        slides, bounds = self._context.slides, watch.bounds
-        while bounds[0] < slide - slides:
-            bounds[:] = bounds[1:] or [slide - slides]
-        rows = rows_in(of_slides(bounds[-1], slide, panes))
-        lasted = slide + 1 - bounds[-1] >= slides // _PERIODS_IN_A_WINDOW
-        if rows < (1 if lasted else _ENOUGH_ROWS):
-            return ()
-        bounds[:] = [*bounds[-MOST_PERIODS:], slide + 1]
-        if slide - watch.first_slide < slides or len(bounds) < 3:
-            return ()
 
-        runs = [tuple(of_slides(start, end - 1, panes)) for start, end in pairwise(bounds)]
-        self._periods = {run: self._periods.get(run) or self._index(run) for run in reversed(runs)}
-        periods = list(self._periods.values())
-        if not any(len(period.frequent) for period in periods):
-            return ()
-        horizon = min(bounds[0], slide - slides)
-        watch.incidents = [each for each in watch.incidents if each.slide >= horizon]
-        return _Comparison(self._context, watch, periods, seeds()).changes()
+def find_changes(
+    index: Index, settings: MiningSettings, watch: Watch, slide: int
+) -> tuple[Change, ...]:
+    """The changes at a slide's end. The index still has the slide that now leaves the window."""
+    slides, bounds, panes = settings.slides, watch.bounds, index.panes
+    while bounds[0] < slide - slides:
+        bounds[:] = bounds[1:] or [slide - slides]
+    rows = rows_in(of_slides(bounds[-1], slide, panes))
+    lasted = slide + 1 - bounds[-1] >= slides // _PERIODS_IN_A_WINDOW
+    if rows < (1 if lasted else _ENOUGH_ROWS):
+        return ()
+    bounds[:] = [*bounds[-MOST_PERIODS:], slide + 1]
+    if slide - watch.first_slide < slides or len(bounds) < 3:
+        return ()
 
-    def _index(self, run: tuple[Any, ...]) -> Period:
-        context, rows = self._context, join_rows([pane.rows for pane in run])
-        least = context.settings.threshold(rows.size, unit=1 / context.slides)
-        return index_period(rows, context.vocabulary.universe, max(least, _LEAST_COUNT))
+    runs = [tuple(of_slides(start, end - 1, panes)) for start, end in pairwise(bounds)]
+    kept = index.cached("periods", _Periods, always=True)
+    index.cache["periods"] = periods = _Periods(
+        (run, kept.get(run) or _period(run, index, settings)) for run in reversed(runs)
+    )
+    if not any(len(period.frequent) for period in periods.values()):
+        return ()
+    horizon = min(bounds[0], slide - slides)
+    watch.incidents = [each for each in watch.incidents if each.slide >= horizon]
+    seeds = surprising_itemsets(index, settings, slide)
+    return _Comparison(index.vocabulary, settings, watch, [*periods.values()], seeds).changes()
+
+
+def _period(run: tuple[SubWindow, ...], index: Index, settings: MiningSettings) -> Period:
+    rows = join_rows(list(map(index.read, run)))
+    least = settings.threshold(rows.size, unit=1 / settings.slides)
+    return index_period(rows, index.vocabulary.universe, max(least, _LEAST_COUNT))
 
 
 class _Comparison:
     """The newest period against the ones before."""
 
     def __init__(
-        self, context: Context, watch: Watch, periods: list[Period], seeds: Int32s
+        self,
+        vocabulary: Vocabulary,
+        settings: MiningSettings,
+        watch: Watch,
+        periods: list[Period],
+        seeds: Int32s,
     ) -> None:
-        self._context = context
+        self._vocabulary, self._settings = vocabulary, settings
         self._watch = watch
         self._seeds = seeds
         self._slide = watch.bounds[-1] - 1
         self._size = periods[0].size
-        self._least_share = context.settings.share_in_force(self._size * context.slides)
+        self._least_share = settings.share_in_force(self._size * settings.slides)
         self._known = self._ids([incident.items for incident in watch.incidents])
-        self._bitmap = slice_bitmap(periods, context.vocabulary.hashes, self._known, seeds)
+        self._bitmap = slice_bitmap(periods, vocabulary.hashes, self._known, seeds)
 
     def changes(self) -> tuple[Change, ...]:
         watch, bitmap = self._watch, self._bitmap
         uncovered = bitmap.all_rows.copy()
         changes = self._follow_incidents(uncovered) if watch.incidents else []
-        longest = min(self._context.settings.max_size or LONGEST, LONGEST)
+        longest = min(self._settings.max_size or LONGEST, LONGEST)
         for _ in range(_MOST_BEGINNINGS):
             candidate = strongest_change(bitmap, uncovered, self._seeds, self._least_share, longest)
             if not len(candidate.slots):
@@ -147,7 +152,7 @@ class _Comparison:
         return changes
 
     def _beginning(self, found: CompletedChange, rising: bool) -> list[Change]:
-        names, incidents = self._context.vocabulary.names, self._watch.incidents
+        names, incidents = self._vocabulary.names, self._watch.incidents
         items = {names[each] for each in found.ids.tolist()}
         new = Incident(tuple(sorted(items)), rising, self._slide, found.newest, self._size)
         related = (each for each in incidents if not items.isdisjoint(each.items))
@@ -167,7 +172,7 @@ class _Comparison:
 
     def _ids(self, itemsets: list[tuple[str, ...]]) -> Int32s:
         """Padded with `NO_ITEM`. A forgotten name gets an id that no transaction holds."""
-        vocabulary, width = self._context.vocabulary, max(map(len, itemsets), default=1)
+        vocabulary, width = self._vocabulary, max(map(len, itemsets), default=1)
         ids = []
         for items in itemsets:
             for each in map(vocabulary.id_of, items):

@@ -1,7 +1,6 @@
 """Frequent itemsets of a sliding window of panes, for work that follows the change."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import filterfalse
 from typing import Generic, TypeVar
@@ -9,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ...gpu_kernels.bitmap import NO_ITEM, WORD, Extensions, combinations, words_for
+from ...gpu_kernels.bitmap import NO_ITEM, WORD, Extensions, words_for
 from ...gpu_kernels.cpu.columns import HostColumns
 from ...gpu_kernels.jit import kernel
 from ..data.rows import DROPPED, Rows, add_counts, join_rows
@@ -25,7 +24,6 @@ PaneT = TypeVar("PaneT", bound=Hashable)
 
 _NEAR, _FAR = 0.8, 0.5  # Of the threshold: above these an item is followed, or may be.
 _CHEAP_SLOTS = 64
-_REMEMBERED = 4  # Sub-windows whose genetic results still say what is coming.
 _SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
 _FEW_WORDS = 256
 _WORTH_MERGING = 4  # Rows that become one, on average.
@@ -58,7 +56,6 @@ class Tracker(Generic[PaneT]):
         self._table: VerticalTable | None = None
         self._item_order = ItemOrder()
         self._strategy = SearchStrategy(len(required))
-        self._expected: deque[Int32s] = deque(maxlen=_REMEMBERED)
 
     @property
     def memory(self) -> int:
@@ -92,10 +89,6 @@ class Tracker(Generic[PaneT]):
                 self._table = None
             else:
                 self._strategy.follow(change, gains)
-
-    def expect(self, itemsets: Int32s) -> None:
-        """Those of these padded itemsets that have two ids or more may soon be frequent."""
-        self._expected.append(itemsets)
 
     def search(self, query: Query) -> Listing:
         table, threshold, frequent, followed = self._table, query.threshold, 0, 0
@@ -176,9 +169,6 @@ class Tracker(Generic[PaneT]):
         if np.count_nonzero(wanted) > WORD:  # With fewer, more might keep rows from merging.
             others = (possible > wanted).nonzero()[0]
             wanted[others[np.argsort(-counts[others])[:_CHEAP_SLOTS]]] = True
-        for combined in map(combinations, self._expected):
-            rising = combined[combined != NO_ITEM]
-            wanted[rising] = possible[rising]
         return self._ids_of(wanted)
 
     def _ids_of(self, wanted: Bools) -> Int64s:

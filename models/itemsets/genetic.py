@@ -2,19 +2,59 @@
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int64s, Words
-from ...gpu_kernels.bitmap import NO_ITEM, blank_columns, words_for
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s, Words
+from ...gpu_kernels.bitmap import NO_ITEM, blank_columns, combinations, words_for
 from ...gpu_kernels.genetic.effort import Overrides, Purpose, plan_search
 from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
 from ..data.rows import DROPPED, ItemCounts, Rows, count_items, numbering
 from ..data.vocabulary import Vocabulary
 from ..index.device import Device
+from ..index.index import Index
 from ..index.vertical import BitTarget, set_bits
 from ..settings import MiningSettings
+from ..store.panes import SubWindow, by_slide, join_sub_windows, of_slides
 
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
-NO_FINDS = EvolvedItemsets(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
+NO_ITEMSETS = EvolvedItemsets(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
+_WORTH_EVOLVING = 2**12  # Items in a sub-window, for changes alone to call for a search.
+_MOST_CANDIDATES = 256
 _NO_PAIRS = np.zeros(0, np.int32)
+
+
+class SubWindowSearches(dict[SubWindow, EvolvedItemsets]):
+    """Each sub-window's itemsets, kept while it is in the window."""
+
+    @property
+    def memory(self) -> int:
+        return sum(each.itemsets.nbytes + each.counts.nbytes for each in self.values())
+
+    def mark_used(self, used: Bools) -> None:
+        """It has no ids but those of its panes."""
+
+    def of(self, pane: SubWindow, index: Index, settings: MiningSettings) -> Int32s:
+        if pane not in self:
+            vocabulary, device = index.vocabulary, index.device
+            self[pane] = search_sub_window(pane.rows, vocabulary, settings, pane.slide, device)
+        return self[pane].itemsets
+
+    def of_all(self, index: Index, settings: MiningSettings) -> list[Int32s]:
+        panes = list(map(join_sub_windows, by_slide(index.panes)))
+        for gone in self.keys() - panes:
+            del self[gone]
+        return [self.of(pane, index, settings) for pane in panes]
+
+
+def surprising_itemsets(index: Index, settings: MiningSettings, slide: int) -> Int32s:
+    """Candidates for changes. Whether the slide is searched must not depend on any cache."""
+    for pane in of_slides(slide, slide, index.panes):
+        if len(pane.ids) >= _WORTH_EVOLVING:
+            if settings.search == "genetic":
+                searches = index.cached("genetic", SubWindowSearches, always=True)
+            else:  # The last quarter shows what is new as well as the whole does.
+                tail = pane.rows.between(max(pane.size - max(pane.size // 4, 1024), 0), pane.size)
+                searches, pane = SubWindowSearches(), SubWindow(slide, tail.size, pane.newest, tail)
+            return combinations(searches.of(pane, index, settings))[:_MOST_CANDIDATES]
+    return NO_ITEMSETS.itemsets
 
 
 def search_sub_window(
@@ -32,7 +72,7 @@ def search_sub_window(
     required = np.array([vocabulary.id_of(name) for name in sorted({*settings.include})], np.int32)
     rows = rows.holding_all(required)
     if rows.size < min_count:
-        return NO_FINDS
+        return NO_ITEMSETS
     others = np.arange(vocabulary.universe, dtype=np.int32)
     others[required] = DROPPED
     if settings.max_size:
@@ -56,14 +96,12 @@ def _search(
     counted = count_items(rows, vocabulary.universe)
     frequent = (counted.counts >= min_count).nonzero()[0]
     if not len(frequent):
-        return NO_FINDS
+        return NO_ITEMSETS
     counts = counted.counts[frequent]
     plan = _plan(settings, rows.size, counts, min_count, number)
     searched = frequent[(-counts).argsort()]
-    if settings.changes or settings.search == "genetic":  # Seeds alone cannot change a report.
-        tied_in = counted.counts[searched] >= counted.counts[searched[plan.items - 1]]
-        searched = _commonest(counted, searched[tied_in], vocabulary)
-    searched = searched[: plan.items]
+    tied_in = counted.counts[searched] >= counted.counts[searched[plan.items - 1]]
+    searched = _commonest(counted, searched[tied_in], vocabulary)[: plan.items]
     genes, supports = device.search(_columns(counted, searched), counted.counts[searched], plan)
     by_gene = np.full(len(searched) + 1, NO_ITEM, np.int32)  # Padding is index -1.
     by_gene[:-1] = counted.ids_of(searched)
@@ -79,16 +117,12 @@ def _commonest(counted: ItemCounts, items: Int64s, vocabulary: Vocabulary) -> In
 
 def _threshold(settings: MiningSettings, transactions: int) -> int:
     """What is frequent in a window reaches its part of the threshold in some sub-window."""
-    window, step = settings.window, settings.window_step
-    parts = window.length // step.length if window and step else 1
-    count = -(-settings.threshold(transactions * parts) // parts)
+    count = -(-settings.threshold(transactions * settings.slides) // settings.slides)
     return count if settings.search == "genetic" else max(count, LEAST_TELLING_COUNT)
 
 
 def _plan(settings: MiningSettings, rows: int, counts: Int64s, min_count: int, number: int) -> Plan:
-    purpose: Purpose = "surprises" if settings.changes else "seeds"
-    if settings.search == "genetic":
-        purpose = "everything"
+    purpose: Purpose = "everything" if settings.search == "genetic" else "surprises"
     seed = (settings.seed * 1_000_003 + number) % 2**63
     overrides = Overrides(
         settings.population,

@@ -8,8 +8,8 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
 from ..data.rows import numbering
+from ..data.vocabulary import Vocabulary
 from ..index.tracker import Tracker
-from ..windows.stream import Context
 from .collector import Collector
 from .item_order import ItemOrder
 from .levels import Patterns
@@ -25,26 +25,30 @@ def _count_itemsets(tracker: Tracker[Any], itemsets: Int32s) -> Int64s:
 
 
 def verify(
-    found: Sequence[Int32s], tracker: Tracker[Any], context: Context, query: Query
+    found: Sequence[Int32s],
+    tracker: Tracker[Any],
+    vocabulary: Vocabulary,
+    required: Int32s,
+    query: Query,
 ) -> Listing:
     """Those of the sub-windows' itemsets that are frequent in the window, and of the right kind."""
     items = np.flatnonzero(tracker.item_counts() >= query.threshold).astype(np.int32)
     itemsets = _distinct(found)
     possible = (np.isin(itemsets, items) | (itemsets == NO_ITEM)).all(axis=1)
-    for item in context.required:
+    for item in required:
         possible &= (itemsets == item).any(axis=1)
     itemsets = itemsets[possible]
     counts = _count_itemsets(tracker, itemsets)
     itemsets, counts = itemsets[counts >= query.threshold], counts[counts >= query.threshold]
 
-    places = np.append(numbering(items, context.vocabulary.universe), np.int32(len(items)))
+    places = np.append(numbering(items, vocabulary.universe), np.int32(len(items)))
     best = np.zeros(len(counts), np.int64)
     if query.kind != "all" and len(counts):
         best = _best_extensions(tracker, itemsets, places[itemsets], items, query.threshold)
     itemsets, counts, best = itemsets[best < counts], counts[best < counts], best[best < counts]
 
     item_order = ItemOrder()
-    item_order.extend(items, context.vocabulary.names)
+    item_order.extend(items, vocabulary.names)
     ranks = np.sort(np.append(item_order.ranks, np.int32(len(items)))[places[itemsets]])
     offsets = np.append(0, np.cumsum((ranks < len(items)).sum(axis=1)))
     collector = Collector(query)

@@ -1,15 +1,13 @@
-"""What a report keeps, so that it can give its rules when the miner has moved on."""
+"""From a list of itemsets to the rules that are asked for, tested and ranked."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import SettingsError
-from ..itemsets.listing import Itemsets
+from ..itemsets.analysis import FrequentItemsets
 from ..settings import MiningSettings
 from .derivation import derive
 from .listing import Rules
@@ -19,50 +17,38 @@ from .significance import log_fisher
 DEFAULT_CONFIDENCE = 0.1
 
 
-class WholeList(NamedTuple):
-    """Every closed itemset, or every itemset, down to `min_support`."""
-
-    itemsets: Itemsets
-    min_support: float
-    complete: bool
-
-
 class Evidence:
     """Does its work when first asked, and only once."""
 
     def __init__(
-        self,
-        settings: MiningSettings,
-        whole: WholeList | Callable[[], WholeList],
-        observations: float,
-        causes: Rules | None = None,
+        self, settings: MiningSettings, whole: FrequentItemsets, observations: float
     ) -> None:
-        """`observations` is how many transactions the total is worth in a test of significance."""
+        """`whole` has every closed itemset, or every itemset, down to its threshold.
+
+        `observations` is how many transactions the total is worth in a test of significance.
+        """
         self._settings = settings
         self._whole = whole
         self._observations = observations
-        self._causes = causes
         self._recommender: Recommender | None = None
 
     def rules(self, min_confidence: float | None = None, min_lift: float | None = None) -> Rules:
         settings = self._settings
-        if self._causes is None:
-            rules = self._strong(self._derived, DEFAULT_CONFIDENCE, min_confidence, min_lift)
-            return self._ranked(_within_budget(_filtered(rules, settings), settings), settings.top)
-        rules = self._strong(self._causes, 0, min_confidence, min_lift)
-        rules = _within_budget(_filtered(rules, settings), settings)
-        return rules.take(np.arange(len(rules))[: settings.top])
+        rules = _strong(self._derived, settings, DEFAULT_CONFIDENCE, min_confidence, min_lift)
+        return self._ranked(_within_budget(_filtered(rules, settings), settings), settings.top)
 
     def recommender(self) -> Recommender:
         if self._recommender is None:
-            rules = _within_budget(self._strong(self._derived, 0, None, None), self._settings)
+            rules = _within_budget(
+                _strong(self._derived, self._settings, 0, None, None), self._settings
+            )
             self._recommender = Recommender(self._ranked(rules, None))
         return self._recommender
 
     @cached_property
     def _derived(self) -> Rules:
         """Every rule that is not redundant, in no order and not yet tested."""
-        self._whole = whole = self._whole if isinstance(self._whole, WholeList) else self._whole()
+        whole = self._whole
         itemsets = whole.itemsets
         supports, raised_to = derive(itemsets, self._settings.max_itemsets)
         return Rules(
@@ -74,18 +60,6 @@ class Evidence:
             complete=whole.complete and not raised_to,
         )
 
-    def _strong(
-        self, rules: Rules, default: float, confidence: float | None, lift: float | None
-    ) -> Rules:
-        settings = self._settings
-        confidence = settings.min_confidence if confidence is None else confidence
-        confidence = default if confidence is None else confidence
-        lift = settings.min_lift if lift is None else lift
-        for name, value, most in ("min_confidence", confidence, 1), ("min_lift", lift, math.inf):
-            if not isinstance(value, int | float | np.number) or not 0 <= value <= most:
-                raise SettingsError(f"{name} must be a number from 0 to {most}, not {value!r}")
-        return rules.take(np.flatnonzero(rules.supports.reach(confidence, lift, rules.total)))
-
     def _ranked(self, rules: Rules, top: int | None) -> Rules:
         _, _, joint, antecedent, consequent = rules.supports
         scale = self._observations / (rules.total or 1)
@@ -94,6 +68,30 @@ class Evidence:
         ranks = 2 * np.unique(log_p, return_inverse=True)[1] + (antecedent > consequent)
         order = np.sort(ranks * len(ranks) + np.arange(len(ranks)))[:top] % max(len(ranks), 1)
         return replace(rules, supports=rules.supports.take(order), log_p=log_p[order])
+
+
+def select_causes(
+    causes: Rules, settings: MiningSettings, min_confidence: float | None, min_lift: float | None
+) -> Rules:
+    rules = _strong(causes, settings, 0, min_confidence, min_lift)
+    rules = _within_budget(_filtered(rules, settings), settings)
+    return rules.take(np.arange(len(rules))[: settings.top])
+
+
+def _strong(
+    rules: Rules,
+    settings: MiningSettings,
+    default: float,
+    confidence: float | None,
+    lift: float | None,
+) -> Rules:
+    confidence = settings.min_confidence if confidence is None else confidence
+    confidence = default if confidence is None else confidence
+    lift = settings.min_lift if lift is None else lift
+    for name, value, most in ("min_confidence", confidence, 1), ("min_lift", lift, math.inf):
+        if not isinstance(value, int | float | np.number) or not 0 <= value <= most:
+            raise SettingsError(f"{name} must be a number from 0 to {most}, not {value!r}")
+    return rules.take(np.flatnonzero(rules.supports.reach(confidence, lift, rules.total)))
 
 
 def _filtered(rules: Rules, settings: MiningSettings) -> Rules:

@@ -1,4 +1,7 @@
-"""The immutable runs of transactions that a miner's state is made of."""
+"""Panes: the immutable runs of transactions that a miner's state is made of.
+
+Panes and arrivals are told apart by identity. Their tags and the order of their fields are stored.
+"""
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
@@ -13,24 +16,11 @@ from ...gpu_kernels.arrays import Int32s, Int64s
 from ..data.quantities import NO_TIME
 from ..data.rows import Rows, join_rows
 
-BLOCK_BYTES = 600  # The objects and array headers of one block.
+PANE_BYTES = 600  # The objects and array headers of one pane.
 
 
-class Block(Struct, eq=False, tag=True, array_like=True):
-    """Blocks are told apart by identity, and never change."""
-
-    @property
-    def ids(self) -> Int32s:
-        """The ids of its items, repeats allowed."""
-        raise NotImplementedError
-
-    @property
-    def memory(self) -> int:
-        raise NotImplementedError
-
-
-class Arrivals(Block):
-    """One group's transactions as they came, before they are sorted into slides."""
+class Arrivals(Struct, eq=False, tag=True, array_like=True):
+    """One group's transactions as they came, before they are sealed into panes."""
 
     rows: Rows
     times: Int64s | None
@@ -41,7 +31,7 @@ class Arrivals(Block):
 
     @property
     def memory(self) -> int:
-        return BLOCK_BYTES + self.rows.items.nbytes + 16 * self.rows.size
+        return PANE_BYTES + self.rows.items.nbytes + 16 * self.rows.size
 
     def between(self, start: int, end: int) -> "Arrivals":
         times = None if self.times is None else self.times[start:end].copy()
@@ -61,42 +51,73 @@ def join_arrivals(parts: Sequence[Arrivals]) -> Arrivals:
     return Arrivals(rows, np.concatenate(times))
 
 
-class Piece(Block):
-    """Some of the transactions of one slide, in the form that their miner keeps."""
+class Pane(Struct, eq=False, tag=True, array_like=True):
+    """Some of the transactions of one slide."""
 
     slide: int
-    """The slide's number: its start divided by its length."""
+    """The slide's number."""
     size: int
     """How many transactions went into it."""
     newest: int
     """Their newest event time, or `NO_TIME`."""
 
+    @property
+    def ids(self) -> Int32s:
+        """The ids of its items, repeats allowed."""
+        raise NotImplementedError
 
-PieceT = TypeVar("PieceT", bound=Piece)
+    @property
+    def memory(self) -> int:
+        raise NotImplementedError
+
+
+class SubWindow(Pane):
+    """A slide's rows, or some of them: its late events, or a stretch while it is open."""
+
+    rows: Rows
+
+    @property
+    def ids(self) -> Int32s:
+        return self.rows.items
+
+    @property
+    def memory(self) -> int:
+        return PANE_BYTES + self.rows.items.nbytes + self.rows.offsets.nbytes
+
+
+def join_sub_windows(panes: Sequence[SubWindow]) -> SubWindow:
+    if len(panes) == 1:
+        return panes[0]
+    rows, newest = join_rows([each.rows for each in panes]), max(each.newest for each in panes)
+    return SubWindow(panes[0].slide, rows.size, newest, rows)
+
+
+PaneT = TypeVar("PaneT", bound=Pane)
+ROWS = attrgetter("rows")
 _SLIDE, _SIZE = attrgetter("slide"), attrgetter("size")
 
 
-def file_piece(pieces: list[PieceT], piece: PieceT) -> None:
-    """Insert it in the order of slides, after the pieces of its own."""
-    insort(pieces, piece, key=_SLIDE)
+def insert_pane(panes: list[PaneT], pane: PaneT) -> None:
+    """In the order of slides, after the panes of its own."""
+    insort(panes, pane, key=_SLIDE)
 
 
-def place_of(slide: int, pieces: Sequence[Piece]) -> int:
-    """Where the pieces of this slide and of later ones begin."""
-    return bisect_left(pieces, slide, key=_SLIDE)
+def place_of(slide: int, panes: Sequence[Pane]) -> int:
+    """Where the panes of this slide and of later ones begin."""
+    return bisect_left(panes, slide, key=_SLIDE)
 
 
-def of_slides(first: int, last: int, pieces: Sequence[PieceT]) -> Sequence[PieceT]:
-    return pieces[place_of(first, pieces) : place_of(last + 1, pieces)]
+def of_slides(first: int, last: int, panes: Sequence[PaneT]) -> Sequence[PaneT]:
+    return panes[place_of(first, panes) : place_of(last + 1, panes)]
 
 
-def up_to(slide: int, pieces: Sequence[PieceT]) -> Sequence[PieceT]:
-    return pieces[: place_of(slide + 1, pieces)]
+def up_to(slide: int, panes: Sequence[PaneT]) -> Sequence[PaneT]:
+    return panes[: place_of(slide + 1, panes)]
 
 
-def by_slide(pieces: Sequence[PieceT]) -> Iterator[list[PieceT]]:
-    return (list(run) for _, run in groupby(pieces, _SLIDE))
+def by_slide(panes: Sequence[PaneT]) -> Iterator[list[PaneT]]:
+    return (list(run) for _, run in groupby(panes, _SLIDE))
 
 
-def rows_in(pieces: Sequence[Piece]) -> int:
-    return sum(map(_SIZE, pieces))
+def rows_in(panes: Sequence[Pane]) -> int:
+    return sum(map(_SIZE, panes))

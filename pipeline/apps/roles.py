@@ -6,9 +6,11 @@ from ...agents.batches import LARGEST_BATCH, SourceTopic
 from ...agents.exchange import Agent, Message, Producer
 from ...agents.ingest.agent import IngestAgent, IngestPlan
 from ...agents.mining.agent import MiningAgent, MiningPlan
-from ...agents.mining.state import StreamPlan
 from ...models.data.quantities import milliseconds
-from ...models.report import MinerName, Report
+from ...models.miner import Miner
+from ...models.report import Report
+from ...models.settings import MinerName
+from ...models.windows.sessions import Sessions
 from ..kafka.topics import Topics
 from ..reading.messages import MessageReader
 from ..settings import Settings
@@ -34,6 +36,13 @@ def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], producer:
     return IngestAgent(plan, producer)
 
 
+def make_miner(name: MinerName, settings: Settings) -> Miner:
+    assert settings.session_gap, "with_run_defaults comes first"
+    return Miner(
+        name, settings, Sessions(settings.session_gap, settings.grace, settings.max_basket)
+    )
+
+
 def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Agent:
 
     topics = Topics(settings.name)
@@ -44,11 +53,10 @@ def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Ag
         events = encode_events(report, settings, min(LARGEST_BATCH, room), room)
         return [Message(topics.output(miner, kind), data, key) for kind, data in events]
 
-    assert settings.session_gap, "with_run_defaults comes first"
     plan = MiningPlan(
-        StreamPlan(
-            miner, settings, settings.session_gap, settings.max_basket, settings.accept_loss
-        ),
+        miner,
+        lambda: make_miner(miner, settings),
+        settings.accept_loss,
         encode,
         changelog_topic=topics.state(miner),
         checkpoint_every=milliseconds(settings.checkpoint_every),

@@ -6,7 +6,7 @@ A kernel is compiled at its first call, which in a live stream would hold report
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ def warm_up(settings: Settings, workloads: int | None = None) -> None:
     for own, batches in islice(_workloads(settings), workloads):
         miner = Miner(settings.role, own)
         for batch in batches:
-            for report in miner.feed(batch) + miner.provisional():
+            for report in chain(miner.feed(batch), miner.provisional()):
                 encode_events(report, own)
 
 

@@ -3,7 +3,6 @@
 import logging
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.miner import Miner
@@ -15,29 +14,6 @@ from ..writing.outputs import write_reports
 from ..writing.table import least_size
 
 log = logging.getLogger(__name__)
-
-# Rows are fed a few slides at a time, so that reports are written before they pile up.
-SLIDES_AT_ONCE = 16
-TIMED_ROWS_AT_ONCE = 4096
-
-
-class _CausesAlone(Settings):
-    """For a miner whose itemsets nobody will see. On a wide log they cost more than the causes."""
-
-    asked_size: int | None
-
-    @classmethod
-    def of(cls, settings: Settings) -> "_CausesAlone":
-        single_items: dict[str, Any] = {
-            "kind": "all",
-            "max_size": 1,
-            "asked_size": settings.max_size,
-        }
-        return cls.model_construct(**dict(settings) | single_items)
-
-    @property
-    def max_rule_size(self) -> int | None:
-        return self.asked_size
 
 
 def main(files: list[str], settings: Settings) -> None:
@@ -62,7 +38,6 @@ def _within_budget(
         yield from reports
     except MemoryBudgetError as error:
         failures.append(error)
-        yield from error.reports
 
 
 def _check(settings: Settings) -> None:
@@ -82,23 +57,14 @@ def _check(settings: Settings) -> None:
 
 
 def _reports(files: list[str], settings: Settings) -> Iterator[Report]:
-    if settings.target and settings.format != "jsonl" and not settings.changes:
-        settings = _CausesAlone.of(settings)
     miners = [Miner("window", settings)] if settings.window or not settings.fades else []
     miners += [Miner("fading", settings)] if settings.fades else []
-    steps = filter(None, [settings.window_step, settings.fading_step])
-    sizes = [TIMED_ROWS_AT_ONCE if step.timed else SLIDES_AT_ONCE * step.length for step in steps]
-    size = max(min(sizes, default=sys.maxsize), 1024)
-
-    empty = True
     for batch in read_files(files, settings):
-        empty = empty and not len(batch)
-        for start in range(0, len(batch), size):
-            for miner in miners:
-                yield from miner.feed(batch[start : start + size])
+        for miner in miners:
+            yield from miner.feed(batch)
         sys.stdout.flush()  # A pipe's next batch may be long in coming.
     for miner in miners:
-        yield from [miner.report()] if empty else miner.finish()
+        yield from miner.finish()
         if miner.too_late:
             log.warning(
                 "%s transactions came too late for any window, and are not counted. "

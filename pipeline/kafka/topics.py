@@ -15,7 +15,7 @@ from aiokafka.errors import (
 from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import EbbmineError, SettingsError
-from ...models.report import MinerName
+from ...models.settings import MinerName
 
 MINERS: tuple[MinerName, ...] = ("window", "fading")
 CREATION_SECONDS = 15

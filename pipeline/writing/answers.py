@@ -6,8 +6,9 @@ import numpy as np
 
 from ...gpu_kernels.bitmap import NO_ITEM
 from ...models.data.transactions import offsets_of
+from ...models.itemsets.analysis import FrequentItemsets
 from ...models.itemsets.listing import Itemsets
-from ...models.rules.evidence import Evidence, WholeList
+from ...models.rules.evidence import Evidence
 from ...models.rules.listing import Rules, RuleSupports
 from ...models.rules.recommender import Recommender
 from ...models.settings import MiningSettings
@@ -37,7 +38,7 @@ def _from_itemsets(report: ItemsetsEvent) -> Recommender:
         np.array([each.count for each in entries]),
         report.total,
     )
-    whole = WholeList(itemsets, report.min_support, report.complete)
+    whole = FrequentItemsets(itemsets, report.min_support, report.complete)
     return Evidence(MiningSettings(), whole, report.total).recommender()
 
 

@@ -17,6 +17,7 @@ class Columns(NamedTuple):
 
 def columns_of(report: Report, settings: MiningSettings) -> Columns:
     """A table holds one kind of row: the rules or the changes if asked for, else the itemsets."""
+    rules = report.rules() if settings.gives_rules else None
     shared = {
         "miner": report.miner,
         "group": report.group,
@@ -25,12 +26,11 @@ def columns_of(report: Report, settings: MiningSettings) -> Columns:
         "start": report.start,
         "end": report.end,
         "total": report.total,
-        "complete": report.complete,
+        "complete": (report if rules is None else rules).complete,
         "error": report.error,
     }
-    if settings.gives_rules:
-        rules = report.rules()
-        shared |= {"total": rules.total, "complete": rules.complete}
+    if rules is not None:
+        shared["total"] = rules.total
         leading = {"leading": np.arange(len(rules)) < rules.leading} if settings.target else {}
         return Columns(shared, rules.columns() | leading)
     if settings.changes:

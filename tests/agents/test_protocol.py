@@ -5,6 +5,7 @@ from itertools import islice
 
 import pytest
 from driver import LOOP, ROLES, Driver, Table
+from miners import ListingMiner
 from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, as_final_reports, assert_same, sales
 from streams import drifting, transactions
 
@@ -12,8 +13,7 @@ from ebbmine.agents import checkpoints
 from ebbmine.agents.checkpoints import CheckpointWriter, newest_checkpoint
 from ebbmine.agents.exchange import Partition
 from ebbmine.agents.ingest import agent as ingest
-from ebbmine.models.miner import Miner
-from ebbmine.models.store import journal, snapshot
+from ebbmine.models.store import journal, segments
 
 OFTEN = {"checkpoint_every": "200ms", "idle_after": "1s"}
 
@@ -22,7 +22,7 @@ OFTEN = {"checkpoint_every": "200ms", "idle_after": "1s"}
 def small_records(monkeypatch):
     """So that most batches and parts are cut into several records, and journals have pages."""
     monkeypatch.setattr(journal, "LONGEST_TAIL", 40)
-    monkeypatch.setattr(snapshot, "_MASK_BYTES", 1)
+    monkeypatch.setattr(segments, "_MASK_BYTES", 1)
     monkeypatch.setattr(checkpoints, "CHUNK", 700)
     monkeypatch.setattr(ingest, "LARGEST_BATCH", 900)
 
@@ -81,7 +81,9 @@ def test_on_one_partition_the_reports_are_those_of_a_miner_given_the_messages_di
         baskets[: len(driver.sent)], [each.timestamp for each in driver.read("source")]
     )
     for miner in ("window", "fading"):
-        expected = as_final_reports(Miner(miner, driver.settings).feed(sent), driver.settings)
+        expected = as_final_reports(
+            ListingMiner(miner, driver.settings).feed(sent), driver.settings
+        )
         assert len(expected) > 10
         assert_same(driver.finals(miner), expected)
 

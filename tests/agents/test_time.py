@@ -6,12 +6,12 @@ from itertools import islice
 import naive
 import pytest
 from driver import Driver
+from miners import ListingMiner
 from pipeline_checks import BY_SHOP, BY_TIME, START, as_final_reports, assert_same, sales
 from streams import transactions
 
 from ebbmine.agents import metrics
 from ebbmine.models.data.quantities import iso_time
-from ebbmine.models.miner import Miner
 
 
 def sale(seconds, item="tea"):
@@ -61,7 +61,9 @@ def test_late_events_fare_as_in_a_file_however_groups_and_fetches_fall(most):
     driver.run(miners)
     rows = transactions(*([each[name] for each in stream] for name in ("items", "at", "shop")))
     for miner in ("window", "fading"):
-        expected = as_final_reports(Miner(miner, driver.settings).feed(rows), driver.settings)
+        expected = as_final_reports(
+            ListingMiner(miner, driver.settings).feed(rows), driver.settings
+        )
         assert expected
         assert_same(driver.finals(miner), expected)
 

@@ -4,12 +4,12 @@ import random
 
 import msgspec
 import pytest
+from miners import ListingMiner
 from streams import cuts, drifting, transactions
 
 from ebbmine.models.errors import EbbmineError, SettingsError
-from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
-from ebbmine.models.windows import stream
+from ebbmine.models.windows import window
 
 MINERS = {
     "count window": ("window", {"window": 600, "slide": 150}),
@@ -42,22 +42,21 @@ def batch(columns, cut):
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_batches_restarts_and_provisional_reports_change_no_report(monkeypatch, made, grouped):
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
     made = made[0], made[1].model_copy(update={"target": "i2" if grouped else None})
     columns, rng = events(6000, grouped), random.Random(1)
-    steady = Miner(*made)
+    steady = ListingMiner(*made)
     wanted = steady.feed(batch(columns, slice(None)))
 
-    miner, got, stored = Miner(*made), [], {}
+    miner, got = ListingMiner(*made), []
     for cut in cuts(1, 6000, 300):
         got += miner.feed(batch(columns, cut))
         if rng.random() < 0.2:
             miner.provisional()
         if rng.random() < 0.6:
-            head, fresh, live = miner.snapshot()
-            stored = {number: (stored | fresh)[number] for number in live}
+            miner.save()
             if rng.random() < 0.3:
-                miner = Miner.restore(*made, head, stored)
+                miner = miner.restarted()
     assert len(wanted) >= 14
     assert got == wanted
     assert [each.rules() for each in got] == [each.rules() for each in wanted]
@@ -66,54 +65,54 @@ def test_batches_restarts_and_provisional_reports_change_no_report(monkeypatch, 
 
 
 def test_a_unique_id_in_every_basket_leaves_memory_and_stored_state_flat(made):
-    columns, miner, memory, sizes, stored = events(40_000, False), Miner(*made), [], [], {}
+    columns, miner, memory, sizes = events(40_000, False), ListingMiner(*made), [], []
     for start in range(0, 40_000, 1000):
         miner.feed(batch(columns, slice(start, start + 1000)))
-        _, fresh, live = miner.snapshot()
-        stored = {number: (stored | fresh)[number] for number in live}
+        miner.save()
         memory.append(miner.memory)
-        sizes.append(sum(map(len, stored.values())))
+        sizes.append(sum(map(len, miner.stored.values())))
     assert max(memory[20:]) <= 1.3 * max(memory[:10])
     assert max(sizes[20:]) <= 1.3 * max(sizes[:10])
 
 
 def test_a_snapshot_writes_only_what_is_new():
     columns = events(11_000, False, unique_ids=False)
-    miner = Miner("window", MiningSettings(window=10_000, slide=500))
+    miner = ListingMiner("window", MiningSettings(window=10_000, slide=500))
     miner.feed(batch(columns, slice(10_500)))
-    (whole,) = miner.snapshot().fresh.values()
-    assert miner.snapshot().fresh == {}
+    whole = miner.save()["miner.0"]
+    assert miner.save().keys() == {"miner"}
     miner.feed(batch(columns, slice(10_500, None)))
-    (new,) = miner.snapshot().fresh.values()
+    new = miner.save()["miner.1"]
     assert len(new) < len(whole) / 15
 
 
 def test_stored_state_serves_another_threshold_but_not_another_window():
     baskets = drifting(0, 1000)
-    miner = Miner("window", MiningSettings(window=400))
+    miner = ListingMiner("window", MiningSettings(window=400))
     miner.feed(transactions(baskets[:700]))
-    head, segments, _ = miner.snapshot()
+    miner.save()
     changed = MiningSettings(window=400, min_support=0.1, kind="maximal", include="i1")
-    reports = Miner.restore("window", changed, head, segments).feed(transactions(baskets[700:]))
-    assert reports == Miner("window", changed).feed(transactions(baskets))[17:]
+    reports = miner.restarted(changed).feed(transactions(baskets[700:]))
+    assert reports == ListingMiner("window", changed).feed(transactions(baskets))[17:]
     with pytest.raises(SettingsError, match=r"window is 800, but .* made with 400"):
-        Miner.restore("window", MiningSettings(window=800), head, segments)
+        miner.restarted(MiningSettings(window=800))
 
 
 def test_state_of_an_unknown_format_is_refused():
-    settings = MiningSettings(window=400)
-    head = msgspec.msgpack.decode(Miner("window", settings).snapshot().head) | {"format": 99}
+    miner = ListingMiner("window", MiningSettings(window=400))
+    head = msgspec.msgpack.decode(miner.save()["miner"]) | {"format": 99}
+    miner.stored["miner"] = msgspec.msgpack.encode(head)
     with pytest.raises(EbbmineError, match="format 99"):
-        Miner.restore("window", settings, msgspec.msgpack.encode(head), {})
+        miner.restarted()
 
 
 def test_a_small_group_costs_kilobytes(made):
     name, settings = made
-    miner = Miner(name, settings.model_copy(update={"max_memory": 2**31}))
+    miner = ListingMiner(name, settings.model_copy(update={"max_memory": 2**31}))
     baskets, times, _ = events(10_000, False, unique_ids=False)
     miner.feed(
         transactions(baskets, [times[0]] * 10_000, [str(row % 500) for row in range(10_000)])
     )
-    assert miner.groups_never_reported == 500
+    assert miner.scheduler.coverage() == (10_000, 500)
     assert len(miner.provisional()) == 500
     assert miner.memory < 500 * 4096

@@ -8,7 +8,8 @@ from itertools import count
 from streams import drifting
 
 from ebbmine.agents.batches import decode_batch
-from ebbmine.agents.mining.state import Stream, StreamPlan
+from ebbmine.agents.mining.state import PartitionState
+from ebbmine.pipeline.apps.roles import make_miner
 from ebbmine.pipeline.writing.events import encode_events
 
 START = 1_700_000_040_000  # A whole minute, in milliseconds.
@@ -78,8 +79,7 @@ def _join(events):
 
 def quiet_replay(miner, settings, batch_records):
     """The final reports of one miner that reads the batches topic with no checkpoint or mishap."""
-    plan = StreamPlan(miner, settings, settings.session_gap, settings.max_basket, False)
-    streams = defaultdict(lambda: Stream(plan))
+    streams = defaultdict(lambda: PartitionState(lambda: make_miner(miner, settings), False))
     reports = (
         each for record in batch_records for each in streams[record.partition].take(record.value)
     )

@@ -61,10 +61,10 @@ def freeze(step):
 
 def slow(seconds):
     """Each batch takes so much longer to mine."""
-    from ebbmine.agents.mining.state import Stream
+    from ebbmine.agents.mining.state import PartitionState
 
-    take = Stream.take
-    Stream.take = lambda stream, record: time.sleep(float(seconds)) or take(stream, record)
+    take = PartitionState.take
+    PartitionState.take = lambda stream, record: time.sleep(float(seconds)) or take(stream, record)
 
 
 def slow_to_load(seconds):

@@ -140,9 +140,9 @@ def test_the_window_miner_reports_the_same_on_both_devices(mode, monkeypatch):
     miners = pytest.importorskip("ebbmine.models.miner", reason="needs the whole package")
     from ebbmine.models import settings
     from ebbmine.models.data import transactions
-    from ebbmine.models.windows import stream
+    from ebbmine.models.windows import window
 
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
     baskets = transactions.Transactions.from_baskets(map(np.flatnonzero, random_matrix(12, 210, 5)))
     chosen = {"window": 140, "slide": 70, "min_support": 0.1, "kind": "all", "search": mode}
     chosen |= {"population": 8, "generations": 3}

@@ -10,7 +10,7 @@ from streams import drifting
 
 from ebbmine import SettingsError, Transactions, WindowMiner, mine
 from ebbmine.models.causes import search as causes
-from ebbmine.models.windows import stream
+from ebbmine.models.windows import window
 
 FIELDS = {"os": 3, "region": 6, "version": 8, "path": 20, "host": 40, "tls": 2}
 
@@ -75,7 +75,7 @@ def test_a_target_that_never_occurs_has_no_rules():
 
 
 def test_every_slide_has_its_own_causes(monkeypatch):
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
     baskets = drifting(3, 900, items=12, length=3, drift=100)
     baskets = [
         [*each, f"k={len(each) % 3}"] if row % 7 else each for row, each in enumerate(baskets)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from miners import ListingMiner
 from streams import cuts, fimi
 
 from ebbmine import Transactions, WindowMiner
@@ -11,7 +12,6 @@ from ebbmine.models.changes import watch
 from ebbmine.models.changes.bitmap_slice import count_known, slice_bitmap
 from ebbmine.models.changes.periods import index_period
 from ebbmine.models.data.rows import Rows
-from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
 
 SLIDE = 1000
@@ -165,14 +165,13 @@ def test_each_group_has_its_own_changes():
 def test_batches_restarts_and_forgotten_names_change_no_event(data):
     baskets = fimi(data, "retail")[:40_000]
     settings = MiningSettings(window=5000, slide=500, changes=True)
-    wanted = Miner("window", settings).feed(Transactions.from_baskets(baskets))
-    miner, got, stored = Miner("window", settings), [], {}
+    wanted = ListingMiner("window", settings).feed(Transactions.from_baskets(baskets))
+    miner, got = ListingMiner("window", settings), []
     for number, cut in enumerate(cuts(0, len(baskets), 900)):
         got += miner.feed(Transactions.from_baskets(baskets[cut]))
-        head, fresh, _ = miner.snapshot()
-        stored |= fresh
+        miner.save()
         if number % 7 == 0:
-            miner = Miner.restore("window", settings, head, stored)
+            miner = miner.restarted()
     assert [each.changes for each in got] == [each.changes for each in wanted]
     assert sum(len(each.changes) for each in wanted) > 50
 

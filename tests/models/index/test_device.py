@@ -7,6 +7,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from matrices import columns_of, counts_of, listed, random_extensions, random_matrix, search_of
+from miners import ListingMiner
 from streams import drifting, transactions
 
 from ebbmine.gpu_kernels.bitmap import Bitmap
@@ -16,9 +17,8 @@ from ebbmine.gpu_kernels.genetic.host import search_on_host
 from ebbmine.models.errors import EbbmineError, SettingsError
 from ebbmine.models.index import device as devices
 from ebbmine.models.index.device import Device, DeviceLostError
-from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
-from ebbmine.models.windows import stream
+from ebbmine.models.windows import window
 
 MATRIX, SEARCH = search_of(random_matrix(0, 200, 6), 30)
 BITMAP = Bitmap(columns_of(MATRIX), 8)
@@ -112,12 +112,14 @@ def test_a_gpu_that_dies_in_a_slide_changes_no_report(
         )
         return [
             list(each.itemsets)
-            for each in Miner("window", settings).feed(transactions(drifting(0, 3000, drift=100)))
+            for each in ListingMiner("window", settings).feed(
+                transactions(drifting(0, 3000, drift=100))
+            )
         ]
 
     monkeypatch.setattr(columns, "DeviceColumns", MortalColumns)
     monkeypatch.setattr(devices, "LARGE_WINDOW", 0)
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
     assert reports("auto") == reports("cpu")
     assert caplog.text.count("The GPU failed") == 1
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from miners import ListingMiner
 from streams import drifting, fimi, transactions
 
 import ebbmine
 from ebbmine.models.itemsets import batch, eclat, ordering
-from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
 
 KINDS = ["all", "closed", "maximal"]
@@ -20,7 +20,7 @@ baskets = st.lists(st.lists(st.sampled_from("abcdefgh"), max_size=8), max_size=4
 
 
 def mine(rows, **settings):
-    miner = Miner("window", MiningSettings(**settings))
+    miner = ListingMiner("window", MiningSettings(**settings))
     miner.feed(transactions(rows))
     return miner.report()
 

@@ -13,7 +13,7 @@ from streams import drifting, fimi
 
 from ebbmine import FadingMiner, SettingsError, WindowMiner, mine
 from ebbmine.models.rules.significance import log_fisher
-from ebbmine.models.windows import stream
+from ebbmine.models.windows import window
 
 
 def repeated(*runs):
@@ -106,7 +106,7 @@ def test_twin_items_cannot_explode_the_search():
 
 @pytest.mark.parametrize("settings", [{}, {"kind": "maximal"}, {"kind": "maximal", "rules": True}])
 def test_a_report_gives_its_own_rules_after_the_miner_has_moved_on(monkeypatch, settings):
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
     baskets = [
         [f"{row // 200}{item}" for item in each] for row, each in enumerate(drifting(2, 900))
     ]
@@ -124,7 +124,7 @@ def test_a_report_keeps_no_miner_alive(made):
     clock = {"window": 100} if made is WindowMiner else {"half_life": 50}
     miner = made(kind="maximal", target="i1", **clock)
     reports = miner.update(drifting(0, 200))
-    vocabulary = weakref.ref(miner._miner._groups.context.vocabulary)
+    vocabulary = weakref.ref(miner._miner.scheduler.store.vocabulary)
     del miner
     gc.collect()
     assert vocabulary() is None
@@ -133,7 +133,7 @@ def test_a_report_keeps_no_miner_alive(made):
 
 @pytest.mark.parametrize("settings", [{}, {"kind": "maximal", "rules": True}, {"target": "i1"}])
 def test_fading_rules_follow_the_densities(monkeypatch, settings):
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
     baskets = drifting(5, 240, items=7, length=3)
     report = FadingMiner(half_life=100, every=80, min_count=9, **settings).update(baskets)[-1]
     weights = [2 ** ((row - 239) / 100) for row in range(240)]
@@ -148,7 +148,7 @@ def test_fading_significance_does_not_fade_in_a_silence():
     baskets = [["a", "b"] if rng.random() < 0.3 else [rng.choice("abcdefg")] for _ in range(500)]
     miner = FadingMiner(half_life="1h", min_support=0.01)
     miner.update(baskets, times=[1.7e9] * 500)
-    miner._miner.advance(int(1.7e12) + 3 * 3_600_000)
+    list(miner._miner.advance(int(1.7e12) + 3 * 3_600_000))
     assert miner.report().total == pytest.approx(500 / 8)
     assert miner.report().rules()[0].p_value == pytest.approx(
         mine(baskets).rules()[0].p_value, 1e-9, 0

@@ -9,19 +9,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from miners import ListingMiner
 from streams import cuts, drifting, fimi, transactions
 
 from ebbmine.models.data.vocabulary import Vocabulary
-from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
-from ebbmine.models.windows import stream
-from ebbmine.models.windows.pattern_tree import TreePart, grow_tree
+from ebbmine.models.store.pattern_tree import TreePane, grow_tree
+from ebbmine.models.windows import window
 
 CLOSE = 1e-9
 
 
 def fading_miner(**settings):
-    return Miner("fading", MiningSettings(**settings))
+    return ListingMiner("fading", MiningSettings(**settings))
 
 
 def check_promise(report, baskets, weights):
@@ -43,7 +43,7 @@ def check_promise(report, baskets, weights):
 def test_a_tree_holds_each_distinct_basket_once_with_its_density(baskets):
     vocabulary = Vocabulary()
     rows = vocabulary.encode(transactions(baskets))
-    part = TreePart(0, 0, 0, *grow_tree(rows, np.ones(rows.size), vocabulary), 0.0, 0)
+    part = TreePane(0, 0, 0, *grow_tree(rows, np.ones(rows.size), vocabulary), 0.0, 0)
     offsets, items, _ = part.paths()
     names = [[vocabulary.names[each] for each in path] for path in np.split(items, offsets[1:])]
     held = dict(zip(map(frozenset, names[:-1]), part.densities, strict=True))
@@ -54,7 +54,7 @@ def test_a_tree_holds_each_distinct_basket_once_with_its_density(baskets):
 @pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
 @pytest.mark.parametrize("tracked_from", [1, 10**9])
 def test_every_support_lies_within_the_error_of_the_whole_history(monkeypatch, kind, tracked_from):
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", tracked_from)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", tracked_from)
     baskets = drifting(4, 2000, length=3, drift=200)
     miner, whole = fading_miner(half_life=60, min_support=0.05, kind=kind), transactions(baskets)
     reports = [report for cut in cuts(2, len(whole), 150) for report in miner.feed(whole[cut])]
@@ -66,7 +66,7 @@ def test_every_support_lies_within_the_error_of_the_whole_history(monkeypatch, k
 
 
 def test_rows_that_differ_only_in_rare_items_are_counted_as_well_merged(monkeypatch):
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
     baskets = [
         [*basket, f"new {row // 900}", f"rare {row % 97}"]
         for row, basket in enumerate(drifting(1, 3000, items=4))
@@ -127,7 +127,7 @@ def test_a_group_that_has_faded_away_is_dropped():
     miner = fading_miner(half_life="1s", every="1s", grace=0)
     miner.feed(transactions([["a"]], [0], ["shop"]))
     miner.advance(60_000)
-    assert not miner.snapshot().live
+    assert miner.save().keys() == miner.stored.keys() == {"miner"}
     assert miner.feed(transactions([["a"]] * 2, [70_000, 71_000], ["shop"] * 2))[0].seq == 1
 
 

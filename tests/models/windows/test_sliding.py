@@ -4,23 +4,23 @@ import random
 
 import naive
 import pytest
+from miners import ListingMiner
 from streams import cuts, drifting, fimi, transactions
 
 from ebbmine.models.data.quantities import iso_time
 from ebbmine.models.errors import MemoryBudgetError
-from ebbmine.models.miner import Miner
 from ebbmine.models.settings import MiningSettings
-from ebbmine.models.windows import stream
+from ebbmine.models.windows import window
 
 
 def window_miner(**settings):
-    return Miner("window", MiningSettings(**settings))
+    return ListingMiner("window", MiningSettings(**settings))
 
 
 @pytest.fixture
 def always_tracked(monkeypatch):
     """Small windows take the path of large ones."""
-    monkeypatch.setattr(stream, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
 
 
 @pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
@@ -116,8 +116,8 @@ def test_time_windows_of_groups_equal_the_oracle_within_the_grace(always_tracked
             seq = seq + 1 if rows else 0
         got = [each for each in reports if each.group == group]
         assert [(r.start, r.end, r.seq, r.total, naive.pairs(r)) for r in got] == wanted
-    assert miner.too_late == miner.unreported == 0
-    assert not miner.snapshot().live
+    assert miner.too_late == miner.scheduler.coverage()[0] == 0
+    assert miner.save().keys() == miner.stored.keys() == {"miner"}
 
 
 def test_a_late_event_counts_in_later_windows_and_an_older_one_is_only_counted():
@@ -141,7 +141,7 @@ def test_rows_ahead_of_the_stream_time_wait_for_their_slide():
     behind = transactions([[]], [0]).times.repeat(3)
     assert miner.feed(transactions(whole, [100, 5100, 9100]), behind) == []
     assert [each.total for each in miner.advance(7000)] == [1, 1, 0, 1, 1]
-    assert miner.unreported == 1
+    assert miner.scheduler.coverage()[0] == 1
 
 
 def test_a_window_that_cannot_fit_names_a_size_that_is_enough():

@@ -11,7 +11,6 @@ from command_line import ebbmine
 from streams import drifting
 
 from ebbmine import WindowMiner, mine
-from ebbmine.models.windows import stream
 from ebbmine.pipeline.kafka.parts import PartJoiner
 from ebbmine.pipeline.writing.events import encode_events
 
@@ -125,12 +124,6 @@ def test_a_targets_rules_are_the_same_where_no_itemsets_are_shown(tmp_path, flag
 
 
 def test_a_targets_table_does_not_wait_for_a_search_of_all_itemsets(file, monkeypatch):
-    sizes, search = [], stream.mine_batch
-
-    def watched(rows, vocabulary, query, required):
-        sizes.append(query.max_size)
-        return search(rows, vocabulary, query, required)
-
-    monkeypatch.setattr(stream, "mine_batch", watched)
-    assert "100.00%" in ebbmine("mine", file, "--target", "z").text
-    assert sizes == [1]
+    monkeypatch.setattr("ebbmine.models.report.find_itemsets", None)
+    for form in ("table", "csv"):
+        assert "z" in ebbmine("mine", file, "--target", "z", "--format", form).text

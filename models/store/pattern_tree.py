@@ -7,7 +7,7 @@ from ...gpu_kernels.jit import kernel
 from ...gpu_kernels.primitives import find_slot
 from ..data.rows import Rows, copy_run, count_items, numbering
 from ..data.vocabulary import Vocabulary
-from ..store.panes import BLOCK_BYTES, Piece
+from .panes import PANE_BYTES, Pane
 
 _ROOT = -1
 _END = -1
@@ -16,8 +16,8 @@ PATH_BYTES = 20
 NODE_BYTES = 4
 
 
-class TreePart(Piece):
-    """The pattern tree of a run of transactions. A group's tree is the union of its parts.
+class TreePane(Pane, tag="TreePart"):
+    """The pattern tree of a run of transactions. A group's tree is the union of its panes.
 
     Equal transactions share a path, and paths share the nodes that they start with. Path `p` is
     the first `forks[p]` nodes of the earlier path `parents[p]`, and then nodes of its own,
@@ -46,16 +46,16 @@ class TreePart(Piece):
     @property
     def memory(self) -> int:
         arrays = NODE_BYTES * (len(self.nodes) + len(self.head)) + PATH_BYTES * len(self.densities)
-        return 2 * BLOCK_BYTES + arrays
+        return 2 * PANE_BYTES + arrays
 
     def paths(self) -> Rows:
-        return Rows(*_spell_paths(self.head, self.nodes, self.starts, self.parents, self.forks))
+        return Rows(*_expand_paths(self.head, self.nodes, self.starts, self.parents, self.forks))
 
 
 def grow_tree(
     rows: Rows, densities: Floats, vocabulary: Vocabulary
 ) -> tuple[Int32s, Int32s, Int32s, Int32s, Int32s, Floats]:
-    """A part's fields from `head` to `densities`."""
+    """A pane's fields from `head` to `densities`."""
     counted = count_items(rows, vocabulary.universe)
     present = np.flatnonzero(counted.counts)
     counts, ids = counted.counts[present], counted.ids_of(present)
@@ -137,7 +137,7 @@ def _insert_rows(
 
 
 @kernel
-def _spell_paths(
+def _expand_paths(
     head: Int32s, nodes: Int32s, starts: Int32s, parents: Int32s, forks: Int32s
 ) -> tuple[Int64s, Int32s]:
     offsets = np.zeros(len(starts), np.int64)

@@ -1,0 +1,90 @@
+"""What an analysis sees of a stream: some panes, and the means to count itemsets in them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from ...gpu_kernels.arrays import Int32s
+from ..data.rows import Rows, join_rows
+from ..data.vocabulary import Vocabulary
+from ..itemsets.batch import NO_ITEMS, mine_batch
+from ..itemsets.query import Listing, Query
+from .caches import Cache, Cached
+from .device import Device, DeviceLostError
+from .tracker import Tracker
+
+CachedT = TypeVar("CachedT", bound=Cached)
+Result = TypeVar("Result")
+
+
+@dataclass(slots=True)
+class Index:
+    """Its answers depend on the panes alone. The cache and the device only make them faster."""
+
+    panes: Sequence[Any]
+    read: Callable[[Any], Rows]
+    """Gives a pane's rows. It must keep no miner alive."""
+    names: Vocabulary | list[str]
+    """The miner's vocabulary, or once that has moved on, its names by id."""
+    weight: int
+    """Of all the rows."""
+    observations: float
+    """How many transactions of equal weight would tell as much."""
+    unit: float | None = None
+    """The weight of one transaction, where counts are given as densities."""
+    incremental: bool = False
+    """Whether the next index will have most of these panes, so that counts are worth keeping."""
+    device: Device = field(default_factory=lambda: Device("cpu"))
+    cache: Cache = field(default_factory=dict)
+    kept: int = 0
+    """Bytes of the miner's other caches."""
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        if isinstance(names := self.names, list):
+            self.names = Vocabulary()
+            self.names.restore({each: name for each, name in enumerate(names) if name})
+        assert isinstance(self.names, Vocabulary)
+        return self.names
+
+    @property
+    def total(self) -> int | float:
+        """The number of transactions, or their density."""
+        return self.weight if self.unit is None else self.weight / self.unit
+
+    def frequent(self, query: Query, required: Int32s = NO_ITEMS, key: str = "itemsets") -> Listing:
+        """The frequent itemsets that hold the required ids. Each kind of query has its key."""
+        if self.incremental:
+            return self.tracker(key, required).search(query)
+        rows = join_rows(list(map(self.read, self.panes)))
+        rows = rows.holding_all(required) if len(required) else rows
+        return mine_batch(rows, self.vocabulary.names, query, required)
+
+    def tracker(self, key: str, required: Int32s = NO_ITEMS) -> Tracker[Any]:
+        """Counts any itemsets, among the rows that hold the required ids."""
+        tracker = self.cached(
+            key, lambda: Tracker(self.read, self.vocabulary, self.device.columns, required)
+        )
+        tracker.set_window(self.panes)
+        return tracker
+
+    def cached(self, key: str, make: Callable[[], CachedT], always: bool = False) -> CachedT:
+        """What was kept under this key for an earlier index, or else a new one."""
+        if not (self.incremental or always):
+            return make()
+        if key not in self.cache:
+            self.cache[key] = make()
+        return cast(CachedT, self.cache[key])
+
+    def run(self, analysis: Callable[..., Result], *arguments: object) -> Result:
+        """If the GPU fails, what was on it is gone, and the analysis starts again on the CPU."""
+        try:
+            return analysis(self, *arguments)
+        except DeviceLostError:
+            self.cache.clear()
+            return analysis(self, *arguments)
+
+    def detach(self) -> None:
+        """Share nothing that changes with the miner, which is about to move on."""
+        self.names, self.device = self.vocabulary.names, Device("cpu")
+        self.cache, self.incremental = {}, False

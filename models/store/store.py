@@ -1,0 +1,105 @@
+"""The panes of all groups, and the item names that they share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any, Generic
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Int32s
+from ...gpu_kernels.jit import kernel
+from ..data.vocabulary import Vocabulary
+from .intake import Intake
+from .panes import Arrivals, PaneT
+
+
+class Series(Generic[PaneT]):
+    """One group's transactions. They wait in `arrivals` until they are sealed into panes."""
+
+    __slots__ = ("arrivals", "group", "panes", "position")
+
+    def __init__(self, group: str | None) -> None:
+        self.group = group
+        self.position = 0
+        """Transactions received."""
+        self.arrivals: list[Arrivals] = []
+        self.panes: list[PaneT] = []
+
+    def receive(self, arrivals: Arrivals) -> None:
+        self.arrivals.append(arrivals)
+        self.position += arrivals.rows.size
+
+    def contents(self) -> Iterator[PaneT | Arrivals]:
+        return chain(self.panes, self.arrivals)
+
+    @property
+    def memory(self) -> int:
+        return sum(each.memory for each in self.contents())
+
+
+class Store:
+    """A series for each group that has state, made when its first rows leave the intake."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.series: dict[str | None, Series[Any]] = {}
+        self.intake = Intake({})
+        self._names_kept = 0
+
+    def of(self, group: str | None) -> Series[Any]:
+        if group not in self.series:
+            self.series[group] = Series(group)
+        return self.series[group]
+
+    def add(self, arrivals: Arrivals, numbers: Int32s, start: int, end: int) -> None:
+        if start == end:
+            return
+        if self.intake.groups[numbers[start]] is None:  # Then the whole batch has no groups.
+            self.of(None).receive(arrivals.between(start, end))
+        else:
+            self.intake.add(arrivals, numbers, start, end)
+
+    def draw(self, number: int) -> Series[Any]:
+        """Hand the waiting rows of the group with this number to its series."""
+        series = self.of(self.intake.groups[number])
+        if arrivals := self.intake.draw(number):
+            series.receive(arrivals)
+        return series
+
+    def gather(self) -> Iterable[Series[Any]]:
+        """Every series, with no row left waiting."""
+        for number in self.intake.waiting_groups().values():
+            self.draw(number)
+        return self.series.values()
+
+    @property
+    def memory(self) -> int:
+        return sum(each.memory for each in self.series.values()) + self.vocabulary.memory
+
+    def tidy(self, mark_cached: Callable[[Bools], None]) -> None:
+        """Forget the names of items and groups that have gone, once enough new ones have come.
+
+        Ids and group numbers change meaning, so no batch may be under way.
+        """
+        if len(self.vocabulary) > 1.5 * self._names_kept + 4096:
+            mark_cached(used := self.used_ids())
+            self.vocabulary.keep_only(used)
+            self._names_kept = len(self.vocabulary)
+        if len(self.intake.groups) > 2 * (len(self.series) + self.intake.waiting) + 1024:
+            self.renumber()
+
+    def renumber(self) -> None:
+        self.intake = Intake({series.group: series.position for series in self.gather()})
+
+    def used_ids(self) -> Bools:
+        used = np.zeros(self.vocabulary.universe, np.bool_)
+        for series in self.gather():
+            for each in series.contents():
+                _mark(each.ids, used)
+        return used
+
+
+@kernel
+def _mark(ids: Int32s, used: Bools) -> None:
+    for each in ids:
+        used[np.uint32(each)] = True

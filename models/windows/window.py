@@ -1,0 +1,239 @@
+"""What the sliding and the fading window share: when each group is reported, and as of when."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from msgspec import Struct
+
+from ...gpu_kernels.arrays import Int64s
+from ..changes.change import Change
+from ..data.quantities import NO_TIME, Span, iso_time
+from ..data.rows import Rows
+from ..data.vocabulary import Vocabulary
+from ..index.caches import Caches
+from ..index.device import Device
+from ..index.index import Index
+from ..report import Report
+from ..settings import MinerName, MiningSettings
+from ..store.panes import PaneT, insert_pane, join_arrivals, place_of, rows_in, up_to
+from ..store.store import Series
+
+# Fewer items than this are mined afresh each time, so that a small group keeps no tables.
+_WORTH_TRACKING = 2**14
+
+
+class Progress(Struct, tag=True, array_like=True):
+    """How far a window has come in one group."""
+
+    position: int = 0
+    covered: int = 0
+    """How many of the group's transactions some report has covered."""
+    seq: int = 0
+    slide: int = NO_TIME
+    """The last slide that got a final report."""
+    newest: int = NO_TIME
+    """The newest event time in any final report."""
+    awake: bool = False
+    """Whether the next slide is reported even if it has no transactions."""
+
+
+class Moment(NamedTuple):
+    """What a report is to cover."""
+
+    slide: int
+    now: int
+    """A position or a time, as the clock has it: the slide's end, if it is over."""
+    seq: int
+    final: bool
+
+
+class Coverage(Struct):
+    """What a window covers at a moment."""
+
+    index: Index
+    start: int | None
+    end: int
+    version: Hashable = None
+    """Changes whenever the way to read a pane does."""
+    error: float = 0.0
+    sampled: bool = False
+
+
+ProgressT = TypeVar("ProgressT", bound=Progress)
+
+
+class Window(ABC, Generic[PaneT, ProgressT]):
+    """Picks the panes of each report, for every group."""
+
+    miner: ClassVar[MinerName]
+    progress_type: type[ProgressT]
+
+    def __init__(
+        self, settings: MiningSettings, step: Span, vocabulary: Vocabulary, caches: Caches
+    ) -> None:
+        self.settings = settings
+        self.step = step
+        """The length of a slide, or of a gap between fading reports. Both are called slides."""
+        self.vocabulary = vocabulary
+        self.progress: dict[str | None, ProgressT] = {}
+        self._caches = caches
+        self._device = Device(settings.device)
+
+    def progress_of(self, series: Series[PaneT]) -> ProgressT:
+        if series.group not in self.progress:
+            self.progress[series.group] = self.progress_type()
+        return self.progress[series.group]
+
+    def seal(self, series: Series[PaneT], first_open: int) -> None:
+        """Make panes of the arrivals.
+
+        This happens at points that the stream alone decides, so the panes do not depend on batch
+        sizes, checkpoints or provisional reports.
+        """
+        for pane in self._cut(series, first_open):
+            insert_pane(series.panes, pane)
+        series.arrivals.clear()
+
+    def close(self, series: Series[PaneT], slide: int) -> Iterator[Report]:
+        """The slide's final report. Its transactions have been sealed."""
+        progress = self.progress_of(series)
+        progress.seq, progress.slide = progress.seq + 1, slide
+        moment = Moment(slide, (slide + 1) * self.step.length, progress.seq, final=True)
+        coverage = self._close(series, moment)
+        progress.newest = _newest(progress, coverage.index.panes)
+        progress.covered = max(progress.covered, _position(series, series.panes, slide))
+        return self._report(series, progress, series.panes, moment, coverage, closing=True)
+
+    def preview(self, series: Series[PaneT], stream_time: int, first_open: int) -> Iterator[Report]:
+        """A report as of now, which changes no later one."""
+        panes, step = series.panes.copy(), self.step
+        for pane in self._cut(series, first_open):
+            insert_pane(panes, pane)
+        progress = self.progress.get(series.group) or self.progress_type()
+        if step.timed:
+            waiting = min((each.slide for each in panes if each.slide >= first_open), default=None)
+            slide = max(stream_time // step.length, NO_TIME if waiting is None else waiting)
+            if stream_time == NO_TIME and waiting is None:
+                slide = 0
+            due = first_open if progress.awake else slide if waiting is None else waiting
+            newest = _newest(progress, up_to(slide, panes))
+            now = max(stream_time, slide * step.length, newest)
+            moment = Moment(slide, now, progress.seq + 1 + slide - due, final=False)
+        else:
+            slide = max(series.position - 1, 0) // step.length
+            closed = series.position == (slide + 1) * step.length
+            moment = Moment(slide, series.position, progress.seq + (not closed), closed)
+        return self._report(series, progress, panes, moment, self._cover(panes, progress, moment))
+
+    def restart_if_empty(self, series: Series[PaneT], slide: int) -> bool:
+        """Whether or not its later rows have come yet, an emptied group numbers reports anew."""
+        progress = self.progress_of(series)
+        if series.group is None or progress.awake or not self._forget(series, slide):
+            return False
+        self._caches.take((self, series.group))
+        progress.seq, progress.newest = 0, NO_TIME
+        return True
+
+    @abstractmethod
+    def due_from(self, series: Series[PaneT], slide: int) -> int | None:
+        """The first slide from this one on that gets a report, if no more transactions come."""
+
+    @abstractmethod
+    def oldest(self, slide: int) -> int:
+        """The oldest slide whose rows still count in the report on this one."""
+
+    @abstractmethod
+    def _forget(self, series: Series[PaneT], slide: int) -> bool:
+        """Let go of all that was reported, if none of it can matter from this slide on."""
+
+    @abstractmethod
+    def _make_pane(self, slide: int, rows: Rows, ticks: Int64s, newest: int) -> PaneT:
+        """`ticks` has each row's time, or on a count clock the position just after it."""
+
+    @abstractmethod
+    def _close(self, series: Series[PaneT], moment: Moment) -> Coverage: ...
+
+    @abstractmethod
+    def _cover(self, panes: Sequence[PaneT], progress: ProgressT, moment: Moment) -> Coverage: ...
+
+    def _changes(self, series: Series[PaneT], index: Index, slide: int) -> tuple[Change, ...]:
+        return ()
+
+    def _slides_of(self, times: Int64s, first_open: int) -> Int64s:
+        return times // self.step.length
+
+    def _worth_tracking(self, items: Iterable[int]) -> bool:
+        """Given how many items each pane has."""
+        least = max(_WORTH_TRACKING, self.vocabulary.universe // 2)
+        return any(so_far >= least for so_far in accumulate(items))
+
+    def _cut(self, series: Series[PaneT], first_open: int) -> list[PaneT]:
+        if not series.arrivals:
+            return []
+        arrivals = join_arrivals(series.arrivals)
+        rows, times = arrivals.rows, arrivals.times
+        if times is None or not self.step.timed:
+            end = series.position
+            ticks = np.arange(end - rows.size + 1, end + 1)
+            newest = NO_TIME if times is None else int(times.max())
+            return [self._make_pane((end - 1) // self.step.length, rows, ticks, newest)]
+        slides = self._slides_of(times, first_open)
+        if (slides == slides[0]).all():
+            return [self._make_pane(int(slides[0]), rows, times, int(times.max()))]
+        order = np.argsort(slides, kind="stable")
+        return [
+            self._make_pane(int(slides[run[0]]), rows.take(run), times[run], int(times[run].max()))
+            for run in np.split(order, np.flatnonzero(np.diff(slides[order])) + 1)
+        ]
+
+    def _report(
+        self,
+        series: Series[PaneT],
+        progress: ProgressT,
+        panes: Sequence[PaneT],
+        moment: Moment,
+        coverage: Coverage,
+        closing: bool = False,
+    ) -> Iterator[Report]:
+        """One report, whose analyses have the group's cache until the next thing is asked for."""
+        index, owner = coverage.index, (self, series.group)
+        version = coverage.version, index.incremental
+        index.cache, index.device = self._caches.take(owner, version), self._device
+        index.kept = self._caches.memory
+        name = iso_time if self.step.timed else int
+        newest = progress.newest if closing else _newest(progress, up_to(moment.slide, panes))
+        worth_keeping = closing or index.incremental or bool(index.cache)
+        try:
+            yield Report(
+                miner=self.miner,
+                group=series.group,
+                seq=moment.seq,
+                time=None if newest == NO_TIME else iso_time(newest),
+                final=moment.final,
+                start=None if coverage.start is None else name(coverage.start),
+                end=name(coverage.end),
+                position=_position(series, panes, moment.slide),
+                total=index.total,
+                error=coverage.error,
+                changes=self._changes(series, index, moment.slide) if closing else (),
+                settings=self.settings,
+                _sampled=coverage.sampled,
+                _index=index,
+            )
+            if worth_keeping:
+                self._caches.keep(owner, version, index.cache)
+        finally:
+            index.detach()
+
+
+def _position(series: Series[PaneT], panes: Sequence[PaneT], slide: int) -> int:
+    return series.position - rows_in(panes[place_of(slide + 1, panes) :])
+
+
+def _newest(progress: Progress, panes: Sequence[PaneT]) -> int:
+    """Only the last slide is read: earlier panes are older, or `progress` has seen them."""
+    last = panes[place_of(panes[-1].slide, panes) :] if panes else ()
+    return max([progress.newest, *(pane.newest for pane in last)])
