@@ -153,7 +153,8 @@ def kafka_jars() -> Path:
     folder = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not shutil.which("java") or not (folder.exists() or shutil.which("mvn")):
         raise NoKafkaError(
-            "A local Kafka needs Docker, or Java 17 and Maven "
+            "A local Kafka needs a Docker engine that answers this user (try `docker info`), "
+            "or Java 17 and Maven "
             "(apt install default-jre-headless maven, or brew install maven)"
         )
     if not folder.exists():
@@ -175,18 +176,18 @@ def _run(command: list[str], failure: str) -> None:
 
 
 def _docker_answers() -> bool:
-    try:
-        from testcontainers.core.docker_client import DockerClient
+    from testcontainers.core.docker_client import DockerClient
 
+    try:
         return bool(DockerClient(timeout=2).client.ping())
-    except Exception:  # No library, no socket, no permission or no answer.
+    except Exception:  # No socket, no permission or no answer.
         return False
 
 
 @contextmanager
 def _container(port: int, properties: Mapping[str, str]) -> Iterator[str]:
     if not _docker_answers():
-        raise NoKafkaError("No Docker engine answers, or testcontainers is not installed")
+        raise NoKafkaError("No Docker engine answers this user: try `docker info`")
     from testcontainers.community.kafka import KafkaContainer
 
     container = KafkaContainer().with_kraft()

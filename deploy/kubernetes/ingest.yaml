@@ -5,6 +5,7 @@ metadata:
   name: ebbmine-ingest
 spec:
   replicas: 1
+  strategy: {type: Recreate} # Workers on different topics refuse to run side by side.
   selector:
     matchLabels: {app.kubernetes.io/name: ebbmine-ingest}
   template:

@@ -8,16 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from aiokafka.errors import (
     KafkaError,
     KafkaTimeoutError,
-    MessageSizeTooLargeError,
-    RecordListTooLargeError,
-    UnsupportedForMessageFormatError,
 )
 from faust.exceptions import ProducerSendError
 
-from ...agents.exchange import InvalidMessageError, Message, Partition, TooLargeError
+from ...agents.exchange import Message, Partition
 from ...models.errors import EbbmineError
 from ..kafka.configs import MessageLimits
-from ..kafka.error_codes import CORRUPT_MESSAGE, INVALID_RECORD, UNSUPPORTED_COMPRESSION_TYPE
+from ..kafka.error_codes import refusal
 from .faust_internals import PollingApp
 
 log = logging.getLogger(__name__)
@@ -88,19 +85,3 @@ class FaustProducer:
 
     async def commit(self, offsets: Mapping[Partition, int]) -> None:
         await self._app.consumer.commit_offsets(offsets)
-
-
-def refusal(topics: str, error: KafkaError) -> EbbmineError:
-    """What a failure that no retry mends means for the operator."""
-    if isinstance(error, MessageSizeTooLargeError | RecordListTooLargeError):
-        return TooLargeError(
-            f"{topics} refused a message as too large. Give the topic's max.message.bytes as "
-            "--max-message-size, or let this account DescribeConfigs"
-        )
-    refused = f"Kafka refused to take messages for {topics}: {error!r}"
-    code = getattr(error, "errno", None)
-    if code in (INVALID_RECORD, CORRUPT_MESSAGE):  # Old brokers give the second for both.
-        return InvalidMessageError(f"{refused}. Check that its cleanup.policy is delete")
-    if code in (UNSUPPORTED_COMPRESSION_TYPE, UnsupportedForMessageFormatError.errno):
-        return EbbmineError(f"{refused}. Try another --compression, such as gzip or none")
-    return EbbmineError(refused)

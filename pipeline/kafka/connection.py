@@ -147,6 +147,9 @@ async def _greet(settings: KafkaSettings, address: str) -> tuple[str, list[str]]
         async with asyncio.timeout(ANSWER_SECONDS):
             with closing(await create_conn(host.strip("[]"), int(port), **options)) as connection:
                 brokers = (await connection.send(MetadataRequest([]))).brokers
+        if settings.sasl_token_provider and not brokers:
+            # aiokafka takes the refusal of a token for a welcome, and gets an empty answer.
+            raise SaslAuthenticationFailed
     except (OSError, KafkaError, UnicodeError) as error:
         raise _NoAnswerError(f"{address} {_explain(error, settings)}") from error
     return address, [f"{host}:{port}" for _, host, port, *_ in brokers]
@@ -179,7 +182,7 @@ def _explain(error: Exception, settings: KafkaSettings) -> str:
 
 def _untried(settings: KafkaSettings) -> Iterator[str]:
     """A broker that wants other security just hangs up, so we can only list what else there is."""
-    if settings.sasl_token_provider:  # aiokafka takes the refusal of a token for a welcome.
+    if settings.sasl_token_provider:
         yield "another token from --sasl-token-provider"
     elif not settings.sasl_username:
         yield "--sasl-username"

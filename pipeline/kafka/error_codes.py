@@ -1,6 +1,12 @@
-"""Kafka's error codes that aiokafka lacks or misjudges, as Kafka's own `Errors` table has them."""
+"""What Kafka's error codes mean, where aiokafka does not know or the operator must act.
+
+The tables follow Kafka's own `Errors`, for the requests that ebbmine makes.
+"""
 
 from aiokafka import errors
+
+from ...agents.exchange import InvalidMessageError, TooLargeError
+from ...models.errors import EbbmineError
 
 CORRUPT_MESSAGE, UNSUPPORTED_COMPRESSION_TYPE, INVALID_RECORD = 2, 76, 87
 
@@ -42,3 +48,19 @@ def correct_error_codes() -> None:
         base = errors.kafka_errors.get(code, errors.BrokerResponseError)
         if base.__name__ != f"{name}Error" or base.retriable != facts["retriable"]:
             errors.kafka_errors[code] = type(f"{name}Error", (base,), facts)
+
+
+def refusal(topics: str, error: errors.KafkaError) -> EbbmineError:
+    """What a failure that no retry mends means for the operator."""
+    if isinstance(error, errors.MessageSizeTooLargeError | errors.RecordListTooLargeError):
+        return TooLargeError(
+            f"{topics} refused a message as too large. Give the topic's max.message.bytes as "
+            "--max-message-size, or let this account DescribeConfigs"
+        )
+    refused = f"Kafka refused to take messages for {topics}: {error!r}"
+    code = getattr(error, "errno", None)
+    if code in (INVALID_RECORD, CORRUPT_MESSAGE):  # Old brokers give the second for both.
+        return InvalidMessageError(f"{refused}. Check that its cleanup.policy is delete")
+    if code in (UNSUPPORTED_COMPRESSION_TYPE, errors.UnsupportedForMessageFormatError.errno):
+        return EbbmineError(f"{refused}. Try another --compression, such as gzip or none")
+    return EbbmineError(refused)

@@ -9,6 +9,7 @@ from itertools import pairwise, repeat
 import msgspec
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from ...models.data.transactions import Transactions
@@ -16,6 +17,7 @@ from ...models.errors import EbbmineError
 from ..reading.finished import FINISHED_HEADER, Finished
 from .configs import broker_configs, message_limits, topic_configs
 from .connection import client_options, connect
+from .error_codes import refusal
 from .settings import KafkaSettings
 from .topics import partition_counts, require_topics, wait_for_topics
 
@@ -73,6 +75,8 @@ class Sender:
                 await (await self._producer.send_batch(batch, self._topic, partition=0))
         except TimeoutError:
             raise EbbmineError(f"Kafka took nothing for {DELIVERY_SECONDS} seconds") from None
+        except KafkaError as error:
+            raise refusal(self._topic, error) from None
         self.sent += batch.record_count()
 
 

@@ -39,10 +39,12 @@ class MessageReader:
         self._fields: dict[str, None] = {}
         self._seen = self._kept = self._rejected_in_a_row = self._next_alarm = 0
         self._decode: Callable[[bytes], Any] = decode_json
+        self._end_fetch: Callable[[], None] = lambda: None
         if settings.schema_registry:
             from .registry import RegistryDecoder
 
-            self._decode = RegistryDecoder(settings).decode
+            registry = RegistryDecoder(settings)
+            self._decode, self._end_fetch = registry.decode, registry.end_fetch
 
     def read(self, messages: Sequence[Record], now_ms: int) -> Decoded:
         """With `id-field`, a row whose id is empty, or that has none, is a whole basket."""
@@ -58,6 +60,7 @@ class MessageReader:
             decoded = self._read_alike(payloads, timestamps, kinds[0], now_ms)
         else:
             decoded = self._read_mixed(messages, kinds, now_ms)
+        self._end_fetch()
         self._speak_up(decoded, now_ms)
         return decoded
 

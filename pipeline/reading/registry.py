@@ -1,7 +1,10 @@
 """Avro, Protobuf and JSON Schema messages, in the framing of Confluent's Schema Registry."""
 
 import base64
+import binascii
 import io
+import ssl
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -26,6 +29,8 @@ except ImportError:
 MAGIC_BYTE, FRAME_SIZE = b"\0", 5
 SCHEMA_NOT_FOUND = 40403
 TIMEOUT_SECONDS = 5
+LARGEST_ID = 2**31 - 1
+UNKNOWN_FOR_SECONDS = 2
 
 Decoder = Callable[[bytes], Any]
 
@@ -41,10 +46,18 @@ class RegistryDecoder:
         if settings.schema_registry_ca:
             options["ssl.ca.location"] = str(settings.schema_registry_ca)
         try:
-            self._client = SchemaRegistryClient(options)
+            # A client caches a schema by its id alone, so each format needs its own.
+            self._client, self._protobuf_client = _client(options), _client(options)
         except (ValueError, OSError) as error:
             raise SettingsError(f"--schema-registry: {error}") from None
         self._decoder = lru_cache(maxsize=1000)(self._new_decoder)
+        self._unknown: dict[int, str] = {}
+        self._forgotten_at = time.monotonic()
+
+    def end_fetch(self) -> None:
+        """Unknown ids are forgotten only here, so each retry of a fetch gets further."""
+        if (now := time.monotonic()) - self._forgotten_at >= UNKNOWN_FOR_SECONDS:
+            self._unknown, self._forgotten_at = {}, now
 
     def decode(self, payload: bytes) -> Any:
         """Raises ValueError for a bad message, and RegistryUnavailableError for a bad moment."""
@@ -78,8 +91,18 @@ class RegistryDecoder:
         return RegistryUnavailableError(f"the Schema Registry at {self._url} fails: {reason}")
 
     def _new_decoder(self, schema_id: int) -> Decoder:
+        if schema_id > LARGEST_ID:  # A registry would answer as it does for a wrong address.
+            raise ValueError("no schema has so large an id")
+        if reason := self._unknown.get(schema_id):
+            raise ValueError(reason)
         try:
-            schema = self._client.get_schema(schema_id, fmt="serialized")
+            schema = self._client.get_schema(schema_id)
+            if schema.schema_type == "PROTOBUF":  # For the others, many releases answer 500.
+                schema = self._protobuf_client.get_schema(schema_id, fmt="serialized")
+        except SchemaRegistryError as error:
+            if error.error_code == SCHEMA_NOT_FOUND:
+                self._unknown[schema_id] = str(error)
+            raise
         except (ValueError, TypeError, AttributeError):
             raise self._unavailable("its answer is not a schema") from None
         if schema.schema_type == "JSON":
@@ -116,15 +139,31 @@ class RegistryDecoder:
     def _add_protobuf(self, pool: Any, name: str, schema: Any) -> Any:
         """Add a file after those that it imports. The registry does not hold the standard ones."""
         references = {each.name: each for each in schema.references or ()} if schema else {}
-        source = base64.b64decode(schema.schema_str) if schema else _standard_file(name)
+        source = _serialized(schema) if schema else _standard_file(name)
         file = descriptor_pb2.FileDescriptorProto.FromString(source)
         file.name = name
         for imported in file.dependency:
             found = None
             if each := references.get(imported):
-                found = self._client.get_version(each.subject, each.version, True, "serialized")
+                found = self._protobuf_client.get_version(
+                    each.subject, each.version, True, "serialized"
+                )
             self._add_protobuf(pool, imported, found and found.schema)
         return pool.AddSerializedFile(file.SerializeToString())
+
+
+def _client(options: dict[str, Any]) -> Any:
+    """It checks certificates as the connections to Kafka do."""
+    client = SchemaRegistryClient(options)
+    client._rest_client.verify.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return client
+
+
+def _serialized(schema: Any) -> bytes:
+    try:
+        return base64.b64decode(schema.schema_str, validate=True)
+    except binascii.Error:
+        raise ValueError("the registry does not give Protobuf with format=serialized") from None
 
 
 def _standard_file(name: str) -> bytes:

@@ -1,3 +1,6 @@
+import tomllib
+from pathlib import Path
+
 import pytest
 from kafka_plugin import skipping_without_kafka
 from published import ebbmine, eventually, running
@@ -25,6 +28,11 @@ def test_without_java_the_message_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(NoKafkaError, match="Java 17 and Maven"), local_kafka("jvm"):
         pass
+
+
+def test_a_plain_install_can_use_docker():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert any(each.startswith("testcontainers") for each in project["dependencies"])
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("true", NoKafkaError), ("", pytest.skip.Exception)])

@@ -132,9 +132,9 @@ class LivePipeline:
         self.workers.append(Worker(command, log_file))
         return self.workers[-1]
 
-    def send(self, messages, partition=0, topic=None, good=True):
+    def send(self, messages, partition=0, topic=None, good=True, key=b""):
         """JSON values, or bytes. `partition` may be a function of a message's position."""
-        asyncio.run(self._send([messages], partition, topic or self.source, good))
+        asyncio.run(self._send([messages], partition, topic or self.source, good, key))
 
     @contextmanager
     def under_load(self, messages, rate=500):
@@ -154,14 +154,14 @@ class LivePipeline:
                 done.set()
             outcome.result()
 
-    async def _send(self, bursts, partition, topic, good):
+    async def _send(self, bursts, partition, topic, good, key=b""):
         options = {"enable_idempotence": True, "max_request_size": 2**25, "linger_ms": 5}
         async with AIOKafkaProducer(bootstrap_servers=self.broker, **options) as producer:
             for messages in bursts:
                 answers = []
                 for position, message in enumerate(messages):
                     where = partition(position) if callable(partition) else partition
-                    answers.append(await producer.send(topic, as_bytes(message), b"", where))
+                    answers.append(await producer.send(topic, as_bytes(message), key, where))
                 for message, answer in zip(messages, await asyncio.gather(*answers), strict=True):
                     if good:
                         self.sent[topic, answer.partition, answer.offset] = items_of(message)

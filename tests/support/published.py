@@ -67,7 +67,7 @@ def publish(broker, name, *events):
                 raw = isinstance(event, bytes)
                 where = ("window", "itemsets") if raw else (event["miner"], event["type"])
                 value = event if raw else encoded(event)
-                await producer.send_and_wait(Topics(name).output(*where), value)
+                await producer.send_and_wait(Topics(name).output(*where), value, b"")
 
     asyncio.run(send())
 

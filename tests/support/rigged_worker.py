@@ -6,8 +6,11 @@ import signal
 import sys
 import time
 
+from aiokafka.conn import AIOKafkaConnection
+from aiokafka.producer.sender import SendProduceReqHandler
+
 from ebbmine.pipeline import cli
-from ebbmine.pipeline.apps import faust_internals
+from ebbmine.pipeline.apps import cluster, faust_internals
 from ebbmine.pipeline.apps.producer import FaustProducer
 
 
@@ -99,6 +102,35 @@ def restless(seconds):
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     consumer_class.on_partitions_revoked = on_revoked
     consumer_class.on_partitions_assigned = on_assigned
+
+
+def no_topic_ids():
+    """Brokers seem to offer no Metadata request after version 7."""
+    look_up = AIOKafkaConnection._do_version_lookup
+
+    async def older(connection):
+        await look_up(connection)
+        connection._versions[3] = (0, 7)
+
+    AIOKafkaConnection._do_version_lookup = older
+
+
+def refused_until_signal():
+    """Kafka seems to answer each write with NETWORK_EXCEPTION, until SIGUSR1."""
+    handle, mended = SendProduceReqHandler.handle_response, []
+
+    def refuse(handler, response):
+        for _, partitions in () if mended else response.topics:
+            partitions[:] = [(number, 13, *rest) for number, _, *rest in partitions]
+        handle(handler, response)
+
+    SendProduceReqHandler.handle_response = refuse
+    signal.signal(signal.SIGUSR1, lambda *_: mended.append(True))
+
+
+def blind():
+    """It joins its group without a look at who is there."""
+    cluster.check_before_joining = lambda *_: asyncio.sleep(0)
 
 
 def unprotected():

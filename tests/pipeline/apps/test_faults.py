@@ -53,6 +53,16 @@ def test_a_bad_message_too_large_for_the_dead_letter_topic_is_cut_and_marked(dri
     assert headers["truncated"] == b"true"
 
 
+def test_an_itemset_too_large_for_any_event_is_left_out_and_the_report_says_so():
+    driver = Driver(window=10, slide=10, rules=True)
+    driver.message_limit = 10_000
+    driver.send([["tea", "\x01" * 2000]] * 5 + [["tea"]] * 5)  # Six bytes each, in JSON.
+    driver.run(driver.start_all())
+    (report,) = (each for each in driver.events("window") if each["final"])
+    assert report["itemsets"] == [{"items": ["tea"], "count": 10, "support": 1}]
+    assert not report["complete"]
+
+
 def test_a_run_that_rejects_every_message_says_so_and_why(caplog):
     driver = Driver(items_field="skus")
     driver.send([{"products": ["tea"]}] * 3, good=False)

@@ -232,14 +232,19 @@ def test_a_registry_that_is_down_makes_ingest_wait(kafka, tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Registry, bind_and_activate=False)
     server.server_bind()
     address = f"http://127.0.0.1:{server.server_port}"
-    with server, LivePipeline(kafka, tmp_path, schema_registry=address) as pipeline:
+    settings = {"schema_registry": address, "metrics_port": (port := spare_port())}
+    with server, LivePipeline(kafka, tmp_path, **settings) as pipeline:
         pipeline.send([b'\0\0\0\0\1{"items": ["tea"]}'], good=False)
         pipeline.sent[pipeline.source, 0, 0] = frozenset(["tea"])
         ingest = pipeline.start("ingest")
         pipeline.until(lambda: "waits, and tries again" in ingest.log, ingest)
+        assert (get(port, "/ready")[0], metric(port, "lag")) == (503, 1)
+        pipeline.send([["jam"]] * 4)
+        pipeline.until(lambda: metric(port, "lag") == 5, ingest, seconds=30)
         server.server_activate()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         pipeline.assert_exact(ingest, miners=())
+        assert (get(port, "/ready")[0], metric(port, "lag")) == (200, 0)
         server.shutdown()
         assert not pipeline.read(pipeline.topics.dead_letter)
 

@@ -2,13 +2,18 @@
 
 import asyncio
 import json
+import os
 import ssl
 import subprocess
+import time
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.request import urlopen
 
 import pytest
+import token_providers
 import trustme
+from certificates import be_strict_by_default, plain_authority
 from confluent_kafka import admin
 from cryptography.hazmat.primitives import serialization as pem
 from kafka_plugin import create_topic, unique_name
@@ -22,6 +27,7 @@ from ebbmine.pipeline.kafka.topics import partition_counts
 
 PASSWORD = "correct-horse"
 MODULES = "org.apache.kafka.common.security"
+MECHANISMS = "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER"
 PROTOCOLS = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL", "CLEAR": "SASL_PLAINTEXT"}
 
 
@@ -32,7 +38,7 @@ def key_in_pkcs8(certificate, encryption):
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA()
+    folder, authority = tmp_path_factory.mktemp("tls"), plain_authority()
     broker = authority.issue_cert("127.0.0.1")
     client = authority.issue_cert("miner.test", common_name="miner")
     contents = {
@@ -53,6 +59,8 @@ def cluster(jvm_kafka, files):
     protocols = PROTOCOLS | {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"}
     plain = f'{MODULES}.plain.PlainLoginModule required user_miner="{PASSWORD}";'
     scram = f"{MODULES}.scram.ScramLoginModule required;"
+    oauth = f"{MODULES}.oauthbearer.OAuthBearerLoginModule required"
+    oauth += ' unsecuredLoginStringClaim_sub="broker";'
     properties = {
         "listeners": ",".join(f"{name}://{address}" for name, address in addresses.items()),
         "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
@@ -62,7 +70,9 @@ def cluster(jvm_kafka, files):
         "ssl.truststore.location": files.ca,
         "ssl.principal.mapping.rules": "RULE:^.*CN=([a-z]+).*$/$1/",
         "listener.name.mutual.ssl.client.auth": "required",
-        "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.sasl.sasl.enabled.mechanisms": MECHANISMS,
+        "listener.name.sasl.oauthbearer.sasl.jaas.config": oauth,
+        "listener.name.sasl.oauthbearer.connections.max.reauth.ms": "60000",
         "listener.name.sasl.plain.sasl.jaas.config": plain,
         "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
         "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,
@@ -87,8 +97,13 @@ def ways(cluster, files):
         "plain": sasl,
         "scram-256": sasl | {"sasl_mechanism": "SCRAM-SHA-256"},
         "scram-512": sasl | {"sasl_mechanism": "SCRAM-SHA-512"},
+        "token": {"broker": cluster.sasl, "tls_ca": files.ca, **tokens("short_lived")},
         "clear": {"broker": cluster.clear, "tls": "false", **account},
     }
+
+
+def tokens(function):
+    return {"sasl_token_provider": f"token_providers:{function}", "sasl_extension": "cluster=a"}
 
 
 def allow(cluster, prefix, topics, groups=("READ",)):
@@ -111,11 +126,16 @@ def visible_topics(settings):
 
 
 def as_variables(settings):
-    return {f"EBBMINE_{name.upper()}": str(value) for name, value in settings.items()}
+    variables = {f"EBBMINE_{name.upper()}": str(value) for name, value in settings.items()}
+    paths = [str(Path(token_providers.__file__).parent), os.environ.get("PYTHONPATH")]
+    return variables | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
-@pytest.mark.parametrize("way", ["tls", "mutual", "plain", "scram-256", "scram-512", "clear"])
-def test_each_way_of_signing_in_reaches_the_broker(cluster, ways, way):
+@pytest.mark.parametrize(
+    "way", ["tls", "mutual", "plain", "scram-256", "scram-512", "token", "clear"]
+)
+def test_each_way_of_signing_in_reaches_the_broker(cluster, ways, way, monkeypatch):
+    be_strict_by_default(monkeypatch)
     topic = unique_name()
     allow(cluster, topic, ["READ"])
     create_topic(cluster.open, topic, partitions=2)
@@ -130,6 +150,9 @@ NO_ACCOUNT = {"sasl_username": None, "sasl_password": None}
     [
         ("plain", {"sasl_password": "wrong-horse"}, "refused the password of 'miner'"),
         ("scram-512", {"sasl_password": "wrong-horse"}, "refused the password of 'miner'"),
+        ("token", tokens("expired"), "refused the token"),
+        ("token", tokens("broken"), "token_providers:broken raised RuntimeError"),
+        ("token", tokens("absent"), "cannot import token_providers:absent"),
         ("plain", NO_ACCOUNT, "--sasl-username"),
         ("clear", {"sasl_mechanism": "SCRAM-SHA-256"}, "does not offer --sasl-mechanism"),
         ("clear", {"tls": None}, "--no-tls"),
@@ -175,7 +198,7 @@ def test_a_wrong_password_is_one_message_from_every_command(ways, command, tmp_p
     assert "horse" not in done.stderr
 
 
-@pytest.mark.parametrize("way", ["mutual", "scram-512"])
+@pytest.mark.parametrize("way", ["mutual", "scram-512", "token"])
 def test_every_command_works_on_topics_made_in_advance(cluster, ways, way, tmp_path):
     name = unique_name()
     allow(cluster, name, ["READ", "WRITE"])
@@ -204,6 +227,12 @@ def test_every_command_works_on_topics_made_in_advance(cluster, ways, way, tmp_p
         assert report["itemsets"] == [{"items": ["milk", "tea"], "count": 5, "support": 1}]
         with urlopen(f"{served.stdout.readline().strip()}/api/status") as answer:
             assert json.load(answer)["has_topics"]
+        if way == "token":  # The broker ends each connection when its token expires.
+            time.sleep(5)
+            sent = ebbmine("produce", "-", variables=variables, input="tea,jam\n" * 5)
+            assert sent.returncode == 0
+            report = next(event for event in finals if event["miner"] == "window")
+            assert report["itemsets"][0]["items"] == ["jam", "tea"]
     assert PASSWORD not in log.read_text()
     allow(cluster, name, ["DELETE"], groups=["DELETE"])
     assert f"{name}.batches" in visible_topics(ways[way])

@@ -2,12 +2,14 @@
 
 import base64
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import unquote, urlparse
 
 import pytest
+from certificates import be_strict_by_default, plain_authority
 from kafka_plugin import create_topic, unique_name
 from live_pipeline import LivePipeline
 
@@ -23,6 +25,8 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.timestamp_pb2 import DESCRIPTOR as TIMESTAMP_FILE
+
+from ebbmine.pipeline.reading import registry as decoding
 
 AUTH = "ann:secret"
 NOON = 1709294400000
@@ -42,10 +46,21 @@ class Registry(BaseHTTPRequestHandler):
         _, _, subject, *rest = map(unquote, urlparse(self.path).path.split("/"))
         key, wanted = ("id", int(rest[0])) if subject == "ids" else ("subject", subject)
         found = [each for each in self.server.schemas if each[key] == wanted]
+        serialized = "format=serialized" in urlparse(self.path).query
+        protobuf = found and found[0].get("schemaType") == "PROTOBUF"
+        self.server.requests += 1
         if self.headers["Authorization"] != f"Basic {base64.b64encode(AUTH.encode()).decode()}":
             self.answer(401, {"error_code": 401, "message": "Unauthorized"})
         elif self.server.failure:
             self.answer(*self.server.failure)
+        elif self.server.requests > self.server.allowed:
+            self.answer(429, {"error_code": 42901, "message": "Too many requests"})
+        elif key == "id" and wanted >= 2**31:
+            self.answer(404, {"error_code": 404, "message": "HTTP 404 Not Found"})
+        elif found and serialized and not protobuf:  # As Confluent's ParsedSchema does.
+            self.answer(500, {"error_code": 500, "message": "Format not supported: serialized"})
+        elif protobuf and not (serialized and self.server.serializes):
+            self.answer(200, found[0] | {"schema": 'syntax = "proto3";'})
         elif found:
             self.answer(200, found[0])
         else:
@@ -65,6 +80,7 @@ class Registry(BaseHTTPRequestHandler):
 def registry():
     with ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
         server.schemas, server.failure = [], None
+        server.requests, server.allowed, server.serializes = 0, float("inf"), True
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.client = SchemaRegistryClient({"url": server.url, "basic.auth.user.info": AUTH})
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -111,12 +127,13 @@ def protobuf(client):
     return ProtobufSerializer(order, client)(message, CONTEXT)
 
 
-def reader_of(registry, auth=AUTH):
+def reader_of(registry, auth=AUTH, **more):
     settings = ReadingSettings(
         schema_registry=registry.url,
         schema_registry_auth=auth,
         items_field="order_lines.sku",
         time_field="at",
+        **more,
     )
     reader = MessageReader(settings)
     return lambda *payloads: reader.read(
@@ -146,6 +163,45 @@ def test_a_registry_that_is_down_rejects_nothing(registry, failure):
         read(payload)
     registry.failure = None
     assert read(payload).kept.tolist() == [0]
+
+
+def test_unknown_ids_cost_a_request_each_and_get_past_a_rate_limit(registry, monkeypatch):
+    monkeypatch.setattr(decoding, "UNKNOWN_FOR_SECONDS", 0)
+    read, good = reader_of(registry), avro(registry.client)
+    ids = [*range(2, 11), 2**31] * 50
+    fetch = [*(b"\0" + each.to_bytes(4) + good[5:] for each in ids), good]
+    for registry.allowed in (4, 9):
+        with pytest.raises(RegistryUnavailableError, match="429"):
+            read(*fetch)
+    registry.allowed = 12
+    assert read(*fetch).kept.tolist() == [500]
+
+    registry.allowed = 13
+    registry.schemas.append(registry.schemas[0] | {"id": 2})
+    assert read(fetch[0]).kept.tolist() == [0]
+
+
+def test_a_registry_that_gives_protobuf_only_as_text_is_named(registry):
+    registry.serializes = False
+    ((_, reason),) = reader_of(registry)(protobuf(registry.client)).rejected
+    assert "format=serialized" in reason
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "other.test"])
+def test_an_authority_without_key_usage_is_trusted_for_the_right_host(registry, monkeypatch, host):
+    be_strict_by_default(monkeypatch)
+    payload, authority = avro(registry.client), plain_authority()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(host).configure_cert(context)
+    registry.socket = context.wrap_socket(registry.socket, server_side=True)
+    registry.url = registry.url.replace("http", "https")
+    with authority.cert_pem.tempfile() as ca:
+        read = reader_of(registry, schema_registry_ca=ca)
+    if host == "other.test":
+        with pytest.raises(RegistryUnavailableError, match="not valid for"):
+            read(payload)
+    else:
+        assert read(payload).kept.tolist() == [0]
 
 
 def test_a_wrong_password_is_named_but_not_shown(registry):
