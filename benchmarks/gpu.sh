@@ -14,4 +14,4 @@ export PYTHONPATH="$packages:$checkout/tests/support${PYTHONPATH:+:$PYTHONPATH}"
 # The project's own pytest settings and fixtures need packages that may be missing.
 cd "$checkout/tests/gpu_kernels/cuda"
 "$python" -m pytest -q -c /dev/null --rootdir . --noconftest -p no:cacheprovider test_kernels.py
-"$python" "$checkout/benchmarks/gpu.py"
+"$python" -u "$checkout/benchmarks/gpu.py" "$@"

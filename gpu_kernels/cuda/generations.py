@@ -6,89 +6,104 @@ import numpy as np
 
 from ..genetic.admission import admit, close_generation, fitness
 from ..genetic.breeding import breed
-from ..genetic.state import CLAIMED, FOUND, NO_SLOT, Evolution, Plan, has_room, is_over
-from .counting import CandidateBatch, count_batch
+from ..genetic.state import (
+    CLAIMED,
+    FOUND,
+    NO_SLOT,
+    Archive,
+    Evolution,
+    Plan,
+    Seen,
+    has_room,
+    is_over,
+)
+from .counting import CandidateBatch, DeviceBitmap, count_batch
 from .runtime import THREADS, DeviceArray, cuda, gpu_helper, gpu_kernel
 
-RUN = THREADS // 2  # Children in one piece of the prefix sum.
+RUN = THREADS // 2  # Children in one piece of the prefix sum that places them in the archive.
 
 
-class Sums(NamedTuple):
-    """The two levels of the prefix sum that places a generation's itemsets."""
+class Scratch(NamedTuple):
+    """What the steps of a generation pass on to each other."""
 
+    first_genes: DeviceArray
+    """Of each claim."""
+    slots: DeviceArray
+    """Of each claim."""
     fitness: DeviceArray
     """Of each child."""
-    itemsets: DeviceArray
-    """Of each run."""
+    admitted: DeviceArray
+    """How many children of each run."""
     weights: DeviceArray
-    """Of each run."""
+    """The fitness of each run."""
 
 
 @gpu_kernel
 def evolve(
-    columns: DeviceArray,
-    evolution: Evolution,
-    plan: Plan,
-    batch: CandidateBatch,
-    sums: Sums,
-    most: int,
+    bitmap: DeviceBitmap, evolution: Evolution, plan: Plan, scratch: Scratch, most: int
 ) -> None:
-    """Run at most so many generations, while there is room. `batch` lists the offspring's claims.
+    """Run at most so many generations, while there is room.
 
     All threads leave the loop together, since what decides that changes only in the last step.
     """
-    grid, progress = cuda.cg.this_grid(), evolution.progress
+    grid, progress, offspring = cuda.cg.this_grid(), evolution.progress, evolution.offspring
     thread, threads = cuda.grid(1), cuda.gridsize(1)
+    claims = CandidateBatch(offspring.chromosomes, offspring.claims, scratch.first_genes)
+    # No two children take the same path, so the fewer share a warp, the sooner it is done.
+    apart = max(threads // plan.population, 1)
+    first_child = plan.population if thread % apart else thread // apart
     for _ in range(most):
         if is_over(progress, plan) or not has_room(evolution, plan):
             break
         found = progress[FOUND]
-        for index in range(thread, plan.population, threads):
+        for index in range(first_child, plan.population, threads):
             breed(evolution, plan, index)
         grid.sync()
 
         for index in range(thread, plan.population, threads):
-            _claim(evolution, batch, index)
-        for run in range(thread, len(sums.itemsets), threads):
-            sums.itemsets[run] = sums.weights[run] = 0
+            _claim(evolution, scratch, index)
+        for run in range(thread, len(scratch.admitted), threads):
+            scratch.admitted[run] = scratch.weights[run] = 0
         grid.sync()
 
-        count_batch(columns, columns.shape[1], batch, progress[CLAIMED], evolution.seen.counts)
+        count_batch(bitmap, None, claims, progress[CLAIMED], evolution.seen.counts, scratch.slots)
         grid.sync()
 
         for index in range(thread, plan.population, threads):
-            count = sums.fitness[index] = fitness(evolution, plan, index)
+            count = scratch.fitness[index] = fitness(evolution, plan, index)
             if count:
-                cuda.atomic.add(sums.itemsets, index // RUN, 1)
-                cuda.atomic.add(sums.weights, index // RUN, count)
+                cuda.atomic.add(scratch.admitted, index // RUN, 1)
+                cuda.atomic.add(scratch.weights, index // RUN, count)
         grid.sync()
 
         for index in range(thread, plan.population, threads):
-            if sums.fitness[index]:
-                itemsets, weight = _before(sums, index)
+            if scratch.fitness[index]:
+                admitted, weight = _before(scratch, index)
                 weight += evolution.archive.wheel[found]
-                admit(evolution, plan, index, index + 1, found + itemsets, weight)
+                admit(evolution, plan, index, index + 1, found + admitted, weight)
         if thread == threads - 1:
-            close_generation(evolution, plan, found + _before(sums, plan.population)[0])
+            close_generation(evolution, plan, found + _before(scratch, plan.population)[0])
         grid.sync()
 
 
 @gpu_kernel
-def move(old: Evolution, new: Evolution) -> None:
+def move(
+    progress: DeviceArray, archive: Archive, seen: Seen, new_archive: Archive, new_seen: Seen
+) -> None:
     """Copy the archive and the seen itemsets into larger arrays."""
     thread, threads = cuda.grid(1), cuda.gridsize(1)
-    found, width = old.progress[FOUND], old.archive.chromosomes.shape[1]
+    found, width = progress[FOUND], archive.chromosomes.shape[1]
     for place in range(thread, found * width, threads):
         row, gene = place // width, place % width
-        new.archive.chromosomes[row, gene] = old.archive.chromosomes[row, gene]
+        new_archive.chromosomes[row, gene] = archive.chromosomes[row, gene]
     for place in range(thread, found + 1, threads):
-        new.archive.wheel[place] = old.archive.wheel[place]
-    for place in range(thread, len(old.seen.fingerprints), threads):
-        fingerprint = old.seen.fingerprints[place]
+        new_archive.wheel[place] = archive.wheel[place]
+    for place in range(thread, len(seen.fingerprints), threads):
+        fingerprint = seen.fingerprints[place]
         if fingerprint:
-            home = np.int64(fingerprint & np.uint64(len(new.seen.fingerprints) - 1))
-            slot, _ = _take_slot(new.seen.fingerprints, home, fingerprint)
-            new.seen.counts[slot] = old.seen.counts[place]
+            home = np.int64(fingerprint & np.uint64(len(new_seen.fingerprints) - 1))
+            slot, _ = _take_slot(new_seen.fingerprints, home, fingerprint)
+            new_seen.counts[slot] = seen.counts[place]
 
 
 @gpu_helper
@@ -102,7 +117,7 @@ def _take_slot(fingerprints: DeviceArray, slot: int, fingerprint: np.uint64) -> 
 
 
 @gpu_helper
-def _claim(evolution: Evolution, batch: CandidateBatch, index: int) -> None:
+def _claim(evolution: Evolution, scratch: Scratch, index: int) -> None:
     _, _, seen, offspring, progress = evolution
     if offspring.slots[index] != NO_SLOT:
         slot, first = _take_slot(
@@ -112,18 +127,18 @@ def _claim(evolution: Evolution, batch: CandidateBatch, index: int) -> None:
         cuda.atomic.max(seen.owners, slot, index)
         if first:
             claim = cuda.atomic.add(progress, CLAIMED, 1)
-            batch.groups[claim], batch.places[claim] = index, slot
-            batch.items[claim] = offspring.chromosomes[index, 0]
+            offspring.claims[claim], scratch.slots[claim] = index, slot
+            scratch.first_genes[claim] = offspring.chromosomes[index, 0]
 
 
 @gpu_helper
-def _before(sums: Sums, index: int) -> tuple[int, int]:
-    """How many itemsets come before this child, and the sum of their counts."""
-    itemsets = weight = 0
+def _before(scratch: Scratch, index: int) -> tuple[int, int]:
+    """How many are admitted before this child, and the sum of their counts."""
+    admitted = weight = 0
     for run in range(index // RUN):
-        itemsets += sums.itemsets[run]
-        weight += sums.weights[run]
+        admitted += scratch.admitted[run]
+        weight += scratch.weights[run]
     for earlier in range(index // RUN * RUN, index):
-        itemsets += 1 if sums.fitness[earlier] else 0
-        weight += sums.fitness[earlier]
-    return itemsets, weight
+        admitted += 1 if scratch.fitness[earlier] else 0
+        weight += scratch.fitness[earlier]
+    return admitted, weight

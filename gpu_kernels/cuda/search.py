@@ -12,54 +12,89 @@ from ..genetic.state import (
     Archive,
     Evolution,
     EvolvedItemsets,
+    Guide,
+    Offspring,
     Plan,
     Seen,
     has_room,
     is_over,
 )
-from .counting import CandidateBatch
-from .generations import RUN, Sums, evolve, move
-from .runtime import THREADS, cuda, device_zeros, launch, upload
+from .counting import SEGMENT, DeviceBitmap
+from .generations import RUN, Scratch, evolve, move
+from .memory import ARENA, Region, layout_of, upload
+from .runtime import THREADS, launch
 
-GENERATIONS_PER_LAUNCH = 256  # A launch cannot be interrupted, and a display's driver times it out.
-GROWTH = 4
+CHILDREN_PER_LAUNCH = 2**22  # A launch cannot be interrupted, and a display's driver times it out.
+GROWTH = 2
+
+_most_seen = 2**16  # By any search so far. The next starts with room for more, and need not stop.
 
 
 def search_on_device(columns: Words, counts: Int64s, plan: Plan) -> EvolvedItemsets:
     """The twin of `search_on_host`, with the same itemsets in the same order."""
+    global _most_seen
     first = begin(columns, counts, plan, 0)
     progress = first.progress
     if is_over(progress, plan):
         return itemsets_in(first.archive, progress[FOUND])
 
-    bits, evolution = upload(columns), _uploaded(first)
-    population, runs = plan.population, -(-plan.population // RUN)
-    batch = CandidateBatch(
-        evolution.offspring.chromosomes,
-        evolution.offspring.claims,
-        cuda.device_array(population, np.int32),
-        cuda.device_array(population, np.int64),
+    generations = max(CHILDREN_PER_LAUNCH // plan.population, 1)
+    possible = min(plan.items + plan.population * plan.generations, 2 ** min(plan.items, 62))
+    with ARENA.job():
+        bitmap, scratch = _send_bitmap(columns[: plan.items]), _scratch(plan.population)
+        evolution, sent = _send_evolution(first)
+        evolution, archive = _with_room(evolution, min(possible, GROWTH * _most_seen), plan)
+        while True:
+            arguments = bitmap, evolution, plan, scratch
+            evolve[_resident_blocks(*arguments), THREADS](*arguments, generations)
+            (progress,) = sent.fetch(len(progress))
+            _most_seen = max(_most_seen, int(progress[SEEN]))
+            if is_over(progress, plan):
+                break
+            if not has_room(evolution._replace(progress=progress), plan):
+                evolution, archive = _with_room(evolution, GROWTH * int(progress[SEEN]), plan)
+        found = int(progress[FOUND])
+        wheel, chromosomes = archive.fetch(found + 1, found)
+    return itemsets_in(Archive(chromosomes, wheel), found)
+
+
+def _send_bitmap(columns: Words) -> DeviceBitmap:
+    (words,) = ARENA.empty(((columns.size + SEGMENT,), np.uint64)).arrays
+    upload(words, columns)
+    return DeviceBitmap(words, columns.shape[1], columns.shape[1])
+
+
+def _scratch(population: int) -> Scratch:
+    children, runs = ((population,), np.int64), ((-(-population // RUN),), np.int64)
+    return Scratch(*ARENA.empty(((population,), np.int32), children, children, runs, runs).arrays)
+
+
+def _send_evolution(first: Evolution) -> tuple[Evolution, Region]:
+    """Also gives the region, which starts with the progress."""
+    sent = ARENA.send(first.progress, *first.guide, *first.archive, *first.seen)
+    arrays = iter(sent.arrays)
+    progress = next(arrays)
+    guide, archive, seen = (
+        kind(*(next(arrays) for _ in kind._fields)) for kind in (Guide, Archive, Seen)
     )
-    sums = Sums(*(cuda.device_array(length, np.int64) for length in (population, runs, runs)))
-    blocks = _resident_blocks(bits, evolution, plan, batch, sums)
-    while not is_over(progress, plan):
-        if not has_room(evolution._replace(progress=progress), plan):
-            evolution = _with_room(evolution, progress, population)
-        evolve[blocks, THREADS](bits, evolution, plan, batch, sums, GENERATIONS_PER_LAUNCH)
-        progress = evolution.progress.copy_to_host()
-
-    found = int(progress[FOUND])
-    chromosomes: Any = evolution.archive.chromosomes
-    wheel: Any = evolution.archive.wheel
-    archive = Archive(chromosomes[:found].copy_to_host(), wheel[: found + 1].copy_to_host())
-    return itemsets_in(archive, found)
+    offspring = Offspring(*ARENA.empty(*map(layout_of, first.offspring)).arrays)
+    return Evolution(guide, archive, seen, offspring, progress), sent
 
 
-def _uploaded(state: Any) -> Any:
-    return type(state)(*map(_uploaded, state)) if isinstance(state, tuple) else upload(state)
+def _with_room(evolution: Evolution, itemsets: int, plan: Plan) -> tuple[Evolution, Region]:
+    """For a generation more after so many itemsets are counted. Also gives the archive's region."""
+    itemsets = max(itemsets, plan.items)
+    rows, width = min(itemsets, plan.budget) + plan.population, evolution.archive[0].shape[1]
+    slots = (2 << (itemsets + plan.population - 1).bit_length(),)
+    archive = ARENA.empty(((rows + 1,), np.int64), ((rows, width), np.int32))
+    seen = ARENA.zeros((slots, np.uint64), (slots, np.int64), (slots, np.int32))
+    grown = evolution._replace(archive=Archive(*archive.arrays[::-1]), seen=Seen(*seen.arrays))
+    old, new = (evolution.archive, evolution.seen), (grown.archive, grown.seen)
+    launch(move, len(evolution.seen.fingerprints), evolution.progress, *old, *new)
+    return grown, archive
 
 
-def _resident_blocks(*arguments: object) -> int:
+def _resident_blocks(*arguments: Any) -> int:
     """The most blocks that run at once, as a barrier of the whole grid needs.
 
     Only the compiled kernel can tell, and a launch of no generations compiles it.
@@ -68,18 +103,3 @@ def _resident_blocks(*arguments: object) -> int:
         evolve[1, THREADS](*arguments, 0)
     compiled = evolve.overloads[next(iter(evolve.overloads), None)]
     return int(compiled.max_cooperative_grid_blocks(THREADS))
-
-
-def _with_room(evolution: Evolution, progress: Int64s, population: int) -> Evolution:
-    itemsets = GROWTH * int(progress[FOUND] + population)
-    slots = 2 << (GROWTH * int(progress[SEEN] + population) - 1).bit_length()
-    width = evolution.archive.chromosomes.shape[1]
-    grown = evolution._replace(
-        archive=Archive(
-            cuda.device_array((itemsets, width), np.int32),
-            cuda.device_array(itemsets + 1, np.int64),
-        ),
-        seen=Seen(*(device_zeros(slots, dtype) for dtype in (np.uint64, np.int64, np.int32))),
-    )
-    launch(move, len(evolution.seen.fingerprints), evolution, grown)
-    return grown

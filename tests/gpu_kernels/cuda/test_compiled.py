@@ -1,5 +1,6 @@
 """What the simulator cannot show: that each kernel types, links and assembles for real GPUs."""
 
+import json
 import os
 import re
 import subprocess
@@ -28,25 +29,45 @@ def ptxas():
 
 
 def dry_run(folder):
-    """With the PTX and numba's cache in the folder. Gives how many kernels had to be compiled."""
+    """With the PTX and numba's cache in the folder."""
     here = Path(__file__).parent
     path = os.pathsep.join([str(here.parents[1] / "support"), os.environ.get("PYTHONPATH", "")])
     variables = {"PYTHONPATH": path, "NUMBA_CACHE_DIR": str(folder), "NUMBA_ENABLE_CUDASIM": "0"}
     command = [sys.executable, here / "dry_run.py", folder]
-    return int(subprocess.check_output(command, env=os.environ | variables))
+    return json.loads(subprocess.check_output(command, env=os.environ | variables))
 
 
 @pytest.fixture(scope="module")
 def compiled(ptxas, tmp_path_factory):
     """A folder of PTX."""
     folder = tmp_path_factory.mktemp("ptx")
-    assert dry_run(folder) >= len(KERNELS)
+    (folder / "first.json").write_text(json.dumps(dry_run(folder)))
     return folder
+
+
+@pytest.fixture
+def first_run(compiled):
+    return json.loads((compiled / "first.json").read_text())
+
+
+def test_every_kernel_is_compiled_before_the_first_job(first_run):
+    assert (first_run["at start"], first_run["later"]) == (len(KERNELS), 0)
+
+
+def test_after_the_first_slide_a_job_allocates_nothing_and_makes_few_transfers(first_run):
+    for slide in first_run["slides"][1:]:
+        assert slide == {  # Allocations, uploads and downloads.
+            "read": [0, 1, 1],
+            "write": [0, 1, 0],
+            "count": [0, 1, 1],
+            "weighted count": [0, 2, 1],
+            "search": [0, 2, 2],
+        }
 
 
 def test_cached_kernels_launch_as_fresh_ones_do(compiled):
     """A barrier of the whole grid needs a cooperative launch, which the dry run insists on."""
-    assert dry_run(compiled) == 0
+    assert dry_run(compiled)["at start"] == 0
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])

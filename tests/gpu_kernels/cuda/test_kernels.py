@@ -21,7 +21,7 @@ from matrices import (
     search_of,
 )
 
-from ebbmine.gpu_kernels.bitmap import LINE, WORD, Bitmap
+from ebbmine.gpu_kernels.bitmap import LINE, NO_ITEM, WORD, Bitmap, words_for
 from ebbmine.gpu_kernels.cpu.columns import HostColumns
 from ebbmine.gpu_kernels.cuda import search
 from ebbmine.gpu_kernels.cuda.columns import DeviceColumns
@@ -64,6 +64,25 @@ def test_leaving_rows_count_negatively_for_any_number_of_itemsets(groups, width)
     matrix, extensions = random_matrix(1, 900, 7), random_extensions(2, 7, groups, width)
     counts = counted(DeviceColumns(Bitmap(columns_of(matrix), LINE)), extensions)
     assert counts.tolist() == counts_of(extensions, *np.split(matrix, [LINE * WORD])).tolist()
+
+
+def weighed(extensions, matrix, weights):
+    prefixes, starts, items = extensions
+    itemsets = np.column_stack((np.repeat(prefixes, np.diff(starts), axis=0), items))
+    return [weights[: len(matrix)][matrix[:, x[x != NO_ITEM]].all(axis=1)].sum() for x in itemsets]
+
+
+@pytest.mark.parametrize("rows", [0, 65, SEGMENT_ROWS + 1])
+def test_weighted_counts_are_exact_and_follow_the_weights_of_written_words(rows):
+    matrix, extensions = random_matrix(rows, rows, 5), random_extensions(rows, 5, 3, 3)
+    bits, rng = columns_of(matrix), np.random.default_rng(rows)
+    weights = rng.integers(-(2**44), 2**45, bits.shape[1] * WORD)
+    columns = DeviceColumns(Bitmap(bits, 0, weights))  # The signs take the place of `added`.
+    assert counted(columns, extensions).tolist() == weighed(extensions, matrix, weights)
+    words = np.arange(words_for(rows))[:0:-3]
+    columns.write(0, words, bits[:, words])
+    weights.reshape(-1, WORD)[words] *= -3
+    assert counted(columns, extensions).tolist() == weighed(extensions, matrix, weights)
 
 
 @pytest.mark.parametrize("kind", [HostColumns, DeviceColumns])
@@ -110,7 +129,8 @@ def test_a_full_archive_ends_both_searches_at_the_same_child(budget):
 
 def test_more_room_and_more_launches_change_no_itemset(monkeypatch):
     monkeypatch.setattr(search, "GROWTH", 1)
-    monkeypatch.setattr(search, "GENERATIONS_PER_LAUNCH", 2)
+    monkeypatch.setattr(search, "CHILDREN_PER_LAUNCH", 18)
+    monkeypatch.setattr(search, "_most_seen", 0)
     _, arguments = search_of(np.ones((3, 6), bool), 2, population=9, generations=5)
     assert len(same_on_both(arguments)) > 15
 
@@ -166,7 +186,10 @@ def test_large_searches_match_the_cpu_however_threads_race(purpose, rows, items,
 
 
 @too_slow_to_simulate
-def test_many_itemsets_over_many_segments_match_the_cpu():
-    bitmap = Bitmap(columns_of(random_matrix(10, 3_000_000, 20)), 1000 * LINE)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_itemsets_over_many_segments_match_the_cpu(weighted):
+    columns = columns_of(random_matrix(10, 3_000_000, 20))
+    weights = np.random.default_rng(0).integers(-(2**36), 2**37, columns.shape[1] * WORD)
+    bitmap = Bitmap(columns, 1001 * LINE, weights if weighted else None)
     extensions = random_extensions(11, 20, 2000, 5, most_in_group=100)
     assert np.array_equal(*(counted(x(bitmap), extensions) for x in (HostColumns, DeviceColumns)))

@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 
-def test_the_gpu_command_passes_its_tests_and_prints_a_crossover(request):
+def test_the_gpu_command_passes_its_tests_and_prints_its_tables(request):
     variables = os.environ | {"NUMBA_ENABLE_CUDASIM": "1", "PYTHON": sys.executable}
     command = ["sh", request.config.rootpath / "benchmarks" / "gpu.sh"]
     result = subprocess.run(command, env=variables, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert int(re.search(r"(\d+) passed", result.stdout)[1]) >= 20
-    assert result.stdout.count("Crossover:") == 2
+    assert result.stdout.count("speed-up") == 4
