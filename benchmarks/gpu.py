@@ -53,7 +53,7 @@ WINDOWS = [1000] if SIMULATED else [10**5, 10**6, 10**7, 5 * 10**7]
 MINED_WINDOWS = [10**6, 10**7]
 OVERRIDES = Overrides(population=16) if SIMULATED else Overrides()
 REPEATS = 1 if SIMULATED else 7
-SLIDES_IN_WINDOW = 10
+SLIDES_IN_WINDOW, FULL_SLIDES = 10, 5
 
 
 def generate(workload, rows):
@@ -159,7 +159,7 @@ def compare_miners():
     print(f"\nWhole slides of a WindowMiner, in ms: the median (and the sum); {WIDE.name}")
     print(f"{'transactions':>14}{'search':>10}{''.join(f'{each:>20}' for each in devices)}")
     for rows in MINED_WINDOWS:
-        slides = range(SLIDES_IN_WINDOW + REPEATS)
+        slides = range(SLIDES_IN_WINDOW + FULL_SLIDES)
         batches = [records(WIDE, rows // SLIDES_IN_WINDOW, seed) for seed in slides]
         for search in ("exact", "genetic"):
             run = partial(mined, batches, window=rows, min_support=WIDE.support, search=search)

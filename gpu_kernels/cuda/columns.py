@@ -32,13 +32,14 @@ class DeviceColumns:
             self._unsent[words] = True
         if bits.size:
             with ARENA.job():
-                sent = ARENA.send(words, bits).arrays
+                sent = ARENA.send(np.asarray(words, np.int64), bits).arrays
                 launch(scatter, bits.size, self._bitmap, int(first_item), *sent)
 
     def read(self, words: Int64s, bits: Words, first_word: int) -> None:
         if len(bits) and len(words):
             with ARENA.job():
-                sent, found = ARENA.send(words), ARENA.empty(((len(bits), len(words)), np.uint64))
+                sent = ARENA.send(np.asarray(words, np.int64))
+                found = ARENA.empty(((len(bits), len(words)), np.uint64))
                 launch(gather, len(bits) * len(words), self._bitmap, *sent.arrays, *found.arrays)
                 bits[:, first_word : first_word + len(words)] = found.fetch(len(bits))[0]
 
@@ -51,8 +52,9 @@ class DeviceColumns:
         groups = np.arange(len(starts) - 1, dtype=np.int32).repeat(starts[1:] - starts[:-1])
         if not prefixes.shape[1]:
             prefixes = np.full((len(prefixes), 1), NO_ITEM, np.int32)
+        arrays = (np.asarray(each, np.int32) for each in (prefixes, groups, items[run]))
         with ARENA.job():
-            batch = CandidateBatch(*ARENA.send(prefixes, groups, items[run]).arrays)
+            batch = CandidateBatch(*ARENA.send(*arrays).arrays)
             found = ARENA.zeros(((size,), np.int64))
             if self._weights is None:
                 launch(count_all, jobs * LANES, self._bitmap, batch, *found.arrays)

@@ -20,7 +20,7 @@ from ..genetic.state import (
 from .counting import CandidateBatch, DeviceBitmap, count_batch
 from .runtime import THREADS, DeviceArray, cuda, gpu_helper, gpu_kernel
 
-RUN = THREADS // 2  # Children in one piece of the prefix sum that places them in the archive.
+RUN = THREADS  # Children in one piece of the prefix sum that places them in the archive.
 
 
 class Scratch(NamedTuple):

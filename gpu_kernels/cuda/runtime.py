@@ -16,7 +16,7 @@ DeviceArray = Any
 # The simulator runs a Python thread for each thread of a block.
 SIMULATED = bool(config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
 LANES = 2 if SIMULATED else 32  # Threads in a warp.
-THREADS = 4 if SIMULATED else 256  # In a block.
+THREADS = 4 if SIMULATED else 128  # In a block.
 MOST_BLOCKS = 3 if SIMULATED else 2**16  # Every kernel strides over what its grid does not cover.
 
 if not hasattr(np, "row_stack"):  # numba-cuda still looks for it.
@@ -40,5 +40,7 @@ def gpu_helper(function: Callable[..., Any]) -> Any:
 
 
 def launch(kernel: Any, threads: int, *arguments: object) -> None:
-    """Start a kernel that has work for so many threads."""
+    """Start a kernel that has work for so many threads. The arguments' types must never vary."""
     kernel[min(-(-threads // THREADS), MOST_BLOCKS), THREADS](*arguments)
+    # Finding the types is half of a launch's time. `specialize` would bypass the disk cache.
+    kernel._specialized = True

@@ -1,5 +1,6 @@
 """The search on the GPU. The host only starts it, gives it room, and fetches the itemsets."""
 
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def search_on_device(columns: Words, counts: Int64s, plan: Plan) -> EvolvedItems
         evolution, archive = _with_room(evolution, min(possible, GROWTH * _most_seen), plan)
         while True:
             arguments = bitmap, evolution, plan, scratch
-            evolve[_resident_blocks(*arguments), THREADS](*arguments, generations)
+            launch(evolve, _resident_threads(*arguments), *arguments, generations)
             (progress,) = sent.fetch(len(progress))
             _most_seen = max(_most_seen, int(progress[SEEN]))
             if is_over(progress, plan):
@@ -72,13 +73,13 @@ def _scratch(population: int) -> Scratch:
 def _send_evolution(first: Evolution) -> tuple[Evolution, Region]:
     """Also gives the region, which starts with the progress."""
     sent = ARENA.send(first.progress, *first.guide, *first.archive, *first.seen)
-    arrays = iter(sent.arrays)
+    children: Any = first.offspring
+    arrays = chain(sent.arrays, ARENA.empty(*map(layout_of, children)).arrays)
     progress = next(arrays)
-    guide, archive, seen = (
-        kind(*(next(arrays) for _ in kind._fields)) for kind in (Guide, Archive, Seen)
-    )
-    offspring = Offspring(*ARENA.empty(*map(layout_of, first.offspring)).arrays)
-    return Evolution(guide, archive, seen, offspring, progress), sent
+    parts: Any = [
+        kind(*islice(arrays, len(kind._fields))) for kind in (Guide, Archive, Seen, Offspring)
+    ]
+    return Evolution._make((*parts, progress)), sent
 
 
 def _with_room(evolution: Evolution, itemsets: int, plan: Plan) -> tuple[Evolution, Region]:
@@ -94,12 +95,12 @@ def _with_room(evolution: Evolution, itemsets: int, plan: Plan) -> tuple[Evoluti
     return grown, archive
 
 
-def _resident_blocks(*arguments: Any) -> int:
-    """The most blocks that run at once, as a barrier of the whole grid needs.
+def _resident_threads(*arguments: Any) -> int:
+    """The most threads that run at once, as a barrier of the whole grid needs.
 
     Only the compiled kernel can tell, and a launch of no generations compiles it.
     """
     if not evolve.overloads:
-        evolve[1, THREADS](*arguments, 0)
+        launch(evolve, 1, *arguments, 0)
     compiled = evolve.overloads[next(iter(evolve.overloads), None)]
-    return int(compiled.max_cooperative_grid_blocks(THREADS))
+    return THREADS * int(compiled.max_cooperative_grid_blocks(THREADS))
