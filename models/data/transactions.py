@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -134,6 +134,13 @@ class Transactions:
             ):
                 raise InputError(f"{label} must be an int32 array of {length:,} codes of names")
 
+    def checked(self) -> Self:
+        """A caller's own transactions: checked, and with every name in its one spelling."""
+        self.check()
+        lists = self.names, self.group_names, self.id_names
+        names, groups, ids = (_normal(_Shared(each, id(each))) for each in lists)
+        return replace(self, names=names, group_names=groups, id_names=ids)
+
     def _rows(self, rows: slice | Int64s, offsets: Int64s, items: Int32s) -> Self:
         return replace(
             self,
@@ -242,6 +249,20 @@ def _recode(parts: Sequence[tuple[Int32s, Sequence[str]]]) -> tuple[Int32s, list
     starts = offsets_of([len(names) for _, names in parts])
     codes = [places[start:][codes] for start, (codes, _) in zip(starts, parts, strict=False)]
     return np.concatenate(codes), names
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """A list of names as a cache's key: equal only to the very same list."""
+
+    names: Sequence[str] = field(compare=False)
+    address: int
+
+
+@lru_cache(maxsize=6)
+def _normal(shared: _Shared) -> Sequence[str]:
+    """Slices share their names, which are spelled once for them all, and stay shared."""
+    return item_texts(shared.names)
 
 
 def _is_array(array: object, dtype: type, length: int) -> bool:

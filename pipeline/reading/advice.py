@@ -1,18 +1,40 @@
-"""What to tell someone whose table came without settings that fit it."""
+"""The readings that a file allows, as the flags to give. They come from values, never names."""
 
-import re
+import json
 import shlex
 from collections.abc import Iterable, Sequence
+from itertools import groupby, zip_longest
+from typing import Any
 
 from ...models.errors import InputError
-from .values import NO, YES
+from .settings import EVERY_FIELD, NAMED_SEPARATORS
+from .values import NO, YES, as_number
 
 FIELDS_LISTED = 40
-_ID = re.compile(
-    "invoice|order|transaction|basket|receipt|session|ticket|bill|cart|member|customer|^t?id$", re.I
-)
-_ITEM = re.compile(r"item|product|description|article|sku|page", re.I)
-_KEY = re.compile(r"(id|code|no|number|price|count|quantity)$", re.I)
+ITEMS_SHOWN = 6
+
+Reading = dict[str, Any]
+"""Settings to add to those that were given."""
+
+
+class AmbiguousError(InputError):
+    def __init__(self, reason: str, *readings: Reading) -> None:
+        super().__init__(f"{reason}: give {' or '.join(map(as_flags, readings))}")
+        self.reason, self.readings = reason, readings
+
+
+def as_flags(reading: Reading) -> str:
+    words, spoken = [], {mark: name for name, mark in NAMED_SEPARATORS.items()}
+    for name, value in reading.items():
+        words.append(f"--{'no-' * (value is False)}{name.replace('_', '-')}")
+        if not isinstance(value, bool):
+            words.append(",".join(value) if type(value) is tuple else spoken.get(value, str(value)))
+    return shlex.join(words)
+
+
+def shown(items: Iterable[str]) -> str:
+    names = [json.dumps(item[:60], ensure_ascii=False) for item in dict.fromkeys(items) if item]
+    return f"[{', '.join(names[:ITEMS_SHOWN] + ['...'] * (len(names) > ITEMS_SHOWN))}]"
 
 
 def listing(fields: Iterable[str]) -> str:
@@ -26,37 +48,42 @@ def no_such_field(missing: Iterable[str], fields: Iterable[str]) -> InputError:
     return InputError(f"no record has a field {names}. The fields are: {listing(fields)}")
 
 
-def table_advice(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """What a table looks like, and the flags that read it so."""
-    columns = {
-        name.strip(): [
-            row[place].strip().lower() for row in rows if place < len(row) and row != header
-        ]
-        for place, name in enumerate(header)
-        if name.strip()
-    }
-    ticked = [name for name, cells in columns.items() if set(cells) <= YES | NO]
-    others = [name for name in columns if name not in ticked]
-    repeating = [name for name, cells in columns.items() if len(set(cells)) < len(cells)]
+def table_readings(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Reading]:
+    """What a table may be, the likeliest first."""
+    named = zip(map(str.strip, header), zip_longest(*rows, fillvalue=""), strict=False)
+    columns = {name: [cell.strip() for cell in cells] for name, cells in named if name}
+    readings: list[Reading] = []
+    others = [name for name, cells in columns.items() if not _are_ticks(cells)]
+    if len(others) <= 1 < len(columns) - len(others):
+        readings.append({"one_hot": True} | ({"id_field": others[0]} if others else {}))
+    elif order_lines := _order_lines(columns):
+        readings.append(order_lines)
+    for name, cells in columns.items():
+        marks = [mark for mark in ",;|" if 3 * sum(mark in cell for cell in cells) > len(cells)]
+        if marks and any(map(str.isalpha, "".join(cells))):
+            readings.append({"items_field": name, "item_separator": marks[0]})
+    return [*readings[:2], {"fields": (EVERY_FIELD,)}]
+
+
+def _are_ticks(cells: list[str]) -> bool:
+    """Yes and no, or quantities, of which some are none."""
+    words = set(map(str.lower, cells))
+    return words <= YES | NO or (bool(words & NO) and all(as_number(w) > 0 for w in words - NO))
+
+
+def _order_lines(columns: dict[str, list[str]]) -> Reading | None:
+    """An id repeats, most likely on adjacent lines. An item seldom repeats within one id."""
+    kinds = {name: len(set(cells)) for name, cells in columns.items()}
+    ids = [name for name, cells in columns.items() if 1 < kinds[name] < len(cells)]
+    adjacent = [name for name in ids if len(list(groupby(columns[name]))) <= 1.1 * kinds[name]]
+    if (order := max(adjacent or ids, key=kinds.__getitem__, default=None)) is None:
+        return None
+    lines = len(columns[order])
+    items = [
+        name
+        for name, cells in columns.items()
+        if name != order and len(set(zip(columns[order], cells, strict=True))) > 0.75 * lines
+    ]
     # People would rather read a product's name than its number.
-    item = min(filter(_ITEM.search, columns), key=lambda n: bool(_KEY.search(n)), default=None)
-    order = next(
-        (n for n in repeating if _ID.search(n) and n != item and "date" not in n.lower()), None
-    )
-    if len(ticked) > 1 and len(others) <= 1:
-        flags = "".join(f" --id-field {shlex.quote(name)}" for name in others)
-        guess = f"a one-hot table, so give --one-hot{flags}"
-    elif item and order:
-        flags = f"--id-field {shlex.quote(order)} --items-field {shlex.quote(item)}"
-        guess = f"order lines, so give {flags}"
-    elif item and any("," in cell for cell in columns[item]):
-        guess = (
-            f"a basket in each row, so give --items-field {shlex.quote(item)} --item-separator ,"
-        )
-    else:
-        guess = "a table of attributes, so give --fields '*'"
-    return (
-        f"with the fields {listing(header)}, this looks like {guess}\n"
-        "  attributes: --fields A,B    order lines: --id-field A --items-field B    "
-        "true or false: --one-hot"
-    )
+    item = max(items, key=lambda name: sum(map(str.isalpha, "".join(columns[name]))), default=None)
+    return {"id_field": order, "items_field": item} if item else None

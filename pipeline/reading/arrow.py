@@ -8,28 +8,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.transactions import ARRAYS, item_text
 from ...models.errors import InputError
-from .advice import table_advice
-from .records import ROWS_IN_A_BATCH, Column, Records, add_field, is_wanted
-from .settings import RecordSettings
+from .advice import AmbiguousError, listing, table_readings
+from .records import ROWS_IN_A_BATCH, Column, Records, add_field, is_wanted, is_within, joined
+from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings, folded, parts_of
 
+HEAD_ROWS = 1000
 PANDAS_INDEX = "__index_level_"
 
 
-def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]:
+def read_parquet(file: IO[bytes], settings: ReadingSettings) -> Iterator[Records]:
     from pyarrow.parquet import ParquetFile
 
     try:
-        parquet = ParquetFile(file, pre_buffer=False, buffer_size=2**20)
+        parquet = ParquetFile(
+            file, pre_buffer=False, buffer_size=2**20, coerce_int96_timestamp_unit="us"
+        )
         names = [name for name in parquet.schema_arrow.names if not name.startswith(PANDAS_INDEX)]
-        wanted = [name for name in names if is_wanted(name, settings)]
-        if not (wanted or settings.names_items):
-            for field in parquet.schema_arrow:
-                if _is_list(field.type):
-                    raise InputError(f"for its column of lists, give --items-field {field.name!r}")
-            head = next(parquet.iter_batches(100, columns=names), None)
-            rows = [list(map(str, row.values())) for row in head.to_pylist()] if head else []
-            raise InputError(table_advice(names, rows))
+        wanted = _wanted(names, settings)
+        if not (settings.names_items or set(wanted) - set(filter(settings.is_key_field, names))):
+            head = next(parquet.iter_batches(HEAD_ROWS, columns=names), None)
+            raise unexplained(names, head.column if head else lambda name: [])
         first = 1
         for batch in parquet.iter_batches(ROWS_IN_A_BATCH, columns=wanted, use_threads=False):
             yield from_columns(names, batch.column, len(batch), settings).on_rows(first)
@@ -38,23 +38,47 @@ def read_parquet(file: IO[bytes], settings: RecordSettings) -> Iterator[Records]
         raise InputError(f"not a sound Parquet file: {error}") from None
 
 
+def head_rows(names: Sequence[str], column: Callable[[str], Any]) -> list[list[str]]:
+    heads = (column(name)[:HEAD_ROWS] for name in names)
+    rows = zip(*(each if type(each) is list else each.to_pylist() for each in heads), strict=True)
+    return [[str(v) if type(v) in (*ARRAYS, dict) else item_text(v) for v in row] for row in rows]
+
+
+def unexplained(names: Sequence[str], column: Callable[[str], Any]) -> AmbiguousError:
+    """The refusal of columns that no setting explains."""
+    lists = [{"items_field": n} for n in names if _is_list(getattr(column(n), "type", None))]
+    readings = lists or [*table_readings(names, head_rows(names, column)), {"header": False}]
+    return AmbiguousError(f"say how to read the columns {listing(names)}", *readings)
+
+
+def _is_padded(settings: ReadingSettings) -> bool:
+    """Whether the columns' names mean nothing, and each row is a basket."""
+    return not settings.names_items and (settings.header is False or bool(settings.skip_columns))
+
+
+def _wanted(names: Sequence[str], settings: ReadingSettings) -> list[str]:
+    return [
+        n for n in names[settings.skip_columns :] if _is_padded(settings) or is_wanted(n, settings)
+    ]
+
+
 def from_columns(
-    names: Sequence[str],
-    column: Callable[[str], Any],
-    count: int,
-    settings: RecordSettings,
+    names: Sequence[str], column: Callable[[str], Any], count: int, settings: ReadingSettings
 ) -> Records:
     """`column` gives a column as an Arrow array or a list. It is asked only for those wanted."""
     records = Records(count, fields=dict.fromkeys(names), tabular=True)
-    rows, wanted = np.arange(count), [name for name in names if is_wanted(name, settings)]
+    rows, wanted = np.arange(count), _wanted(names, settings)
     if len(set(wanted)) < len(wanted):
         raise InputError(f"two columns are named {max(wanted, key=wanted.count)!r}")
     for name in wanted:
         _add(records, name, column(name), rows, settings)
+    if _is_padded(settings):
+        cells = [path for path in records.columns if not settings.is_key_field(path)]
+        records.columns[DEFAULT_ITEMS_FIELD] = joined([records.columns.pop(each) for each in cells])
     return records
 
 
-def _add(records: Records, path: str, array: Any, rows: Int64s, settings: RecordSettings) -> None:
+def _add(records: Records, path: str, array: Any, rows: Int64s, settings: ReadingSettings) -> None:
     if isinstance(array, list):
         add_field(records, path, array, rows, settings)
         return
@@ -64,6 +88,7 @@ def _add(records: Records, path: str, array: Any, rows: Int64s, settings: Record
     if _is_list(kind) and not _is_list(kind.value_type) and not pa.types.is_map(kind.value_type):
         lengths = _numbers(pc.list_value_length(array).drop_null())
         rows = rows[_numbers(pc.indices_nonzero(array.is_valid()))]
+        records.with_arrays += [rows] * is_within(settings.items_path or "", path)
         _add(records, path, array.flatten(), np.repeat(rows, lengths), settings)
     elif pa.types.is_struct(kind) and not settings.is_items_path(path):
         for member, values in zip(kind, array.flatten(), strict=True):
@@ -76,10 +101,11 @@ def _add(records: Records, path: str, array: Any, rows: Int64s, settings: Record
         ticked = rows[_numbers(pc.indices_nonzero(array))]
         records.columns[path] = Column([True], np.zeros(len(ticked), np.int32), ticked)
     else:
-        records.columns[path] = _coded(array, rows)
+        time_fields = map(folded, parts_of(settings.time_field or ""))
+        records.columns[path] = _coded(array, rows, is_time=folded(path) in time_fields)
 
 
-def _coded(array: Any, rows: Int64s) -> Column:
+def _coded(array: Any, rows: Int64s, is_time: bool = False) -> Column:
     kind = array.type
     if pa.types.is_dictionary(kind):
         labels, (places, codes, _) = array.dictionary.to_pylist(), _coded(array.indices, rows)
@@ -89,12 +115,18 @@ def _coded(array: Any, rows: Int64s) -> Column:
     encoded = array.dictionary_encode(null_encoding="encode")
     values = encoded.dictionary
     if pa.types.is_timestamp(kind):
-        values = values.cast(pa.timestamp("ms"), safe=False)
-    if pa.types.is_temporal(kind) or pa.types.is_float32(kind):
-        values = values.cast(pa.string())
+        values = values.cast(
+            pa.timestamp("ms") if is_time else pa.timestamp("us", kind.tz), safe=False
+        )
     if pa.types.is_null(kind):
         return Column([None], np.zeros(len(rows), np.int32), rows)
-    return Column(values.to_pylist(), _numbers(encoded.indices), rows)
+    # As text, times are read faster. All else is named from the value that Python would hold.
+    labels = (
+        values.cast(pa.string()) if is_time and pa.types.is_temporal(kind) else values
+    ).to_pylist()
+    if pa.types.is_float32(kind):
+        labels = [label and np.float32(label) for label in labels]
+    return Column(labels, _numbers(encoded.indices), rows)
 
 
 def _is_list(kind: Any) -> bool:

@@ -9,16 +9,18 @@ from itertools import chain
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
-from ...models.data.transactions import Transactions
+from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError, SettingsError
 from ...models.windows.sessions import Sessions
 from .advice import listing, no_such_field
+from .ambiguity import FEWEST_LINES
 from .extraction import extract, fields_found
 from .hints import Hints
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large
 from .records import ROWS_IN_A_BATCH, Records
 from .settings import EVERY_FIELD, ReadingSettings
 from .times import refuse_doubtful
+from .values import ticks
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,8 @@ class Assembly:
                 raise _no_such_field(unseen, fields, settings)
             if faults:
                 raise InputError(f"{records.place(min(faults))}: {faults[min(faults)]}")
+            if count == records.count and settings.one_hot and not settings.fields:
+                _refuse_ids_as_quantities(records, settings)
             guessed = transactions.times if count == records.count else None
             if guessed is not None and not settings.time_format:
                 refuse_doubtful(guessed)
@@ -129,6 +133,19 @@ def join_lines(lines: Transactions) -> Transactions:
         lines.group_names,
     )
     return baskets.take(np.argsort(firsts))
+
+
+def _refuse_ids_as_quantities(records: Records, settings: ReadingSettings) -> None:
+    for name, (values, _, _) in records.columns.items():
+        varied = records.count >= FEWEST_LINES and 2 * len(values) > records.count
+        quantities = varied and not settings.is_key_field(name) and name not in settings.bins
+        if quantities and ticks(item_texts(values), name).count("") <= (
+            len(values) == records.count
+        ):
+            raise InputError(
+                f"{name} has other numbers in most rows, as an id has. Give --id-field {name!r}, "
+                "or list the items in --fields"
+            )
 
 
 def _no_such_field(

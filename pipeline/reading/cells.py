@@ -4,72 +4,69 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from ...models.errors import InputError
-from .source import Block
+from .lines import Block
 
 SEPARATORS = "\t;,|"
 SPACE = " "
-HEAD_LINES = 200
+HEAD_LINES = 1000
 HEAD_CHARACTERS = 2**20
 _QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"[^"]*(?:""[^"]*)*"', re.MULTILINE)
+_TAB_BETWEEN_CELLS = re.compile(r"[^\s;,|] *\t[\t ]*+[^\s;,|]")
 
 Row = tuple[int, list[str]]
 
 
-def read_rows(block: Block, separator: str) -> Iterator[Row]:
-    """The number of its line, and the cells, of each row that is not blank."""
+def read_rows(block: Block, separator: str, keep_empty: bool = False) -> Iterator[Row]:
+    """Each row's line and cells. `keep_empty` keeps a line that has nothing but separators."""
     lines = block.text.split("\n")[:-1]
     if '"' in block.text:
         rows = _quoted_rows([f"{line}\n" for line in lines], separator, block.line)
     else:
         split_at = None if separator == SPACE else separator
         rows = enumerate((line.split(split_at) for line in lines), block.line)
-    return (row for row in rows if any(map(str.strip, row[1])))
+    return (row for row in rows if any(map(str.strip, row[1])) or (keep_empty and row[1][1:]))
 
 
-def head_rows(block: Block, separator: str, lines: int = HEAD_LINES) -> list[Row]:
-    """The first rows, as far as this separator makes sense of them."""
-    head = block.text[:HEAD_CHARACTERS].split("\n", lines)[:-1] or block.text.split("\n", 1)[:1]
+def head_of(block: Block, lines: int = HEAD_LINES) -> Block:
+    """The lines that a file is judged from."""
+    text = block.text.lstrip("\n")
+    head = text[:HEAD_CHARACTERS].split("\n", lines)[:-1] or text.split("\n", 1)[:1]
+    return Block("\n".join([*head, ""]), block.line + len(block.text) - len(text))
+
+
+def head_rows(head: Block, separator: str) -> list[Row]:
+    """The rows, as far as this separator makes sense of them."""
     rows: list[Row] = []
     with suppress(InputError):
-        rows += read_rows(Block("\n".join([*head, ""]), block.line), separator)
+        rows += read_rows(head, separator)
     return rows
 
 
-def head_lines(text: str, lines: int = HEAD_LINES) -> list[str]:
-    """Of so many whole lines, or with -1 of all, those that are not blank."""
-    return list(filter(str.strip, text.split("\n", lines)[:-1]))
+def separators_in(text: str) -> list[str]:
+    """Those outside quotes. A quoted cell ends at a separator, and a tab may be only padding."""
+    if '"' in text and any(mark in text for mark in SEPARATORS):
+        text = _QUOTED.sub("\0", text)
+    marks = [mark for mark in SEPARATORS if mark in text]
+    if marks[1:] and marks[0] == "\t" and not _TAB_BETWEEN_CELLS.search(text):
+        del marks[0]
+    return [mark for mark in marks if f"\0{mark}" in text or f"{mark}\0" in text] or marks
 
 
-def filled_cells(cells: Iterable[str]) -> list[str]:
+def filled(cells: Iterable[str]) -> list[str]:
     """Those that are not empty, without their padding."""
     return list(filter(None, map(str.strip, cells)))
 
 
 def header_place(rows: Sequence[list[str]]) -> int:
-    """Which row is the header: the first that spans the table, as a title does not."""
-    filled = [[place for place, cell in enumerate(row) if cell.strip()] for row in rows]
-    left = min(places[0] for places in filled)
-    right = sorted(places[-1] for places in filled)[len(rows) * 9 // 10]
-    spanning = (
-        place
-        for place, places in enumerate(filled)
-        if places[-1] >= right and 2 * len(places) > right - left + 1
-    )
-    return next(spanning, 0)
-
-
-def lines_with(block: Block) -> tuple[dict[str, int], int]:
-    """How many of the first lines have each separator outside quotes, and how many there are."""
-    lines = [line for line in _QUOTED.sub("_", block.text[: 2**17]).split("\n") if line.strip()]
-    return {mark: sum(mark in line for line in lines) for mark in SEPARATORS}, len(lines)
-
-
-def stated_separator(block: Block) -> tuple[str | None, Block]:
-    """Spreadsheets know a first line such as `sep=;`."""
-    stated = re.match(r'"?sep=(.)"?\n', block.text)
-    return (stated[1], block.without_first(1)) if stated else (None, block)
+    """The first row that fills every column, bar an unnamed index. A column has two cells."""
+    width = sorted(map(len, rows))[-2:][0]
+    places = [{place for place, cell in enumerate(row[:width]) if cell.strip()} for row in rows]
+    columns = sorted(set(chain.from_iterable(places)))
+    needed = set(columns[1:] or columns)
+    return next((place for place, each in enumerate(places) if each >= needed), 0)
 
 
 def _quoted_rows(lines: list[str], separator: str, first_line: int) -> Iterator[Row]:

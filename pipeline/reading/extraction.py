@@ -10,7 +10,7 @@ from ...models.data.transactions import Transactions, encode, item_text, item_te
 from . import times
 from .records import Column, Records, is_within, joined
 from .settings import EVERY_FIELD, RecordSettings, folded, parts_of
-from .values import ranges, split_cell, ticks
+from .values import ranges, split_cells, ticks
 
 LONGEST_ITEM = 10_000
 
@@ -41,14 +41,19 @@ class _Extraction:
         names, codes, rows = joined([self._named(column) for column in columns])
         if not (self.records.tabular or EVERY_FIELD in settings.item_fields):
             self._require_any([*filter(None, [settings.items_path]), *settings.item_fields])
+        sizes = np.bincount(rows, minlength=self.records.count)
         transactions = Transactions(
             names,
-            offsets_of(np.bincount(rows, minlength=self.records.count)),
+            offsets_of(sizes),
             codes[np.argsort(rows, kind="stable")],
             self._times(settings.time_field) if settings.time_field else None,
             *self._key(settings.group_by),
             *self._key(settings.id_field),
         )
+        if settings.id_field and not settings.item_fields:  # An order's line needs its item.
+            for whole_baskets in self.records.with_arrays:
+                sizes[whole_baskets] = 1
+            self._lack(sizes == 0, f"no {settings.items_path}")
         return transactions, self.lacking
 
     def _column(self, name: str) -> Column:
@@ -65,8 +70,7 @@ class _Extraction:
         names = item_texts(values)
         if not (separator := self.settings.item_separator):
             return Column(names, codes, rows)
-        cells = Transactions.from_baskets([split_cell(name, separator) for name in names])
-        cells = cells.take(codes.astype(np.int64))
+        cells = split_cells(names, separator).take(codes.astype(np.int64))
         return Column(cells.names, cells.items, np.repeat(rows, np.diff(cells.offsets)))
 
     def _item_columns(self) -> dict[str, Column]:
@@ -85,7 +89,7 @@ class _Extraction:
         return columns
 
     def _field_items(self, name: str, column: Column) -> Column:
-        name, texts = name.strip(), item_texts(column.values)
+        name, texts = item_text(name), item_texts(column.values)
         bins = [edges for key, edges in self.settings.bins.items() if folded(key) == folded(name)]
         if bins:
             items = ranges(texts, name, bins[0])
@@ -93,8 +97,8 @@ class _Extraction:
         elif self.settings.one_hot:
             items = ticks(texts, name)
             reason = (
-                f"with one-hot, {name} must be true or false. If it is no item, give it as "
-                "--id-field, or list the items in --fields"
+                f"with one-hot, {name} must be true, false or a quantity. If it is no item, give "
+                "it as --id-field, or list the items in --fields"
             )
         else:
             return column._replace(values=[text and f"{name}={text}" for text in texts])

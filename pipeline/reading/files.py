@@ -1,80 +1,101 @@
-"""Transactions from a file, whatever its format."""
+"""Transactions from files, whatever their format."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator
-from itertools import chain
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress
+
+import numpy as np
 
 from ...models.data.transactions import Transactions
-from .asides import without_dividers
+from ...models.errors import SettingsError
+from .advice import as_flags, shown
 from .assembly import Assembly
-from .basket_files import read_baskets
-from .cells import stated_separator
-from .drawn import is_drawn, with_tabs
 from .json_files import is_json, read_json
-from .records import Records
-from .settings import ReadingSettings
-from .source import Block, Source, in_blocks, open_source, read_text, with_blank_top
-from .table_files import read_table
+from .lines import read_text
+from .records import Opened
+from .settings import FILE_OPTIONS, ReadingSettings
+from .source import PARQUET_MAGIC, STDIN, ZIP_MAGIC, Source, read_each
+from .text_files import read_delimited
 
-PARQUET_MAGIC = b"PAR1"
-WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+log = logging.getLogger(__name__)
+
+WORKBOOK_MAGICS = (ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
+MOST_ITEMS_COUNTED = 250_000
+_FIELD_OPTIONS = ("id_field", "items_field", "item_separator", "fields", "one_hot", "time_field")
 
 
-def read_files(files: list[str], settings: ReadingSettings) -> Iterator[Transactions]:
-    """Read paths, or `-`, in batches of whole baskets. At the end, log what was set aside."""
-    assembly = Assembly(settings)
+def read_files(paths: Sequence[str], settings: ReadingSettings) -> Iterator[Transactions]:
+    """Read files, folders or `-` as one stream of whole baskets. At the end, log what was read."""
+    if not settings.time_field and (settings.time_format or settings.sort):
+        raise SettingsError(f"--{'sort' if settings.sort else 'time-format'} needs --time-field")
+    assembly, summary = Assembly(settings), _Summary()
 
-    def rows() -> Iterator[Transactions]:
-        for file in files:
-            with open_source(file) as source:
-                yield from assembly.rows(_records(source, settings), settings)
+    def rows(source: Source) -> Iterator[Transactions]:
+        opened = _open(source, settings)
+        assembly.set_aside.file = "" if source.name in (*paths[:1], STDIN) else f"{source.name}, "
+        summary.add_file(opened)
+        return assembly.rows(opened.records, settings)
 
-    yield from assembly.stream(rows())
+    try:
+        yield from map(summary.count, assembly.stream(read_each(paths, rows)))
+    except KeyboardInterrupt:  # The only end that some pipes have.
+        if summary.transactions:
+            summary.log()
+        raise
+    summary.log()
     assembly.set_aside.log()
 
 
-def _records(source: Source, settings: ReadingSettings) -> Iterator[Records]:
+def _open(source: Source, settings: ReadingSettings) -> Opened:
     magic = source.stream.peek(4)[:4]
     if magic == PARQUET_MAGIC:
-        return _parquet(source, settings)
+        from .arrow import read_parquet
+
+        settings.refuse(FILE_OPTIONS - {"header", "skip_columns"}, "Parquet")
+        return Opened(read_parquet(source.stream, settings), settings, "Parquet ")
     if magic in WORKBOOK_MAGICS:
         from .workbooks import workbook_as_csv
 
-        text = workbook_as_csv(source.stream.read(), settings.sheet)
-        pieces = with_blank_top([text], settings.skip_lines)
-        return _lines(pieces, ".csv", settings.model_copy(update={"separator": ","}))
-    pieces = with_blank_top(read_text(source, settings.encoding), settings.skip_lines)
+        settings.refuse(["encoding", "separator", "records_field"], "a workbook")
+        data = workbook_as_csv(source.stream.read(), settings.sheet)
+        pieces = read_text([data], "utf-8", settings.skip_lines)
+        return Opened(read_delimited(pieces, ".csv", settings.but(separator=",")).records, settings)
+    pieces = read_text(source.chunks, settings.encoding, settings.skip_lines)
     first = next(pieces, "")
     if not settings.separator and is_json(first, source.suffix):
-        return read_json(first, pieces, source.suffix, settings)
-    return _lines(chain([first], pieces), source.suffix, settings)
+        settings.refuse(FILE_OPTIONS - {"encoding", "skip_lines", "records_field"}, "JSON")
+        return Opened(read_json(first, pieces, source.suffix, settings), settings, "JSON ")
+    settings.refuse(["sheet", "records_field"] * bool(first), "delimited text")
+    return read_delimited(chain([first], pieces), source.suffix, settings)
 
 
-def _parquet(source: Source, settings: ReadingSettings) -> Iterator[Records]:
-    from .arrow import read_parquet
+class _Summary:
+    """What was read, in one line, so that a misreading shows at a glance."""
 
-    if source.seekable:
-        yield from read_parquet(source.stream, settings)
-    else:  # Its index is at its end.
-        with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(source.stream, copy)
-            yield from read_parquet(copy, settings)
+    def __init__(self) -> None:
+        self._files = self.transactions = 0
+        self._items, self._first = {""}, ""
+        self._readings: dict[str, None] = {}
 
+    def add_file(self, opened: Opened) -> None:
+        settings = opened.settings
+        given = settings.changed([*sorted(FILE_OPTIONS), *_FIELD_OPTIONS, "group_by"])
+        self._readings[f"{opened.kind}{settings.shape} ({as_flags(given) or 'no flags'})"] = None
+        self._files += 1
 
-def _lines(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Iterator[Records]:
-    blocks: Iterator[Block] = (block for block in in_blocks(pieces) if not block.text.isspace())
-    if (first := next(blocks, None)) is None:
-        return iter(())
-    stated, first = stated_separator(first)
-    separator = settings.separator or stated
-    if drawn := separator in (None, "|") and is_drawn(first):
-        separator, first, blocks = "\t", with_tabs(first), map(with_tabs, blocks)
-    elif settings.header is not False:
-        blocks = without_dividers(chain([first], blocks), comments=not settings.names_fields)
-        if (first := next(blocks, None)) is None:
-            return iter(())
-    settings = settings.model_copy(update={"separator": separator})
-    if settings.names_fields:
-        return read_table(first, blocks, settings)
-    return read_baskets(first, blocks, suffix, settings, drawn)
+    def count(self, batch: Transactions) -> Transactions:
+        if len(batch) and not self.transactions:
+            self._first = f"; the first is {shown(map(batch.names.__getitem__, batch[:1].items))}"
+        self.transactions += len(batch)
+        if len(self._items) <= MOST_ITEMS_COUNTED:
+            used = np.zeros(len(batch.names), np.bool_)
+            used[batch.items] = True
+            self._items.update(compress(batch.names, used.tolist()))
+        return batch
+
+    def log(self) -> None:
+        items = f"{'at least ' * (len(self._items) > MOST_ITEMS_COUNTED)}{len(self._items) - 1:,}"
+        files = f" from {self._files:,} files" * (self._files > 1)
+        readings = " and ".join(list(self._readings)[:3])
+        message = "read %s transactions with %s items%s as %s%s"
+        log.info(message, f"{self.transactions:,}", items, files, readings, self._first)

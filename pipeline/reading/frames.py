@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...models.data.transactions import item_text
+from ...models.data.transactions import item_text, python_values
 from ...models.errors import InputError
-from .advice import listing
-from .arrow import from_columns
+from .arrow import from_columns, head_rows, unexplained
 from .records import Records
-from .settings import ReadingSettings
+from .settings import FILE_OPTIONS, ReadingSettings
 
 
 def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records], ReadingSettings]:
     """The records, and the settings for them: a table of only true and false is one-hot."""
+    settings.refuse(FILE_OPTIONS - {"header", "skip_columns"}, "a data frame")
     if hasattr(frame, "iloc"):
         # Column by column, since one that Arrow cannot take may not even be wanted.
         columns = {item_text(name): series for name, series in frame.items()}
@@ -28,18 +28,34 @@ def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records]
         table = pa.table(frame.collect() if hasattr(frame, "collect") else frame)
         names, count, column = table.column_names, len(table), table.column
 
-    if not settings.names_items:
-        others = [name for name in names if not settings.is_key_field(name)]
+    if not settings.names_items and settings.header is not False:
+        others = [n for n in names[settings.skip_columns :] if not settings.is_key_field(n)]
         has_items = any(map(settings.is_items_path, others))
         if not (has_items and len(others) == 1) and all(map(_is_ticks, map(column, others))):
-            settings = settings.model_copy(update={"one_hot": True})
+            settings = settings.but(one_hot=True)
         elif not has_items:
-            raise InputError(
-                f"say how to read a frame with the columns {listing(names)}: fields='*' for "
-                "attributes, id_field= and items_field= for order lines, items_field= for a "
-                "column of lists, or one_hot=True"
-            )
+            if not (
+                settings.skip_columns or _are_padded_baskets(others, head_rows(others, column))
+            ):
+                refusal = unexplained(names, column)
+                ways = (
+                    ", ".join(f"{k}={v!r}" for k, v in each.items()) for each in refusal.readings
+                )
+                raise InputError(f"{refusal.reason}: give {' or '.join(ways)}")
+            settings = settings.but(header=False)
     return iter([from_columns(names, column, count, settings)]), settings
+
+
+def _are_padded_baskets(names: list[str], rows: list[list[str]]) -> bool:
+    """Each row is filled from the left. The columns are numbered, or padded and share items."""
+    baskets = [list(filter(None, row)) for row in rows]
+    if any(row[: len(basket)] != basket for row, basket in zip(rows, baskets, strict=True)):
+        return False
+    placed = {(item, place) for basket in baskets for place, item in enumerate(basket)}
+    shared = len(set(map(len, baskets))) > 1 and len(dict(placed)) < len(placed)
+    numbered = names == list(map(str, range(len(names))))
+    quantities = 2 * sum(basket.count("0") > 1 for basket in baskets) >= len(baskets)
+    return (numbered or shared) and not quantities
 
 
 def _from_pandas(series: Any) -> Any:
@@ -53,7 +69,7 @@ def _from_pandas(series: Any) -> Any:
         # Arrow holds periods and durations as bare numbers.
         if not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind)):
             return array
-    return [each.tolist() if isinstance(each, np.ndarray) else each for each in series]
+    return [python_values(each) if isinstance(each, np.ndarray) else each for each in series]
 
 
 def _is_ticks(array: Any) -> bool:

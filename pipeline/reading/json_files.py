@@ -1,12 +1,15 @@
 """JSON Lines, and JSON documents that hold an array of records."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
 from ...models.errors import InputError
+from .advice import AmbiguousError, no_such_field
+from .lines import LARGE_BLOCK, LONGEST_RECORD, Block, in_blocks
 from .records import (
     Records,
     decode_json,
@@ -14,14 +17,17 @@ from .records import (
     from_baskets,
     from_objects,
     from_payloads,
+    is_within,
 )
-from .settings import RecordSettings
-from .source import LONGEST_LINE, Block, in_blocks
+from .settings import EVERY_FIELD, ReadingSettings, folded
+
+log = logging.getLogger(__name__)
 
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 RECORDS_IN_A_BATCH = 50_000
 _START = re.compile(r'\s*(\{\s*["}]|\[\s*([]["{]|(-?[\d.eE+-]+|null|true|false)\s*[],]))')
 _ARRAY_OF_RECORDS = re.compile(r"\s*\[\s*[\[{]")
+_WRAPPER = re.compile(r'\{\s*"([^"\\]*)"\s*:\s*\[\s*[\[{]')
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -31,20 +37,20 @@ def is_json(text: str, suffix: str) -> bool:
 
 
 def read_json(
-    first: str, rest: Iterator[str], suffix: str, settings: RecordSettings
+    first: str, rest: Iterator[str], suffix: str, settings: ReadingSettings
 ) -> Iterator[Records]:
     pieces = chain([first], rest)
-    if _has_a_record_a_line(first, suffix):
+    if not settings.records_field and _has_a_record_a_line(first, suffix):
         for block in in_blocks(pieces):
             yield (block.large and _scan(block, settings)) or _read_lines(block, settings)
     elif suffix != ".json" or "".join(first[:100].split()) != "[]":
-        values = _Document(pieces).records(in_array=bool(_ARRAY_OF_RECORDS.match(first)))
+        values = _Document(pieces, settings).records()
         while batch := list(islice(values, RECORDS_IN_A_BATCH)):
             records = from_objects([value for _, value in batch], settings)
             yield records.on_lines([line for line, _ in batch])
 
 
-def _scan(block: Block, settings: RecordSettings) -> Records | None:
+def _scan(block: Block, settings: ReadingSettings) -> Records | None:
     from .short_cut import ShortCut
 
     short_cut, lines = ShortCut(settings), block.data.split(b"\n")[:-1]
@@ -55,7 +61,7 @@ def _scan(block: Block, settings: RecordSettings) -> Records | None:
     return records and records.on_lines(range(block.line, block.line + len(lines)))
 
 
-def _read_lines(block: Block, settings: RecordSettings) -> Records:
+def _read_lines(block: Block, settings: ReadingSettings) -> Records:
     numbered = enumerate(block.text.split("\n"), block.line)
     lines = {number: line for number, line in numbered if line and not line.isspace()}
     return from_payloads(lines.values(), settings).on_lines(list(lines))
@@ -70,40 +76,92 @@ def _has_a_record_a_line(text: str, suffix: str) -> bool:
     return suffix in LINES_SUFFIXES or bool(more.strip())
 
 
+class _TooLongError(InputError):
+    pass
+
+
 class _Document:
     """Walks through JSON that may be larger than memory, one record at a time."""
 
-    def __init__(self, pieces: Iterator[str]) -> None:
-        self._pieces = pieces
+    def __init__(self, pieces: Iterator[str], settings: ReadingSettings) -> None:
+        self._pieces, self._settings = pieces, settings
         self._text, self._at, self._line = "", 0, 1
         self._decode = json.JSONDecoder().raw_decode
 
-    def records(self, in_array: bool) -> Iterator[tuple[int, Any]]:
+    def records(self) -> Iterator[tuple[int, Any]]:
         """Each record with its line: the elements of an array, or values one after another."""
-        if in_array:
-            self._expect("[")
-            yield self._value()
-            while self._expect(",]") == ",":
-                yield self._value()
+        self._peek()
+        if path := self._settings.records_field:
+            while self._peek():
+                yield from self._inside(path)
+        elif _ARRAY_OF_RECORDS.match(self._text, self._at):
+            yield from (self._value() for _ in self._members("[]"))
             if self._peek():
                 raise InputError(f"line {self._line}: there is more after the array's end")
         elif self._peek():
-            line, first = self._value()
-            yield from ((line, each) for each in ([first] if self._peek() else _unwrap(first)))
+            wrapper = _WRAPPER.match(self._text, self._at)
+            key = wrapper[1] if wrapper and not _is_named(wrapper[1], self._settings) else None
+            try:
+                line, first = self._value(LONGEST_RECORD if key is None else LARGE_BLOCK)
+            except _TooLongError:
+                if key is None:
+                    raise
+                yield from self._inside(key, lone=True)
+            else:
+                found = [first] if self._peek() else _unwrap(first, self._settings)
+                yield from ((line, each) for each in found)
             while self._peek():
                 yield self._value()
 
-    def _value(self) -> tuple[int, Any]:
+    def _inside(self, path: str, lone: bool = False) -> Iterator[tuple[int, Any]]:
+        """The elements of the array at `path` in the object that comes next."""
+        keys, found = [], False
+        for _ in self._members("{}"):
+            keys.append(key := str(self._value()[1]))
+            self._expect(":")
+            if folded(key) == folded(path):
+                yield from (self._value() for _ in self._members("[]"))
+            elif is_within(path, key):
+                yield from self._inside(path[len(key) + 1 :])
+            elif lone:
+                raise AmbiguousError(f"the object also has {key!r}", {"records_field": path})
+            else:
+                self._value()
+            found |= is_within(path, key)
+        if not found:
+            raise no_such_field([path], keys)
+
+    def _members(self, brackets: str) -> Iterator[None]:
+        """Stop at each member of an array or object, for the caller to read it."""
+        self._expect(brackets[0])
+        mark = self._expect(brackets[1]) if self._peek() == brackets[1] else ","
+        while mark == ",":
+            yield
+            mark = self._expect(f",{brackets[1]}")
+
+    def _value(self, longest: int = LONGEST_RECORD) -> tuple[int, Any]:
         self._peek()
         while True:
             try:
                 value, end = self._decode(self._text, self._at)
                 if _SURROGATE.search(self._text, self._at, end):
                     decode_json(self._text[self._at : end])  # Only this refuses half a pair.
-                break
+                # A number may go on in the next piece.
+                if (
+                    type(value) in (dict, list)
+                    or len(self._text) > end + 2
+                    or not self._read_more()
+                ):
+                    break
             except json.JSONDecodeError as error:
                 line = self._line + self._text.count("\n", self._at, error.pos)
-                if len(self._text) - self._at > 8 * LONGEST_LINE or not self._read_more():
+                cut_off = error.pos > len(self._text) - 10 or "Unterminated" in error.msg
+                if cut_off and len(self._text) - self._at >= longest:
+                    raise _TooLongError(
+                        f"line {self._line}: a record may have at most {longest:,} characters. "
+                        "If this value holds the records, give --records-field"
+                    ) from None
+                if not (cut_off and self._read_more(longest)):
                     raise InputError(f"line {line}: JSON is malformed: {error.msg}") from None
             except (ValueError, RecursionError) as error:
                 raise InputError(f"line {self._line}: {explain_decoding(error)}") from None
@@ -130,18 +188,23 @@ class _Document:
         self._line += self._text.count("\n", self._at, to)
         self._at = to
 
-    def _read_more(self) -> bool:
+    def _read_more(self, enough: int = LONGEST_RECORD) -> bool:
         """Double what is held, so that a large value is not parsed again for every piece."""
         pieces = [self._text[self._at :]]
         for piece in self._pieces:
             pieces.append(piece)
-            if sum(map(len, pieces)) > 2 * len(pieces[0]):
+            if sum(map(len, pieces)) > min(2 * len(pieces[0]), enough):
                 break
-        self._text, self._at = "".join(pieces), 0
+        if len(pieces) > 1:
+            self._text, self._at = "".join(pieces), 0
         return len(pieces) > 1
 
 
-def _unwrap(document: Any) -> list[Any]:
+def _is_named(key: str, settings: ReadingSettings) -> bool:
+    return any(folded(name).startswith(f"{folded(key)}.") for name in settings.fields_read)
+
+
+def _unwrap(document: Any, settings: ReadingSettings) -> list[Any]:
     """The records of a document such as `{"orders": [...]}`, which is not itself one."""
     members = list(document.values()) if isinstance(document, dict) else []
     # By default pandas' `to_json` writes each column as an object, keyed by the rows' numbers.
@@ -149,7 +212,13 @@ def _unwrap(document: Any) -> list[Any]:
     alike = all(type(each) is dict and each.keys() == rows for each in members)
     if rows and alike and all(map(str.isdecimal, rows)):
         return [{name: column[row] for name, column in document.items()} for row in rows]
-    arrays = [each for each in members if isinstance(each, list)]
-    if len(arrays) == 1 and arrays[0] and set(map(type, arrays[0])) <= {list, dict}:
-        return arrays[0]
+    for key, member in document.items() if members else ():
+        arrays = type(member) is list and member and set(map(type, member)) <= {list, dict}
+        if arrays and not _is_named(key, settings):
+            if len(members) == 1:
+                return list(member)
+            named = set(settings.fields_read) - {EVERY_FIELD}
+            if not all(any(is_within(name, own) for own in document) for name in named):
+                raise AmbiguousError("the object has several keys", {"records_field": key})
+            log.warning("the file is one record. For those in %s, give --records-field", key)
     return [document]

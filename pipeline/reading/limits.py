@@ -43,6 +43,7 @@ class SetAside:
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
+        self.file = ""
         self._first: dict[str, str] = {}
         self._logged: Counter[str] = Counter()
 
@@ -56,7 +57,7 @@ class SetAside:
             return transactions
         for row, reason in sorted(reasons.items()):
             if place and reason not in self._first:
-                self._first[reason] = f" (the first: {place(row)})"
+                self._first[reason] = f" (the first: {self.file}{place(row)})"
         self.counts.update(reasons.values())
         return transactions.take(rows_kept(len(transactions), reasons))
 

@@ -8,26 +8,32 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
-from ...models.data.transactions import Transactions, encode, item_texts, offsets_of, plain_baskets
+from ...models.data.transactions import (
+    Transactions,
+    encode,
+    item_texts,
+    offsets_of,
+    plain_baskets,
+    python_values,
+)
 from ...models.errors import InputError
 from . import times as event_times
 from .records import Records, from_objects
 from .scanning import encode_baskets
-from .settings import ReadingSettings
-from .values import TICKS
+from .settings import FILE_OPTIONS, ReadingSettings
+from .values import TICKS, split_cells
 
 BASKETS_AT_ONCE = 2**16
 
 
 def read_object(data: Any, settings: ReadingSettings) -> Transactions | Iterator[Records]:
     """Baskets are encoded here. Anything with named fields is left to the extraction."""
-    if isinstance(data, Transactions):
-        data.check()
-        return data
-    if hasattr(data, "tocsr"):
-        return Transactions.from_csr(data)
-    if isinstance(data, np.ndarray) and data.ndim == 2:
-        return _matrix(data, settings)
+    settings.refuse(FILE_OPTIONS, "anything but a file")
+    is_matrix = hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.ndim == 2)
+    if is_matrix or isinstance(data, Transactions):
+        settings.refuse(["items_field", "fields", "bins"], "what has no named fields")
+        settings.refuse(["id_field"] * (getattr(data, "ids", None) is None), "rows without ids")
+        return _split(_matrix(data, settings) if is_matrix else data.checked(), settings)
     for method in ("tolist", "to_list", "to_pylist"):
         if hasattr(data, method):
             data = getattr(data, method)()
@@ -36,14 +42,18 @@ def read_object(data: Any, settings: ReadingSettings) -> Transactions | Iterator
         raise InputError(f"baskets must be a list of baskets, not a {type(data).__name__}")
     rest = iter(data)
     first = list(islice(rest, 1))
+    rest = chain(first, rest)
     if first and (isinstance(first[0], Mapping) or settings.names_fields):
-        return _records(chain(first, rest), settings)
+        return _records(rest, settings)
+    if settings.item_separator:
+        data = rest = ([each] if isinstance(each, str) else each for each in rest)
     if isinstance(data, list):
         return _not_ticks(encode_baskets(plain_baskets(data)))
-    rest, batches = chain(plain_baskets(iter(first)), rest), []
+    batches = []
     while batch := plain_baskets(islice(rest, BASKETS_AT_ONCE)):
         batches.append(encode_baskets(batch))
-    return _not_ticks(Transactions.concatenate(batches or [Transactions.from_baskets([])]))
+    baskets = Transactions.concatenate(batches or [Transactions.from_baskets([])])
+    return _not_ticks(_split(baskets, settings))
 
 
 def is_frame(data: object) -> bool:
@@ -63,7 +73,7 @@ def with_times(transactions: Transactions, times: Any, time_format: str | None) 
 
 def with_groups(transactions: Transactions, groups: Any) -> Transactions:
     groups = _one_each(groups, transactions, "groups")
-    values, codes = encode(groups.tolist() if isinstance(groups, np.ndarray) else groups)
+    values, codes = encode(python_values(groups) if isinstance(groups, np.ndarray) else groups)
     names, places = encode(item_texts(values))
     if "" in names:
         raise InputError(f"groups[{np.argmax(places[codes] == names.index(''))}] is empty")
@@ -97,15 +107,27 @@ def _not_ticks(baskets: Transactions) -> Transactions:
     return baskets
 
 
+def _split(baskets: Transactions, settings: ReadingSettings) -> Transactions:
+    if not settings.item_separator:
+        return baskets
+    cells = split_cells(baskets.names, settings.item_separator).take(baskets.items.astype(np.int64))
+    offsets = cells.offsets[baskets.offsets]
+    return replace(baskets, names=cells.names, offsets=offsets, items=cells.items)
+
+
 def _matrix(matrix: Any, settings: ReadingSettings) -> Transactions:
     """A dense array is one-hot if it is boolean, and otherwise has a basket in each row."""
+    if hasattr(matrix, "tocsr"):
+        return Transactions.from_csr(matrix)
     if matrix.dtype == np.bool_ or settings.one_hot:
         ticked = matrix if matrix.dtype == np.bool_ else matrix > 0
         names = list(map(str, range(matrix.shape[1])))
         return Transactions(names, offsets_of(ticked.sum(1)), ticked.nonzero()[1].astype(np.int32))
-    if matrix.size and matrix.dtype.kind in "iuf" and ((matrix == 0) | (matrix == 1)).all():
-        raise InputError("the array has only zeros and ones: give one_hot=True")
-    return encode_baskets(matrix.tolist())
+    if matrix.size and matrix.dtype.kind in "iuf":
+        zeros = matrix == 0
+        if (zeros | (matrix == 1)).all() or (zeros.sum(1) > 1).mean() >= 0.5:
+            raise InputError("for an array of ticks or quantities give one_hot=True; else, lists")
+    return encode_baskets(plain_baskets(python_values(matrix)))
 
 
 def _records(objects: Iterator[Any], settings: ReadingSettings) -> Iterator[Records]:

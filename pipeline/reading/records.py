@@ -11,7 +11,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...models.data.transactions import ARRAYS, Transactions, encode
-from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, RecordSettings, folded
+from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, RecordSettings, folded
 
 ROWS_IN_A_BATCH = 2**17
 DEEPEST_FIELD = 32
@@ -40,6 +40,8 @@ class Records:
     faults: dict[int, str] = field(default_factory=dict)
     place: Callable[[int], str] = "row {}".format
     """Where a record is, in words."""
+    with_arrays: list[Int64s] = field(default_factory=list)
+    """The records whose items are in an array, which may be empty without anything lacking."""
 
     def on_lines(self, lines: Sequence[int]) -> Self:
         self.place = lambda row: f"line {lines[row]}"
@@ -51,6 +53,14 @@ class Records:
 
     def fault(self, rows: Int64s, reason: str) -> None:
         self.faults |= {row: reason for row in rows.tolist() if row not in self.faults}
+
+
+class Opened(NamedTuple):
+    """A file's records, and the settings that they are read by, with those found in the file."""
+
+    records: Iterator[Records]
+    settings: ReadingSettings
+    kind: str = ""
 
 
 def is_within(path: str, name: str) -> bool:
@@ -69,8 +79,9 @@ def explain_decoding(error: Exception) -> str:
 
 
 def from_baskets(baskets: Transactions, path: str) -> Records:
-    rows = np.repeat(np.arange(len(baskets)), np.diff(baskets.offsets))
-    return Records(len(baskets), {path: Column(baskets.names, baskets.items, rows)}, tabular=True)
+    rows = np.arange(len(baskets))
+    column = Column(baskets.names, baskets.items, np.repeat(rows, np.diff(baskets.offsets)))
+    return Records(len(baskets), {path: column}, tabular=True, with_arrays=[rows])
 
 
 def from_payloads(
@@ -118,6 +129,8 @@ def add_field(
         single = [node is not None and type(node) not in ARRAYS for node in nodes]
         records.fault(rows[single], f"{path} must be an array of items")
 
+    if kinds & ARRAYS and settings.id_field and is_within(settings.items_path or "", path):
+        records.with_arrays.append(rows[[type(node) in ARRAYS for node in nodes]])
     arrays_left = 1 if holds_items else DEEPEST_FIELD
     while kinds & ARRAYS:
         if arrays_left:

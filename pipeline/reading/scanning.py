@@ -4,6 +4,7 @@ These are short cuts. Each gives None for anything out of the ordinary, and the 
 then has the last word. Tokens are only delimited here: each distinct one is then decoded properly.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,9 @@ OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT = b"[]{}"
 TAB, NEWLINE, RETURN = b"\t\n\r"
 FAILED = -1
 FEWEST_SCANNED = 500
+# msgspec writes these as text, and not as `item_text` does: a decimal, a duration, a time in UTC.
+_pack = msgspec.msgpack.Encoder(decimal_format="number").encode
+_DURATION_OR_TIME = re.compile(rb"P(?:\d+D|T[\d.]+S)"), re.compile(rb"Z(?<=[:.\d]\d\dZ)")
 
 
 def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Transactions | None:
@@ -65,7 +69,7 @@ def encode_baskets(baskets: Sequence[Any]) -> Transactions:
 def _scan_baskets(baskets: Sequence[Any]) -> Transactions | None:
     """msgspec packs text and whole numbers far faster than a dictionary can look them up."""
     try:
-        data = np.frombuffer(msgspec.msgpack.encode(baskets), np.uint8)
+        data = np.frombuffer(_pack(baskets), np.uint8)
     except (TypeError, ValueError, OverflowError, RecursionError):
         return None
     offsets = np.zeros(len(baskets) + 1, np.int64)
@@ -73,6 +77,8 @@ def _scan_baskets(baskets: Sequence[Any]) -> Transactions | None:
     if not _msgpack_tokens(data, offsets, spans):
         return None
     items, tokens, count = distinct_tokens(data, spans[: offsets[-1]], NO_MARK)
+    if any(form.search(tokens) for form in _DURATION_OR_TIME):
+        return None
     values = msgspec.msgpack.decode(b"\xdd%b%b" % (count.to_bytes(4), tokens))
     return Transactions(item_texts(values), offsets, items)
 

@@ -1,9 +1,11 @@
 """The settings that say where a record keeps its transaction."""
 
 import io
+from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 from math import isfinite
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,15 +18,19 @@ from pydantic import (
     model_validator,
 )
 
+from ...models.data.names import normal_name
+from ...models.errors import SettingsError
 from ...models.settings import Count, Duration, Item, setting
 
 EVERY_FIELD = "*"
 DEFAULT_ITEMS_FIELD = "items"
+NAMED_SEPARATORS = {"\\t": "\t", "tab": "\t", "space": " "}
 
 
+@lru_cache(maxsize=2**14)
 def folded(name: str) -> str:
     """A field's name, without what does not matter in it."""
-    return " ".join(name.split()).casefold()
+    return " ".join(normal_name(name).split()).casefold()
 
 
 def parts_of(key: str) -> list[str]:
@@ -68,10 +74,13 @@ def _text_encoding(name: str) -> str:
     return name
 
 
+def _named_separator(text: str) -> str:
+    return NAMED_SEPARATORS.get(text.lower(), text)
+
+
 def _separator(text: str) -> str:
-    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
-    if len(character) != 1 or not character.isascii() or character in '"\r\n\0':
-        raise ValueError("must be one ASCII character, or tab or space")
+    if len(character := _named_separator(text)) != 1 or character in '"\r\n\0':
+        raise ValueError("must be one character, or tab or space")
     return character
 
 
@@ -83,6 +92,7 @@ def _web_address(url: str) -> str:
     return url
 
 
+Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[tuple[Item, ...], BeforeValidator(_with_commas)]
 Bins = Annotated[dict[str, tuple[float, ...]], PlainValidator(_bins)]
 
@@ -93,11 +103,13 @@ class RecordSettings(BaseModel):
     items_field: Item | None = setting(
         None, "The field that holds the items. Nested: order.lines.sku. Default in JSON: items."
     )
-    item_separator: Annotated[str, Field(min_length=1)] | None = setting(
+    item_separator: Annotated[Text, AfterValidator(_named_separator)] | None = setting(
         None, "What parts the items, where one text value in items-field holds several."
     )
     fields: Names = setting((), "Fields to mine as field=value, with commas, or '*' for all.")
-    one_hot: bool = setting(False, "Each column is an item, and holds true or false.")
+    one_hot: bool = setting(
+        False, "Each column is an item, and holds true or false, or a quantity."
+    )
     bins: Bins = setting({}, "Cut a numeric field into ranges: latency_ms=100,500. Repeatable.")
     id_field: Item | None = setting(
         None, "Records with the same value here make one basket. Customer,Date joins two fields."
@@ -111,7 +123,8 @@ class RecordSettings(BaseModel):
     time_format: str | None = setting(
         None,
         "How times are written: '%d/%m/%Y %H:%M', say, or excel, epoch-us or epoch-ns. "
-        "Default: ISO 8601, or epoch seconds or milliseconds.",
+        "Default: ISO 8601, a date with its year first or its month named, or epoch "
+        "seconds or milliseconds.",
     )
     group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
     max_basket: Count = setting(10_000, "Transactions with more items are set aside.")
@@ -121,9 +134,18 @@ class RecordSettings(BaseModel):
     def _check_shape(self) -> Self:
         if self.one_hot and self.items_field:
             raise ValueError("give one-hot or items-field, not both")
+        if self.item_separator and not self.items_path:
+            raise ValueError("item-separator parts the items of items-field, so give that too")
         if self.session_gap is not None and not self.session_gap:
             raise ValueError("session-gap must be above zero")
         return self
+
+    @property
+    def shape(self) -> str:
+        """What the records are, in words."""
+        if self.item_fields:
+            return "one-hot rows" if self.one_hot else "attributes"
+        return "order lines" if self.id_field else "baskets"
 
     @property
     def names_items(self) -> bool:
@@ -186,10 +208,20 @@ class FileSettings(BaseModel):
     skip_lines: Annotated[int, Field(ge=0)] = setting(
         0, "Leave out this many lines at the top, such as a title above baskets."
     )
+    skip_columns: Annotated[int, Field(ge=0)] | None = setting(
+        None, "Leave out this many cells at the start of each row, such as an id."
+    )
+    skip_repeated_header: bool = setting(False, "Leave out the rows that equal a table's header.")
+    records_field: Item | None = setting(
+        None, "The array of records in a JSON object that has other keys too. Nested: data.orders."
+    )
     sheet: str | None = setting(None, "The sheet of a workbook that has several.")
     sort: bool | None = setting(
         None, "Hold the file in memory and put it in time order. Default: if it is far from that."
     )
+
+
+FILE_OPTIONS = frozenset(FileSettings.model_fields) - {"sort"}
 
 
 class RegistrySettings(BaseModel):
@@ -206,3 +238,16 @@ class RegistrySettings(BaseModel):
 
 class ReadingSettings(RegistrySettings, FileSettings, RecordSettings):
     """Everything that a reader needs."""
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def changed(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of these settings that differ from their defaults."""
+        values, fields = vars(self), type(self).model_fields
+        return {name: values[name] for name in names if values[name] != fields[name].default}
+
+    def refuse(self, names: Iterable[str], what: str) -> None:
+        """A setting that cannot apply is an error, since its user expects something of it."""
+        for name in sorted(self.changed(self.model_fields_set.intersection(names))):
+            raise SettingsError(f"--{name.replace('_', '-')} ({name}) does not apply to {what}")

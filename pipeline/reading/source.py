@@ -1,130 +1,127 @@
-"""A file or standard input, as bytes and as blocks of whole lines."""
+"""Paths, folders and archives, opened as streams of plain bytes."""
 
-import codecs
+import bz2
 import gzip
 import io
+import lzma
 import os
+import re
 import select
+import shutil
 import sys
+import tempfile
 import time
+import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
-from pathlib import Path
-from typing import NamedTuple, cast
-
-import numpy as np
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple, TypeVar
 
 from ...models.errors import InputError
 
-BLOCK_SIZE = 2**22
-LARGE_BLOCK = 2**20
-LONGEST_LINE = 2**26
-LINES_IN_A_CELL = 1000
+STDIN = "standard input"
+CHUNK_SIZE = 2**22
 SMALLEST_WITH_PROGRESS = 2**22
-GZIP_MAGIC = b"\x1f\x8b"
 PATIENCE_SECONDS = 0.5
+PARQUET_MAGIC, ZIP_MAGIC = b"PAR1", b"PK\x03\x04"
+WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
+_DAMAGE = (OSError, EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+T = TypeVar("T")
 
 
 class Source(NamedTuple):
+    name: str
+    suffix: str
     stream: io.BufferedReader
     chunks: Iterator[bytes]
     """The same bytes, for a reader that takes them all in turn. An empty chunk is a pause."""
-    seekable: bool
-    suffix: str
 
 
-@dataclass(frozen=True)
-class Block:
-    text: str
-    """Whole lines, each of which ends in a newline."""
-    line: int
-    """The number of the first."""
+def read_each(paths: Iterable[str], read: Callable[[Source], Iterator[T]]) -> Iterator[T]:
+    """What `read` gives for each file in turn. An error is given the name of its file."""
+    for path in [file for each in paths for file in _files(each)]:
+        name = STDIN if path == "-" else path
+        with _named(name), ExitStack() as stack:
+            raw = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+            source = _open(name, _with_progress(raw, stack), stack)
+            if (archive := _archive(source.stream)) is None:
+                yield from read(source)
+                continue
+            for member in _data_files(n for n in archive.namelist() if not n.endswith("/")):
+                with _named(member), ExitStack() as inner:
+                    if archive.getinfo(member).flag_bits & 1:
+                        raise InputError("it is encrypted")
+                    yield from read(_open(member, inner.enter_context(archive.open(member)), inner))
 
-    @cached_property
-    def data(self) -> bytes:
-        return self.text.encode()
 
-    @cached_property
-    def lines(self) -> int:
-        return _count("\n", self.data)
+def _archive(stream: io.BufferedReader) -> zipfile.ZipFile | None:
+    """A zip file, unless it is a workbook."""
+    if not stream.peek(4).startswith(ZIP_MAGIC):
+        return None
+    archive = zipfile.ZipFile(stream)
+    stream.seek(0)
+    return None if WORKBOOK_MEMBERS.intersection(archive.namelist()) else archive
 
-    @property
-    def large(self) -> bool:
-        """Whether it pays to load a faster reader than Python."""
-        return len(self.text) >= LARGE_BLOCK
 
-    def without_first(self, lines: int) -> "Block":
-        return Block(self.text.split("\n", lines)[-1], self.line + lines)
+def _files(path: str) -> list[str]:
+    if path == "-" or not (folder := Path(path)).is_dir():
+        return [path]
+    with _named(path):
+        inside = (str(each.relative_to(folder)) for each in folder.rglob("*") if each.is_file())
+        return [str(folder / each) for each in _data_files(inside)]
+
+
+def _data_files(names: Iterable[str]) -> list[str]:
+    """With day9 before day10. As in Hadoop, a name that starts with _ or . holds no data."""
+    data = [n for n in names if not any(part[0] in "._" for part in PurePath(n).parts)]
+    if not data:
+        raise InputError("there is no file in it")
+    return sorted(data, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
 
 
 @contextmanager
-def open_source(file: str) -> Iterator[Source]:
-    """Any failure to read, and any InputError raised meanwhile, is given the file's name."""
+def _named(name: str) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            if file == "-":
-                raw = cast(io.BufferedReader, sys.stdin.buffer)
-            else:
-                raw = stack.enter_context(Path(file).open("rb"))
-            stream = raw = _with_progress(raw, stack)
-            if raw.peek(2).startswith(GZIP_MAGIC):
-                stream = io.BufferedReader(gzip.GzipFile(fileobj=raw))
-            suffix = Path(file.lower().removesuffix(".gz")).suffix
-            chunks = iter(lambda: stream.read(BLOCK_SIZE), b"")
-            if stream is not raw and raw.seekable():  # A thread must not be left waiting on a pipe.
-                chunks = _one_ahead(chunks, stack.enter_context(ThreadPoolExecutor(1)))
-            elif stream is raw and not raw.seekable() and sys.platform != "win32":
-                chunks = _as_it_comes(raw)
-            yield Source(stream, chunks, stream is raw and raw.seekable(), suffix)
-    except (InputError, OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{'standard input' if file == '-' else file}: {reason}") from None
+        yield
+    except (InputError, *_DAMAGE) as error:
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def read_text(source: Source, encoding: str) -> Iterator[str]:
-    """Pieces of text, cut anywhere, in which each line ending is a newline. A pause is empty."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    line = 1
-    for chunk in chain(source.chunks, [None]):
-        data = chunk or b""
-        try:
-            text = decoder.decode(data, final=chunk is None)
-        except UnicodeError as error:
-            line += data[: getattr(error, "start", 0)].count(b"\n")
-            raise _not_text(line, encoding) from None
-        if "\0" in text:
-            raise _not_text(line + text.count("\n", 0, text.index("\0")), encoding)
-        if text or chunk == b"":
-            yield text.replace("\ufeff", "")  # Joined files have a byte-order mark each.
-        line += _count("\n", data)
+def _zstd(raw: Any) -> Any:
+    import pyarrow
+
+    return pyarrow.CompressedInputStream(raw, "zstd")
 
 
-def with_blank_top(pieces: Iterable[str], lines: int) -> Iterator[str]:
-    """Empty the first lines, so that the others keep their numbers."""
-    for piece in pieces:
-        *skipped, kept = piece.split("\n", lines)
-        lines -= len(skipped)
-        yield "\n" * len(skipped) + ("" if lines else kept)
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\(\xb5/\xfd": _zstd,
+}
 
 
-def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
-    line, text = 1, ""
-    for piece in pieces:
-        if len(text) > LONGEST_LINE:
-            raise InputError(f"line {line} is longer than {LONGEST_LINE:,} characters")
-        text += piece
-        if len(text) >= BLOCK_SIZE // 2 or not piece:
-            block = _whole_records(Block(text[: text.rfind("\n") + 1], line))
-            if block.text:
-                yield block
-            line, text = line + block.lines, text[len(block.text) :]
-    if text:
-        yield Block(text if text.endswith("\n") else f"{text}\n", line)
+def _open(name: str, raw: Any, stack: ExitStack) -> Source:
+    stream, inner_name = raw, PurePath(name.lower())
+    for magic, decompress in _DECOMPRESSORS.items():
+        if re.match(magic, raw.peek(10)):
+            stream, inner_name = io.BufferedReader(decompress(raw)), PurePath(inner_name.stem)
+            break
+    chunks = iter(lambda: stream.read(CHUNK_SIZE), b"")
+    if stream.peek(4)[:4] in (PARQUET_MAGIC, ZIP_MAGIC):  # Their indexes are at their ends.
+        if stream is not raw or not raw.seekable():
+            copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            stream = copy
+    elif stream is not raw and raw.seekable():  # A thread must not be left waiting on a pipe.
+        chunks = _one_ahead(chunks, stack.enter_context(ThreadPoolExecutor(1)))
+    elif stream is raw and not raw.seekable() and sys.platform != "win32":
+        chunks = _as_it_comes(raw)
+    return Source(name, inner_name.suffix, stream, chunks)
 
 
 def _one_ahead(chunks: Iterator[bytes], thread: Executor) -> Iterator[bytes]:
@@ -138,10 +135,10 @@ def _one_ahead(chunks: Iterator[bytes], thread: Executor) -> Iterator[bytes]:
 def _as_it_comes(pipe: io.BufferedReader) -> Iterator[bytes]:
     """Full chunks from a fast writer, and from a slow one what it has written so far."""
     chunk, deadline, started = bytearray(), 0.0, False
-    while more := pipe.read1(BLOCK_SIZE - len(chunk)):
+    while more := pipe.read1(CHUNK_SIZE - len(chunk)):
         deadline = deadline if chunk else time.monotonic() + PATIENCE_SECONDS
         chunk += more
-        if len(chunk) == BLOCK_SIZE:
+        if len(chunk) == CHUNK_SIZE:
             yield bytes(chunk)
         elif select.select([pipe], [], [], max(deadline - time.monotonic(), 0))[0]:
             continue
@@ -154,30 +151,7 @@ def _as_it_comes(pipe: io.BufferedReader) -> Iterator[bytes]:
         yield bytes(chunk)
 
 
-def _count(mark: str, data: bytes) -> int:
-    """Several times as fast as `count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))
-
-
-def _whole_records(block: Block) -> Block:
-    """Up to the last line ending that is not inside quotes. An inch mark opens none for long."""
-    text, end, quotes = block.text, len(block.text), _count('"', block.data)
-    for _ in range(LINES_IN_A_CELL if quotes % 2 else 0):
-        start = text.rfind("\n", 0, end - 1) + 1
-        quotes, end = quotes - text.count('"', start, end), start
-        if quotes % 2 == 0:
-            return Block(text[:end], block.line)
-    return block
-
-
-def _not_text(line: int, encoding: str) -> InputError:
-    return InputError(
-        f"line {line} is not text in the encoding {encoding.removesuffix('-sig')}. Give "
-        "--encoding, such as cp1252 or utf-16 for a file saved on Windows"
-    )
-
-
-def _with_progress(raw: io.BufferedReader, stack: ExitStack) -> io.BufferedReader:
+def _with_progress(raw: Any, stack: ExitStack) -> Any:
     watched = sys.stderr.isatty() and raw.seekable()
     if not watched or (size := os.fstat(raw.fileno()).st_size) < SMALLEST_WITH_PROGRESS:
         return raw
@@ -185,5 +159,5 @@ def _with_progress(raw: io.BufferedReader, stack: ExitStack) -> io.BufferedReade
     from rich.progress import Progress
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    watcher = stack.enter_context(bar).wrap_file(raw, size, description="Reading")
-    return io.BufferedReader(cast(io.RawIOBase, watcher))
+    watcher: Any = stack.enter_context(bar).wrap_file(raw, size, description="Reading")
+    return io.BufferedReader(watcher)

@@ -1,195 +1,199 @@
-"""Text files with a header: CSV, TSV and their kin."""
+"""Text files with columns: CSV, TSV and their kin."""
 
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
 from ...models.data.transactions import encode
 from ...models.errors import InputError
-from .advice import no_such_field, table_advice
-from .asides import TABLE_FOOTER, without_footer
-from .cells import (
-    SEPARATORS,
-    SPACE,
-    Row,
-    filled_cells,
-    head_rows,
-    header_place,
-    lines_with,
-    read_rows,
-)
-from .headings import refuse_headings_among_rows
-from .records import Column, Records, is_wanted, is_within
-from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, folded
-from .source import Block
+from .advice import AmbiguousError, listing, no_such_field, table_readings
+from .cells import SEPARATORS, SPACE, Row, filled, head_of, head_rows, header_place, read_rows
+from .lines import Block
+from .records import Column, Opened, Records, is_wanted, is_within
+from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings
 
 log = logging.getLogger(__name__)
 
-
-def read_table(first: Block, rest: Iterator[Block], settings: ReadingSettings) -> Iterator[Records]:
-    if settings.header is False:
-        separator, header = _numbered_columns(first, settings)
-        body = first
-    else:
-        separator, rows, place = _find_header(first, settings)
-        line, header = rows[place]
-        if settings.header is None and EVERY_FIELD in settings.item_fields:
-            _refuse_names_as_title(rows[: place + 1])
-            _refuse_values_as_names(rows[place:])
-        if place:
-            log.info("the header is on line %d, and what is above it is skipped", line)
-        body = first.without_first(line - first.line + 1 + "".join(header).count("\n"))
-    table = _Table(header, separator, settings)
-    rest = without_footer(chain([body], rest), TABLE_FOOTER)
-    body = next(rest)
-    if settings.header is None:
-        refuse_headings_among_rows(body, separator)
-    for block in chain([body], rest):
-        large = first.large or block.large
-        yield (large and table.read_regular(block)) or table.read_any(block)
-    if short := table.short_lines:
-        log.warning("%d rows have fewer cells than the header (the first: line %d)", *short)
+HEAD_LINES = 200
 
 
-def _numbered_columns(block: Block, settings: ReadingSettings) -> tuple[str, list[str]]:
-    counts, _ = lines_with(block)
-    # Of marks that every line has, a comma is the likeliest to be a decimal one.
-    likeliest = max(SEPARATORS, key=counts.__getitem__)
-    separator = settings.separator or (likeliest if counts[likeliest] else SPACE)
-    width = max((len(cells) for _, cells in head_rows(block, separator)), default=0)
-    return separator, [str(number) for number in range(1, width + 1)]
-
-
-def _refuse_names_as_title(rows: list[Row]) -> None:
-    """A header that leaves some columns unnamed is narrower than its rows, as a title is."""
-    *above, (line, header) = rows
-    named = len(filled_cells(above[-1][1])) if above else 0
-    if named > 1 and 2 * named >= len(header) and above[-1][0] == line - 1:
-        raise InputError(
-            f"line {line - 1} has fewer cells than line {line}, so either could be the header. "
-            "List the columns in --fields, or give --header if it is the later one"
-        )
-
-
-def _refuse_values_as_names(rows: list[Row]) -> None:
-    (line, header), *others = rows
-    body = [cells for _, cells in others if not _same_names(cells, header)]
-    names = {place: name for place, name in enumerate(header) if name.strip()}
-    again = sum(any(row[at : at + 1] == [name] for row in body) for at, name in names.items())
-    if 2 * again > len(names):
-        raise InputError(
-            f"line {line} looks like a row, not a header. Give --no-header to name the columns "
-            "1, 2, 3 and so on, or --header if it is one"
-        )
-
-
-def _find_header(block: Block, settings: ReadingSettings) -> tuple[str, list[Row], int]:
-    """The separator, the first rows, and which of them is the header."""
-    counts, _ = lines_with(block)
-    likely = sorted(SEPARATORS, key=lambda mark: (-counts[mark], mark == "\t"))
-    separators = [settings.separator] if settings.separator else [*likely, SPACE]
+def read_table(
+    first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSettings
+) -> Opened:
+    head = head_of(first, HEAD_LINES)
+    marks = [settings.separator] if settings.separator else [*SEPARATORS, SPACE]
+    splits = {mark: rows for mark in marks if (rows := head_rows(head, mark))}
+    if not splits:
+        raise InputError(f"line {head.line}: a quote is not closed")
     named = set(settings.fields_read if settings.names_items else settings.key_fields)
-    named.discard(EVERY_FIELD)
-    if not (named or settings.separator):
-        separators = sorted(filter(counts.get, likely), key=lambda mark: -_evenness(block, mark))
-        spaced = not separators and _evenness(block, SPACE) == len(head_rows(block, SPACE))
-        separators.append(SPACE if spaced else ",")
-
-    refusal = None
-    for separator in separators:
-        if not (rows := head_rows(block, separator)):
-            continue
-        cells = [row for _, row in rows]
-        guess = header_place(cells)
-        for place in (guess, *range(len(rows))):
-            if not _missing(named, cells[place]):
-                header = cells[place]
-                if not settings.names_items and _missing({DEFAULT_ITEMS_FIELD}, header):
-                    raise InputError(table_advice(header, cells[place + 1 :]))
-                return separator, rows, place
-        refusal = refusal or no_such_field(_missing(named, cells[guess]), cells[guess])
-    raise refusal or InputError("line 1: a quote is not closed")
+    if (named := named - {EVERY_FIELD}) and settings.header is not False:
+        separator, place = _holding(named, splits, suffix)
+    else:
+        separator = settings.separator or _most_even(splits, suffix)
+        place = header_place([cells for _, cells in splits[separator]])
+    rows = splits[separator]
+    if settings.header is False:
+        header = [str(number + 1) for number in range(max(len(cells) for _, cells in rows))]
+    else:
+        line, header = rows[place]
+        first = first.below(line + "".join(header).count("\n"))
+        if not settings.names_items and _missing({DEFAULT_ITEMS_FIELD}, header):
+            readings = table_readings(header, [cells for _, cells in rows[place + 1 :]])
+            raise AmbiguousError(f"the fields are {listing(header)}", *readings)
+        if settings.header is None:
+            _refuse_doubtful_header(rows, place, sure=bool(named))
+    settings = settings.but(separator=separator)
+    return Opened(_Table(header, settings).read(chain([first], rest)), settings)
 
 
-def _evenness(block: Block, separator: str) -> int:
-    """How many rows are as wide as the header. A decimal comma is in every row but that one."""
-    rows = [cells for _, cells in head_rows(block, separator)]
-    width = len(rows[header_place(rows)]) if rows else 0
-    return sum(len(row) == width for row in rows) if width > 1 else 0
+def _holding(named: set[str], splits: dict[str, list[Row]], suffix: str) -> tuple[str, int]:
+    """The separator under which a line holds the named fields, and the first such line."""
+    found = []
+    for mark, rows in splits.items():
+        holding = [place for place, (_, cells) in enumerate(rows) if not _missing(named, cells)]
+        # A title may be the name of a field too, but it is alone on its line.
+        wide = [place for place in holding if filled(rows[place][1])[1:]]
+        for place in (wide or holding)[:1]:
+            line, cells = rows[place]
+            misfits = sum(len(row) != len(cells) for _, row in rows[place:])
+            found.append((mark == SPACE, not wide, line, -len(cells), misfits, mark, place))
+    if found:
+        return min(found)[-2:]
+    likeliest = [row for _, row in splits[_most_even(splits, suffix, ties=True)]]
+    header = likeliest[header_place(likeliest)]
+    raise no_such_field(_missing(named, header), header)
 
 
 def _missing(names: set[str], header: list[str]) -> set[str]:
     return {name for name in names if not any(is_within(cell, name) for cell in header)}
 
 
+def _most_even(splits: dict[str, list[Row]], suffix: str, ties: bool = False) -> str:
+    """The separator that gives the most rows the header's width, as a decimal comma does not."""
+    even = {}
+    for mark, rows in splits.items():
+        cells = [row for _, row in rows]
+        place = header_place(cells)
+        count = sum(len(row) == len(cells[place]) for row in cells)
+        whole = count == len(cells) and suffix not in (".csv", ".tsv")
+        if len(cells[place]) > 1 and (
+            whole if mark == SPACE else not place or 2 * count > len(rows)
+        ):
+            even[mark] = count * (mark != SPACE)
+    best = [mark for mark in even if even[mark] == max(even.values())]
+    if suffix == ".tsv" and ("\t" in even or not even):
+        return "\t"
+    if best[1:] and not ties:
+        reason = f"{' and '.join(map(repr, best))} may each be the separator"
+        raise AmbiguousError(reason, *({"separator": mark} for mark in best))
+    return best[0] if best else "," if "," in splits else next(iter(splits))
+
+
+def _refuse_doubtful_header(rows: list[Row], place: int, sure: bool) -> None:
+    (line, header), *body = rows[place:]
+    # Bars at the edges of a table, or a cross in its second line, show that it is drawn.
+    drawn = body and (len(body[0][1]) != len(header) or not (header[0] or header[-1]))
+    if drawn and re.fullmatch(r"[-+:| ]*---[-+:| ]*", "|".join(body[0][1])):
+        skip = {"skip_lines": body[0][0], "header": False}
+        raise AmbiguousError(f"line {body[0][0]} may be a drawn rule", skip, {"header": True})
+    if sure or not body:
+        return
+    names = {at: name for at, name in enumerate(header) if name.strip()}
+    others = [cells for _, cells in body if cells != header]
+    again = sum(any(row[at : at + 1] == [name] for row in others) for at, name in names.items())
+    # A header that leaves a column unnamed does not fill them all, and would pass for a title.
+    upper = filled(rows[place - 1][1]) if place else []
+    if 2 * again > len(names) or (upper[1:] and (again or any(map(str.isdecimal, header)))):
+        above = [{"fields": tuple(upper)}] * bool(upper)
+        reason = f"line {line} looks like a row, not a header"
+        raise AmbiguousError(reason, *above, {"header": False}, {"header": True})
+    apart = body[1:] and body[0][0] > line + 1 + "".join(header).count("\n")
+    if (apart and body[1][0] == body[0][0] + 1) or all(len(row) < len(header) for _, row in body):
+        raise AmbiguousError(f"line {line} may be a title", {"skip_lines": line}, {"header": True})
+
+
 class _Table:
-    def __init__(self, header: list[str], separator: str, settings: ReadingSettings) -> None:
-        self._header, self._separator = header, separator
-        self._header_may_repeat = settings.header is not False
+    def __init__(self, header: list[str], settings: ReadingSettings) -> None:
+        self._header, self._settings, self._separator = header, settings, settings.separator or ""
         self._places: dict[str, int] = {}
-        for place, name in enumerate(map(str.strip, header)):
+        for place, name in list(enumerate(map(str.strip, header)))[settings.skip_columns :]:
             if name and is_wanted(name, settings) and self._places.setdefault(name, place) != place:
-                raise InputError(
-                    f"the header has two columns named {name!r}. If it is no header, "
-                    "give --no-header"
-                )
+                raise InputError(f"two columns are named {name!r}. For numbers, give --no-header")
         # What Arrow would misread: a blank row, the header again, or a quote after padding.
-        mark = re.escape(separator)
+        mark = re.escape(self._separator)
         again = f'"?{mark}"?'.join(map(re.escape, header[:3]))
         self._irregular = re.compile(f'\n(?:[{mark} \t"]*\n|"?{again})'.encode())
         self._padded_quote = re.compile(f'"(?<= ")(?<![^{mark} \n] ")'.encode())
-        self.short_lines: tuple[int, int] | None = None
+        self._short_rows = self._first_short = 0
 
-    def read_regular(self, block: Block) -> Records | None:
+    def read(self, blocks: Iterator[Block]) -> Iterator[Records]:
+        large = False
+        for block in blocks:
+            large |= block.large and self._separator.isascii() and self._separator != SPACE
+            yield (large and self._read_regular(block)) or self._read_any(block)
+        if self._short_rows:
+            message = "%d rows have fewer cells than the header (the first: line %d)"
+            log.warning(message, self._short_rows, self._first_short)
+
+    def _read_regular(self, block: Block) -> Records | None:
         """Read a block in which each line is a full row, or give None."""
-        from .arrow_csv import read_csv
+        import pyarrow as pa
+        from pyarrow import csv
 
         data, start = block.data, b"\n" + block.data[: block.data.find(b"\n") + 1]
         irregular = self._irregular.match(start) or self._irregular.search(data)
-        if irregular or self._separator == SPACE or self._padded_quote.search(data):
+        if irregular or not self._places or self._padded_quote.search(data):
             return None
-        found = read_csv(data, self._separator, len(self._header), list(self._places.values()))
-        if not found or len(found[0].rows) != block.lines:
+        names = list(map(str, range(len(self._header))))
+        coded = dict.fromkeys(map(str, self._places.values()), pa.dictionary(pa.int32(), pa.utf8()))
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(data),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                csv.ParseOptions(delimiter=self._separator),
+                csv.ConvertOptions(include_columns=[*coded], column_types=coded, check_utf8=False),
+            )
+        except pa.ArrowInvalid:
             return None
+        if len(table) != block.lines:
+            return None
+        arrays = [column.chunk(0) for column in table.columns]  # `to_numpy` would import pandas.
+        found = [(each.dictionary.to_pylist(), np.from_dlpack(each.indices)) for each in arrays]
         return self._records(found, range(block.line, block.line + block.lines))
 
-    def read_any(self, block: Block) -> Records:
-        width, header = len(self._header), self._header
-        lines, rows = [], []
-        for line, cells in read_rows(block, self._separator):
-            if self._header_may_repeat and cells[-1] == header[-1] and _same_names(cells, header):
+    def _read_any(self, block: Block) -> Records:
+        header, settings, lines, rows = self._header, self._settings, [], []
+        for line, cells in read_rows(block, self._separator, keep_empty=settings.one_hot):
+            if cells == header and settings.skip_repeated_header:
                 continue
-            if len(cells) != width:
-                self._square(cells, line)
+            if cells == header and settings.header is None:
+                raise InputError(
+                    f"line {line} repeats the header. Give --skip-repeated-header if files were "
+                    "joined, or --header if it is a row"
+                )
             lines.append(line)
-            rows.append(cells)
-        numbers = np.arange(len(rows))
-        columns = [
-            Column(*encode(list(map(itemgetter(place), rows))), numbers)
-            for place in self._places.values()
-        ]
-        return self._records(columns, lines)
+            rows.append(cells if len(cells) == len(header) else self._squared(cells, line))
+        found = [encode(list(map(itemgetter(place), rows))) for place in self._places.values()]
+        return self._records(found, lines)
 
-    def _square(self, cells: list[str], line: int) -> None:
-        width = len(self._header)
-        if any(map(str.strip, islice(cells, width, None))):
+    def _squared(self, cells: list[str], line: int) -> list[str]:
+        if filled(cells[(width := len(self._header)) :]):
             raise InputError(
                 f"line {line} has {len(cells)} cells, but the header has {width}. "
                 f"A cell that holds {self._separator!r} must be in quotes"
             )
-        if any(map(str.strip, self._header[len(cells) :])):
-            count, first = self.short_lines or (0, line)
-            self.short_lines = count + 1, first
-        cells += [""] * (width - len(cells))
+        if filled(self._header[len(cells) :]):
+            self._short_rows, self._first_short = self._short_rows + 1, self._first_short or line
+        return cells + [""] * (width - len(cells))
 
-    def _records(self, columns: list[Column], lines: Sequence[int]) -> Records:
-        named = dict(zip(self._places, columns, strict=True))
-        return Records(len(lines), named, dict.fromkeys(self._header), tabular=True).on_lines(lines)
-
-
-def _same_names(cells: list[str], header: list[str]) -> bool:
-    return list(map(folded, cells)) == list(map(folded, header))
+    def _records(self, coded: Sequence[tuple[list[str], Any]], lines: Sequence[int]) -> Records:
+        rows = np.arange(len(lines))
+        columns = {
+            name: Column(*each, rows) for name, each in zip(self._places, coded, strict=True)
+        }
+        return Records(len(lines), columns, dict.fromkeys(self._header), True).on_lines(lines)

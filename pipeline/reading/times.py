@@ -1,5 +1,6 @@
 """Event times as people write them, read into milliseconds since the Unix epoch."""
 
+import calendar
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,19 +27,18 @@ TICKS_IN_A_MILLISECOND = {"epoch-us": 1000, "epoch-ns": 1_000_000}
 _NAIVE_EPOCH, _MILLISECOND = EPOCH.replace(tzinfo=None), timedelta(milliseconds=1)
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _BASIC_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_MONTHS = {
+    name.lower(): str(number)
+    for names in (calendar.month_name, calendar.month_abbr)
+    for number, name in enumerate(names)
+}
+_WRITTEN_DATE = re.compile(
+    r"(?:[a-z]{3,9},? (?=\d+ [a-z]|[a-z]))?(\w{1,9})[ /.-](\w{1,9}),?[ /.-](\d{1,4})"
+    r"(?:[ ,:t]+(\d\d?)(:[\d:.]+) ?([ap]m)? ?(z|utc|gmt|[+-][\d:]+)?)?"
+)
 _DATES = [
-    *(
-        mark.join(parts)
-        for mark in "/.-"
-        for parts in (
-            ("%d", "%m", "%Y"),
-            ("%m", "%d", "%Y"),
-            ("%Y", "%m", "%d"),
-            ("%d", "%m", "%y"),
-            ("%m", "%d", "%y"),
-        )
-    ),
-    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
+    *(f"%{a}{mark}%{b}{mark}%{y}" for mark in "/.-" for y in "Yy" for a, b in ("dm", "md")),
+    *("%d-%b-%y", "%d %b %y"),
 ]
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z"]
 
@@ -120,12 +120,29 @@ def _read(value: Any, time_format: str | None) -> int:
         if time_format and not isinstance(value, date):
             return _since_epoch(datetime.strptime(text, time_format))
         if text[4:5] == "-" or not _is_number(value, text):
-            return _since_epoch(datetime.fromisoformat(text.removesuffix(" UTC")))
+            try:
+                return _since_epoch(datetime.fromisoformat(text))
+            except ValueError:
+                return _since_epoch(datetime.fromisoformat(_as_iso(text)))
         number = float(text)
         time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
     except (ValueError, OverflowError, re.error):
         return UNREADABLE
     return time if EARLIEST <= time <= END_OF_DATES else UNREADABLE
+
+
+def _as_iso(text: str) -> str:
+    """A date whose year comes first, or whose month is named, can be read only one way."""
+    if not (found := _WRITTEN_DATE.fullmatch(text.lower())):
+        return ""
+    year, month, day, hour, minutes, half, zone = found.groups("")
+    if len(day) == 4 and year in _MONTHS:
+        month, day, year = year, month, day
+    elif len(day) == 4 and month in _MONTHS:
+        day, year = year, day
+    hour = str(int(hour) % 12 + 12 * (half == "pm")) if half else hour
+    clock = f"{hour:0>2}{minutes}{'' if zone.isalpha() else zone}"
+    return f"{year}-{_MONTHS.get(month, month):0>2}-{day:0>2} {clock}"
 
 
 def _is_number(value: object, text: str) -> bool:

@@ -6,18 +6,19 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ...models.data.transactions import item_texts
+from ...models.data.transactions import Transactions, item_texts
 
 NO_VALUE = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
-YES = frozenset({"true", "1", "1.0", "yes", "y", "t", "x"})
-NO = frozenset({"false", "0", "0.0", "no", "n", "f"}) | NO_VALUE
+YES = frozenset({"true", "1", "yes", "y", "t", "x"})
+NO = frozenset({"false", "0", "no", "n", "f"}) | NO_VALUE
 TICKS = frozenset({"0", "1", "true", "false"})
 
 # A lone comma before exactly three digits could be either mark, so it matches neither.
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+,\d+)")
 _GROUPING_COMMAS = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
 _GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
-_IN_QUOTES = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_ELEMENT = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(-?\d[\d.]*+)""")
+_LIST = re.compile(rf"\[\s*+(?:(?:{_ELEMENT.pattern})[,\s]*+)*+\]")
 _ESCAPE = re.compile(r"""\\(['"\\])""")
 
 
@@ -34,10 +35,12 @@ def as_number(text: str) -> float:
 
 
 def ticks(texts: Sequence[str], name: str) -> list[str | None]:
-    """`name` for a yes, nothing for a no, and None for anything else."""
+    """`name` for a yes or a quantity, nothing for a no or a zero, and None for anything else."""
     by_word = dict.fromkeys(YES, name) | dict.fromkeys(NO, "")
-    by_number: dict[float, str] = {1: name, 0: ""}
-    return [by_word.get(text.lower(), by_number.get(as_number(text))) for text in texts]
+    return [
+        by_word.get(text.lower(), name * (number > 0) if number >= 0 else None)
+        for text, number in zip(texts, map(as_number, texts), strict=True)
+    ]
 
 
 def ranges(texts: Sequence[str], name: str, edges: Sequence[float]) -> list[str | None]:
@@ -53,10 +56,11 @@ def ranges(texts: Sequence[str], name: str, edges: Sequence[float]) -> list[str 
     ]
 
 
-def split_cell(cell: str, separator: str) -> list[str]:
-    """Data frames and databases write a list into a cell with its brackets and quotes."""
-    if cell[:1] + cell[-1:] not in ("[]", "{}"):
-        return cell.split(separator)
-    mark = re.escape(separator)
-    found = re.findall(rf"\s*(?:{_IN_QUOTES}|((?:(?!{mark}).)+))(?:\s*{mark})?", cell[1:-1])
-    return [bare or _ESCAPE.sub(r"\1", quoted[1:-1]) for quoted, bare in found]
+def split_cells(cells: Sequence[str], separator: str) -> Transactions:
+    """A basket for each cell. Data frames write a list into one as Python or JSON would."""
+    return Transactions.from_baskets(
+        [_ESCAPE.sub(r"\1", "".join(each)) for each in _ELEMENT.findall(cell)]
+        if _LIST.fullmatch(cell)
+        else cell.split(separator)
+        for cell in cells
+    )

@@ -10,7 +10,7 @@ import pyarrow.csv
 from ...models.errors import InputError
 
 
-def workbook_as_csv(data: bytes, sheet: str | None) -> str:
+def workbook_as_csv(data: bytes, sheet: str | None) -> bytes:
     """A sheet as its user sees it, so that all that a CSV file may be, it may be too."""
     try:
         workbook = fastexcel.read_excel(data)
@@ -28,11 +28,11 @@ def workbook_as_csv(data: bytes, sheet: str | None) -> str:
     if len(filled) > 1 or not chosen:
         raise InputError(f"give --sheet, as one of: {', '.join(names)}")
     if not filled:
-        return ""
+        return b""
     # A cell with only a date comes with midnight, and one with only a time with Excel's day zero.
     padding = r"^1899-12-3[01] |^(\d{4}-\d\d-\d\d) 00:00:00$"
     cells = [pc.replace_substring_regex(each, padding, r"\1") for each in filled[0].columns]
     text = io.BytesIO()
     options = pyarrow.csv.WriteOptions(include_header=False)
     pyarrow.csv.write_csv(pa.record_batch(cells, filled[0].schema.names), text, options)
-    return text.getvalue().decode()
+    return text.getvalue()

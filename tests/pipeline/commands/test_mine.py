@@ -195,7 +195,7 @@ def test_an_interrupt_ends_quietly():
         (
             "online_retail.csv.gz",
             "--id-field InvoiceNo --items-field Description",
-            25_900,
+            24_446,  # Of 25,900 invoices, 1,454 have one line, without a description.
             "JUMBO BAG PINK POLKADOT JUMBO BAG RED RETROSPOT",
             833,
         ),

@@ -1,5 +1,11 @@
+import re
+import shlex
+from argparse import ArgumentParser
+
 import pytest
 
+from ebbmine import InputError
+from ebbmine.pipeline.flags import add_flags
 from ebbmine.pipeline.reading.files import read_files
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
@@ -22,9 +28,29 @@ def read(read_batches):
     ]
 
 
+@pytest.fixture
+def readings(read):
+    """The baskets of a file by "", or if it is refused, by each set of flags that is offered."""
+    add_flags(parser := ArgumentParser(), "mine")
+
+    def run(content, name="data.csv", flags=""):
+        def baskets(more):
+            return read(content, name, **vars(parser.parse_args(shlex.split(f"{flags} {more}"))))
+
+        try:
+            return {"": baskets("")}
+        except InputError as error:
+            offered = re.findall(r"^  for .*?\], give (--.*)", str(error), re.MULTILINE)
+            assert offered, error
+            return {each: baskets(each) for each in offered}
+
+    return run
+
+
 @pytest.fixture(params=["whole", "in small blocks"])
 def any_block_size(request, monkeypatch):
     """Small blocks take a short file down the paths of a long one, the fast ones among them."""
     if request.param != "whole":
-        monkeypatch.setattr("ebbmine.pipeline.reading.source.BLOCK_SIZE", 256)
-        monkeypatch.setattr("ebbmine.pipeline.reading.source.LARGE_BLOCK", 0)
+        monkeypatch.setattr("ebbmine.pipeline.reading.source.CHUNK_SIZE", 256)
+        monkeypatch.setattr("ebbmine.pipeline.reading.lines.SMALLEST_BLOCK", 128)
+        monkeypatch.setattr("ebbmine.pipeline.reading.lines.LARGE_BLOCK", 0)

@@ -20,7 +20,6 @@ NOON = 1709294400000  # 2024-03-01T12:00:00Z
         ("a.dat", "1 5  9 \n\n2\n", [{"1", "5", "9"}, {"2"}]),
         ("a.csv", "1 5 9\n2\n", [{"1", "5", "9"}, {"2"}]),
         ("a.txt", "tea jam\njam\n", [{"tea", "jam"}, {"jam"}]),
-        ("a.csv", "whole milk\nrye bread\n", [{"whole milk"}, {"rye bread"}]),
         ("a.txt", "whole milk,tea,,tea\nTea\n", [{"whole milk", "tea"}, {"Tea"}]),
         ("a.csv", "a,b\nc,d\n", [{"a", "b"}, {"c", "d"}]),
         ("a.csv", "a,b\na,b\na,b\nc,d\nc,d\n", [{"a", "b"}] * 3 + [{"c", "d"}] * 2),
@@ -32,10 +31,7 @@ NOON = 1709294400000  # 2024-03-01T12:00:00Z
         ("a.txt", "a b\n" + "c d\n" * 5, [{"a", "b"}] + [{"c", "d"}] * 5),
         ("a.txt", "#ai #ml\n@ann #ai\n", [{"#ai", "#ml"}, {"@ann", "#ai"}]),
         ("a.txt", "[x] y\n", [{"[x]", "y"}]),
-        ("a.txt", "['a, b', \"it's\"]\n\n['a' 'c']\n[]\n", [{"a, b", "it's"}, {"a", "c"}, set()]),
-        ("a.csv", "{rye bread,tea}\n{tea}\n", [{"rye bread", "tea"}, {"tea"}]),
         ("a.csv", "\ufeffa,b\nb\n\ufeffa\n", [{"a", "b"}, {"b"}, {"a"}]),
-        ("a", "x,y\n" + "z\n" * 9, [{"x", "y"}] + [{"z"}] * 9),
         ("a.csv", "0,1,2\n3,4\n", [{"0", "1", "2"}, {"3", "4"}]),
         ("a.csv", "v1,v2\nv3\n", [{"v1", "v2"}, {"v3"}]),
         (
@@ -74,28 +70,19 @@ def test_baskets_need_no_settings(read, name, content, expected):
         ('{"order": {"lines": [{"sku": 1}]}}\n' * 2, {}, "but these: order.lines.sku. Give"),
         ('{"os": "ios"}\n' * 2, {"fields": "os,staus"}, "no record has a field 'staus'.*: os"),
         ("os,status\nios,500\n", {"fields": "os,staus"}, "'staus'. The fields are: os, status"),
-        ("Item 1,Item 2,Item 3\na,b\nc\n", {}, "--header to skip it"),
-        ("V1,V2,V3\na,b\nc\n", {}, "--header to skip it"),
-        (",0,1\n0,a,b\n1,c,\n", {}, "--header to skip it"),
-        ("id,items\n1,a,b\n2,c\n", {}, "--header to skip it"),
-        ("TID,Item 1,Item 2\n1,a,b\n2,c,\n", {}, "--header to skip it"),
-        ("order,product\nA,tea\nB,jam\n", {}, "with the fields order, product"),
-        ("1,2,3\n1,0,1\n0,0,1\n", {}, "give --one-hot"),
-        ("1,5 2\n" + "3 4\n" * 9, {}, "not clear what parts the items"),
-        ('started\n{"items": ["a"]}\n', {}, "records among other text"),
-        ("{'os': 'ios'}\n", {}, "records among other text"),
-        ("<html>\n<table>\n", {}, "HTML"),
-        ("os,code\nios,200,x\nweb,500,y\n", {"fields": "*"}, "either could be the header"),
-        ("1 0 1\n0 0 1\n", {}, "give --one-hot"),
-        ("1 -1 2 3 -1 -2\n", {}, "SPMF's sequences"),
-        ("@relation r\n@attribute a {t}\n@data\nt\n", {}, "ARFF"),
-        ("p,x,s\ne,x,y\np,b,s\n", {"fields": "*"}, "line 1 looks like a row.*--no-header"),
+        ("1,2,3\n1,0,1\n0,0,1\n", {}, "as in a table"),
+        ("os,code\nios,200,x\nweb,500,y\n", {"fields": "*"}, "line 2 looks like a row"),
+        ("1 0 1\n0 0 1\n", {}, "as in a table"),
+        ("@ITEM=1=a\n1 -1 2 3 -1 -2\n", {}, "SPMF's sequences"),
+        ("p,x,s\ne,x,y\np,b,s\n", {"fields": "*"}, "line 1 looks like a row"),
         ('["a"]\n["b"]\n', {"fields": "*"}, "line 1: the settings name fields"),
         ('a,b\nc,"d\ne,f\n', {}, "line 2: a quote is not closed"),
         ('id,item\n1,"a\n2,b\n3,"c\n', ORDERS, "line 2: a quote is not closed"),
         ("id,item\n1,a\n2,b,c\n", ORDERS, "line 3 has 3 cells, but the header has 2"),
-        ("id,item,item\n1,a,b\n", ORDERS, "two columns named 'item'"),
-        ("id,a,b\n1,1,0\n2,0,1\n", {"one_hot": True}, "line 3: '2': .*--id-field"),
+        ("id,item,item\n1,a,b\n", ORDERS, "two columns are named 'item'"),
+        ("n,a\n" + "".join(f"{n},1\n" for n in range(8)), {"one_hot": True}, "--id-field 'n'"),
+        ("a,b\n1,-1\n", {"one_hot": True}, "line 2: '-1': .*a quantity"),
+        ("a,b\n1,2\na,b\n", {"fields": "a"}, "line 3 .*--skip-repeated-header.*--header"),
         ("n;m\n1;1\n1,345;1\n", {"bins": "n=5"}, "line 3: '1,345': n has bins"),
         ('{"t": [1, 2], "items": []}\n', {"time_field": "t"}, "t has more than one value"),
     ],
@@ -122,9 +109,32 @@ def test_a_header_over_baskets_can_be_skipped_or_kept(read):
     assert read(content, header=False) == [{"Item 1", "Item 2"}, {"a", "b"}]
 
 
-@pytest.mark.parametrize("label", ["TID", "Item(s)", ""])
-def test_a_column_that_labels_baskets_is_skipped_with_the_header(read, label):
-    assert read(f"{label},Item 1,Item 2\n2,a,b\n1,c,\n", header=True) == [{"a", "b"}, {"c"}]
+def test_an_unnamed_index_is_never_mined(readings):
+    found = readings(",Item 1,Item 2\n0,a,b\n1,c,\n", flags="--header")
+    assert found["--skip-columns 1"] == [{"a", "b"}, {"c"}]
+
+
+@pytest.mark.usefixtures("any_block_size")
+@pytest.mark.parametrize(
+    ("content", "settings", "expected"),
+    [
+        ("甲\uff0c乙\n乙\n", {"separator": "\uff0c"}, [{"甲", "乙"}, {"乙"}]),
+        ("a、b\n1、2\n", {"separator": "、", "fields": "b"}, [{"b=2"}]),
+        ("0,1\n4,5.0\n5,\n", {"header": True}, [{"4", "5"}, {"5"}]),
+        ("a,b\n3,0.5\n,\n\n0,2\n", {"one_hot": True}, [{"a", "b"}, set(), {"b"}]),
+        ("a\tb\n\t\n1\t\n", {"one_hot": True}, [set(), {"a"}]),
+        ("n,a\n7,1\n", {"one_hot": True, "skip_columns": 1}, [{"a"}]),
+        ("a,b\n---,--\nTotal,9\n", {"fields": "*"}, [{"a=---", "b=--"}, {"a=Total", "b=9"}]),
+        ("a,b\na,b\nc,b\n", {"fields": "a", "header": True}, [{"a=a"}, {"a=c"}]),
+        ("a,b\na,b\nc,b\n", {"fields": "a", "skip_repeated_header": True}, [{"a=c"}]),
+        ("Item\nid;item\n1;a, b\n", {"items_field": "item"}, [{"a, b"}]),
+        ("Sales, May\na,b,c\n1,2,3\n", {"fields": "*"}, [{"a=1", "b=2", "c=3"}]),
+        ('x\n"[a] b,c [d]"\n', {"items_field": "x", "item_separator": ","}, [{"[a] b", "c [d]"}]),
+        ("@ITEM=4=tea\n4 5:9:2 7\n", {}, [{"tea", "5"}]),
+    ],
+)
+def test_only_flags_and_formats_remove_or_change_anything(read, content, settings, expected):
+    assert read(content, **settings) == expected
 
 
 @pytest.mark.usefixtures("any_block_size")
@@ -135,7 +145,7 @@ def test_a_table_without_a_header_has_numbered_columns(read):
 
 
 def test_every_field_of_a_table_parted_by_spaces_is_found(read):
-    assert read("os code\nios 200\n", fields="*") == [{"os=ios", "code=200"}]
+    assert read("os code\nios 200\n", "a.txt", fields="*") == [{"os=ios", "code=200"}]
     assert read("the name\nrye\n", fields="*") == [{"the name=rye"}]
 
 
@@ -154,9 +164,9 @@ def test_a_fault_far_into_a_file_has_the_right_line(read):
 def test_an_order_takes_the_place_and_time_of_its_first_line(read_batches):
     content = "id,item,t,shop\n9,a,1,x\n1,b,2,x\n9,c,3,x\n9,d,4,y\n2,,5,x\n"
     (batch,) = read_batches(content, **ORDERS, time_field="t", group_by="shop")
-    assert [batch.basket(row) for row in range(4)] == [{"a", "c"}, {"b"}, {"d"}, set()]
-    assert batch.times.tolist() == [1000, 2000, 4000, 5000]
-    assert [batch.group_names[code] for code in batch.groups] == ["x", "x", "y", "x"]
+    assert [batch.basket(row) for row in range(len(batch))] == [{"a", "c"}, {"b"}, {"d"}]
+    assert batch.times.tolist() == [1000, 2000, 4000]
+    assert [batch.group_names[code] for code in batch.groups] == ["x", "x", "y"]
 
 
 def test_several_fields_can_make_an_id(read):
@@ -203,6 +213,11 @@ def test_a_range_holds_its_lower_edge(read):
         (1709294400, None),
         ("1709294400.0", None),
         (NOON, None),
+        ("2024/3/1 12:00", None),
+        ("1 Mar 2024 12:00:00", None),
+        ("March 1, 2024 12:00 PM", None),
+        ("01/Mar/2024:13:00:00 +0100", None),
+        ("Fri, 01 Mar 2024 12:00:00 GMT", None),
         ("01/03/2024 12:00", "%d/%m/%Y %H:%M"),
         (45352.5, "excel"),
         (NOON * 10**3, "epoch-us"),
@@ -220,6 +235,7 @@ def test_times_are_read_as_people_write_them(read_batches, written, time_format)
     [
         (["01/02/2024"], "day-first or month-first.* '%d/%m/%Y' or --time-format '%m/%d/%Y'"),
         (["1/2/2024 8:26", "1/13/2024 8:26"], "so give --time-format '%m/%d/%Y %H:%M'$"),
+        (["01-Mar-24"], "--time-format '%d-%b-%y'"),
         (["45352.5", "45353"], "--time-format excel"),
         (["202401311200"], "--time-format %Y%m%d%H%M[.]"),
         (["20240131120000"], "--time-format %Y%m%d%H%M%S"),
@@ -260,11 +276,13 @@ def test_a_file_far_from_time_order_is_sorted_but_one_late_event_is_not(read_bat
 def test_what_is_set_aside_is_counted_by_reason(read, caplog):
     future = int(time.time()) + 7200
     content = f"id,item,t\n1,a,1\n1,a,1\n1,b,1\n2,a,2\n2,b,2\n2,c,2\n,a,3\n3,a,\n4,a,{future}\n"
+    content += "5,,4\n"
     assert read(content, **ORDERS, time_field="t", max_basket=2) == [{"a", "b"}]
     assert sorted(caplog.messages) == [
         "1 set aside: further in the future than max-ahead (the first: line 10)",
         "1 set aside: more items than max-basket",
         "1 set aside: no id (the first: line 8)",
+        "1 set aside: no item (the first: line 11)",
         "1 set aside: no t (the first: line 9)",
     ]
 

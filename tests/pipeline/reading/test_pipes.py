@@ -47,7 +47,7 @@ def test_whole_lines_are_read_while_the_pipe_stays_open(pipe, first, more, setti
 
 def test_a_separator_that_shows_late_is_not_taken_into_an_item(pipe):
     assert pipe("a\nb\n") == [{"a"}, {"b"}]
-    with pytest.raises(InputError, match=r"after line 2.*--separator"):
+    with pytest.raises(InputError, match=r"on line 3.*--separator"):
         pipe("a,b\n")
 
 

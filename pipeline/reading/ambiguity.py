@@ -1,0 +1,164 @@
+"""The signs of structure that a file of baskets may be something else."""
+
+import re
+from collections import Counter
+from itertools import chain, pairwise
+
+from ...models.data.names import normal_names
+from .advice import AmbiguousError, Reading, table_readings
+from .cells import SPACE, Row, filled, header_place, separators_in
+from .settings import ReadingSettings
+from .values import TICKS
+
+FEWEST_LINES = 8
+_WHOLE_NUMBERS = re.compile(r"[\d \t\n]*")
+_UTILITIES = re.compile(r"(?:[\d ]+:[-\d. ]+:[-\d.: ]+\n+)+")  # SPMF's `1 2:30:10 20`.
+
+Rows = list[list[str]]
+
+
+def basket_separator(text: str, suffix: str) -> str:
+    """The one separator that these lines may have."""
+    marks, spaced = separators_in(text), re.search(r"\S +\S", text)
+    if spaced and _WHOLE_NUMBERS.fullmatch(text) and not (marks and suffix == ".tsv"):
+        return SPACE
+    if suffix == ".tsv":
+        return "\t"
+    if spaced and _UTILITIES.fullmatch(text):
+        items = {"header": False, "separator": ":", "items_field": "1", "item_separator": SPACE}
+        raise AmbiguousError("':' and ' ' may each be the separator", items, {"separator": SPACE})
+    if suffix == ".csv" and "," not in marks:  # Its name says commas, unless another is frequent.
+        lines = filled(text.split("\n"))
+        if not any(5 * sum(mark in line for line in lines) >= len(lines) for mark in marks):
+            marks = [",", *(marks or [SPACE] * bool(spaced))]
+    if len(marks) > 1:
+        reason = f"{' and '.join(map(repr, marks))} may each be the separator"
+        raise AmbiguousError(reason, *({"separator": mark} for mark in marks))
+    return marks[0] if marks else SPACE
+
+
+def refuse_ambiguous(head: list[Row], separator: str, settings: ReadingSettings) -> None:
+    """`--no-header` says that every line is a basket, and `--skip-columns` where it starts."""
+    rows = [normal_names(cells)[settings.skip_columns :] or [""] for _, cells in head]
+    body = rows[bool(settings.header) :]
+    if settings.header is False or not body or (separator == SPACE and _all_rise(rows)):
+        return
+    as_is: Reading = {"skip_columns": 0} if settings.header else {"header": False}
+    long = len(rows) >= FEWEST_LINES
+    if long and not settings.header and (title := _unlike_lines(rows)):
+        skips: list[Reading] = [{"skip_lines": head[title - 1][0]}]
+        skips += [{"header": True}] * (len(filled(rows[0])) > 1 or _one_width(rows, 0))
+        tables = _tables(rows, True) if _one_width(rows[title:]) else []
+        if tables and _one_width(rows, 0) and all(rows[0][1:]):  # As wide as the rows: no title.
+            del skips[0]
+        raise AmbiguousError(f"line {head[0][0]} is unlike the rest", *tables, *skips, as_is)
+    if settings.skip_columns is None:
+        unnamed_index = settings.header and not rows[0][0] and all(row[0] for row in body)
+        if unnamed_index or (long and _first_column_is_unlike(body)):
+            readings = [{"skip_columns": 1}, *_labels(body, separator)]
+            if _one_width(body):  # Where ids repeat, order lines are the likelier.
+                at = len({row[0] for row in body}) == len(body)
+                readings[at:at] = _tables(rows, settings.header)
+            raise AmbiguousError("the first column is unlike the rest", *readings, as_is)
+        if _one_width(body) and ((long and _columns_share_nothing(body)) or _are_ticks(body[1:])):
+            tables = _tables(rows, settings.header)
+            raise AmbiguousError("the rows have one width, as in a table", *tables, as_is)
+    lone = len(body) > 1 and all(len(filled(row)) <= 1 for row in body)
+    marks = separators_in("\n".join(chain.from_iterable(body))) if lone else []
+    if marks and not (settings.separator or settings.item_separator):
+        split = {"item_separator": marks[0]}
+        raise AmbiguousError("every line is one cell", split, {"separator": separator})
+
+
+def _all_rise(rows: Rows) -> bool:
+    cells = "".join(chain.from_iterable(rows))
+    return cells.isdecimal() and all(
+        (len(low), low) < (len(high), high) for row in rows for low, high in pairwise(filled(row))
+    )
+
+
+def _form(cell: str) -> int:
+    """A word, a code with digits in it, or a whole number."""
+    return any(map(str.isdecimal, cell)) + cell.isdecimal()
+
+
+def _unlike_lines(rows: Rows) -> int:
+    """How many lines at the top have cells that no other line has, where that is unusual."""
+    numbered = rows[0][1:] and rows[0] == list(map(str, range(len(rows[0]))))
+    indexed = not rows[0][0] and all(rows[0][1:]) and all(row[0] for row in rows[1:])
+    if (numbered or indexed) and _one_width(rows, 0):  # As a data frame writes its header.
+        return 1
+    baskets = [set(row) - {""} for row in rows]
+    once = {cell for cell, count in Counter(chain.from_iterable(baskets)).items() if count == 1}
+    first, *rest = [len(basket & once) / (len(basket) or 1) for basket in baskets]
+    alike = sum(share >= first for share in rest) / len(rest)
+    if first == 1 and alike >= 0.5:  # Where every line is new, only its form can set one apart.
+        forms = set(map(_form, set().union(*baskets[1:])))
+        return int(len(forms) == 1 and forms != set(map(_form, baskets[0])))
+    if first == 1 or (first > 0.5 and alike < 0.1):
+        return 1 + next(place for place, share in enumerate(rest) if share < 1)
+    return 0
+
+
+def _first_column_is_unlike(rows: Rows) -> bool:
+    """It is sorted, has a form or values of its own, or lacks the others' repeats."""
+    firsts = Counter(row[0] for row in rows if row and row[0])
+    others = Counter(filter(None, chain.from_iterable(row[1:] for row in rows)))
+    if len(firsts) < 2 or 2 * sum(any(row[1:]) for row in rows) < len(rows):
+        return False
+    ids = [(len(row[0]), row[0]) for row in rows if row[0].isdecimal()]
+    if len(ids) == len(rows) and len(firsts) > 2 and ids == sorted(ids) and not _all_rise(rows):
+        return True
+    many = 2 * len(firsts) > len(rows)
+    if not firsts.keys() & others.keys():
+        own_form = not set(map(_form, firsts)) & set(map(_form, others))
+        repeats = 2 * len(others) <= others.total()
+        several = len(firsts) > 2 or all(any(row[1:]) for row in rows)
+        mixed = not _columns_share_nothing([row[1:] for row in rows])
+        if (many and (own_form or repeats)) or (several and repeats and mixed):
+            return True
+    expected = _pairs(others) * (len(rows) / others.total()) ** 2
+    return many and expected > 5 + 10 * _pairs(firsts)
+
+
+def _pairs(counts: Counter[str]) -> int:
+    """How many pairs of cells are equal."""
+    return sum(count * (count - 1) // 2 for count in counts.values())
+
+
+def _one_width(rows: Rows, full: float = 0.5) -> bool:
+    """More than the share `full` of the rows must reach the last column, or it is only padding."""
+    ends = [max((at for at, cell in enumerate(row) if cell), default=0) for row in rows]
+    last = max(ends)
+    return len(set(map(len, rows))) == 1 and last > 0 and ends.count(last) > full * len(rows)
+
+
+def _columns_share_nothing(rows: Rows) -> bool:
+    placed = {(cell, place) for row in rows for place, cell in enumerate(row) if cell}
+    return len({cell for cell, _ in placed}) == len(placed) and rows.count(rows[0]) < len(rows)
+
+
+def _are_ticks(rows: Rows) -> bool:
+    """Baskets of only 0 and 1 would be all alike."""
+    cells = set(map(str.lower, chain.from_iterable(rows)))
+    return bool(rows) and len(rows[0]) > 2 and cells <= TICKS
+
+
+def _tables(rows: Rows, header: bool | None) -> list[Reading]:
+    """The readings as a table. One whose first row shares nothing may have a header."""
+    place, readings = header_place(rows), []
+    if header or not set(rows[place]).intersection(chain(*rows[place + 1 :])) - {""}:
+        readings = table_readings(rows[place], rows[place + 1 :])
+    if not header:
+        numbers = [str(number + 1) for number in range(len(rows[0]))]
+        readings += [{"header": False} | each for each in table_readings(numbers, rows)]
+    return readings
+
+
+def _labels(rows: Rows, separator: str) -> list[Reading]:
+    """A mark that each line has once, in its first cell, may end a label: `T1: tea, jam`."""
+    return [
+        {"header": False, "separator": mark, "items_field": "2", "item_separator": separator}
+        for mark in re.findall(r'[^\w\s"]', rows[0][0])[::-1]
+        if all(mark in row[0] and "".join(row).count(mark) == 1 for row in rows)
+    ][:1]

@@ -1,0 +1,72 @@
+"""Delimited text. A file that can be read in several ways is refused, with each of them."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from ...models.errors import InputError
+from .advice import AmbiguousError, Reading, as_flags, shown
+from .assembly import join_lines
+from .basket_files import read_baskets
+from .cells import head_of
+from .extraction import extract
+from .lines import Block, in_blocks
+from .records import Opened
+from .settings import ReadingSettings
+from .table_files import read_table
+
+_FILLED = re.compile(r'[^\s,;|"]')
+_STATED_SEPARATOR = re.compile(r'"?sep=([^"\n])"?\n')  # As Excel knows it.
+
+
+def read_delimited(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Opened:
+    blocks = in_blocks(pieces)
+    if (first := next((block for block in blocks if _FILLED.search(block.text)), None)) is None:
+        return Opened(iter(()), settings)
+    if stated := _STATED_SEPARATOR.match(first.text):
+        rest = (block.text for block in chain([first.below(1)], blocks))
+        settings = settings.but(separator=settings.separator or stated[1])
+        return read_delimited(chain(["\n"], rest), suffix, settings)
+    try:
+        return _open(first, blocks, suffix, settings)
+    except AmbiguousError as error:
+        ways = _all_ways(first, suffix, settings, {}, error)
+        if not ways:
+            raise
+        lines = "".join(f"\n  {way}" for way in dict.fromkeys(ways))
+        raise InputError(f"{error.reason}, so say how to read it:{lines}") from None
+
+
+def _open(first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSettings) -> Opened:
+    return (read_table if settings.names_fields else read_baskets)(first, rest, suffix, settings)
+
+
+def _all_ways(
+    block: Block, suffix: str, given: ReadingSettings, so_far: Reading, error: AmbiguousError
+) -> list[str]:
+    readings = [so_far | each for each in error.readings if not each.keys() <= so_far.keys()]
+    if so_far.get("header"):  # The tables that have a header are offered without that flag.
+        readings = [
+            each for each in readings if not each.keys() & {"fields", "one_hot", "id_field"}
+        ]
+    return [way for each in readings for way in _ways(block, suffix, given, each)]
+
+
+def _ways(block: Block, suffix: str, given: ReadingSettings, reading: Reading) -> list[str]:
+    """A reading's flags and first basket. One that leaves a doubt becomes several."""
+    settings = given.but(**reading)
+    head = head_of(block.below(settings.skip_lines))
+    try:
+        if not _FILLED.search(head.text):
+            return []
+        records = next(_open(head, iter(()), suffix, settings).records)
+    except AmbiguousError as error:
+        return _all_ways(block, suffix, given, reading, error)
+    except InputError:
+        return []
+    rows, _ = extract(records, settings)
+    if records.faults or not len(rows):
+        return []
+    first = (join_lines(rows) if settings.id_field else rows)[:1]
+    items = shown(first.names[code] for code in first.items.tolist())
+    return [f"for {settings.shape} that start with {items}, give {as_flags(reading)}"]
