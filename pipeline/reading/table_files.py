@@ -107,7 +107,7 @@ def _refuse_doubtful_header(rows: list[Row], place: int, sure: bool) -> None:
     others = [cells for _, cells in body if cells != header]
     again = sum(any(row[at : at + 1] == [name] for row in others) for at, name in names.items())
     # A header that leaves a column unnamed does not fill them all, and would pass for a title.
-    upper = filled(rows[place - 1][1]) if place else []
+    upper = filled(rows[place - 1][1]) if place and rows[place - 1][0] == line - 1 else []
     if 2 * again > len(names) or (upper[1:] and (again or any(map(str.isdecimal, header)))):
         above = [{"fields": tuple(upper)}] * bool(upper)
         reason = f"line {line} looks like a row, not a header"

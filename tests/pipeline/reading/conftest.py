@@ -41,7 +41,8 @@ def readings(read):
             return {"": baskets("")}
         except InputError as error:
             offered = re.findall(r"^  for .*?\], give (--.*)", str(error), re.MULTILINE)
-            assert offered, error
+            if not offered:
+                raise
             return {each: baskets(each) for each in offered}
 
     return run
