@@ -77,9 +77,10 @@ def _all_rise(rows: Rows) -> bool:
     )
 
 
-def _form(cell: str) -> int:
-    """A word, a code with digits in it, or a whole number."""
-    return any(map(str.isdecimal, cell)) + cell.isdecimal()
+def _form(cell: str) -> str:
+    """A code without its numbers, as `T17` is `T0`. All words have one form."""
+    form, numbers = re.subn(r"\d+", "0", cell)
+    return form if numbers else ""
 
 
 def _unlike_lines(rows: Rows) -> int:
@@ -106,19 +107,24 @@ def _first_column_is_unlike(rows: Rows) -> bool:
     others = Counter(filter(None, chain.from_iterable(row[1:] for row in rows)))
     if len(firsts) < 2 or 2 * sum(any(row[1:]) for row in rows) < len(rows):
         return False
-    ids = [(len(row[0]), row[0]) for row in rows if row[0].isdecimal()]
-    if len(ids) == len(rows) and len(firsts) > 2 and ids == sorted(ids) and not _all_rise(rows):
-        return True
     many = 2 * len(firsts) > len(rows)
-    if not firsts.keys() & others.keys():
-        own_form = not set(map(_form, firsts)) & set(map(_form, others))
-        repeats = 2 * len(others) <= others.total()
-        several = len(firsts) > 2 or all(any(row[1:]) for row in rows)
-        mixed = not _columns_share_nothing([row[1:] for row in rows])
-        if (many and (own_form or repeats)) or (several and repeats and mixed):
-            return True
+    ids = [(len(row[0]), row[0]) for row in rows if row[0].isdecimal()]
+    in_order = len(ids) == len(rows) and len(firsts) > 2 and ids == sorted(ids)
+    if in_order and (len(firsts) == len(rows) or not _all_rise(rows)):
+        return True
     expected = _pairs(others) * (len(rows) / others.total()) ** 2
-    return many and expected > 5 + 10 * _pairs(firsts)
+    if many and expected > 5 + 10 * _pairs(firsts):
+        return True
+    if firsts.keys() & others.keys():
+        return False
+    if not set(map(_form, firsts)) & set(map(_form, others)):
+        return True
+    if many:
+        return 2 * len(others) <= others.total()
+    # Sorted baskets of a few items keep to their columns, and may well hold the first alone.
+    several = len(firsts) > 2 or all(any(row[1:]) for row in rows)
+    rest = [row[1:] for row in rows]
+    return several and (len(others) > len(rows) or not _columns_share_nothing(rest))
 
 
 def _pairs(counts: Counter[str]) -> int:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+import msgspec
+
 from ...models.errors import InputError
 from .advice import AmbiguousError, no_such_field
 from .lines import LARGE_BLOCK, LONGEST_RECORD, Block, in_blocks
@@ -156,18 +158,29 @@ class _Document:
             except json.JSONDecodeError as error:
                 line = self._line + self._text.count("\n", self._at, error.pos)
                 cut_off = error.pos > len(self._text) - 10 or "Unterminated" in error.msg
-                if cut_off and len(self._text) - self._at >= longest:
-                    raise _TooLongError(
-                        f"line {self._line}: a record may have at most {longest:,} characters. "
-                        "If this value holds the records, give --records-field"
-                    ) from None
-                if not (cut_off and self._read_more(longest)):
+                if not (cut_off and self._read_to_its_end(longest)):
                     raise InputError(f"line {line}: JSON is malformed: {error.msg}") from None
             except (ValueError, RecursionError) as error:
                 raise InputError(f"line {self._line}: {explain_decoding(error)}") from None
         line = self._line
         self._move(end)
         return line, value
+
+    def _read_to_its_end(self, longest: int) -> bool:
+        """msgspec finds whether a value is whole without building it, so a refusal is cheap."""
+        while len(self._text) - self._at < longest:
+            if not self._read_more(longest):
+                return False
+            try:
+                msgspec.json.decode(self._text, type=msgspec.Raw)
+            except (ValueError, RecursionError) as error:
+                if "truncated" in str(error):
+                    continue
+            return True
+        raise _TooLongError(
+            f"line {self._line}: a record may have at most {longest:,} characters. "
+            "If this value holds the records, give --records-field"
+        )
 
     def _expect(self, marks: str) -> str:
         mark = self._peek()
@@ -178,6 +191,8 @@ class _Document:
 
     def _peek(self) -> str:
         """The next character that is not space, or nothing at the end."""
+        if (mark := self._text[self._at : self._at + 1]) > " ":
+            return mark
         while True:
             space = _SPACE.match(self._text, self._at)
             self._move(space.end() if space else self._at)

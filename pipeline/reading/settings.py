@@ -249,5 +249,5 @@ class ReadingSettings(RegistrySettings, FileSettings, RecordSettings):
 
     def refuse(self, names: Iterable[str], what: str) -> None:
         """A setting that cannot apply is an error, since its user expects something of it."""
-        for name in sorted(self.changed(self.model_fields_set.intersection(names))):
-            raise SettingsError(f"--{name.replace('_', '-')} ({name}) does not apply to {what}")
+        if (given := self.model_fields_set.intersection(names)) and (unfit := self.changed(given)):
+            raise SettingsError(f"{min(unfit).replace('_', '-')} does not apply to {what}")

@@ -89,6 +89,11 @@ LABELLED = "--no-header --separator {} --items-field 2 --item-separator ,"
             SHOP,
         ),
         (written([f"- {first}", *rest] for first, *rest in SHOP), LABELLED.format("-"), SHOP),
+        (
+            written([f"T{n}", f"p{n}", f"p{n + 1}"] for n in range(9)),
+            "--skip-columns 1",
+            [[f"p{n}", f"p{n + 1}"] for n in range(9)],
+        ),
         (written(ORDER_LINES), "--no-header --id-field 1 --items-field 2", SHOP),
         (written([("顧客", "商品"), *ORDER_LINES]), "--id-field '顧客' --items-field '商品'", SHOP),
         (

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from ebbmine import InputError, Transactions, WindowMiner, mine
+from ebbmine import InputError, SettingsError, Transactions, WindowMiner, mine
 
 
 def counts(data, **settings):
@@ -67,3 +67,49 @@ def test_group_by_is_not_dropped_for_baskets_that_have_no_groups():
 def test_a_bad_time_from_a_generator_is_named():
     with pytest.raises(InputError, match=r"times\[0\] is 'soon'"):
         WindowMiner(window="1h").update([["a"]], times=iter(["soon"]))
+
+
+PADDED = [["tea", "jam"], ["jam", None], ["rum", "tea"]]
+NAMED = pd.DataFrame(PADDED, columns=["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("data", "settings"),
+    [
+        (pd.DataFrame(PADDED), {}),
+        (NAMED, {}),
+        (pl.DataFrame(PADDED, orient="row"), {}),
+        (NAMED.reset_index(), {"skip_columns": 1}),
+        (NAMED.fillna("jam"), {"header": False}),
+        (np.array(PADDED), {}),
+        (pd.DataFrame({"tea": [2, 0, 1], "jam": [1, 5, 0], "rum": [0, 0, 3]}), {"one_hot": True}),
+        ([["tea;jam"], ["jam"], ["rum", "tea;"]], {"item_separator": ";"}),
+        (pd.Series(["tea;jam", "jam", "rum; tea"]), {"item_separator": ";"}),
+    ],
+)
+def test_padded_rows_quantities_and_joined_items_are_baskets(data, settings):
+    assert counts(data, **settings) == {"tea": 2, "jam": 2, "jam tea": 1, "rum tea": 1}
+
+
+@pytest.mark.parametrize("make", [np.array, pd.DataFrame])
+def test_quantities_are_not_mined_as_items(make):
+    quantities = make([[2, 0, 0], [0, 0, 3], [1, 0, 1]])
+    with pytest.raises(InputError, match="one_hot=True"):
+        counts(quantities)
+    assert counts(quantities, one_hot=True) == {"0": 2, "2": 2, "0 2": 1}
+
+
+@pytest.mark.parametrize(
+    ("data", "settings"),
+    [(PADDED, {"separator": ";"}), (NAMED, {"skip_lines": 1}), (np.eye(2) > 0, {"fields": "a"})],
+)
+def test_a_setting_that_cannot_apply_is_an_error(data, settings):
+    with pytest.raises(SettingsError, match="does not apply"):
+        mine(data, **settings)
+
+
+def test_an_order_line_without_its_item_is_set_aside_but_an_empty_array_is_not():
+    lines = [{"id": 1, "x": ["a"]}, {"id": 2, "x": None}, {"id": 3, "x": []}]
+    for data in (lines, pd.DataFrame(lines), pl.DataFrame(lines)):
+        (miner := WindowMiner(id_field="id", items_field="x")).update(data)
+        assert (miner.report().total, miner.set_aside) == (2, 1)
