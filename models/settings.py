@@ -21,6 +21,7 @@ from .data.quantities import Span, parse_duration, parse_share, parse_span
 
 DEFAULT_SUPPORT = Fraction(1, 100)
 DEFAULT_COUNT = 5
+DEFAULT_ITEMSETS = 1_000_000
 GAP_IN_HALF_LIVES = -math.log2(1 - 0.35)  # Dai and Chen report whenever 35% has faded.
 
 
@@ -98,7 +99,10 @@ class MiningSettings(BaseModel):
     target: Item | None = setting(None, "Give the rules that explain this item.")
     changes: bool = setting(False, "Give the window miner's change events.")
 
-    max_itemsets: Count = setting(1_000_000, "Most itemsets, and most rules, in one report.")
+    max_itemsets: Count = setting(DEFAULT_ITEMSETS, "Most itemsets, and most rules, in one report.")
+    proportional: bool = setting(
+        False, "List fewer where there is little data. On for run, unless max-itemsets is given."
+    )
     max_memory: Annotated[ByteSize, Field(ge=2**16)] = setting(
         "2GiB", "Budget of one miner's state in one partition."
     )

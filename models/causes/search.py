@@ -6,6 +6,7 @@ subset has as few negatives it has at least the confidence, and the same goes fo
 so the search stops there.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,13 +18,16 @@ from ...gpu_kernels.bitmap import NO_ITEM, Extensions
 from ...gpu_kernels.jit import kernel
 from ..index.index import Index
 from ..index.tracker import Tracker
+from ..itemsets.list_budget import ListBudget
+from ..itemsets.ordering import by_falling_count
 from ..rules.listing import ROUNDING, Rules, RuleSupports
 from ..rules.significance import log_fisher, log_search_space
-from ..settings import MiningSettings
+from ..settings import DEFAULT_ITEMSETS, MiningSettings
 from .explanations import Causes, lead_with_explanations
 from .target import TargetRows
 
 _AT_ONCE = 2**19  # Candidates.
+_JOINS_PER_RULE = 64  # Of the budget, in one level. Most joins give nothing to keep.
 _LEAST_GAIN = 1.15  # In confidence, for an item to be worth its place in an explanation.
 _LOG_NEEDED = np.log(1e-3)  # The p-value of that gain.
 
@@ -68,7 +72,7 @@ def find_causes(index: Index, settings: MiningSettings) -> Rules:
     ids = np.array(sorted(frequent, key=names.__getitem__), np.int32)
     item_names = [names[each] for each in ids.tolist()]
     target = item_names.index(rows.target) if item_names else NO_ITEM
-    search = _RuleSearch(rows, ids, threshold, settings.max_itemsets)
+    search = _RuleSearch(rows, ids, threshold, ListBudget.at_most(settings))
     levels = search.levels(target, (settings.max_size or len(ids)) - 1)
 
     antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
@@ -126,11 +130,12 @@ def _each_item_needed(level: _Level, below: Int64s, scale: float) -> Bools:
 class _RuleSearch:
     """Code `c` is the item `ids[c]`. The threshold rises if the itemsets outgrow the budget."""
 
-    def __init__(self, rows: TargetRows, ids: Int32s, threshold: int, budget: int) -> None:
+    def __init__(self, rows: TargetRows, ids: Int32s, threshold: int, budget: ListBudget) -> None:
         self.threshold = threshold
         self._rows = rows
         self._ids = np.append(ids, np.int32(NO_ITEM))
-        self._budget = max(4 * budget, 2**16)
+        self._budget = ListBudget(max(4 * budget.entries, 2**16), 2 * budget.items)
+        self._most_joins = _JOINS_PER_RULE * max(budget.entries, DEFAULT_ITEMSETS)
 
     def levels(self, target: int, longest: int) -> list[_Level]:
         codes = np.setdiff1d(np.arange(len(self._ids) - 1), target).astype(np.int32)
@@ -141,6 +146,7 @@ class _RuleSearch:
         nothing = np.zeros((len(codes), 1), np.int64)
         levels = [_Level(codes[:, None], nothing, joint, antecedent, np.zeros(len(codes)))]
         while len(levels) < longest:
+            self._fit_joins(levels[-1])
             parts: list[_Level] = []
             for part in self._extend(levels[-1]):
                 parts.append(part)
@@ -159,10 +165,23 @@ class _RuleSearch:
         )
 
     def _fit(self, levels: list[_Level]) -> None:
-        joint = np.concatenate([level.joint[level.joint >= self.threshold] for level in levels])
-        if len(joint) > self._budget:
-            joint.sort()  # Among so many ties, this is faster than a partition.
-            self.threshold = int(joint[-self._budget - 1]) + 1
+        kept = [level.joint[level.joint >= self.threshold] for level in levels]
+        lengths, sizes = [len(each) for each in kept], [each.itemsets.shape[1] for each in levels]
+        if sum(lengths) > self._budget.entries or np.dot(lengths, sizes) > self._budget.items:
+            joint = np.concatenate(kept)
+            order = by_falling_count(joint)
+            fitting = self._budget.fitting(np.repeat(sizes, lengths)[order])
+            self.threshold = int(joint[order[fitting]]) + 1
+
+    def _fit_joins(self, level: _Level) -> None:
+        def fits(threshold: int) -> bool:
+            live = (level.joint >= threshold) & (level.antecedent > level.joint)
+            siblings = np.bincount(level.subsets[live, -1])
+            return bool(siblings @ (siblings - 1) // 2 <= self._most_joins)
+
+        if len(level.joint) ** 2 > self._most_joins and not fits(self.threshold):
+            thresholds = (np.unique(level.joint) + 1).tolist()
+            self.threshold = thresholds[bisect_left(thresholds, True, key=fits)]
 
     def _extend(self, level: _Level) -> Iterator[_Level]:
         """Join each itemset to each later one that differs from it in the last item alone."""

@@ -37,7 +37,7 @@ def mine_batch(
     item_order = ItemOrder()
     item_order.extend(np.concatenate((required, counted.ids_of(frequent))), names)
     common, codes = np.split(2 * item_order.ranks, [len(required)])
-    counts, collector = counted.counts[frequent], Collector(query)
+    counts, collector = counted.counts[frequent], Collector(query, item_order)
 
     collector.add_common(common, rows.total, counts[0] if len(counts) else 0)
     if query.kind == "all" and query.max_size == 1 and not len(common):  # No pair is needed.
@@ -46,7 +46,7 @@ def mine_batch(
     else:
         space = SearchSpace(counts, codes, range(len(counts)), common)
         _ProjectedSearch(query, collector).run(counted.rows, len(counted.counts), frequent, space)
-    return collector.listing(item_order.names)
+    return collector.listing()
 
 
 class _ProjectedSearch:

@@ -1,17 +1,26 @@
-"""Collects a search's patterns, raising the threshold to keep within the budget, and lists them."""
+"""Collects a search's patterns and lists them, raising the threshold as in top-k mining.
 
+It rises to the lowest at which the patterns so far fit the budget, or to the count of the last of
+the `top`. More patterns only raise either, so the order in which they come decides nothing.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ...gpu_kernels.jit import kernel
 from ..data.rows import Rows, join_rows, take_runs
 from .expansion import Labelled
+from .item_order import ItemOrder
 from .levels import ALL, CLOSED, MAXIMAL, Limits, Patterns, subsets
 from .ordering import by_falling_count, in_order
 from .query import Listing, Query
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
+_SLACK = 1.25  # Spreads the cost of sorting.
+_DENSITY_BITS = 50  # Counts that differ only past these may tie once they are densities.
 
 
 def limits_of(query: Query) -> Limits:
@@ -39,19 +48,20 @@ _NO_PATTERNS = Patterns(
 
 
 class Collector:
-    """Raises `limits.threshold` to the lowest at which the patterns so far fit the budget."""
+    """The search need not look below `limits.threshold`."""
 
-    def __init__(self, query: Query) -> None:
+    def __init__(self, query: Query, item_order: ItemOrder) -> None:
         self.limits = limits_of(query)
-        self._query = query
+        self._query, self._item_order = query, item_order
         self._patterns = [_NO_PATTERNS]
-        self._listed = 0.0
+        self._entries = self._items = 0.0
+        self._rank_at: float = query.top_k or math.inf  # Entries at which the top is next sought.
 
     def add(self, patterns: Patterns) -> None:
         self._patterns.append(patterns)
-        self._listed += patterns.multiplicities.sum()
-        if self._listed > 1.25 * self._query.budget:  # The slack spreads the cost of sorting.
-            self._fit()
+        self._entries += patterns.multiplicities.sum()
+        self._items += self._measure(patterns)[0].sum()
+        self._fit(_SLACK)
 
     def add_common(self, codes: Int32s, count: int, best: int) -> None:
         """Add the items that every row holds, given the highest count of any other item."""
@@ -64,36 +74,63 @@ class Collector:
         """How many more items a pattern with these codes may have."""
         return self.limits.max_size - len(codes) + int((codes & 1).sum())
 
-    def listing(self, names: Sequence[str]) -> Listing:
-        query = self._query
-        if self._listed > query.budget:
-            self._fit()
+    def listing(self) -> Listing:
+        self._fit(1)
+        query, names, threshold = self._query, self._item_order.names, self.limits.threshold
         patterns = self._joined()
         chosen = np.arange(len(patterns.counts))
         if query.kind == "maximal":
-            chosen = (patterns.best < self.limits.threshold).nonzero()[0]
+            chosen = (patterns.best < threshold).nonzero()[0]
         keys = query.sort_keys(patterns.counts)
         order = chosen[by_falling_count(keys[chosen])]
         found = in_order(patterns, keys, order, keys[order], query, len(names))
-        return listing_of(found, names, query, self.limits.threshold)
+        if 0 < query.top_k <= len(found.labels):
+            threshold = query.threshold  # Whatever was left out would have come later.
+        return listing_of(found, names, query, threshold)
 
     def _joined(self) -> Patterns:
         offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._patterns])
         _, _, *columns = zip(*self._patterns, strict=True)
         return Patterns(offsets, codes, *map(np.concatenate, columns))
 
-    def _fit(self) -> None:
+    def _measure(self, patterns: Patterns) -> Floats:
+        query = self._query
+        return _measure(patterns, self._item_order.costs, query.min_size, query.max_size)
+
+    def _fit(self, slack: float) -> None:
+        budget, top, threshold = self._query.budget, self._query.top_k, self.limits.threshold
+        within = self._entries <= slack * budget.entries and self._items <= slack * budget.items
+        if within and self._entries <= slack * self._rank_at:
+            return
         patterns = self._joined()
-        order = by_falling_count(patterns.counts)
-        fitting = np.searchsorted(
-            np.cumsum(patterns.multiplicities[order]), self._query.budget, "right"
-        )
-        self.limits = self.limits._replace(threshold=int(patterns.counts[order[fitting]]) + 1)
-        kept = np.flatnonzero(patterns.counts >= self.limits.threshold)
+        order, (items, long_enough) = by_falling_count(patterns.counts), self._measure(patterns)
+        if (fitting := budget.fitting(items[order], patterns.multiplicities[order])) < len(order):
+            threshold = int(patterns.counts[order[fitting]]) + 1
+        if top and (last := long_enough[order].cumsum().searchsorted(top)) < len(order):
+            count = int(patterns.counts[order[last]])
+            threshold = max(threshold, count - (count >> _DENSITY_BITS))
+        self.limits = self.limits._replace(threshold=threshold)
+        kept = np.flatnonzero(patterns.counts >= threshold)
         runs = take_runs(patterns.offsets, patterns.codes, kept)
-        self._patterns = [
-            Patterns(
-                *runs, patterns.counts[kept], patterns.best[kept], patterns.multiplicities[kept]
-            )
-        ]
-        self._listed = self._patterns[0].multiplicities.sum()
+        self._patterns = [Patterns(*runs, *(column[kept] for column in patterns[2:]))]
+        self._entries, self._items = patterns.multiplicities[kept].sum(), items[kept].sum()
+        self._rank_at = max(self._entries, top or math.inf)
+
+
+@kernel
+def _measure(patterns: Patterns, costs: Int64s, min_size: int, max_size: int) -> Floats:
+    """Two rows: the items in each pattern's itemsets, and how many surely reach `min_size`."""
+    measures = np.empty((2, len(patterns.counts)))
+    for each, multiplicity in enumerate(patterns.multiplicities):
+        start, end = patterns.offsets[each], patterns.offsets[each + 1]
+        cost = optional = optional_cost = 0
+        for place in range(np.uint64(start), np.uint64(end)):
+            code = patterns.codes[place]
+            own = costs[np.uint32(code >> 1)]
+            cost += own
+            optional, optional_cost = optional + (code & 1), optional_cost + own * (code & 1)
+        size = end - start - optional
+        with_one = subsets(optional - 1, max_size - size - 1) if size < max_size else 0.0
+        measures[0, each] = (cost - optional_cost) * multiplicity + optional_cost * with_one
+        measures[1, each] = multiplicity * (size >= min_size)
+    return measures

@@ -22,6 +22,7 @@ from .levels import (
 )
 
 _ROOM = 2**19  # Candidates at a time. A larger level is searched in several steps.
+_ITEMS = 2**23  # That a step's patterns may inherit from those above.
 _WIDE, _TRIED = 100, 16
 
 
@@ -44,7 +45,10 @@ def eclat(table: VerticalTable, space: SearchSpace, collector: Collector) -> Non
     while waiting:
         nodes, tails, above = waiting.pop()
         limits = collector.limits
-        candidates = _counted(table, nodes, tails, limits)
+        most = _ITEMS // (len(space.common) + len(table.items) + 1) + 1
+        if most < len(nodes.counts):
+            most = _ITEMS // (np.diff(above.offsets).max() + 1) + 1
+        candidates = _counted(table, nodes.before(most), tails, limits)
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
             waiting.append((nodes.after(done), tails, above))
         patterns, branching = find_patterns(nodes, tails, candidates, above, space.codes, limits)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s
+from ...gpu_kernels.arrays import Int32s, Int64s
+from .list_budget import item_costs
 
 
 class ItemOrder:
@@ -14,6 +15,8 @@ class ItemOrder:
     def __init__(self) -> None:
         self.names: list[str] = []
         self.ranks: Int32s = np.zeros(0, np.int32)
+        self.costs: Int64s = np.zeros(0, np.int64)
+        """Against a list's budget, in the order of `names`."""
 
     def extend(self, ids: Int32s, names_by_id: Sequence[str]) -> None:
         """Add items. `names` becomes a new list, since reports keep the old one."""
@@ -27,4 +30,4 @@ class ItemOrder:
             ranks += places[ranks]
             moved = self.ranks + np.searchsorted(places, self.ranks, "right").astype(np.int32)
             new, ranks = sorted(self.names + new), np.concatenate((moved, ranks))
-        self.names, self.ranks = new, ranks
+        self.names, self.ranks, self.costs = new, ranks, item_costs(new)

@@ -36,6 +36,9 @@ class Nodes(NamedTuple):
     parents: Int32s
     """Which of the level above's patterns the node adds to."""
 
+    def before(self, end: int) -> "Nodes":
+        return Nodes._make(column[:end] for column in self)
+
     def after(self, done: int) -> "Nodes":
         return Nodes._make(column[done:] for column in self)
 

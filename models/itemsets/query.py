@@ -7,6 +7,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..settings import Kind, MiningSettings
+from .list_budget import ListBudget
 from .listing import Itemsets
 
 UNLIMITED = 2**31
@@ -19,7 +20,7 @@ class Query(NamedTuple):
     kind: Kind = "all"
     min_size: int = 1
     max_size: int = UNLIMITED
-    budget: int = UNLIMITED
+    budget: ListBudget = ListBudget()
     top: int | None = None
     unit: float | None = None
     """The weight of one transaction, if counts are to be given as densities."""
@@ -39,12 +40,17 @@ class Query(NamedTuple):
             settings.kind,
             settings.min_size or 1,
             settings.max_size or UNLIMITED,
-            settings.max_itemsets,
+            ListBudget.of(settings, total / (unit or 1)),
             settings.top,
             unit,
             share,
             share - kept,
         )
+
+    @property
+    def top_k(self) -> int:
+        """`top`, if the threshold may rise to leave so many. What is maximal depends on it."""
+        return 0 if self.kind == "maximal" else self.top or 0
 
     def sort_keys(self, counts: Int64s) -> Int64s:
         """What a list is sorted by: the counts, or the bits of the densities, which sort alike."""
@@ -63,7 +69,7 @@ class Listing(NamedTuple):
     items: Int32s
     counts: Int64s | Floats
     threshold: int
-    """Above the query's if the budget was hit."""
+    """Above the query's if the budget left out itemsets that were asked for."""
 
     def itemsets(self, total: int | float) -> Itemsets:
         return Itemsets(self.names, self.starts, self.ends, self.items, self.counts, total)

@@ -51,11 +51,11 @@ def verify(
     item_order.extend(items, vocabulary.names)
     ranks = np.sort(np.append(item_order.ranks, np.int32(len(items)))[places[itemsets]])
     offsets = np.append(0, np.cumsum((ranks < len(items)).sum(axis=1)))
-    collector = Collector(query)
+    collector = Collector(query, item_order)
     collector.add(
         Patterns(offsets, 2 * ranks[ranks < len(items)], counts, best, np.ones(len(counts)))
     )
-    return collector.listing(item_order.names)
+    return collector.listing()
 
 
 def _distinct(found: Sequence[Int32s]) -> Int32s:

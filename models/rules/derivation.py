@@ -13,14 +13,18 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.primitives import shell_sort
+from ..itemsets.list_budget import ListBudget
 from ..itemsets.listing import Itemsets
+from ..settings import DEFAULT_ITEMSETS
 from .listing import ROUNDING, RuleSupports
 
 _ROOT = 0
 _NONE = -1
+_NO_ROOM, _NO_STEPS = -1, -2
 _KEYED = np.dtype([("key", "i4")])
 _DEEPEST = 40  # A free itemset of this size has more free subsets than any memory holds.
 _ROOM_PER_RULE = 16  # Of the budget: most antecedents and consequents tried are redundant.
+_STEPS_PER_RULE = 2**13  # Items of the list that may be read for each.
 
 
 class _Listed(NamedTuple):
@@ -56,24 +60,25 @@ class _FoundRules(NamedTuple):
     counts: Floats
 
 
-def derive(itemsets: Itemsets, budget: int) -> tuple[RuleSupports, float | None]:
+def derive(itemsets: Itemsets, budget: ListBudget) -> tuple[RuleSupports, float | None]:
     """The rules, and the least count among the itemsets used if the budget left some out."""
     counts = itemsets.counts.astype(np.float64)
     slack = 1.0 if isinstance(itemsets.total, int) else 1 + ROUNDING
-    most = _ROOM_PER_RULE * max(budget, 2**12) + len(itemsets.names)
+    most = min(_ROOM_PER_RULE * max(budget.entries, 2**12), budget.items) + len(itemsets.names)
     used, room = len(counts), min(4 * int(itemsets.sizes.sum()) + 2**12, most)
+    steps = min(_STEPS_PER_RULE * max(budget.entries, DEFAULT_ITEMSETS), 2**62)
     while True:
         listed = _Listed(itemsets.starts, itemsets.ends, itemsets.items, counts[:used])
         nodes = _Generators(*_empty(room, np.int32, np.int32, float, np.int64, np.int64))
         links = _GeneratorLinks(*_empty(room, np.int32, float, np.int32))
         found = _FoundRules(*_empty(room, np.int32, np.int32, float))
-        size = _visit_all(listed, len(itemsets.names), slack, nodes, links, found)
-        if size != _NONE:
+        size = _visit_all(listed, len(itemsets.names), slack, steps, nodes, links, found)
+        if size >= 0:
             break
-        if room < most:
+        if size == _NO_ROOM and room < most:
             room = min(4 * room, most)
-        else:
-            used = int((counts > counts[used // 2]).sum())
+        else:  # With half the steps too, all the tries together take at most twice the first's.
+            used, steps = int((counts > counts[used // 2]).sum()), steps // 2
 
     singles = np.zeros(len(itemsets.names))
     singles[links.items[: nodes.end[_ROOT]]] = nodes.counts[links.children[: nodes.end[_ROOT]]]
@@ -83,7 +88,7 @@ def derive(itemsets: Itemsets, budget: int) -> tuple[RuleSupports, float | None]
     )
     if used == len(counts):
         return supports, None
-    return supports, counts[used - 1] if used else counts[0] + 1
+    return supports, float(counts[used - 1] if used else counts[0] + 1)
 
 
 def _empty(size: int, *types: type) -> list[np.ndarray]:
@@ -102,22 +107,17 @@ def _visit_all(
     listed: _Listed,
     universe: int,
     slack: float,
+    steps: int,
     nodes: _Generators,
     links: _GeneratorLinks,
     found: _FoundRules,
 ) -> int:
-    """Give the number of rules found, or `_NONE` if the arrays, all of one size, are too small.
+    """Give the number of rules found, or else `_NO_ROOM` or `_NO_STEPS`.
 
     Children are visited by rising item, so that an itemset comes after all of its subsets.
     """
-    starts, ends, _, counts = listed
-    stacked = len(counts)
-    for entry in range(len(counts)):
-        length = ends[entry] - starts[entry]
-        stacked += length * min(length, _DEEPEST)
-    occurrences = np.empty(stacked, np.int32)
-    for entry in range(len(counts)):
-        occurrences[entry] = entry
+    counts = listed.counts
+    occurrences = np.arange(len(counts)).astype(np.int32)
     # By item, for the node at hand: the first entry with it, and how many entries there are.
     firsts, frequencies = np.empty(universe, np.int32), np.zeros(universe, np.int32)
     seen, filled = np.empty(universe + 1, np.int32), np.zeros(universe, np.int64)
@@ -141,7 +141,9 @@ def _visit_all(
         start, stop = nodes.first[node], nodes.end[node]
         size = _count_items(listed, occurrences[start:stop], firsts, frequencies, seen)
         if max(linked, rules, made) + size > len(links.items):
-            return _NONE
+            return _NO_ROOM
+        if steps < 0:
+            return _NO_STEPS
 
         nodes.first[node], eldest = linked, made
         for item in seen[:size]:
@@ -174,9 +176,12 @@ def _visit_all(
             nodes.end[child] = top = top + frequencies[nodes.items[child]]
             waiting[pending], depths[pending] = child, depth + 1
             pending += 1
+        if top > len(occurrences):
+            occurrences = np.concatenate((occurrences, np.empty(top, np.int32)))
         if made > eldest:
             _deliver(listed, occurrences, start, stop, filled)
         for item in seen[:size]:
+            steps -= frequencies[item]
             frequencies[item] = filled[item] = 0
     return rules
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import SettingsError
 from ..itemsets.analysis import FrequentItemsets
+from ..itemsets.list_budget import ListBudget, item_costs
 from ..settings import MiningSettings
 from .derivation import derive
 from .listing import Rules
@@ -50,7 +51,7 @@ class Evidence:
         """Every rule that is not redundant, in no order and not yet tested."""
         whole = self._whole
         itemsets = whole.itemsets
-        supports, raised_to = derive(itemsets, self._settings.max_itemsets)
+        supports, raised_to = derive(itemsets, ListBudget.at_most(self._settings))
         return Rules(
             names=itemsets.names,
             supports=supports,
@@ -108,10 +109,16 @@ def _filtered(rules: Rules, settings: MiningSettings) -> Rules:
 
 def _within_budget(rules: Rules, settings: MiningSettings) -> Rules:
     """Raise the threshold to the lowest at which the rules fit. Ties leave together."""
-    if len(rules) <= settings.max_itemsets:
+    budget, supports = ListBudget.of(settings, rules.total, rules=True), rules.supports
+    costs = np.append(item_costs(rules.names), 0)  # Padding is index -1.
+    most_items = (supports.antecedents.size + len(rules)) * costs.max()
+    if len(rules) <= budget.entries and most_items <= budget.items:
         return rules
-    supports = rules.supports
-    too_low = np.sort(supports.joint)[-settings.max_itemsets - 1]
+    items = sum(map(costs.__getitem__, supports.antecedents.T), costs[supports.consequents])
+    order = np.argsort(-supports.joint)
+    if (fitting := budget.fitting(items[order])) == len(rules):
+        return rules
+    too_low = supports.joint[order[fitting]]
     least = too_low + 1 if isinstance(rules.total, int) else np.nextafter(too_low, np.inf)
     base = rules.total if rules.target is None else supports.consequent[0]
     kept = rules.take(np.flatnonzero(supports.joint >= least))

@@ -15,6 +15,7 @@ JOINTS = b'{"items":[\n],"count":\n,"support":\n},\n'
 OPEN, COUNT, SUPPORT, CLOSE, FIRST_NAME = range(5)
 COMMA, NEWLINE = b",\n"
 MOST_BESIDE_ITEMS = len(JOINTS) + 2 * len("-1.2345678901234567e-308")
+RULES_AT_ONCE = 2**14  # As Python objects they take several times the room of their text.
 
 
 class Entries(NamedTuple):
@@ -38,9 +39,13 @@ def itemset_entries(itemsets: Itemsets) -> Entries:
 
 
 def rule_entries(rules: Rules) -> Entries:
-    antecedents, consequents, *measures = rules.columns().values()
-    entries = map(RuleEntry, antecedents, consequents, *(each.tolist() for each in measures))
-    text = np.frombuffer(json_lines(list(entries)), np.uint8).copy()
+    lines = bytearray()
+    for start in range(0, len(rules), RULES_AT_ONCE):
+        some = rules.take(np.arange(start, min(start + RULES_AT_ONCE, len(rules))))
+        antecedents, consequents, *measures = some.columns().values()
+        entries = map(RuleEntry, antecedents, consequents, *(each.tolist() for each in measures))
+        lines += json_lines(list(entries))
+    text = np.frombuffer(lines, np.uint8)
     ends = np.flatnonzero(text == NEWLINE)
     text[ends] = COMMA
     return Entries(text, np.append(0, ends + 1))

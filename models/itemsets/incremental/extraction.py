@@ -33,15 +33,16 @@ class Extractor:
         """Also gives how many nodes are frequent, and how many itemsets the budget counts."""
         counts, names = tree.counts[: tree.used[NODES]], self._item_order.names
         best = self._supersets.best(tree) if self._supersets else np.zeros(len(counts), np.int64)
-        maximal = query.kind == "maximal"
-        listed, frequent, itemsets = _choose(
-            counts, tree.multiplicities, best, query.threshold, maximal
+        listed, frequent, itemsets, items = _choose(
+            tree, best, query.threshold, query.kind == "maximal"
         )
-        if itemsets > min(query.budget, _SHORT_LIST + _KEPT_PER_NODE * frequent, _LONGEST_KEPT):
-            closed, _, _ = _choose(counts, tree.multiplicities, best, query.threshold, False)
-            collector = Collector(query)
+        most = min(query.budget.entries, _SHORT_LIST + _KEPT_PER_NODE * frequent, _LONGEST_KEPT)
+        items = (items + self._required * itemsets) * int(self._item_order.costs.max(initial=0))
+        if itemsets > most or items > query.budget.items:
+            closed, *_ = _choose(tree, best, query.threshold, False)
+            collector = Collector(query, self._item_order)
             collector.add(self._patterns(tree, closed.nonzero()[0], best))
-            return collector.listing(names), frequent, itemsets
+            return collector.listing(), frequent, itemsets
 
         if len(new := self._sorted.lacking(listed)):
             self._sorted.add(new, self._patterns(tree, new, best), query)
@@ -58,20 +59,17 @@ class Extractor:
 
 @kernel
 def _choose(
-    counts: Int64s, multiplicities: Int64s, best: Int64s, threshold: int, maximal: bool
-) -> tuple[Bools, int, int]:
-    """The nodes to list, how many are frequent, and how many itemsets count against the budget."""
-    listed, frequent, itemsets = np.empty(len(counts), np.bool_), 0, 0
-    for each in range(len(counts)):
-        kept = (
-            (counts[each] >= threshold) & (best[each] < counts[each]) & (multiplicities[each] > 0)
-        )
-        listed[each] = kept & ((best[each] < threshold) | (not maximal))
-        frequent, itemsets = (
-            frequent + (counts[each] >= threshold),
-            itemsets + kept * multiplicities[each],
-        )
-    return listed, frequent, itemsets
+    tree: TreeArrays, best: Int64s, threshold: int, maximal: bool
+) -> tuple[Bools, int, int, int]:
+    """The nodes to list, how many are frequent, and the budget's itemsets and at most its items."""
+    counts, multiplicities, nodes = tree.counts, tree.multiplicities, tree.nodes
+    listed, frequent, itemsets, items = np.empty(len(best), np.bool_), 0, 0, 0
+    for each in range(len(best)):
+        own = multiplicities[each] * ((counts[each] >= threshold) & (best[each] < counts[each]))
+        listed[each] = (own > 0) & ((best[each] < threshold) | (not maximal))
+        frequent += counts[each] >= threshold
+        itemsets, items = itemsets + own, items + own * nodes[each].size
+    return listed, frequent, itemsets, items
 
 
 @kernel
@@ -86,11 +84,8 @@ def _as_patterns(
     counts, bests = np.empty(len(chosen), np.int64), np.empty(len(chosen), np.int64)
     for pattern, each in enumerate(chosen):
         offsets[pattern + 1] = offsets[pattern] + len(common) + tree.nodes[each].size
-        counts[pattern], bests[pattern], multiplicities[pattern] = (
-            tree.counts[each],
-            best[each],
-            tree.multiplicities[each],
-        )
+        counts[pattern], bests[pattern] = tree.counts[each], best[each]
+        multiplicities[pattern] = tree.multiplicities[each]
     items = np.empty(offsets[-1], np.int32)
     for pattern, each in enumerate(chosen):
         node, start = tree.nodes[each], offsets[pattern]

@@ -1,6 +1,7 @@
 """Incremental or batch mining for each search of a changing table, with exponential back-off."""
 
 import math
+from functools import partial
 
 from ....gpu_kernels.arrays import Int64s
 from ....gpu_kernels.bitmap import Bitmap
@@ -11,7 +12,7 @@ from ..item_order import ItemOrder
 from ..query import Listing, Query
 from .tree import ItemsetTree, TreeOverBudgetError
 
-_UNDER_BUDGET = 0.9  # Of the threshold to which the budget was last raised.
+_JUST_BELOW = 0.9  # Of the support at which the last list ended.
 _LONGEST_BACK_OFF = 64
 
 
@@ -21,7 +22,8 @@ class SearchStrategy:
     def __init__(self, required: int) -> None:
         self._required = required
         self._tree: ItemsetTree | None = None
-        self._raised = 0.0  # The share to which the budget raised the last threshold, if it did.
+        self._ended_at: float | None = None
+        """The support at which the budget or `top` ended the last list, or zero if neither did."""
         self._failures = self._back_off = 0  # Of trees in a row, and searches until the next.
 
     @property
@@ -40,21 +42,31 @@ class SearchStrategy:
     ) -> Listing:
         """Given the count of each slot, and that of all rows."""
 
-        def in_batch(threshold: int) -> Listing:
-            collector, codes = Collector(query._replace(threshold=threshold)), 2 * item_order.ranks
+        def in_batch(query: Query) -> Listing:
+            collector, codes = Collector(query, item_order), 2 * item_order.ranks
             common, codes = codes[: self._required], codes[self._required :]
             collector.add_common(common, total, counts.max(initial=0))
             eclat(table, SearchSpace(counts, codes, range(len(counts)), common), collector)
-            return collector.listing(item_order.names)
+            return collector.listing()
 
-        # A search from just below where the budget last stopped serves if it stops there again.
-        listing, guess = None, math.ceil(_UNDER_BUDGET * self._raised * total) - 1
-        if guess > query.threshold and not self._tree:
-            listing = in_batch(guess)
-            listing = listing if listing.threshold > guess else None
-        listing = listing or self._in_tree(table, item_order, counts, total, query)
-        listing = listing or in_batch(query.threshold)
-        self._raised = listing.threshold / total if listing.threshold > query.threshold else 0
+        in_tree = partial(self._in_tree, table, item_order, counts, total)
+        # A search from just below where the last list ended serves if this one ends there too.
+        listing, guess = None, math.ceil(_JUST_BELOW * (self._ended_at or 0) * total) - 1
+        if guess > query.threshold and (query.top_k or not self._tree):
+            near = query._replace(threshold=guess)
+            listing = (in_tree(near) if query.top_k else None) or in_batch(near)
+            if 0 < query.top_k == len(listing.counts):
+                listing = listing._replace(threshold=query.threshold)
+            elif listing.threshold == guess:
+                listing = in_batch(query) if query.top_k else None
+        elif query.top_k and self._ended_at is None:
+            listing = in_batch(query)  # Unlike a tree, it raises its threshold as it goes.
+        listing = listing or in_tree(query) or in_batch(query)
+
+        if 0 < query.top_k == len(listing.counts):
+            self._ended_at = float(listing.counts[-1]) * (query.unit or 1) / total
+        else:
+            self._ended_at = listing.threshold / total if listing.threshold > query.threshold else 0
         return listing
 
     def _in_tree(

@@ -41,7 +41,7 @@ class ItemsetTree:
     """A node stays when it turns infrequent, so one that wavers at the threshold grows only once.
 
     The first `required` names of the item order are in every row, and the rest are the slots.
-    Queries may differ in their thresholds alone.
+    Queries may differ in their thresholds and budgets alone.
     """
 
     def __init__(
@@ -116,7 +116,7 @@ class ItemsetTree:
 
     def _check(self, query: Query, nodes: int, used: Sequence[int]) -> None:
         links = 0 if query.kind == "all" else LINK_BYTES * used[MEMBERS]
-        if nodes > 2 * query.budget + _FEW or memory_of(used) + links > query.tree_bytes:
+        if nodes > 2 * query.budget.entries + _FEW or memory_of(used) + links > query.tree_bytes:
             raise TreeOverBudgetError
 
     def _reserve(self, nodes: int, candidates: int) -> TreeArrays:
