@@ -7,6 +7,9 @@ import numpy as np
 from .arrays import Words
 from .jit import helper
 
+KEYED = np.dtype([("key", "i4")])
+"""To sort 32-bit integers, view them as records of this type."""
+
 
 @helper
 def find_slot(keys: Words, key: np.uint64) -> int:

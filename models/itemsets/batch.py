@@ -14,6 +14,7 @@ from ...gpu_kernels.bitmap import LINE, WORD, words_for
 from ..data.rows import Rows, count_items, item_counts, numbering
 from ..index.table import Shape, VerticalTable
 from .collector import Collector
+from .descent import collect
 from .eclat import SearchSpace, eclat
 from .item_order import ItemOrder
 from .levels import ALL, Patterns
@@ -37,16 +38,21 @@ def mine_batch(
     item_order = ItemOrder()
     item_order.extend(np.concatenate((required, counted.ids_of(frequent))), names)
     common, codes = np.split(2 * item_order.ranks, [len(required)])
-    counts, collector = counted.counts[frequent], Collector(query, item_order)
+    counts = counted.counts[frequent]
 
-    collector.add_common(common, rows.total, counts[0] if len(counts) else 0)
-    if query.kind == "all" and query.max_size == 1 and not len(common):  # No pair is needed.
-        offsets, best = np.arange(len(counts) + 1), np.zeros_like(counts)
-        collector.add(Patterns(offsets, codes, counts, best, np.ones(len(counts))))
-    else:
-        space = SearchSpace(counts, codes, range(len(counts)), common)
-        _ProjectedSearch(query, collector).run(counted.rows, len(counted.counts), frequent, space)
-    return collector.listing()
+    def search(collector: Collector) -> None:
+        collector.add_common(common, rows.total, counts[0] if len(counts) else 0)
+        size = np.count_nonzero(counts >= collector.limits.threshold)
+        own, own_codes = counts[:size], codes[:size]
+        if query.kind == "all" and query.max_size == 1 and not len(common):  # No pair is needed.
+            offsets = np.arange(size + 1)
+            collector.add(Patterns(offsets, own_codes, own, np.zeros_like(own), np.ones(size)))
+        else:
+            space = SearchSpace(own, own_codes, range(size), common)
+            projected = _ProjectedSearch(query, collector)
+            projected.run(counted.rows, len(counted.counts), frequent[:size], space)
+
+    return collect(search, query, item_order, rows.total)
 
 
 class _ProjectedSearch:

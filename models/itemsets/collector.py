@@ -47,11 +47,16 @@ _NO_PATTERNS = Patterns(
 )
 
 
+class OutOfStepsError(Exception):
+    """The search has taken more than the collector's `most_steps`."""
+
+
 class Collector:
     """The search need not look below `limits.threshold`."""
 
     def __init__(self, query: Query, item_order: ItemOrder) -> None:
         self.limits = limits_of(query)
+        self.steps, self.most_steps = 0, math.inf
         self._query, self._item_order = query, item_order
         self._patterns = [_NO_PATTERNS]
         self._entries = self._items = 0.0
@@ -62,6 +67,12 @@ class Collector:
         self._entries += patterns.multiplicities.sum()
         self._items += self._measure(patterns)[0].sum()
         self._fit(_SLACK)
+
+    def spend(self, steps: int) -> None:
+        """A step is one possible extension of one node."""
+        self.steps += steps
+        if self.steps > self.most_steps:
+            raise OutOfStepsError
 
     def add_common(self, codes: Int32s, count: int, best: int) -> None:
         """Add the items that every row holds, given the highest count of any other item."""
@@ -112,7 +123,7 @@ class Collector:
         self.limits = self.limits._replace(threshold=threshold)
         kept = np.flatnonzero(patterns.counts >= threshold)
         runs = take_runs(patterns.offsets, patterns.codes, kept)
-        self._patterns = [Patterns(*runs, *(column[kept] for column in patterns[2:]))]
+        self._patterns = [Patterns._make((*runs, *(column[kept] for column in patterns[2:])))]
         self._entries, self._items = patterns.multiplicities[kept].sum(), items[kept].sum()
         self._rank_at = max(self._entries, top or math.inf)
 

@@ -23,6 +23,7 @@ from .levels import (
 
 _ROOM = 2**19  # Candidates at a time. A larger level is searched in several steps.
 _ITEMS = 2**23  # That a step's patterns may inherit from those above.
+_STEPS_OF_A_PAIR = 32
 _WIDE, _TRIED = 100, 16
 
 
@@ -41,6 +42,9 @@ class SearchSpace(NamedTuple):
 
 def eclat(table: VerticalTable, space: SearchSpace, collector: Collector) -> None:
     """Add the patterns of the search space to the collector."""
+    if len(table.pairs) > _ITEMS:  # Each frequent pair is about to take several times its room.
+        frequent = np.count_nonzero(table.pairs >= collector.limits.threshold)
+        collector.spend(_STEPS_OF_A_PAIR * int(frequent))
     waiting = [(*_single_items(table, space, collector.limits), single_pattern(space.common))]
     while waiting:
         nodes, tails, above = waiting.pop()
@@ -51,6 +55,7 @@ def eclat(table: VerticalTable, space: SearchSpace, collector: Collector) -> Non
         candidates = _counted(table, nodes.before(most), tails, limits)
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
             waiting.append((nodes.after(done), tails, above))
+            collector.spend(int((nodes.spans[:done, 3] - nodes.spans[:done, 0]).sum()))
         patterns, branching = find_patterns(nodes, tails, candidates, above, space.codes, limits)
         if 2 * len(patterns.counts) < done:  # Their arrays had room for every node.
             patterns = Patterns._make(column.copy() for column in patterns)

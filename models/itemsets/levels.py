@@ -16,10 +16,12 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
+from ...gpu_kernels.primitives import KEYED, shell_sort
 from ..index.pairs import PairCounts, Tails, at_least, pair_place
 
 CLOSED, ALL, MAXIMAL = range(3)
 NO_NODE = -1
+_FEW = 32  # Perfect extensions that are sooner inserted one by one than sorted.
 
 
 class Limits(NamedTuple):
@@ -112,7 +114,7 @@ def find_patterns(
     length = size + at_least(counts, limits.threshold)
     for node in range(size):
         length += above.offsets[nodes.parents[node] + 1] - above.offsets[nodes.parents[node]]
-    offsets, items = np.zeros(size + 1, np.int64), np.empty(length, np.int32)
+    offsets, items = np.zeros(size + 1, np.int64), np.empty(length + 1, np.int32)
     own_counts, best, branching = np.empty((3, size), np.int64)
     multiplicities = np.empty(size, np.float64)
 
@@ -120,11 +122,11 @@ def find_patterns(
     for node in range(size):
         own, count, parent = nodes.paths[node, -1], nodes.counts[node], nodes.parents[node]
         first, end = np.uint64(starts[node]), np.uint64(starts[node + 1])
-        highest, perfect, duplicate, extensible = 0, False, False, False
+        highest, perfect, duplicate, extensible = 0, 0, False, False
         for each in range(first, end):
             same, lower = counts[each] == count, slots[each] < own
             highest = max(highest, 0 if same else counts[each])
-            perfect, duplicate = perfect | same, duplicate | (same & ~lower)
+            perfect, duplicate = perfect + same, duplicate | (same & ~lower)
             extensible |= lower & ~same & (counts[each] >= limits.threshold)
         if duplicate and nodes.paths.shape[1] > 1:
             tails.bounds[nodes.spans[node, 1]] = -count
@@ -136,7 +138,10 @@ def find_patterns(
         for each in range(first, end if perfect else first):
             if counts[each] == count:
                 code = codes[slots[each]] + (limits.kind == ALL)
-                stop = insert(items, (start, stop), np.int32(code), items, start)
+                at = stop if perfect > _FEW else start
+                stop = insert(items, (at, stop), np.int32(code), items, at)
+        if perfect > _FEW:
+            shell_sort(items.view(KEYED), start, stop, 1)
         optional = 0
         for place in range(start, stop if limits.kind == ALL else 0):
             optional += items[np.uint64(place)] & 1

@@ -73,15 +73,21 @@ def _distinct(found: Sequence[Int32s]) -> Int32s:
 def _best_extensions(
     tracker: Tracker[Any], itemsets: Int32s, places: Int32s, items: Int32s, threshold: int
 ) -> Int64s:
-    """For each itemset the highest count with one more item, where that reaches the threshold."""
+    """For each closed itemset its highest frequent count with one more item. Others get no less
+    than their own.
+    """
     others = ~np.eye(len(items), dtype=np.bool_)
-    partners = _extend(tracker, items.reshape(-1, 1), items, others) >= threshold
-    partners = np.vstack((partners, np.ones(len(items), np.bool_)))  # Padding rules nothing out.
-    best, step = [], _CELLS // (len(items) * itemsets.shape[1]) + 1
-    for start in range(0, len(itemsets), step):
-        chosen = np.logical_and.reduce(partners[places[start : start + step]], axis=1)
-        best.append(_extend(tracker, itemsets[start : start + step], items, chosen).max(axis=1))
-    return np.concatenate(best)
+    pairs, singles = _extend(tracker, items.reshape(-1, 1), items, others), tracker.item_counts()
+    # Padding rules nothing out.
+    partners = np.vstack((pairs >= threshold, np.ones(len(items), np.bool_)))
+    # An itemset that is no longer than what one of its items implies lacks a perfect extension.
+    implied = np.append((pairs == singles[items, None]).sum(axis=1), 0)
+    possible = np.flatnonzero(implied[places].max(axis=1) < (itemsets != NO_ITEM).sum(axis=1))
+    best, step = np.full(len(itemsets), tracker.total), _CELLS // places[0].size // len(items) + 1
+    for some in np.split(possible, range(step, len(possible), step)):
+        chosen = np.logical_and.reduce(partners[places[some]], axis=1)
+        best[some] = _extend(tracker, itemsets[some], items, chosen).max(axis=1)
+    return best
 
 
 def _extend(tracker: Tracker[Any], itemsets: Int32s, items: Int32s, chosen: Bools) -> Int64s:

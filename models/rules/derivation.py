@@ -12,7 +12,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
-from ...gpu_kernels.primitives import shell_sort
+from ...gpu_kernels.primitives import KEYED, shell_sort
 from ..itemsets.list_budget import ListBudget
 from ..itemsets.listing import Itemsets
 from ..settings import DEFAULT_ITEMSETS
@@ -21,7 +21,6 @@ from .listing import ROUNDING, RuleSupports
 _ROOT = 0
 _NONE = -1
 _NO_ROOM, _NO_STEPS = -1, -2
-_KEYED = np.dtype([("key", "i4")])
 _DEEPEST = 40  # A free itemset of this size has more free subsets than any memory holds.
 _ROOM_PER_RULE = 16  # Of the budget: most antecedents and consequents tried are redundant.
 _STEPS_PER_RULE = 2**13  # Items of the list that may be read for each.
@@ -205,7 +204,7 @@ def _count_items(
             seen[np.uint64(size)] = each
             size += frequencies[each] > 0
     else:
-        shell_sort(seen.view(_KEYED), 0, size, 1)
+        shell_sort(seen.view(KEYED), 0, size, 1)
     return size
 
 

@@ -57,7 +57,8 @@ def _itemsets_panel(name: MinerName, view: MinerView, rows: int, width: int) -> 
         )
         for each in combinations(view.report, rows)
     ]
-    return titled(title, table(lines, f"No combination reaches {share(view.report.min_support)}"))
+    none = f"No combination reaches {share(view.report.min_support)}"
+    return titled(title, table(lines, none if view.report.complete else "The list was cut short"))
 
 
 def rules_table(rules: Iterable[RuleEntry], rows: int) -> RenderableType:

@@ -9,13 +9,14 @@ from ...models.rules.listing import Rule, Rules
 from ...models.settings import MiningSettings
 from ..terminal import printable
 from .plain import ROWS_SHOWN, aligned, amount, percent
+from .shortfall import shortfall
 
 VARIATIONS_SHOWN = 5
 
 
 def rule_lines(rules: Rules, settings: MiningSettings) -> Iterator[str]:
     if not rules:
-        yield _no_rules(rules, settings)
+        yield _no_rules(rules, settings) if rules.complete else "No rule is listed."
     elif rules.target is None:
         shown = rules[: settings.top or ROWS_SHOWN]
         yield from aligned(
@@ -24,8 +25,8 @@ def rule_lines(rules: Rules, settings: MiningSettings) -> Iterator[str]:
         yield from _more(len(rules) - len(shown))
     else:
         yield from _cause_lines(rules, settings)
-    if not rules.complete:
-        yield f"Rules may be missing. The threshold in force is {percent(rules.min_support)}."
+    if note := shortfall(rules, settings):
+        yield note
 
 
 def _row(rule: Rule) -> tuple[str, ...]:

@@ -1,11 +1,17 @@
 """A report as rows, for CSV and Parquet."""
 
+import logging
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...models.report import Report
+from ...models.rules.listing import Rules
 from ...models.settings import MiningSettings
+from .shortfall import shortfall
+
+log = logging.getLogger(__name__)
 
 
 class Columns(NamedTuple):
@@ -15,9 +21,20 @@ class Columns(NamedTuple):
     """Arrays of numbers, and lists that have each row's item names."""
 
 
-def columns_of(report: Report, settings: MiningSettings) -> Columns:
+def tables_of(reports: Iterable[Report], settings: MiningSettings) -> Iterator[Columns]:
+    """A list that was cut to nothing has no row to say so, and so the first that was is logged."""
+    note = None
+    for report in reports:
+        rules = report.rules() if settings.gives_rules else None
+        if not note and (rules is not None or not settings.changes):
+            note = shortfall(report if rules is None else rules, settings)
+            if note:
+                log.warning("In %s, and perhaps in later reports: %s", report.id, note)
+        yield _columns_of(report, rules, settings)
+
+
+def _columns_of(report: Report, rules: Rules | None, settings: MiningSettings) -> Columns:
     """A table holds one kind of row: the rules or the changes if asked for, else the itemsets."""
-    rules = report.rules() if settings.gives_rules else None
     shared = {
         "miner": report.miner,
         "group": report.group,

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from ...models.report import Report
 from ..settings import Settings
 from ..terminal import printable
-from .columns import columns_of
+from .columns import tables_of
 from .events import encode_events
 from .json_text import json_lines
 from .table import write_table
@@ -31,10 +31,9 @@ def _jsonl(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None
 def _csv(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
     """Items are a JSON array, which keeps any name as it is and which no spreadsheet runs."""
     names = None
-    for report in reports:
+    for shared, columns in tables_of(reports, settings):
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        shared, columns = columns_of(report, settings)
         if names is None:
             writer.writerow(names := [*shared, *columns])
         cells = map(_cells, columns.values())
@@ -60,4 +59,4 @@ def _cell(value: object) -> object:
 def _parquet(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
     from .parquet import write_parquet
 
-    write_parquet((columns_of(report, settings) for report in reports), settings, out)
+    write_parquet(tables_of(reports, settings), settings, out)

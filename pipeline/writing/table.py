@@ -10,6 +10,7 @@ from ...models.settings import MiningSettings
 from ..terminal import printable
 from .answer_tables import ChangeLog, rule_lines
 from .plain import ROWS_SHOWN, aligned, amount, percent
+from .shortfall import shortfall
 
 GROUPS_SHOWN = 10
 
@@ -42,8 +43,8 @@ def _report_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
         yield from rule_lines(report.rules(), settings)
         return
     yield from _itemset_lines(report, settings)
-    if not report.complete:
-        yield f"Itemsets may be missing. The threshold in force is {percent(report.min_support)}."
+    if note := shortfall(report, settings):
+        yield note
 
 
 def _title(report: Report, settings: MiningSettings) -> str:
@@ -61,6 +62,9 @@ def _itemset_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
     itemsets = report.itemsets
     chosen = np.flatnonzero(itemsets.sizes >= least_size(settings))
     shown = [itemsets[place] for place in chosen[: settings.top or ROWS_SHOWN].tolist()]
+    if not shown and not report.complete:
+        yield "No combination is listed."
+        return
     if not shown:
         floor = f", and a count of {settings.least_count:,}" if settings.least_count else ""
         share = float(settings.least_share) or report.min_support

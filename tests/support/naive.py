@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from fractions import Fraction
+from itertools import count
 from math import ceil
 
 
@@ -41,16 +42,32 @@ def itemsets(baskets, min_count, kind="closed"):
     return sorted(counted, key=lambda pair: (-pair[1], pair[0]))
 
 
-def filtered(rows, least, kind, *, budget=10**6, max_size=99, min_size=1, include=(), top=None):
+def filtered(
+    rows,
+    least,
+    kind,
+    *,
+    budget=10**6,
+    most_items=10**7,
+    max_size=99,
+    min_size=1,
+    include=(),
+    top=None,
+):
     """The list and the threshold, by trying every threshold from the lowest."""
 
     def listed(least, kind):
         found = itemsets(rows, least, kind)
         return [pair for pair in found if len(pair[0]) <= max_size and set(include) <= set(pair[0])]
 
-    while len(listed(least, "all" if kind == "all" else "closed")) > budget:
-        least += 1
-    return [pair for pair in listed(least, kind) if len(pair[0]) >= min_size][:top], least
+    def fits(least):
+        found = listed(least, "all" if kind == "all" else "closed")
+        cost = sum(ceil(len(name) / 16) for pair in found for name in pair[0])
+        return len(found) <= budget and cost <= most_items
+
+    raised = next(filter(fits, count(least)))
+    found = [pair for pair in listed(raised, kind) if len(pair[0]) >= min_size][:top]
+    return found, least if len(found) == top and kind != "maximal" else raised
 
 
 def min_count(min_support, total):

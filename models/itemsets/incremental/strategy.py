@@ -3,10 +3,13 @@
 import math
 from functools import partial
 
+import numpy as np
+
 from ....gpu_kernels.arrays import Int64s
 from ....gpu_kernels.bitmap import Bitmap
 from ...index.table import VerticalTable
 from ..collector import Collector
+from ..descent import answer_from, collect
 from ..eclat import SearchSpace, eclat
 from ..item_order import ItemOrder
 from ..query import Listing, Query
@@ -42,24 +45,20 @@ class SearchStrategy:
     ) -> Listing:
         """Given the count of each slot, and that of all rows."""
 
-        def in_batch(query: Query) -> Listing:
-            collector, codes = Collector(query, item_order), 2 * item_order.ranks
-            common, codes = codes[: self._required], codes[self._required :]
+        def search_table(collector: Collector) -> None:
+            common, codes = np.split(2 * item_order.ranks, [self._required])
             collector.add_common(common, total, counts.max(initial=0))
             eclat(table, SearchSpace(counts, codes, range(len(counts)), common), collector)
-            return collector.listing()
 
+        in_batch = partial(collect, search_table, item_order=item_order, highest=total)
         in_tree = partial(self._in_tree, table, item_order, counts, total)
         # A search from just below where the last list ended serves if this one ends there too.
         listing, guess = None, math.ceil(_JUST_BELOW * (self._ended_at or 0) * total) - 1
         if guess > query.threshold and (query.top_k or not self._tree):
             near = query._replace(threshold=guess)
             listing = (in_tree(near) if query.top_k else None) or in_batch(near)
-            if 0 < query.top_k == len(listing.counts):
-                listing = listing._replace(threshold=query.threshold)
-            elif listing.threshold == guess:
-                listing = in_batch(query) if query.top_k else None
-        elif query.top_k and self._ended_at is None:
+            listing = answer_from(listing, guess, query)
+        if not listing and query.top_k and self._ended_at != 0:
             listing = in_batch(query)  # Unlike a tree, it raises its threshold as it goes.
         listing = listing or in_tree(query) or in_batch(query)
 

@@ -71,8 +71,9 @@ function render() {
   const fill = (id, list, build, none) =>
     byId(id).replaceChildren(list?.length ? build(list) : empty(search && list ? `Nothing here holds “${search}”.` : none));
   for (const miner of Object.keys(MINERS)) byId(miner).replaceChildren(...minerCard(miner, page.reports[miner]));
-  const threshold = share((page.reports.window ?? page.reports.fading).min_support);
-  fill("itemsets", page.itemsets, itemsetsTable, `No combination of items reaches the threshold of ${threshold}.`);
+  const { complete, min_support } = page.reports.window ?? page.reports.fading;
+  const none = `No combination of items reaches the threshold of ${share(min_support)}.`;
+  fill("itemsets", page.itemsets, itemsetsTable, complete ? none : "The list was cut short, and has no combination of items.");
   const { clientWidth, clientHeight } = byId("graph");
   fill("graph", page.pairs, (pairs) => graph(pairs, clientWidth, clientHeight), "No pair is clearly above chance.");
   const preferFading = page.rules.fading && (!page.rules.window || (page.rules.window.target && !page.rules.fading.target));

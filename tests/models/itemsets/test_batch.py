@@ -12,7 +12,7 @@ from miners import ListingMiner
 from streams import drifting, fimi, transactions
 
 import ebbmine
-from ebbmine.models.itemsets import batch, eclat, ordering
+from ebbmine.models.itemsets import batch, descent, eclat, ordering
 from ebbmine.models.settings import MiningSettings
 
 KINDS = ["all", "closed", "maximal"]
@@ -25,7 +25,9 @@ def mine(rows, **settings):
     return miner.report()
 
 
-@pytest.fixture(params=["one table", "projections", "small steps", "wide nodes", "sorted patterns"])
+@pytest.fixture(
+    params=["one table", "projections", "small steps", "wide nodes", "descent", "sorted patterns"]
+)
 def strategy(request, monkeypatch):
     if request.param == "projections":
         monkeypatch.setattr(batch, "_SMALL_TABLE", 40)
@@ -33,6 +35,11 @@ def strategy(request, monkeypatch):
     if request.param == "small steps":
         monkeypatch.setattr(eclat, "_ROOM", 0)
         monkeypatch.setattr(ordering, "_LOW_MULTIPLICITY", 0)
+    if request.param == "descent":
+        monkeypatch.setattr(eclat, "_ROOM", 0)
+        monkeypatch.setattr(eclat, "_ITEMS", 8)
+        monkeypatch.setattr(descent, "_FIRST_STEPS", 0)
+        monkeypatch.setattr(descent, "_PROBE_STEPS", 4)
     if request.param == "sorted patterns":
         monkeypatch.setattr(ordering, "_LOW_MULTIPLICITY", 10**9)
     if request.param == "wide nodes":

@@ -13,12 +13,14 @@ from ebbmine.gpu_kernels.cpu import columns, threads
 from ebbmine.models.data.vocabulary import Vocabulary
 from ebbmine.models.index import tracker
 from ebbmine.models.index.table import Shape
+from ebbmine.models.itemsets.eclat import eclat
 from ebbmine.models.itemsets.incremental import extraction, strategy, tree
+from ebbmine.models.itemsets.list_budget import ListBudget
 from ebbmine.models.itemsets.query import Query
 
 KINDS = ["all", "closed", "maximal"]
 basket = st.integers(0, 255).map(
-    lambda bits: [x for n, x in enumerate("hgfedcba") if bits >> n & 1]
+    lambda bits: [x for n, x in enumerate([*"hgfedba", "c" * 33]) if bits >> n & 1]
 )
 weighted_pane = st.lists(st.tuples(basket, st.integers(1, 3)), min_size=1, max_size=4)
 
@@ -50,6 +52,12 @@ def pane_of(number, baskets, weights=None):
     return FakePane(number, tuple(map(tuple, baskets)), weights)
 
 
+def only_for_top(table, space, collector):
+    """Where the tree is never given up, no other list may come from batch mining."""
+    assert collector._query.top_k
+    eclat(table, space, collector)
+
+
 @pytest.fixture(params=["pairs by row", "pairs from the bitmap", "soon given up", "never kept"])
 def variant(request, monkeypatch):
     monkeypatch.setattr(tracker, "_SPARE_WORDS", 9)
@@ -59,7 +67,7 @@ def variant(request, monkeypatch):
         monkeypatch.setattr(tree, "_FEW", 0)
         monkeypatch.setattr(tree, "_MOST_DUPLICATES", 2)
     else:
-        monkeypatch.delattr(strategy, "eclat")
+        monkeypatch.setattr(strategy, "eclat", only_for_top)
     if request.param == "never kept":
         monkeypatch.setattr(extraction, "_SHORT_LIST", -(10**9))
 
@@ -69,13 +77,14 @@ def variant(request, monkeypatch):
     steps=st.lists(st.tuples(weighted_pane, st.integers(0, 5), st.integers(1, 6)), max_size=12),
     weighted=st.booleans(),
     budget=st.sampled_from([3, 40, 10**6]),
+    most_items=st.sampled_from([9, 90, 10**6]),
     max_size=st.sampled_from([1, 2, 3, 99, 99]),
     min_size=st.integers(1, 2),
     include=st.sampled_from([[], [], ["a"], ["b", "h"]]),
     top=st.none() | st.integers(1, 9),
 )
 def test_any_panes_and_thresholds_give_the_oracles_list(
-    variant, kind, steps, weighted, include, **filters
+    variant, kind, steps, weighted, include, budget, most_items, **filters
 ):
     stream, panes = TrackedWindow(include), []
     for number, (rows, leaving, least) in enumerate(steps):
@@ -88,8 +97,15 @@ def test_any_panes_and_thresholds_give_the_oracles_list(
             for place, basket in enumerate(pane.baskets)
             for _ in range(pane.weights[place] if weighted else 1)
         ]
-        wanted = naive.filtered(window, least, kind, include=include, **filters)
-        assert stream.search(panes, Query(least, kind, **filters)) == wanted
+        wanted = naive.filtered(
+            window, least, kind, include=include, budget=budget, most_items=most_items, **filters
+        )
+        assert (
+            stream.search(
+                panes, Query(least, kind, budget=ListBudget(budget, most_items), **filters)
+            )
+            == wanted
+        )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -129,5 +145,5 @@ def test_items_that_always_come_together_do_not_multiply_the_work(kind):
     baskets = [[x for other in kinds if other is not own for x in other] for own in kinds]
     stream, panes = TrackedWindow(), [pane_of(number, baskets) for number in range(5)]
     for first in range(3):
-        found, _ = stream.search(panes[first : first + 3], Query(1, kind, budget=5000))
+        found, _ = stream.search(panes[first : first + 3], Query(1, kind, budget=ListBudget(5000)))
         assert len(found) == (2**10 - 2 if kind == "closed" else 10)

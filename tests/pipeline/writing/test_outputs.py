@@ -127,3 +127,13 @@ def test_a_targets_table_does_not_wait_for_a_search_of_all_itemsets(file, monkey
     monkeypatch.setattr("ebbmine.models.report.find_itemsets", None)
     for form in ("table", "csv"):
         assert "z" in ebbmine("mine", file, "--target", "z", "--format", form).text
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "parquet"])
+@pytest.mark.parametrize("asked", [["--kind", "all"], ["--rules", "--max-itemsets", 9]])
+def test_a_list_that_the_budget_cut_to_nothing_says_so(tmp_path, form, asked):
+    (file := tmp_path / "one.jsonl").write_text(json.dumps([f"i{item}" for item in range(35)]))
+    outcome = ebbmine("mine", file, "--min-count", 1, "--format", form, *asked)
+    said = outcome.text if form == "table" else outcome.errors
+    assert "the budget cut the list" in said
+    assert "reaches" not in said
