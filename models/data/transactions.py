@@ -198,6 +198,8 @@ def item_texts(values: Sequence[Any]) -> list[str]:
     kinds = set(map(type, values))
     if kinds == {str}:
         return normal_names(values)
+    if kinds == {str, NoneType}:
+        return normal_names([value or "" for value in values])
     return list(map(str if kinds == {int} else item_text, values))
 
 

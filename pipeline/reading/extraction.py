@@ -45,7 +45,7 @@ class _Extraction:
         transactions = Transactions(
             names,
             offsets_of(sizes),
-            codes[np.argsort(rows, kind="stable")],
+            codes[np.argsort(rows, kind="stable")] if (rows[1:] < rows[:-1]).any() else codes,
             self._times(settings.time_field) if settings.time_field else None,
             *self._key(settings.group_by),
             *self._key(settings.id_field),

@@ -4,7 +4,8 @@ import json
 import logging
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, islice, repeat
 from typing import Any
 
 import msgspec
@@ -30,6 +31,7 @@ RECORDS_IN_A_BATCH = 50_000
 _START = re.compile(r'\s*(\{\s*["}]|\[\s*([]["{]|(-?[\d.eE+-]+|null|true|false)\s*[],]))')
 _ARRAY_OF_RECORDS = re.compile(r"\s*\[\s*[\[{]")
 _WRAPPER = re.compile(r'\{\s*"([^"\\]*)"\s*:\s*\[\s*[\[{]')
+_NEXT_RECORD = re.compile(r',\s*(\[|\{\s*"[^"]*")')
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -122,7 +124,7 @@ class _Document:
             keys.append(key := str(self._value()[1]))
             self._expect(":")
             if folded(key) == folded(path):
-                yield from (self._value() for _ in self._members("[]"))
+                yield from self._elements()
             elif is_within(path, key):
                 yield from self._inside(path[len(key) + 1 :])
             elif lone:
@@ -132,6 +134,18 @@ class _Document:
             found |= is_within(path, key)
         if not found:
             raise no_such_field([path], keys)
+
+    def _elements(self) -> Iterator[tuple[int, Any]]:
+        """An array's elements, on its first line. All that are held are decoded in one call."""
+        line, tried = self._line, ""
+        for _ in self._members("[]"):
+            text, at, run = self._text, self._at, []
+            if text is not tried and (start := _NEXT_RECORD.match(text, at - 1)):
+                tried, end = text, max(text.rfind(start[0]), at)
+                with suppress(ValueError, RecursionError):  # It was no boundary of records.
+                    run = decode_json(f"[{text[at:end]}]")
+                    self._move(end)
+            yield from zip(repeat(line), run or [self._value()[1]])
 
     def _members(self, brackets: str) -> Iterator[None]:
         """Stop at each member of an array or object, for the caller to read it."""
