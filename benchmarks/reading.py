@@ -16,10 +16,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
 from aiokafka import ConsumerRecord
 
-from ebbmine import FadingMiner, WindowMiner
+from ebbmine import FadingMiner, Transactions, WindowMiner
 from ebbmine.pipeline.reading.messages import MessageReader
+from ebbmine.pipeline.reading.scanning import encode_baskets, scan_json, scan_lines
 from ebbmine.pipeline.reading.settings import ReadingSettings
 from ebbmine.pipeline.writing.events import encode_events
 
@@ -37,9 +41,8 @@ from mlxtend.preprocessing import TransactionEncoder
 
 lines = pd.read_csv(sys.argv[1], usecols=["InvoiceNo", "Description"], dtype=str)
 lines["Description"] = lines["Description"].str.strip()
-orders = lines["InvoiceNo"].nunique()
 baskets = lines.dropna().groupby("InvoiceNo")["Description"].agg(list).tolist()
-baskets += [[]] * (orders - len(baskets))
+orders = len(baskets)
 encoder = TransactionEncoder().fit(baskets)
 ticks = encoder.transform(baskets, sparse=True)
 frame = pd.DataFrame.sparse.from_spmatrix(ticks, columns=encoder.columns_)
@@ -132,6 +135,30 @@ def hot_paths():
         print(f"| Writing an itemset: {report.miner} | {cost / len(report.itemsets):.2f} |")
 
 
+def scanners():
+    """Each compiled scanner against the libraries that would replace it."""
+    text = gzip.decompress((DATA / "retail.dat.gz").read_bytes())
+    baskets = [line.split() for line in text.decode().splitlines()]
+    messages = [json.dumps(each).encode() for each in baskets]
+
+    def with_arrow():
+        lines = pc.split_pattern(pa.array([text.decode()]), "\n").flatten()
+        pc.split_pattern(lines, " ").flatten().dictionary_encode().dictionary.to_pylist()
+
+    def with_msgspec():
+        encode_baskets(list(map(msgspec.json.decode, messages)))
+
+    print("\n| Retail's baskets, CPU ms | Scanner | Without it |\n|---|---|---|")
+    for form, scanner, other in (
+        ("Lines", lambda: scan_lines(text, " "), with_arrow),
+        ("Messages", lambda: scan_json(messages, None, bare=True), with_msgspec),
+        ("Lists", lambda: encode_baskets(baskets), lambda: Transactions.from_baskets(baskets)),
+    ):
+        ours, theirs = cpu_microseconds(scanner) / 1000, cpu_microseconds(other) / 1000
+        print(f"| {form} | {ours:.0f} | {theirs:.0f} |")
+
+
 if __name__ == "__main__":
     whole_processes()
     hot_paths()
+    scanners()

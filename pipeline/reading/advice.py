@@ -82,7 +82,9 @@ def _order_lines(columns: dict[str, list[str]]) -> Reading | None:
     items = [
         name
         for name, cells in columns.items()
-        if name != order and len(set(zip(columns[order], cells, strict=True))) > 0.75 * lines
+        if name != order
+        and (adjacent or name in ids)
+        and len(set(zip(columns[order], cells, strict=True))) > 0.75 * lines
     ]
     # People would rather read a product's name than its number.
     item = max(items, key=lambda name: sum(map(str.isalpha, "".join(columns[name]))), default=None)

@@ -24,6 +24,7 @@ _SPMF_NOTE_OR_UTILITIES = re.compile(r"^[@#%].*|:.*", re.MULTILINE)
 def read_baskets(
     first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSettings
 ) -> Opened:
+    settings.refuse(["skip_repeated_header"], "baskets")
     blocks: Iterator[Block] = chain([first], rest)
     if settings.separator in (None, SPACE) and _SPMF_HEADER.match(first.text):
         return Opened(_spmf(blocks, settings.skip_columns), settings, "SPMF's ")

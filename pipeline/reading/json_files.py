@@ -173,7 +173,8 @@ class _Document:
                 line = self._line + self._text.count("\n", self._at, error.pos)
                 cut_off = error.pos > len(self._text) - 10 or "Unterminated" in error.msg
                 if not (cut_off and self._read_to_its_end(longest)):
-                    raise InputError(f"line {line}: JSON is malformed: {error.msg}") from None
+                    reason = f"JSON is malformed: {error.msg}. If it is no JSON, give --separator"
+                    raise InputError(f"line {line}: {reason}") from None
             except (ValueError, RecursionError) as error:
                 raise InputError(f"line {self._line}: {explain_decoding(error)}") from None
         line = self._line

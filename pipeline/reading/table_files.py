@@ -99,8 +99,10 @@ def _refuse_doubtful_header(rows: list[Row], place: int, sure: bool) -> None:
     # Bars at the edges of a table, or a cross in its second line, show that it is drawn.
     drawn = body and (len(body[0][1]) != len(header) or not (header[0] or header[-1]))
     if drawn and re.fullmatch(r"[-+:| ]*---[-+:| ]*", "|".join(body[0][1])):
-        skip = {"skip_lines": body[0][0], "header": False}
-        raise AmbiguousError(f"line {body[0][0]} may be a drawn rule", skip, {"header": True})
+        raise InputError(
+            f"line {body[0][0]} is a drawn rule. Save the table as CSV, or give --skip-lines "
+            f"{body[0][0]} --no-header and number the columns, or --header if it is a row"
+        )
     if sure or not body:
         return
     names = {at: name for at, name in enumerate(header) if name.strip()}

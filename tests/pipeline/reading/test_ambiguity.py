@@ -132,7 +132,6 @@ def test_a_refusal_shows_the_first_basket_under_each_reading(read):
         ("Sales, March\n\nos,code\nios,7\nweb,7\n", "--skip-lines 1", {"os=ios", "code=7"}),
         ("os,,code\nios,a,7\nweb,b,7\n", "--fields os,code", {"os=ios", "code=7"}),
         ("a;b,c\n1;2,3\n", "--separator ,", {"a;b=1;2", "c=3"}),
-        ("| os |\n|---|\n| ios |\n", "--skip-lines 2 --no-header", {"2=ios"}),
     ],
 )
 def test_a_doubtful_header_is_refused_with_flags_that_read_it(readings, content, flags, expected):

@@ -83,6 +83,8 @@ def test_baskets_need_no_settings(read, name, content, expected):
         ("n,a\n" + "".join(f"{n},1\n" for n in range(8)), {"one_hot": True}, "--id-field 'n'"),
         ("a,b\n1,-1\n", {"one_hot": True}, "line 2: '-1': .*a quantity"),
         ("a,b\n1,2\na,b\n", {"fields": "a"}, "line 3 .*--skip-repeated-header.*--header"),
+        ("| os |\n|---|\n| ios |\n", {"fields": "*"}, "drawn rule.*--skip-lines 2 --no-header"),
+        ("[1],a\n", {}, "JSON is malformed.*--separator"),
         ("n;m\n1;1\n1,345;1\n", {"bins": "n=5"}, "line 3: '1,345': n has bins"),
         ('{"t": [1, 2], "items": []}\n', {"time_field": "t"}, "t has more than one value"),
     ],
