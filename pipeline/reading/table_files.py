@@ -11,7 +11,7 @@ import numpy as np
 
 from ...models.data.transactions import encode
 from ...models.errors import InputError
-from .advice import AmbiguousError, listing, no_such_field, table_readings
+from .advice import AmbiguousError, Reading, listing, no_such_field, table_readings
 from .cells import SEPARATORS, SPACE, Row, filled, head_of, head_rows, header_place, read_rows
 from .lines import Block
 from .records import Column, Opened, Records, is_wanted, is_within
@@ -116,7 +116,9 @@ def _refuse_doubtful_header(rows: list[Row], place: int, sure: bool) -> None:
         raise AmbiguousError(reason, *above, {"header": False}, {"header": True})
     apart = body[1:] and body[0][0] > line + 1 + "".join(header).count("\n")
     if (apart and body[1][0] == body[0][0] + 1) or all(len(row) < len(header) for _, row in body):
-        raise AmbiguousError(f"line {line} may be a title", {"skip_lines": line}, {"header": True})
+        one_column = [{"separator": ","}] * all(len(row) == 1 for _, row in body)
+        readings: list[Reading] = [{"skip_lines": line}, {"header": True}, *one_column]
+        raise AmbiguousError(f"line {line} may be a title", *readings)
 
 
 class _Table:

@@ -131,6 +131,7 @@ def test_a_refusal_shows_the_first_basket_under_each_reading(read):
         ("x,y\nx,1\nz,2\nx,2\nz,y\n", "--no-header", {"1=x", "2=y"}),
         ("Sales, March\n\nos,code\nios,7\nweb,7\n", "--skip-lines 1", {"os=ios", "code=7"}),
         ("os,,code\nios,a,7\nweb,b,7\n", "--fields os,code", {"os=ios", "code=7"}),
+        ("a;b\n1\n2\n", "--separator ,", {"a;b=1"}),
         ("a;b,c\n1;2,3\n", "--separator ,", {"a;b=1;2", "c=3"}),
     ],
 )
