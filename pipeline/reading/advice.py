@@ -29,6 +29,8 @@ def as_flags(reading: Reading) -> str:
         words.append(f"--{'no-' * (value is False)}{name.replace('_', '-')}")
         if not isinstance(value, bool):
             words.append(",".join(value) if type(value) is tuple else spoken.get(value, str(value)))
+            if words[-1].startswith("-") and words[-1] != "-":  # It would pass for a flag.
+                words[-2:] = ["=".join(words[-2:])]
     return shlex.join(words)
 
 

@@ -94,6 +94,7 @@ LABELLED = "--no-header --separator {} --items-field 2 --item-separator ,"
             "--skip-columns 1",
             [[f"p{n}", f"p{n + 1}"] for n in range(9)],
         ),
+        (written([("-a", "b"), *ORDER_LINES]), "--id-field=-a --items-field b", SHOP),
         (written(ORDER_LINES), "--no-header --id-field 1 --items-field 2", SHOP),
         (written([("顧客", "商品"), *ORDER_LINES]), "--id-field '顧客' --items-field '商品'", SHOP),
         (
