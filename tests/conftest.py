@@ -6,10 +6,26 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["kafka_plugin"]
 
+MOST_WORKERS = 4  # Each has a broker of its own.
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """One more than the cores, since Kafka's tests often wait. Chosen tests run in this process."""
+    chosen = config.getoption("file_or_dir") or config.getoption("keyword")
+    return 0 if chosen else min((os.cpu_count() or 1) + 1, MOST_WORKERS)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiling_once(worker_id):
+    if worker_id != "master":
+        from ebbmine.pipeline.apps.compile_once import compile_in_turns
+
+        compile_in_turns()
 
 
 @pytest.fixture(scope="session")

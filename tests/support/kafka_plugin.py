@@ -18,9 +18,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
+    """Files that use a broker go first: they take longest, and the others can fill their waits."""
     for item in items:
         if {"kafka", "java"} & set(getattr(item, "fixturenames", ())):
             item.add_marker("kafka")
+    slow = {item.path for item in items if item.get_closest_marker("kafka")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 def pytest_configure(config):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import re
 import signal
@@ -137,12 +138,16 @@ class LivePipeline:
         asyncio.run(self._send([messages], partition, topic or self.source, good, key))
 
     @contextmanager
-    def under_load(self, messages, rate=500):
-        """Send so many of them a second, round the partitions, for as long as the block runs."""
+    def under_load(self, messages, rate=500, seconds=math.inf):
+        """Send so many of them a second, round the partitions, for as long as the block runs.
+
+        After `seconds` it is a tenth, so that workers that had to compile can catch up.
+        """
         done, partitions = threading.Event(), self.admin(partition_counts)[self.source]
 
         def bursts():
-            while not done.wait(0.05):
+            started = time.monotonic()
+            while not done.wait(0.05 if time.monotonic() - started < seconds else 0.5):
                 yield list(islice(messages, rate // 20))
 
         with ThreadPoolExecutor() as thread:

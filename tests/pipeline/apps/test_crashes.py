@@ -34,7 +34,7 @@ def test_a_kill_at_each_step_of_a_checkpoint_or_at_random_loses_nothing(kafka, t
             time.sleep(rng.random())
             worker.crash()
 
-        with pipeline.under_load(sales(0, step=100)):
+        with pipeline.under_load(sales(0, step=100), seconds=40):
             die_at(ingest="batches")
             die_at(ingest="all-but-commit")
             ingest = pipeline.start("ingest")
