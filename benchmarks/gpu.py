@@ -149,9 +149,9 @@ def records(workload, rows, seed):
 def mined(batches, **settings):
     """The median time of a slide once the window is full, that of all slides, and the itemsets."""
     miner = ebbmine.WindowMiner(slide=len(batches[0]), max_memory="16GiB", **settings)
-    times, reports = zip(*(timed(miner.update, batch) for batch in batches), strict=True)
-    itemsets = [list(report.itemsets) for (report,) in reports]
-    return median(times[SLIDES_IN_WINDOW:]), sum(times), itemsets
+    slides = (timed(lambda each: miner.update(each)[0].itemsets, batch) for batch in batches)
+    times, itemsets = zip(*slides, strict=True)
+    return median(times[SLIDES_IN_WINDOW:]), sum(times), list(map(list, itemsets))
 
 
 def compare_miners():

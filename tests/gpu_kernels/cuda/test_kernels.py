@@ -7,6 +7,8 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from matrices import (
     search_of,
 )
 
+import ebbmine
 from ebbmine.gpu_kernels.bitmap import LINE, NO_ITEM, WORD, Bitmap, words_for
 from ebbmine.gpu_kernels.cpu.columns import HostColumns
 from ebbmine.gpu_kernels.cuda import search
@@ -29,6 +32,7 @@ from ebbmine.gpu_kernels.cuda.counting import SEGMENT
 from ebbmine.gpu_kernels.cuda.runtime import SIMULATED, cuda
 from ebbmine.gpu_kernels.cuda.search import search_on_device
 from ebbmine.gpu_kernels.genetic.host import search_on_host
+from ebbmine.models.index import device as devices
 from ebbmine.models.index.device import Device
 
 pytestmark = [
@@ -155,23 +159,44 @@ def test_kernels_run_in_a_child_process():
     subprocess.run([sys.executable, "-c", script], env=variables, check=True)
 
 
+def mined(device, miner, matrix, **settings):
+    """The itemsets or causes of each report."""
+    pytest.importorskip("ebbmine.pipeline.api", reason="needs the whole package")
+    miner = getattr(ebbmine, miner)(device=device, min_support=0.1, kind="all", **settings)
+    reports = miner.update([row.nonzero()[0].tolist() for row in matrix])
+    return [list(each.rules() if "target" in settings else each.itemsets) for each in reports]
+
+
 @pytest.mark.parametrize("mode", ["exact", "genetic"])
 def test_the_window_miner_reports_the_same_on_both_devices(mode, monkeypatch):
-    miners = pytest.importorskip("ebbmine.models.miner", reason="needs the whole package")
-    from ebbmine.models import settings
-    from ebbmine.models.data import transactions
-    from ebbmine.models.windows import window
-
+    window = pytest.importorskip("ebbmine.models.windows.window", reason="needs the whole package")
     monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
-    baskets = transactions.Transactions.from_baskets(map(np.flatnonzero, random_matrix(12, 210, 5)))
-    chosen = {"window": 140, "slide": 70, "min_support": 0.1, "kind": "all", "search": mode}
-    chosen |= {"population": 8, "generations": 3}
-
-    def reports(device):
-        miner = miners.Miner("window", settings.MiningSettings(device=device, **chosen))
-        return [list(report.itemsets) for report in miner.feed(baskets)]
-
+    settings = {"window": 140, "slide": 70, "search": mode, "population": 8, "generations": 3}
+    reports = partial(mined, miner="WindowMiner", matrix=random_matrix(12, 210, 5), **settings)
     assert reports("cuda") == reports("cpu") != [[]] * 3
+
+
+@too_slow_to_simulate
+@pytest.mark.parametrize(
+    ("miner", "settings"),
+    [
+        ("WindowMiner", {"window": 40_000, "slide": 5000}),
+        ("WindowMiner", {"window": 40_000, "slide": 5000, "target": "3"}),
+        ("FadingMiner", {"half_life": 10_000, "every": 5000}),
+    ],
+)
+def test_miners_follow_a_drifting_stream_alike_on_every_device(miner, settings, monkeypatch):
+    for name in ("START", "LARGE_SEARCH", "LARGE_COUNT", "LEAST_WIDTH", "SENT_WORD"):
+        monkeypatch.setattr(devices, name, 1)
+    counts = Mock(side_effect=DeviceColumns.count)
+    monkeypatch.setattr(DeviceColumns, "count", lambda *arguments: counts(*arguments))
+    matrix = np.vstack([random_matrix(seed, 30_000, 18) for seed in range(4)])
+    expected = mined("cpu", miner, matrix, **settings)
+    assert any(expected)
+    for device in ("cuda", "auto"):
+        counts.reset_mock()
+        assert mined(device, miner, matrix, **settings) == expected
+        assert counts.called
 
 
 @too_slow_to_simulate
