@@ -84,7 +84,7 @@ class MiningSettings(BaseModel):
     generations: Count | None = setting(None, "Generations. Default: chosen from the data.")
     crossover: Rate | None = setting(None, "Chance that a child has two parents.")
     mutation: Rate | None = setting(None, "Chance that a child mutates.")
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where the window miner counts.")
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where the miners count.")
     seed: Annotated[int, Field(ge=0, lt=2**63)] = setting(0, "Seeds every random choice.")
 
     top: Count | None = setting(None, "List only this many of the most frequent itemsets.")

@@ -12,14 +12,14 @@ from ...gpu_kernels.genetic.host import WORK_OF_A_CHILD, search_on_host
 from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
 from ..errors import EbbmineError, SettingsError
 
-# Work is in words that the CPU counts over. `benchmarks/gpu.py` measures what each of these is.
-START = 2**36  # Takes the CPU as long as loading CUDA does.
+# Work is in words that the CPU counts over. docs/gpu.md has the timings behind these.
+START = 2**36  # Takes the CPU a second or two, as loading CUDA does.
 LARGE_SEARCH = 2**28  # From here on the GPU repays its launches and transfers.
-LARGE_COUNT = 2**22
-SENT_WORD = 32  # Sending one takes as long as counting over so many.
+LARGE_COUNT = 2**23
+SENT_WORD = 128  # Sending one takes as long as counting over so many.
 WEIGHTED_WORD = 16
 LEAST_WIDTH = 2**9  # Over fewer words, an itemset is sooner counted than sent.
-TYPICAL_GENERATIONS = 40
+TYPICAL_GENERATIONS = 40  # Few items are exhausted sooner.
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Device:
         return _MirroredColumns(self, bitmap)
 
     def search(self, columns: Words, counts: Int64s, plan: Plan) -> EvolvedItemsets:
-        children = plan.population * min(plan.generations, TYPICAL_GENERATIONS)
+        children = plan.population * min(plan.generations, plan.items, TYPICAL_GENERATIONS)
         work = children * (WORK_OF_A_CHILD + columns.shape[1])
         if self._forced or (work >= LARGE_SEARCH and self.takes(work)):
             with suppress(DeviceLostError), self.guard():
