@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
-from ...gpu_kernels.bitmap import LINE, WORD, aligned, words_for
+from ...gpu_kernels.bitmap import LINE, WORD, aligned, blank_columns, words_for
 from ...gpu_kernels.cpu.threads import share_out, worth_sharing
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS, higher, load, lower, nonzero, repeated, store, zeros
-from ..data.rows import DROPPED, Rows, weight_of
+from ..data.rows import DROPPED, ItemCounts, Rows, numbering, weight_of
 from .pairs import PairCounts, pair_row
 
 _CHUNK = 2**11  # Items at a time, so that the working arrays stay in the nearest cache.
@@ -40,6 +40,15 @@ class _Chunk(NamedTuple):
     pair_rows: Int32s
     places: Int32s
     owners: Int32s
+
+
+def columns_of(counted: ItemCounts, items: Int64s) -> Words:
+    """The bitmap of some items, by their numbers in the counted rows."""
+    rows, slots = counted.rows, numbering(items, len(counted.counts))
+    words = words_for(rows.size)
+    columns = blank_columns(len(items), words)
+    set_bits(rows, 1, slots, BitTarget(columns, np.arange(words), np.zeros(0, np.int32)))
+    return columns
 
 
 def set_bits(rows: Rows, sign: int, slots: Int32s, target: BitTarget) -> None:

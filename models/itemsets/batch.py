@@ -10,12 +10,14 @@ from itertools import pairwise
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from ...gpu_kernels.bitmap import LINE, WORD, words_for
+from ...gpu_kernels.bitmap import LINE, WORD, whole_lines, words_for
 from ..data.rows import Rows, count_items, item_counts, numbering
 from ..index.table import Shape, VerticalTable
+from ..index.vertical import columns_of
 from .collector import Collector
 from .descent import collect
 from .eclat import SearchSpace, eclat
+from .item_merging import collect_merged, first_equals
 from .item_order import ItemOrder
 from .levels import ALL, Patterns
 from .query import Listing, Query
@@ -24,6 +26,7 @@ NO_ITEMS = np.zeros(0, np.int32)
 _SMALL_TABLE = 2**23  # Bytes that are never worth dividing.
 _BYTES_PER_OCCURRENCE = 512  # Past this a table costs more to clear than to fill.
 _MOST_PROJECTIONS = 1024
+_MANY_ITEMS, _LONG_ROW = 1024, 128
 
 
 def mine_batch(
@@ -38,6 +41,12 @@ def mine_batch(
     item_order = ItemOrder()
     item_order.extend(np.concatenate((required, counted.ids_of(frequent))), names)
     common, codes = np.split(2 * item_order.ranks, [len(required)])
+    merged_into = None
+    if _worth_merging(rows, len(item_order.names), query):
+        firsts = first_equals(columns_of(counted, frequent))
+        merged_into, kept = np.arange(len(item_order.names)), np.unique(firsts)
+        merged_into[codes >> 1] = codes[firsts] >> 1
+        frequent, codes = frequent[kept], codes[kept]
     counts = counted.counts[frequent]
 
     def search(collector: Collector) -> None:
@@ -52,7 +61,16 @@ def mine_batch(
             projected = _ProjectedSearch(query, collector)
             projected.run(counted.rows, len(counted.counts), frequent[:size], space)
 
-    return collect(search, query, item_order, rows.total)
+    if merged_into is None:
+        return collect(search, query, item_order, rows.total)
+    return collect_merged(search, query, item_order, rows.total, merged_into)
+
+
+def _worth_merging(rows: Rows, items: int, query: Query) -> bool:
+    """In a few long rows most items have twins, each of which would get a projection."""
+    whole = query.kind != "all" and _MANY_ITEMS < items <= query.max_size
+    fits = 8 * items * whole_lines(words_for(rows.size)) <= query.table_bytes
+    return whole and fits and len(rows.items) > _LONG_ROW * rows.size
 
 
 class _ProjectedSearch:

@@ -65,7 +65,10 @@ class Collector:
     def add(self, patterns: Patterns) -> None:
         self._patterns.append(patterns)
         self._entries += patterns.multiplicities.sum()
-        self._items += self._measure(patterns)[0].sum()
+        if self.limits.kind == ALL:
+            self._items += self._measure(patterns)[0].sum()
+        else:  # A bound will do until it passes the budget.
+            self._items += len(patterns.codes) * self._item_order.costliest
         self._fit(_SLACK)
 
     def spend(self, steps: int) -> None:

@@ -49,10 +49,10 @@ def eclat(table: VerticalTable, space: SearchSpace, collector: Collector) -> Non
     while waiting:
         nodes, tails, above = waiting.pop()
         limits = collector.limits
-        most = _ITEMS // (len(space.common) + len(table.items) + 1) + 1
-        if most < len(nodes.counts):
-            most = _ITEMS // (np.diff(above.offsets).max() + 1) + 1
-        candidates = _counted(table, nodes.before(most), tails, limits)
+        some = nodes
+        if len(nodes.counts) * (len(space.common) + len(table.items)) > _ITEMS:
+            some = nodes.before(_ITEMS // (np.diff(above.offsets).max() + 1) + 1)
+        candidates = _counted(table, some, tails, limits)
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
             waiting.append((nodes.after(done), tails, above))
             collector.spend(int((nodes.spans[:done, 3] - nodes.spans[:done, 0]).sum()))

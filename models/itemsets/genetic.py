@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Int32s, Int64s, Words
-from ...gpu_kernels.bitmap import NO_ITEM, blank_columns, combinations, words_for
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM, combinations
 from ...gpu_kernels.genetic.effort import Overrides, Purpose, plan_search
 from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
-from ..data.rows import DROPPED, ItemCounts, Rows, count_items, numbering
+from ..data.rows import DROPPED, ItemCounts, Rows, count_items
 from ..data.vocabulary import Vocabulary
 from ..index.device import Device
 from ..index.index import Index
-from ..index.vertical import BitTarget, set_bits
+from ..index.vertical import columns_of
 from ..settings import MiningSettings
 from ..store.panes import SubWindow, by_slide, join_sub_windows, of_slides
 
@@ -18,7 +18,6 @@ LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the w
 NO_ITEMSETS = EvolvedItemsets(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
 _WORTH_EVOLVING = 2**12  # Items in a sub-window, for changes alone to call for a search.
 _MOST_CANDIDATES = 256
-_NO_PAIRS = np.zeros(0, np.int32)
 
 
 class SubWindowSearches(dict[SubWindow, EvolvedItemsets]):
@@ -102,7 +101,7 @@ def _search(
     searched = frequent[(-counts).argsort()]
     tied_in = counted.counts[searched] >= counted.counts[searched[plan.items - 1]]
     searched = _commonest(counted, searched[tied_in], vocabulary)[: plan.items]
-    genes, supports = device.search(_columns(counted, searched), counted.counts[searched], plan)
+    genes, supports = device.search(columns_of(counted, searched), counted.counts[searched], plan)
     by_gene = np.full(len(searched) + 1, NO_ITEM, np.int32)  # Padding is index -1.
     by_gene[:-1] = counted.ids_of(searched)
     return EvolvedItemsets(by_gene[genes], supports)
@@ -132,11 +131,3 @@ def _plan(settings: MiningSettings, rows: int, counts: Int64s, min_count: int, n
         settings.max_size,
     )
     return plan_search(purpose, rows, counts, min_count, settings.max_itemsets, seed, overrides)
-
-
-def _columns(counted: ItemCounts, items: Int64s) -> Words:
-    rows, slots = counted.rows, numbering(items, len(counted.counts))
-    words = words_for(rows.size)
-    columns = blank_columns(len(items), words)
-    set_bits(rows, 1, slots, BitTarget(columns, np.arange(words), _NO_PAIRS))
-    return columns

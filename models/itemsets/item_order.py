@@ -17,6 +17,7 @@ class ItemOrder:
         self.ranks: Int32s = np.zeros(0, np.int32)
         self.costs: Int64s = np.zeros(0, np.int64)
         """Against a list's budget, in the order of `names`."""
+        self.costliest = 0
 
     def extend(self, ids: Int32s, names_by_id: Sequence[str]) -> None:
         """Add items. `names` becomes a new list, since reports keep the old one."""
@@ -31,3 +32,4 @@ class ItemOrder:
             moved = self.ranks + np.searchsorted(places, self.ranks, "right").astype(np.int32)
             new, ranks = sorted(self.names + new), np.concatenate((moved, ranks))
         self.names, self.ranks, self.costs = new, ranks, item_costs(new)
+        self.costliest = int(self.costs.max(initial=0))

@@ -37,7 +37,7 @@ class Extractor:
             tree, best, query.threshold, query.kind == "maximal"
         )
         most = min(query.budget.entries, _SHORT_LIST + _KEPT_PER_NODE * frequent, _LONGEST_KEPT)
-        items = (items + self._required * itemsets) * int(self._item_order.costs.max(initial=0))
+        items = (items + self._required * itemsets) * self._item_order.costliest
         if itemsets > most or items > query.budget.items:
             closed, *_ = _choose(tree, best, query.threshold, False)
             collector = Collector(query, self._item_order)

@@ -26,7 +26,15 @@ def mine(rows, **settings):
 
 
 @pytest.fixture(
-    params=["one table", "projections", "small steps", "wide nodes", "descent", "sorted patterns"]
+    params=[
+        "one table",
+        "projections",
+        "small steps",
+        "wide nodes",
+        "descent",
+        "merged items",
+        "sorted patterns",
+    ]
 )
 def strategy(request, monkeypatch):
     if request.param == "projections":
@@ -35,6 +43,9 @@ def strategy(request, monkeypatch):
     if request.param == "small steps":
         monkeypatch.setattr(eclat, "_ROOM", 0)
         monkeypatch.setattr(ordering, "_LOW_MULTIPLICITY", 0)
+    if request.param == "merged items":
+        monkeypatch.setattr(batch, "_MANY_ITEMS", 0)
+        monkeypatch.setattr(batch, "_LONG_ROW", 0)
     if request.param == "descent":
         monkeypatch.setattr(eclat, "_ROOM", 0)
         monkeypatch.setattr(eclat, "_ITEMS", 8)
@@ -105,6 +116,14 @@ def test_a_name_counts_once_in_a_row_under_any_of_its_codes(names, rows):
     report = ebbmine.mine(ebbmine.Transactions(list(names), offsets, codes), min_count=2)
     baskets = [{names[code] for code in row} - {""} for row in rows]
     assert (naive.pairs(report), report.total) == (naive.itemsets(baskets, 2), 4)
+
+
+def test_long_runs_of_items_that_always_come_together_do_not_multiply_the_work():
+    runs = [[f"{run}.{item}" for item in range(900)] for run in range(10)]
+    rows = [[*chain(*runs[:lacking], *runs[lacking + 1 :])] for lacking in range(10)]
+    report = mine(rows, min_count=7)
+    wanted = [(900, 9)] * 10 + [(1800, 8)] * 45 + [(2700, 7)] * 120
+    assert [(len(items), count) for items, count in naive.pairs(report)] == wanted
 
 
 def test_excluded_items_are_gone_before_closedness_is_judged():
