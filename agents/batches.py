@@ -14,7 +14,7 @@ from ..models.data.transactions import Transactions, offsets_of
 from ..models.errors import EbbmineError, SettingsError
 from .exchange import Partition
 
-VERSION = 1
+VERSION = 2
 LARGEST_BATCH = 900_000  # Leaves room under Kafka's default limit of 1 MiB.
 WAY_OUT = "Change it back, give another --name, or start afresh after `ebbmine reset`"
 
@@ -28,7 +28,7 @@ class Extent(Struct, frozen=True, array_like=True):
     end: int
     rows: int
     newest: int
-    """The newest event time in it, also among the rows that went to other partitions."""
+    """The partition's watermark at its end, if that has moved."""
     idle: bool
     """Ingest has found nothing more in the partition for idle-after."""
 
@@ -57,7 +57,13 @@ class Batch:
     offsets: Int64s
     """Each row's offset, counted from the start of its extent."""
     watermarks: Int64s
-    """The newest event time in its extent up to each row, wherever the other rows went."""
+    """Its partition's watermark at each row, wherever the other rows went."""
+    kept: Sequence[str] = ()
+    """The fields that ingest was keeping without mining them."""
+
+    def origin_of(self, row: int) -> tuple[Partition, int]:
+        extent = next(extent for extent, span in self.spans() if row < span.stop)
+        return extent.source, extent.start + int(self.offsets[row])
 
     def spans(self) -> Iterator[tuple[Extent, slice]]:
         """Each extent, and where its rows are."""
@@ -147,6 +153,7 @@ class _Packed(Struct, array_like=True):
     items: _Texts
     groups: _Texts | None
     ids: _Texts | None
+    kept: Sequence[str] = ()
 
 
 _DECODER = msgspec.msgpack.Decoder(_Packed)
@@ -168,14 +175,15 @@ def encode_batch(batch: Batch) -> bytes:
         items=_Texts.pack(rows.items, rows.names),
         groups=None if rows.groups is None else _Texts.pack(rows.groups, rows.group_names),
         ids=None if rows.ids is None else _Texts.pack(rows.ids, rows.id_names),
+        kept=batch.kept,
     )
     return bytes([VERSION]) + msgspec.msgpack.encode(packed)
 
 
 def decode_batch(data: bytes | None) -> Batch:
     try:
-        if not data or data[0] != VERSION:
-            raise msgspec.DecodeError(f"it is not in format {VERSION}")
+        if not data or not 1 <= data[0] <= VERSION:
+            raise msgspec.DecodeError(f"it is in no format up to {VERSION}")
         packed = _DECODER.decode(memoryview(data)[1:])
     except msgspec.DecodeError as error:
         raise EbbmineError(
@@ -193,7 +201,14 @@ def decode_batch(data: bytes | None) -> Batch:
     )
     offsets, watermarks = packed.offsets.unpack(), packed.watermarks.unpack()
     return Batch(
-        packed.layout, packed.topics, packed.read_at, packed.extents, rows, offsets, watermarks
+        packed.layout,
+        packed.topics,
+        packed.read_at,
+        packed.extents,
+        rows,
+        offsets,
+        watermarks,
+        packed.kept,
     )
 
 

@@ -18,7 +18,7 @@ from ..models.store.journal import Journal, read_journal
 from . import metrics
 from .exchange import Message, Partition, Producer, Table
 
-VERSION = 1
+VERSION = 2
 CHUNK = 500_000
 MANIFEST = b"/manifest"
 
@@ -87,10 +87,11 @@ def _read_all(blobs: Mapping[Name, _Blob], table: Table) -> dict[Name, bytes] | 
 def _manifests(table: Table) -> Iterator[_Manifest]:
     for key in table.keys():  # noqa: SIM118  # A table is no mapping.
         if key.endswith(MANIFEST) and (data := table.get(key)):
-            if data[0] != VERSION:
+            if not 1 <= data[0] <= VERSION:
                 raise EbbmineError(
-                    f"The stored state is in format {data[0]}, and this ebbmine reads {VERSION}. "
-                    "Run the version that wrote it, or start afresh after `ebbmine reset`"
+                    f"The stored state is in format {data[0]}, and this ebbmine reads up to "
+                    f"{VERSION}. Run the version that wrote it, or start afresh "
+                    "after `ebbmine reset`"
                 )
             yield msgspec.msgpack.decode(data[1:], type=_Manifest)
 

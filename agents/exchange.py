@@ -98,6 +98,9 @@ class Producer(Protocol):
     async def deliver(self, messages: Sequence[Message]) -> None:
         """Return once Kafka has them all. It may get some twice."""
 
+    async def read_back(self, source: Partition, start: int | None, end: int) -> Fetch:
+        """Some records before `end`, from `start` or, if it is gone or None, from the oldest."""
+
     async def commit(self, offsets: Mapping[Partition, int]) -> None:
         """Record the group's offsets, unless the partitions have gone to another worker."""
 

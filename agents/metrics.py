@@ -9,6 +9,7 @@ LOSSES = Counter("ebbmine_losses", "Losses of messages or state passed over by a
 
 MESSAGES = Counter("ebbmine_messages", "Messages that ingest has read.")
 DEAD_LETTERS = Counter("ebbmine_dead_letters", "Messages sent to the dead-letter topic.")
+EARLY_EVENTS = Counter("ebbmine_early_events", "Events ahead of their partition's time.")
 
 TRANSACTIONS = Counter("ebbmine_transactions", "Transactions, or order lines, mined.")
 REPEATS = Counter("ebbmine_repeats", "Rows that ingest sent again, and that were dropped.")
@@ -21,9 +22,15 @@ MEMORY = Gauge("ebbmine_memory_bytes", "State that counts against max-memory.", 
 CHECKPOINT_AGE = Gauge(
     "ebbmine_checkpoint_age_seconds", "Age of the oldest work not in a checkpoint.", ["partition"]
 )
+STREAM_TIME = Gauge("ebbmine_stream_time_seconds", "Event time reached.", ["partition"])
+TIME_STALLED = Gauge(
+    "ebbmine_stream_time_stalled_seconds",
+    "For how long stream time has stood still, by the source partition that holds it.",
+    ["partition", "source_topic", "source_partition"],
+)
 CHECKPOINT_BYTES = Counter("ebbmine_checkpoint_bytes", "Bytes written to the changelog.")
 
 
 def forget_partitions() -> None:
-    for gauge in (LAG, MEMORY, CHECKPOINT_AGE):
+    for gauge in (LAG, MEMORY, CHECKPOINT_AGE, STREAM_TIME, TIME_STALLED):
         gauge.clear()

@@ -135,7 +135,7 @@ def fading(case, kind):
     horizon = round(math.log(case.support / 100, decay))  # What is older has been pruned.
     floor = math.floor(case.support / (1 - decay) * 0.99) or None
     make = partial(FadingMiner, decay=decay, kind=kind, min_support=case.support, min_count=floor)
-    gap = make().settings.fading_step.length
+    gap = make().settings.step.length
     gaps = math.ceil(horizon / gap)
     ours, report = turnover(make, matrix, gap, gaps + 1, max(gaps, 16))
     recent = stretch(matrix, report.end - horizon, report.end)

@@ -13,7 +13,7 @@ from ebbmine.pipeline.writing.schema import AnyEvent
 DOCS = Path(__file__).parent
 TABLES_START = "<!-- The rest is written by docs/generate.py. -->\n"
 SECTIONS = {
-    "MiningSettings": "Mining",
+    "Question": "Mining",
     "RecordSettings": "Reading records",
     "FileSettings": "Reading files",
     "RegistrySettings": "Schema Registry",

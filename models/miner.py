@@ -1,80 +1,94 @@
 """A miner: transactions in, reports out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple, TypeVar
 
-from ..gpu_kernels.arrays import Int64s
-from .data.quantities import NO_TIME, Span
+import numpy as np
+
+from ..gpu_kernels.arrays import Bools, Int64s
+from .data.quantities import NEVER, NO_TIME, iso_time, milliseconds
+from .data.selection import Selection
 from .data.transactions import Transactions
-from .errors import InputError, MemoryBudgetError, SettingsError
+from .errors import InputError, MemoryBudgetError
+from .question import ENDLESS, Question
 from .report import Report
-from .settings import MinerName, MiningSettings
 from .store.segments import Segments
+from .windows.clock import RECENT, EventClock
 from .windows.scheduler import Scheduler
 from .windows.sessions import Sessions
 
-_ENDLESS = Span(2**62, timed=False)
 _ROWS_AT_ONCE = 2**17  # A larger batch is cut, so that names can be forgotten along the way.
+
+QuestionT = TypeVar("QuestionT", bound=Question)
+
+
+class SessionLimits(NamedTuple):
+    gap: timedelta
+    max_basket: int
 
 
 class Miner:
-    """The window miner or the fading miner, for any number of groups.
+    """Answers standing questions, by view, from one store. See `sharing_views`.
 
-    Its reports depend on the stream and the settings alone: not on how the stream is cut into
+    Its reports depend on the stream and the questions alone: not on how the stream is cut into
     batches, nor on snapshots, nor on provisional reports. They are made one by one, as they are
     read, and all of one call's must be read before the next call.
 
-    >>> miner = Miner("window", MiningSettings(window=4, slide=2, min_count=2))
+    >>> miner = Miner({"window": Question(window=4, slide=2, min_count=2)})
     >>> *_, last = miner.feed(Transactions.from_baskets([["a", "b"], ["a"], ["a", "b"], ["c"]]))
     >>> [(each.items, each.count) for each in last.itemsets]
     [(('a',), 3), (('a', 'b'), 2)]
     """
 
     def __init__(
-        self, name: MinerName, settings: MiningSettings, sessions: Sessions | None = None
+        self, views: Mapping[str, Question], sessions: SessionLimits | None = None
     ) -> None:
-        """The window miner without a window takes the whole stream as one."""
-        step = (settings.window_step or _ENDLESS) if name == "window" else settings.fading_step
-        if step is None or (name == "fading" and not settings.fades):
-            raise SettingsError("the fading miner needs half-life or decay")
-        if name == "window" and settings.slide and not settings.window:
-            raise SettingsError("slide needs a window")
-        self.name, self.settings, self.timed = name, settings, step.timed
-        self.sessions = sessions
-        self.scheduler = Scheduler(name, [settings], step)
-        self.segments = Segments()
+        self.views, self.settings = views, next(iter(views.values()))
+        self.timed = self.settings.step.timed
+        self.selection = Selection(self.settings.where, self.settings.group_by)
+        self.opening: list[Transactions] | None = []
+        """The first rows, until there are enough to tell whether any of them misled the clock."""
+        self.late: dict[str, list[Int64s]] = {}
+        """By view: which rows of the last call came too late."""
+        self._session_limits = sessions
+        self.clock: EventClock
+        self._begin()
 
     def feed(self, rows: Transactions, stream_times: Int64s | None = None) -> Iterator[Report]:
         """Take baskets, or the lines of sessions, and give the final reports that they complete.
 
-        `stream_times` says how far the stream's time has come at each row. By default that is the
-        newest event time so far. A `MemoryBudgetError` carries the baskets that were not taken.
+        `stream_times` says how far the stream's time has come at each row. By default the miner's
+        own clock does. A `MemoryBudgetError` carries the baskets that were not taken.
         """
-        if self.timed and rows.times is None and len(rows):
-            raise InputError("a window or half-life in time needs the time of each transaction")
-        if rows.ids is not None:
-            assert self.sessions is not None
-            rows, stream_times = self.sessions.feed(rows, stream_times), None
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            span = slice(start, start + _ROWS_AT_ONCE)
-            batch = rows[span] if len(rows) > _ROWS_AT_ONCE else rows
-            try:
-                yield from self.scheduler.feed(
-                    batch, None if stream_times is None else stream_times[span]
-                )
-            except MemoryBudgetError as error:
-                error.taken += start
-                error.rest = rows[error.taken :]
-                raise
+        self.late = {view: [] for view in self.views}
+        if not len(rows):
+            return
+        if rows.times is None and (self.timed or self.settings.bounded):
+            raise InputError("a window, half-life or stretch in time needs each transaction's time")
+        if stream_times is not None or not (self.timed or rows.ids is not None):
+            yield from self._feed(rows, stream_times)
+            return
+        rows, ceiling = self._open(rows)
+        assert rows.times is not None
+        before = EventClock(self.clock.grace, self.clock.state)
+        try:
+            yield from self._feed(rows, self.clock.follow(rows.times, ceiling))
+        except MemoryBudgetError as error:
+            if rows.ids is None:
+                self.clock = before
+                before.follow(rows.times[: error.taken], ceiling)
+            raise
 
     def advance(self, stream_time: int) -> Iterator[Report]:
         """Let time pass with no transactions."""
         if self.sessions is not None and self.sessions.memory:
-            yield from self.feed(self.sessions.advance(stream_time))
-        yield from self.scheduler.advance(stream_time)
+            yield from self._feed_baskets(self.sessions.advance(stream_time))
+        yield from self.scheduler.advance(min(stream_time, self._latest))
 
     def report(self, group: str | None = None) -> Report:
-        """One group as of now."""
+        """The first view of one group, as of now."""
         scheduler = self.scheduler
         (report,) = settled(map(self._dated, scheduler.preview(scheduler.windows[0], group)))
         return report
@@ -84,14 +98,19 @@ class Miner:
         return map(self._dated, self.scheduler.provisional(new_groups_only))
 
     def finish(self) -> Iterator[Report]:
-        """The reports at the end of a file, when no event can be late any more."""
-        scheduler, counters = self.scheduler, self.scheduler.counters
-        if self.timed and counters.newest != NO_TIME:
-            counters.stream_time = max(counters.stream_time, counters.newest)
-            yield from scheduler.close_before(counters.stream_time // scheduler.step.length)
+        """The reports at the end of the input, when no event can be late any more."""
+        scheduler, clock, gap = self.scheduler, self.clock, 0
+        if self.sessions is not None:
+            gap, ended = self.sessions.gap, self.sessions.finish()
+            assert ended.times is not None
+            yield from self._feed_baskets(ended, np.minimum(ended.times, clock.final_time() + gap))
+        if self.timed and clock.events:
+            reached = min(clock.final_time() + gap, self.settings.bounds[1])
+            yield from scheduler.finish(reached, clock.limit() + gap)
         yield from self.provisional()
-        if not counters.volume:
-            yield self.report()
+        if not scheduler.counters.volume:
+            for window in scheduler.windows:
+                yield from map(self._dated, scheduler.preview(window, None))
 
     @property
     def too_late(self) -> int:
@@ -99,7 +118,12 @@ class Miner:
         return self.scheduler.counters.too_late
 
     @property
-    def set_aside(self) -> int:
+    def too_early(self) -> int:
+        """Events that still waited for their time at the end of the input."""
+        return self.scheduler.counters.too_early
+
+    @property
+    def oversize(self) -> int:
         """Sessions that grew past `max-basket`."""
         return 0 if self.sessions is None else self.sessions.set_aside
 
@@ -109,10 +133,92 @@ class Miner:
         sessions = 0 if self.sessions is None else self.sessions.memory
         return self.scheduler.store.memory + self.scheduler.caches.memory + sessions
 
+    @property
+    def _latest(self) -> int:
+        """Time stands still once the last slide before `to` has closed."""
+        end, slides = self.settings.bounds[1], self.scheduler.slides
+        if end == NEVER or not self.timed:
+            return NEVER
+        return slides.start(slides.of(end - 1) + 1) + self.clock.grace
+
+    def _begin(self) -> None:
+        grace, limits = self.settings.grace, self._session_limits
+        self.clock = EventClock(milliseconds(grace))
+        self.sessions = Sessions(limits.gap, grace, limits.max_basket) if limits else None
+        self.scheduler, self.segments = Scheduler(self.views), Segments()
+
+    def _open(self, rows: Transactions) -> tuple[Transactions, int]:
+        """If one of the first events proves to be far ahead, begin again without believing it."""
+        if (earlier := self.opening) is None:
+            return rows, NEVER
+        parts = [each.times for each in (*earlier, rows[:RECENT]) if each.times is not None]
+        if len(times := np.concatenate(parts)) < RECENT:
+            earlier.append(rows.take(np.arange(len(rows))))
+            return rows, NEVER
+        self.opening, ceiling = None, self.clock.ceiling_for(times)
+        if earlier and self.clock.now > ceiling:
+            self._begin()
+            rows = Transactions.concatenate([*earlier, rows])
+        return rows, ceiling
+
+    def _feed(self, rows: Transactions, stream_times: Int64s | None) -> Iterator[Report]:
+        rows, chosen = self.selection.choose(rows)
+        if rows.ids is None:
+            return self._feed_baskets(rows, stream_times, chosen)
+        assert self.sessions is not None
+        places = np.arange(len(rows)) if chosen is None else np.flatnonzero(chosen)
+        if chosen is not None and stream_times is not None:
+            rows, stream_times = rows.take(places), stream_times[places]
+        baskets = self.sessions.feed(rows, stream_times)
+        return self._feed_baskets(baskets, origins=places[self.sessions.ended_at])
+
+    def _feed_baskets(
+        self,
+        baskets: Transactions,
+        stream_times: Int64s | None = None,
+        chosen: Bools | None = None,
+        origins: Int64s | None = None,
+    ) -> Iterator[Report]:
+        """`origins` has the row of the caller's with which each basket came, if not its own."""
+        now = baskets.times if stream_times is None else stream_times
+        if self.settings.bounded and baskets.times is not None and now is not None:
+            start, end = self.settings.bounds
+            within = (start <= baskets.times) & (baskets.times < end)
+            chosen, now = within if chosen is None else within & chosen, now.clip(max=self._latest)
+        for start in range(0, len(baskets), _ROWS_AT_ONCE):
+            span = slice(start, start + _ROWS_AT_ONCE)
+            batch = baskets[span] if len(baskets) > _ROWS_AT_ONCE else baskets
+            try:
+                yield from self.scheduler.feed(
+                    batch,
+                    None if now is None else now[span],
+                    None if chosen is None else chosen[span],
+                )
+            except MemoryBudgetError as error:
+                error.taken += start
+                error.rest = baskets[error.taken :]
+                raise
+            for view, late in self.scheduler.late.items():
+                rows = start + late
+                self.late.setdefault(view, []).append(rows if origins is None else origins[rows])
+
     def _dated(self, report: Report) -> Report:
         if self.timed and self.scheduler.counters.stream_time == NO_TIME and not report.position:
             return replace(report, start=None, end=None)
-        return replace(report, final=True, seq=1) if self.scheduler.step is _ENDLESS else report
+        if self.settings.step is not ENDLESS:
+            return report
+        if self.settings.bounded:
+            start, end = (None if abs(at) == NEVER else iso_time(at) for at in self.settings.bounds)
+            report = replace(report, start=start, end=end or report.time)
+        return replace(report, final=True, seq=1)
+
+
+def sharing_views(views: Mapping[str, QuestionT]) -> list[dict[str, QuestionT]]:
+    """The views of each miner. A fading tree is pruned to its threshold, so it serves just one."""
+    miners: dict[Hashable, dict[str, QuestionT]] = {}
+    for view, question in views.items():
+        miners.setdefault(view if question.fades else question.sharing, {})[view] = question
+    return list(miners.values())
 
 
 def settled(reports: Iterable[Report]) -> list[Report]:

@@ -11,11 +11,11 @@ from .changes.change import Change
 from .index.index import Index
 from .itemsets.analysis import FrequentItemsets, find_itemsets
 from .itemsets.listing import Itemsets
+from .question import Kind, MinerName, Question
 from .rules.analysis import LONGEST_ALL, find_whole_list, is_whole
 from .rules.evidence import Evidence, select_causes
 from .rules.listing import Rules
 from .rules.recommender import Recommendation
-from .settings import Kind, MinerName, MiningSettings
 
 if TYPE_CHECKING:
     import pandas
@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 class Report:
     """The answers for one stretch of a stream. An analysis runs when its result is first read."""
 
+    view: str
     miner: MinerName
     group: str | None
     seq: int
@@ -45,7 +46,7 @@ class Report:
     """The most by which a support differs from the true one."""
     changes: tuple[Change, ...]
     """What has just changed, if the window miner was asked. A provisional report has none."""
-    settings: MiningSettings = field(repr=False, compare=False)
+    settings: Question = field(repr=False, compare=False)
     _sampled: bool = field(repr=False)
     _index: Index = field(repr=False, compare=False)
     _results: dict[object, Any] = field(default_factory=dict, repr=False, compare=False)
@@ -53,7 +54,7 @@ class Report:
     @property
     def id(self) -> str:
         end = "" if self.end is None else self.end
-        final_id = f"{self.miner}/{quote(self.group or '', safe='')}/{end}"
+        final_id = f"{self.view}/{quote(self.group or '', safe='')}/{end}"
         return final_id if self.final else f"{final_id}/{self.position}"
 
     @property
@@ -118,7 +119,7 @@ class Report:
             for name in (*names, "kind", "min_support", "complete", "itemsets")
         )
 
-    def _result(self, analysis: Callable[[Index, MiningSettings], Result]) -> Result:
+    def _result(self, analysis: Callable[[Index, Question], Result]) -> Result:
         if analysis not in self._results:
             self._results[analysis] = self._index.run(analysis, self.settings)
         return cast(Result, self._results[analysis])

@@ -1,39 +1,56 @@
 """A miner's whole state as named parts, in MessagePack. Most parts are written only once."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
+from .data.quantities import parse_span
+from .data.transactions import Transactions
 from .errors import EbbmineError, SettingsError
-from .miner import Miner
+from .miner import Miner, SessionLimits
+from .question import Question
+from .store.segments import decoder_of, encode_with_arrays
+from .windows.clock import EventClock
 from .windows.scheduler import Counters
 
-FORMAT = 1
+FORMAT = 2
 
 
-class _Stamp(Struct):
+class _Head(Struct):
     format: int
-
-
-class _Head(_Stamp):
-    basis: dict[str, str]
-    """The settings that the panes were made under."""
+    bases: dict[str, dict[str, str]]
+    """By view: the settings that its panes and its progress were made under."""
     counters: Counters
     first_open: int
     journal: bytes
+    clock: EventClock | None = None
+    opening: list[Transactions] | None = None
+
+
+class _Note(Struct, array_like=True):
+    """What the journal says of a group."""
+
+    position: int
+    progress: dict[str, Raw]
 
 
 def snapshot(miner: Miner) -> tuple[dict[str, bytes], list[str]]:
     """The parts that are new since the last snapshot, and the names of all that are needed."""
-    scheduler, progress = miner.scheduler, {}
-    for series in scheduler.store.gather():
-        own = scheduler.windows[0].progress_of(series)
-        own.position = series.position
-        progress[series.group] = msgspec.msgpack.encode(own)
-    written = miner.segments.write(scheduler.store, progress)
-    head = _Head(FORMAT, _basis(miner), scheduler.counters, scheduler.first_open, written.head)
-    snapshots = {"miner": written._replace(head=msgspec.msgpack.encode(head))}
+    scheduler, encode = miner.scheduler, msgspec.msgpack.encode
+    notes = {
+        series.group: encode(
+            (series.position, {each.view: each.progress_of(series) for each in scheduler.windows})
+        )
+        for series in scheduler.store.gather()
+    }
+    written = miner.segments.write(scheduler.store, notes)
+    bases = {view: _basis(settings) for view, settings in miner.views.items()}
+    head = _Head(FORMAT, bases, scheduler.counters, scheduler.first_open, written.head)
+    if miner.clock.events:
+        head.clock, head.opening = miner.clock, miner.opening
+    snapshots = {"miner": written._replace(head=encode_with_arrays(head))}
     if miner.sessions is not None:
         snapshots["sessions"] = miner.sessions.snapshot()
     parts: dict[str, bytes] = {}
@@ -44,33 +61,85 @@ def snapshot(miner: Miner) -> tuple[dict[str, bytes], list[str]]:
     return parts, needed
 
 
-def restore(miner: Miner, parts: Mapping[str, bytes]) -> None:
-    """Fill a new miner. Raises `SettingsError` if the state cannot serve its settings."""
-    if (found := msgspec.msgpack.decode(parts["miner"], type=_Stamp).format) != FORMAT:
-        raise EbbmineError(f"the stored state has format {found}, and this ebbmine reads {FORMAT}")
-    head, scheduler = msgspec.msgpack.decode(parts["miner"], type=_Head), miner.scheduler
-    for setting, value in _basis(miner).items():
-        if (stored := head.basis.get(setting)) != value:
-            raise SettingsError(
-                f"{setting} is {value}, but the stored state was made with {stored}"
-            )
+def stored_views(parts: Mapping[str, bytes]) -> list[str]:
+    return list(_read_head(parts["miner"]).bases)
+
+
+def restore(
+    views: Mapping[str, Question], sessions: SessionLimits | None, parts: Mapping[str, bytes]
+) -> Miner:
+    """Go on with some of the stored views. Raises `SettingsError` if the state cannot serve one."""
+    head = _read_head(parts["miner"])
+    if head.format == 1:  # It left the groups' field to the layout of the batches.
+        for view, each in views.items():
+            head.bases[view] |= {"group-by": each.group_by} if each.group_by else {}
+    views = {view: _fitted(each, view, head.bases[view]) for view, each in views.items()}
+    miner = Miner(views, sessions)
+    scheduler, store = miner.scheduler, miner.scheduler.store
     scheduler.counters, scheduler.first_open = head.counters, head.first_open
-    window, store = scheduler.windows[0], scheduler.store
+    if head.clock:
+        miner.clock, miner.opening = EventClock(miner.clock.grace, head.clock.state), head.opening
     for group, data in miner.segments.read(store, head.journal, _numbered("miner", parts)).items():
-        window.progress[group] = msgspec.msgpack.decode(data, type=window.progress_type)
-        store.of(group).position = window.progress[group].position
+        note = msgspec.msgpack.decode(
+            _note_of_1(data, head) if head.format == 1 else data, type=_Note
+        )
+        store.of(group).position = note.position
+        for window in scheduler.windows:
+            stored = note.progress[window.view]
+            window.progress[group] = msgspec.msgpack.decode(stored, type=window.progress_type)
     store.renumber()
-    if miner.sessions is not None:
+    if miner.sessions is not None and "sessions" in parts:
         miner.sessions.restore(parts["sessions"], _numbered("sessions", parts))
+    return miner
 
 
-def _basis(miner: Miner) -> dict[str, str]:
-    settings, step = miner.settings, str(miner.scheduler.step)
-    if miner.name == "window":
-        clock = {"window": str(settings.window), "slide": step}
-    else:
+def _read_head(data: bytes) -> _Head:
+    fields: dict[str, Any] = msgspec.msgpack.decode(data)
+    if fields["format"] == 1:  # It has one view, which is named after its miner.
+        basis = fields.pop("basis")
+        data = msgspec.msgpack.encode(fields | {"bases": {basis["miner"]: basis}})
+    elif fields["format"] != FORMAT:
+        raise EbbmineError(
+            f"the stored state has format {fields['format']}, and this ebbmine reads up to {FORMAT}"
+        )
+    head: _Head = decoder_of(_Head).decode(data)
+    return head
+
+
+def _note_of_1(data: bytes, head: _Head) -> bytes:
+    """Format 1 has the position at the start of the one view's progress."""
+    tag, position, *progress = msgspec.msgpack.decode(data)
+    return msgspec.msgpack.encode((position, dict.fromkeys(head.bases, (tag, *progress))))
+
+
+def _fitted(settings: Question, view: str, stored: Mapping[str, str]) -> Question:
+    """A slide that was left to its default stays what it was."""
+    if settings.window and not settings.slide and stored.get("window") == str(settings.window):
+        settings = settings.model_copy(update={"slide": parse_span(stored["slide"])})
+    wanted = _basis(settings)
+    for setting in {**wanted, **stored}:
+        if (now := wanted.get(setting, "none")) != (was := stored.get(setting, "none")):
+            whose = "" if view == settings.miner else f" of view {view}"
+            raise SettingsError(
+                f"{setting}{whose} is {now}, but the stored state was made with {was}"
+            )
+    return settings
+
+
+def _basis(settings: Question) -> dict[str, str]:
+    step = str(settings.step)
+    if settings.fades:
         clock = {"half-life or decay": str(settings.half_life or settings.decay), "every": step}
-    return {"miner": miner.name, **clock, "exclude": str(sorted(settings.exclude))}
+    else:
+        clock = {"window": str(settings.window), "slide": step}
+    records = {
+        "where": " and ".join(sorted(map(str, settings.where))),
+        "group-by": settings.group_by,
+        "from": settings.from_,
+        "time-zone": settings.time_zone,
+    }
+    given = {setting: str(value) for setting, value in records.items() if value}
+    return {"miner": settings.miner, **clock, "exclude": str(sorted(settings.exclude)), **given}
 
 
 def _numbered(name: str, parts: Mapping[str, bytes]) -> dict[int, bytes]:

@@ -9,31 +9,32 @@ from typing import Any
 from ..models.data.rare import without_rare
 from ..models.data.transactions import Transactions, item_text
 from ..models.errors import InputError, SettingsError
-from ..models.miner import Miner, settled
+from ..models.miner import Miner, SessionLimits, settled
+from ..models.question import MinerName, Question
 from ..models.report import Report
-from ..models.settings import MinerName, MiningSettings
-from ..models.windows.sessions import Sessions
 from .reading.assembly import Assembly, join_lines
 from .reading.files import read_files
 from .reading.objects import is_frame, read_object, with_groups, with_times
 from .reading.records import Records
 from .reading.settings import ReadingSettings
-from .settings import check
+from .settings import check, field_name
 
 log = logging.getLogger(__name__)
 
 _WINDOW_SETTINGS, _FADING_SETTINGS = ("window", "slide"), ("half_life", "decay", "every")
 
 
-class PythonSettings(ReadingSettings, MiningSettings):
+class PythonSettings(ReadingSettings, Question):
     """The settings that mean something without Kafka or a terminal."""
 
 
 class _StreamMiner:
     def __init__(self, name: MinerName, settings: PythonSettings) -> None:
         self.settings, gap = settings, settings.session_gap
+        if name == "fading" and not settings.fades:
+            raise SettingsError("the fading miner needs half-life or decay")
         self._miner = Miner(
-            name, settings, Sessions(gap, settings.grace, settings.max_basket) if gap else None
+            {name: settings}, SessionLimits(gap, settings.max_basket) if gap else None
         )
         self._assembly = Assembly(settings)
         self._grouped = False
@@ -77,7 +78,9 @@ class _StreamMiner:
     @property
     def set_aside(self) -> int:
         """How many records were past a limit, or lacked a field that was needed."""
-        return self._assembly.set_aside.counts.total() + self._miner.set_aside
+        return (
+            self._assembly.set_aside.counts.total() + self._miner.oversize + self._miner.too_early
+        )
 
     @property
     def too_late(self) -> int:
@@ -119,7 +122,7 @@ def mine(baskets: Iterable[Any] | Transactions | os.PathLike[str], **settings: A
     [(('tea',), 3), (('milk', 'tea'), 2)]
     """
     checked = _check(settings, "mine", (*_WINDOW_SETTINGS, *_FADING_SETTINGS, "group_by"))
-    miner, assembly = Miner("window", checked), Assembly(checked)
+    miner, assembly = Miner({"window": checked}), Assembly(checked)
     if isinstance(baskets, os.PathLike):
         batches = read_files([os.fspath(baskets)], checked)
     else:
@@ -143,7 +146,9 @@ def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> PythonSet
         values["include"] = list(map(item_text, values["include"]))
     elif values.get("include") is not None:
         values["include"] = [item_text(values["include"])]
-    return check(PythonSettings, values, {})
+    if values.get("slide") is not None and values.get("window") is None:
+        raise SettingsError("slide needs a window")
+    return check(PythonSettings, {field_name(key): each for key, each in values.items()}, {})
 
 
 def _read(data: Any, settings: ReadingSettings, assembly: Assembly) -> Transactions:

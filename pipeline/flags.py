@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from ..models.settings import MiningSettings
+from ..models.question import Question
 from .apps.settings import RunSettings
 from .kafka.settings import KafkaSettings
 from .reading.settings import FileSettings, RecordSettings, RegistrySettings
@@ -18,7 +18,7 @@ def _all_of(model: type[BaseModel], but: Iterable[str] = ()) -> list[str]:
     return [name for name in model.model_fields if name not in but]
 
 
-_MINING = {"mining": _all_of(MiningSettings)}
+_MINING = {"mining": _all_of(Question, but=["group_by"])}
 _RECORDS = {"reading records": _all_of(RecordSettings)}
 _FILES = {"reading files": _all_of(FileSettings)}
 _WRITING = ["compression", "max_message_size"]
@@ -50,7 +50,9 @@ def add_flags(parser: ArgumentParser, command: str) -> None:
         for name in names:
             field = Settings.model_fields[name]
             text = describe(field).replace("%", "%%")
-            group.add_argument(f"--{dashed(name)}", default=SUPPRESS, help=text, **_form(name))
+            group.add_argument(
+                f"--{dashed(name)}", dest=name, default=SUPPRESS, help=text, **_form(name)
+            )
 
 
 def describe(field: FieldInfo) -> str:
@@ -65,6 +67,6 @@ def _form(name: str) -> dict[str, Any]:
     if get_origin(field.annotation) is Literal:
         return {"metavar": "|".join(get_args(field.annotation))}
     form: dict[str, Any] = {"metavar": "VALUE"}
-    if name == "fields":
+    if name in ("fields", "keep_field"):
         return form | {"action": "extend", "type": lambda text: text.split(",")}
     return form | {"action": "append"} if isinstance(field.default, tuple | dict) else form

@@ -1,17 +1,18 @@
 """The one model behind flags, variables, the TOML file and Python's keyword arguments."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from ..models.errors import SettingsError
-from ..models.settings import MiningSettings, setting
+from ..models.question import Question, setting
 from .apps.settings import RunSettings
 from .dashboard.settings import ServingSettings
 from .kafka.settings import KafkaSettings
@@ -21,8 +22,27 @@ Model = TypeVar("Model", bound=BaseModel)
 VARIABLE_PREFIX = "EBBMINE_"
 
 
+def _fit_for_topics(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError(f"{name!r} must be 1 to 64 letters, digits, - and _, to name topics")
+    return name
+
+
+def _with_field_names(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {field_name(key): value for key, value in table.items()}
+
+
+ViewName = Annotated[str, AfterValidator(_fit_for_topics)]
+
+
 class OutputSettings(BaseModel):
     format: Literal["table", "jsonl", "csv", "parquet"] = setting("table", "How to give results.")
+
+
+class ViewSettings(BaseModel):
+    view: dict[ViewName, Annotated[dict[str, Any], AfterValidator(_with_field_names)]] = setting(
+        {}, "Named questions, as `[view.NAME]` tables of the TOML file."
+    )
 
 
 class LogSettings(BaseModel):
@@ -32,12 +52,13 @@ class LogSettings(BaseModel):
 
 class Settings(
     LogSettings,
+    ViewSettings,
     OutputSettings,
     ServingSettings,
     RunSettings,
     KafkaSettings,
     ReadingSettings,
-    MiningSettings,
+    Question,
 ):
     """Every setting. A command reads those that it needs."""
 
@@ -48,7 +69,7 @@ def load_settings(flags: Mapping[str, Any], config: str | None = None) -> Settin
     values = _read_toml(config) if config else {}
     labels = {name: f"{dashed(name)} in {config}" for name in values}
     for name in Settings.model_fields:
-        variable = VARIABLE_PREFIX + name.upper()
+        variable = VARIABLE_PREFIX + name.rstrip("_").upper()
         if text := os.environ.get(variable):
             values[name], labels[name] = _read_variable(name, text), variable
     labels |= {name: f"--{dashed(name)}" for name in flags}
@@ -65,7 +86,12 @@ def check(model: type[Model], values: Mapping[str, Any], labels: Mapping[str, st
 
 
 def dashed(name: str) -> str:
-    return name.replace("_", "-")
+    return name.rstrip("_").replace("_", "-")
+
+
+def field_name(key: str) -> str:
+    """Python keeps the word `from` for itself."""
+    return "from_" if key == "from" else key.replace("-", "_")
 
 
 def _explain(error: ErrorDetails, model: type[BaseModel], labels: Mapping[str, str]) -> str:
@@ -86,7 +112,7 @@ def _read_toml(path: str) -> dict[str, Any]:
         raise SettingsError(f"--config: cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise SettingsError(f"--config: {path} is not TOML: {error}") from None
-    return {name.replace("-", "_"): value for name, value in table.items()}
+    return _with_field_names(table)
 
 
 def _read_variable(name: str, text: str) -> object:

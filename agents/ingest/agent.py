@@ -13,28 +13,34 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from ...models.data.quantities import NO_TIME
+from ...models.data.quantities import NO_TIME, iso_time
 from ...models.data.transactions import Decoded
 from .. import metrics
 from ..batches import LARGEST_BATCH, Batch, Extent, SourceTopic
 from ..dead_letters import DeadLetters
 from ..exchange import Assignment, Message, Partition, Poll, Producer, Record, check_offset
+from ..tally import Tally
 from .packing import encode_in_pieces, make_batch, share_out
+from .watermarks import Watermarks
 
 COMMIT_EVERY = 1000
 MARK_IDLE_EVERY = 1000
 LONGEST_LEAD = 10_000
 """Milliseconds of event time by which a partition may lead one with a backlog."""
+PATIENCE_IN_A_REPLAY = 4
+"""Times `idle-after`. Old events come fast, so a partition that is passed over loses many."""
 
 
 class IngestPlan(NamedTuple):
     read: Callable[[Sequence[Record], int], Decoded]
     layout: Mapping[str, str]
+    kept: Sequence[str]
     topics: Callable[[], Mapping[str, SourceTopic]]
     batches_topic: str
     batch_partitions: int
     dead_letter_topic: str
     idle_after: int
+    grace: int
     accept_loss: bool
 
 
@@ -46,7 +52,7 @@ class _Progress:
     idle: bool = False
     behind: bool = False
     latest: int = NO_TIME
-    """The newest event time in the last fetch that had any."""
+    """Its watermark."""
 
 
 class IngestAgent:
@@ -56,10 +62,13 @@ class IngestAgent:
         self._producer = producer
         self._progress: dict[Partition, _Progress] = {}
         self._committed_at = self._marked_at = 0
+        self._watermarks = Watermarks(plan.grace)
+        self._early = Tally(metrics.EARLY_EVENTS, "Events ahead of the others, which wait for them")
         self._dead_letters = DeadLetters(plan.dead_letter_topic, producer)
 
     async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
         self.paused = frozenset()
+        self._watermarks = Watermarks(self._plan.grace)
         self._progress = {
             source: _Progress(first if committed is None else committed, committed)
             for source, (first, committed, _) in assignments.items()
@@ -75,16 +84,21 @@ class IngestAgent:
         for source, start, *_ in poll.fetches:
             check_offset(source, self._progress[source].position, start, plan.accept_loss)
 
-        batch = make_batch(poll, decoded, plan.layout, plan.topics())
+        batch = make_batch(poll, decoded, self._watermarks)
+        batch = replace(batch, layout=plan.layout, topics=plan.topics(), kept=plan.kept)
         self._note_silence(poll, batch)
         if news := self._news(batch):
             await self._forward(replace(batch, extents=news), poll, decoded.rejected)
 
-        for fetch, extent in zip(poll.fetches, batch.extents, strict=True):
+        assert batch.rows.times is not None
+        for fetch, (extent, span) in zip(poll.fetches, batch.spans(), strict=True):
             progress = self._progress[fetch.source]
             progress.position, progress.behind = fetch.end, fetch.waiting > 0
-            if extent.rows:
-                progress.latest = extent.newest
+            progress.latest = self._watermarks.now(fetch.source)
+            times = batch.rows.times[span]
+            if extent.rows and (early := self._watermarks.ahead(fetch.source, times)):
+                self._early.add(early, f"{fetch.source}, at {iso_time(int(times.max()))}")
+        self._early.log(poll.now)
         metrics.MESSAGES.inc(len(records))
         self._dead_letters.tally.log(poll.now)
         self._pause_leaders()
@@ -102,16 +116,20 @@ class IngestAgent:
             progress.committed = progress.position
 
     def _note_silence(self, poll: Poll, batch: Batch) -> None:
-        """Bad messages tell no time, so a partition that gives nothing else is silent too."""
+        """Bad messages and stuck clocks tell no time, so a partition with no other is silent."""
         # After a silence of the whole topic, the first partition to speak must not set the time
         # for those that are about to.
-        waking = len(batch.rows) > 0 and all(each.idle for each in self._progress.values())
+        moved = any(extent.newest != NO_TIME for extent in batch.extents)
+        waking = moved and all(each.idle for each in self._progress.values())
+        patience = self._plan.idle_after * (
+            PATIENCE_IN_A_REPLAY if self._watermarks.replaying else 1
+        )
         for fetch, extent in zip(poll.fetches, batch.extents, strict=True):
             progress = self._progress[fetch.source]
-            quiet = fetch.drained and not extent.rows and not waking
+            quiet = fetch.drained and extent.newest == NO_TIME and not waking
             if not quiet or progress.quiet_since is None:
                 progress.quiet_since = poll.now
-            progress.idle = quiet and poll.now - progress.quiet_since >= self._plan.idle_after
+            progress.idle = quiet and poll.now - progress.quiet_since >= patience
 
     def _news(self, batch: Batch) -> list[Extent]:
         """The extents that have moved, and now and then those that are idle."""
@@ -119,7 +137,10 @@ class IngestAgent:
         if marking:
             self._marked_at = batch.read_at
         marked = (
-            structs.replace(each, idle=self._progress[each.source].idle) for each in batch.extents
+            structs.replace(each, idle=True, newest=self._watermarks.when_idle(each.source))
+            if self._progress[each.source].idle
+            else each
+            for each in batch.extents
         )
         return [each for each in marked if each.end > each.start or (marking and each.idle)]
 

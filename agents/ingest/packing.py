@@ -1,6 +1,5 @@
 """From a poll's checked messages to records for each partition of the batches topic."""
 
-from collections.abc import Mapping
 from operator import attrgetter
 
 import numpy as np
@@ -9,14 +8,13 @@ from xxhash import xxh3_64_intdigest
 from ...gpu_kernels.arrays import Int64s
 from ...models.data.quantities import NO_TIME
 from ...models.data.transactions import Decoded
-from ..batches import Batch, Extent, SourceTopic, encode_batch
+from ..batches import Batch, Extent, encode_batch
 from ..exchange import Fetch, Partition, Poll
+from .watermarks import Watermarks
 
 
-def make_batch(
-    poll: Poll, decoded: Decoded, layout: Mapping[str, str], topics: Mapping[str, SourceTopic]
-) -> Batch:
-    """With an extent for each fetch, none of them marked idle."""
+def make_batch(poll: Poll, decoded: Decoded, clocks: Watermarks) -> Batch:
+    """With an extent for each fetch, none of them marked idle, and as yet no description."""
     rows, kept = decoded.transactions, decoded.kept
     assert rows.times is not None
     offsets, watermarks, extents = np.empty_like(kept), np.empty_like(rows.times), []
@@ -26,18 +24,20 @@ def make_batch(
         span = slice(*np.searchsorted(kept, bounds).tolist())
         times = rows.times[span]
         offsets[span] = _offsets_within(fetch)[kept[span] - first_record]
-        watermarks[span] = np.maximum.accumulate(times)
-        newest = int(times.max(initial=NO_TIME))
+        before = clocks.now(fetch.source)
+        if len(times):
+            watermarks[span] = clocks.follow(fetch.source, times, poll.now)
+        newest = now if (now := clocks.now(fetch.source)) > before else NO_TIME
         extents.append(Extent(*fetch.source, fetch.start, fetch.end, len(times), newest, False))
         first_record = bounds[1]
-    return Batch(layout, topics, poll.now, extents, rows, offsets, watermarks)
+    return Batch({}, {}, poll.now, extents, rows, offsets, watermarks)
 
 
 def share_out(batch: Batch, partitions: int) -> list[Batch]:
     """A batch for each partition, even with no rows: all miners must learn how time goes."""
     rows = batch.rows
     homes = np.zeros(len(rows), np.int64)
-    if rows.groups is not None:
+    if rows.groups is not None and partitions > 1:
         hashes = [xxh3_64_intdigest(name.encode()) % partitions for name in rows.group_names]
         homes = np.array(hashes, np.int64)[rows.groups]
     return [batch.only(homes == partition) for partition in range(partitions)]

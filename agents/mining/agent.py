@@ -1,4 +1,4 @@
-"""The window agent and the fading agent: the same loop around either miner.
+"""The window agent and the fading agent: the same loop around the miners of either's views.
 
 Reports are delivered before the checkpoint that covers them is written, and offsets are committed
 after it. A crash thus repeats reports, with the same content, and loses none.
@@ -6,15 +6,19 @@ after it. A crash thus repeats reports, with the same content, and loses none.
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from time import perf_counter
 from typing import NamedTuple
 
-from ...models.miner import Miner
+from msgspec.structs import astuple
+
+from ...models.question import MinerName
 from ...models.report import Report
-from ...models.settings import MinerName
 from .. import metrics
+from ..batches import decode_batch
 from ..checkpoints import CheckpointWriter, newest_checkpoint
+from ..dead_letters import DeadLetters
 from ..exchange import (
     Assignment,
     Fetch,
@@ -28,17 +32,27 @@ from ..exchange import (
 )
 from ..tally import Tally
 from .provisional import ProvisionalTimer
-from .state import PartitionState
+from .stalls import StallWatch
+from .state import LateEvent, PlacedMiner, ViewPlan, load_miners, snapshot_all
 
 log = logging.getLogger(__name__)
+
+# Mining waits while so much output, or the output of so long, is delivered.
+BURST_BYTES, BURST_SECONDS = 2**23, 0.5
+FILL_SECONDS = 1.0
+"""How long new views may read old batches before the others have their turn."""
+TOO_LATE = "too late for any window still to come"
+
+Work = Iterator[Message | None]
+"""None stands wherever the state may be saved."""
 
 
 class MiningPlan(NamedTuple):
     miner: MinerName
-    make_miner: Callable[[], Miner]
-    accept_loss: bool
+    views: ViewPlan
     encode: Callable[[Report], list[Message]]
     changelog_topic: str
+    dead_letter_topic: str
     checkpoint_every: int
     idle_after: int
 
@@ -78,94 +92,167 @@ class _OwnedPartition:
     def __init__(
         self, source: Partition, assignment: Assignment, plan: MiningPlan, producer: Producer
     ) -> None:
-        self._source = source
-        self._plan = plan
-        self._producer = producer
-        name = plan.miner
-        stored = newest_checkpoint(assignment.table)
+        self._source, self._plan, self._producer = source, plan, producer
+        name, stored = plan.miner, newest_checkpoint(assignment.table)
         if stored:
             log.info("The %s miner goes on from offset %d of %s", name, stored.offset, source)
         elif assignment.committed:
             what = f"The {name} miner has read {source}, but its state in {plan.changelog_topic}"
-            report_loss(f"{what} is gone", plan.accept_loss)
+            report_loss(f"{what} is gone", plan.views.accept_loss)
         self.offset = stored.offset if stored else 0
+        """The next batch for every miner but those of new views, which are still behind."""
         self.checkpoints = CheckpointWriter(
             Partition(plan.changelog_topic, source.partition), assignment.table, producer
         )
-        self._state = PartitionState(
-            plan.make_miner, plan.accept_loss, stored.parts if stored else None
-        )
-        self._timer = ProvisionalTimer(plan.idle_after)
+        self._miners = load_miners(plan.views, self.offset, stored.parts if stored else None)
+        self._timers = {each: ProvisionalTimer(plan.idle_after) for each in self._miners}
+        self._stalls = StallWatch(source)
         self._unsaved_since: int | None = None
+        self._saved = self._places()
+        self._dead_letters = DeadLetters(plan.dead_letter_topic, producer)
         self._late = Tally(metrics.LATE_EVENTS, f"Events too late for the {name} miner")
         self._set_aside = Tally(metrics.SET_ASIDE, "Baskets set aside for passing --max-basket")
 
     async def handle(self, fetch: Fetch, now: int) -> None:
+        began = perf_counter()
+
+        def clock() -> int:
+            """A long poll takes time of its own."""
+            return now + 1000 * int(perf_counter() - began)
+
         self._go_to(fetch.start)
         if fetch.records:
-            await self._publish(lambda: self._mine_all(fetch.records, now))
-
-        miner, changed = self._state.miner, bool(fetch.records)
-        if groups := self._timer.due(miner, now, fetch.drained):
-            changed |= await self._publish(lambda: self._encode(miner.provisional(groups == "new")))
-        if changed and self._unsaved_since is None:
-            self._unsaved_since = now
-        if self._unsaved_since is not None:
-            age = abs(now - self._unsaved_since)
-            metrics.CHECKPOINT_AGE.labels(self._source.partition).set(age / 1000)
-            if age >= self._plan.checkpoint_every:
-                await self.save()
+            await self._work(self._mine_live(fetch.records, now), clock)
+        await self._fill(clock)
+        for placed in self._caught_up():
+            miner = placed.miner
+            if groups := self._timers[placed].due(miner, now, fetch.drained):
+                await self._work(self._messages(miner.provisional(groups == "new")), clock)
+        self._stalls.watch(self._caught_up(), now)
+        await self._save_if_due(clock())
         self._late.log(now)
         self._set_aside.log(now)
 
     async def save(self) -> None:
         if self._unsaved_since is None:
             return
-        fresh, live = await asyncio.to_thread(self._state.snapshot)
+        fresh, live = await asyncio.to_thread(snapshot_all, self._miners)
         await self.checkpoints.write(self.offset, fresh, live)
         await self._producer.commit({self._source: self.offset})
-        self._unsaved_since = None
-        metrics.CHECKPOINT_AGE.labels(self._source.partition).set(0)
-        metrics.MEMORY.labels(self._source.partition).set(self._state.miner.memory)
+        self._unsaved_since, self._saved, partition = None, self._places(), self._source.partition
+        metrics.CHECKPOINT_AGE.labels(partition).set(0)
+        metrics.MEMORY.labels(partition).set(sum(each.miner.memory for each in self._miners))
+
+    async def _save_if_due(self, now: int) -> None:
+        if self._unsaved_since is not None:
+            age = abs(now - self._unsaved_since)
+            metrics.CHECKPOINT_AGE.labels(self._source.partition).set(age / 1000)
+            if age >= self._plan.checkpoint_every:
+                await self.save()
 
     def _go_to(self, offset: int) -> None:
-        check_offset(self._source, self.offset, offset, self._plan.accept_loss)
+        check_offset(self._source, self.offset, offset, self._plan.views.accept_loss)
+        for placed in self._miners if offset != self.offset else ():
+            if placed in self._caught_up():
+                placed.place.offset, placed.place.rows_done = offset, 0
         self.offset = offset
 
-    async def _publish(self, work: Callable[[], list[Message]]) -> bool:
-        # In a thread, so that probes are answered and a long slide cannot expire the session.
-        if messages := await asyncio.to_thread(work):
-            await self._producer.deliver(messages)
-        return bool(messages)
+    def _caught_up(self) -> list[PlacedMiner]:
+        """After a checkpoint within a batch, some may have finished it."""
+        return [
+            each for each in self._miners if each.place.offset in (self.offset, self.offset + 1)
+        ]
 
-    def _mine_all(self, records: Sequence[Record], now: int) -> list[Message]:
-        messages = []
+    async def _fill(self, clock: Callable[[], int]) -> None:
+        """Let the views that are new read what the others have read."""
+        deadline = perf_counter() + FILL_SECONDS
+        for placed in self._miners:
+            while (offset := placed.place.offset) is None or offset < self.offset:
+                fetch = await self._producer.read_back(self._source, offset, self.offset)
+                if offset is not None:
+                    check_offset(self._source, offset, fetch.start, self._plan.views.accept_loss)
+                placed.place.offset = fetch.start
+                mined = (self._mine(each, [placed], clock()) for each in fetch.records)
+                await self._work(chain.from_iterable(mined), clock)
+                if placed in self._caught_up():
+                    log.info("View %s has caught up in %s", placed.name, self._source)
+                if perf_counter() > deadline:
+                    return
+
+    async def _work(self, work: Work, clock: Callable[[], int]) -> None:
+        """In a thread, so that probes are answered and a long slide cannot expire the session."""
+        done, letters = False, self._plan.dead_letter_topic
+        while not done:
+            messages, at_rest, done = await asyncio.to_thread(_burst, work)
+            if events := [each for each in messages if each.topic != letters]:
+                await self._producer.deliver(events)
+            if len(events) < len(messages):
+                await self._dead_letters.deliver([m for m in messages if m.topic == letters])
+            if self._unsaved_since is None and (messages or self._places() != self._saved):
+                self._unsaved_since = clock()
+            if at_rest and not done:
+                await self._save_if_due(clock())
+
+    def _places(self) -> object:
+        return self.offset, [astuple(each.place) for each in self._miners]
+
+    def _mine_live(self, records: Sequence[Record], now: int) -> Work:
         for record in records:
             self._go_to(record.offset)
-            messages += self._mine(record.value, now)
+            ready = [each for each in self._miners if each.place.offset == record.offset]
+            yield from self._mine(record, ready, now)
             self.offset += 1
-        return messages
+            yield None
 
-    def _mine(self, record: bytes | None, now: int) -> list[Message]:
-        state, miner, started = self._state, self._state.miner, perf_counter()
-        rows, late, set_aside = state.rows, miner.too_late, miner.set_aside
-        messages = []
-        for report in state.take(record):
-            messages += self._encode([report])
-            self._timer.note_final(miner, report)
-            metrics.SLIDE_SECONDS.observe(-started + (started := perf_counter()))
+    def _mine(self, record: Record, miners: Sequence[PlacedMiner], now: int) -> Work:
+        if not miners:
+            return
+        batch = decode_batch(record.value)
+        for placed in miners:
+            rows, oversize = placed.rows, placed.miner.oversize
+            yield from self._messages(placed.take(record.offset, batch), placed)
+            if placed.rows > rows:
+                self._timers[placed].note_rows(now)
+            self._set_aside.add(placed.miner.oversize - oversize)
+            metrics.TRANSACTIONS.inc(placed.rows - rows if placed is self._miners[0] else 0)
 
-        if state.rows > rows:
-            self._timer.note_rows(now)
-        metrics.TRANSACTIONS.inc(state.rows - rows)
-        self._late.add(miner.too_late - late)
-        self._set_aside.add(miner.set_aside - set_aside)
-        return messages
+    def _messages(
+        self, outputs: Iterable[Report | LateEvent | None], closing: PlacedMiner | None = None
+    ) -> Work:
+        started = perf_counter()
+        for output in outputs:
+            if output is None:
+                yield None
+            elif isinstance(output, LateEvent):
+                view, source, offset = output
+                self._late.add(1, f"{source}, offset {offset}")
+                notes = {"miner": self._plan.miner, "view": view}
+                yield self._dead_letters.letter(source, offset, TOO_LATE, b"", None, **notes)
+            else:
+                messages = self._plan.encode(output)
+                metrics.REPORTS.inc()
+                metrics.INCOMPLETE_REPORTS.inc(not output.complete)
+                if closing:
+                    self._timers[closing].note_final(closing.miner, output)
+                    metrics.SLIDE_SECONDS.observe(perf_counter() - started)
+                yield from messages
+            started = perf_counter()
 
-    def _encode(self, reports: Iterable[Report]) -> list[Message]:
-        messages = []
-        for report in reports:
-            messages += self._plan.encode(report)
-            metrics.REPORTS.inc()
-            metrics.INCOMPLETE_REPORTS.inc(not report.complete)
-        return messages
+
+class _Burst(NamedTuple):
+    messages: list[Message]
+    at_rest: bool
+    """Whether the work has stopped where the state may be saved."""
+    done: bool
+
+
+def _burst(work: Work) -> _Burst:
+    messages: list[Message] = []
+    size, deadline = 0, perf_counter() + BURST_SECONDS
+    for message in work:
+        if message is not None:
+            messages.append(message)
+            size += message.size
+        if size >= BURST_BYTES or (message is None and perf_counter() >= deadline):
+            return _Burst(messages, at_rest=message is None, done=False)
+    return _Burst(messages, at_rest=True, done=True)

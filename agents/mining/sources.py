@@ -4,13 +4,9 @@ import numpy as np
 from msgspec import Struct
 
 from ...gpu_kernels.arrays import Bools, Int64s
-from ...models.data.quantities import NO_TIME
-from ...models.data.transactions import Transactions
-from .. import metrics
+from ...models.data.quantities import NEVER, NO_TIME
 from ..batches import Batch, Extent, SourceTopic, check_layout
-from ..exchange import check_offset, report_loss
-
-NEVER = np.iinfo(np.int64).max
+from ..exchange import Partition, check_offset, report_loss
 
 
 class _Source(Struct, array_like=True):
@@ -47,8 +43,10 @@ class Sources(Struct):
     newest: int = NO_TIME
     last_heard: int = 0
     """Ingest's wall clock when it read the latest event."""
+    read: list[str] = []
+    """The topics that the pipeline reads now."""
 
-    def admit(self, batch: Batch, loss_accepted: bool) -> tuple[Transactions, Int64s]:
+    def admit(self, batch: Batch, loss_accepted: bool) -> tuple[Batch, Int64s]:
         """The rows not seen before, and how far the stream's time has come with each."""
         if self.layout is None:
             self.layout = dict(batch.layout)
@@ -57,6 +55,7 @@ class Sources(Struct):
             self._meet(name, topic, loss_accepted)
         for extent in batch.extents:  # Ingest may get an added partition before it hears of it.
             self.topics[extent.topic].grow(extent.partition + 1)
+        self.read = list(batch.topics)
         waited_for = [each for name in batch.topics for each in self.topics[name].partitions]
 
         fresh: Bools = np.ones(len(batch.rows), np.bool_)
@@ -72,14 +71,22 @@ class Sources(Struct):
             others = min(
                 (each.watermark for each in waited_for if each is not source), default=NEVER
             )
-            own = np.maximum(batch.watermarks[span], source.newest)
+            own = np.maximum(np.minimum(batch.watermarks[span], batch.read_at), source.newest)
             stream_times[span] = np.maximum(np.minimum(own, others), self.stream_time)
             if extent.end > expected or (extent.end == expected and extent.idle):
                 self._move(source, extent, batch.read_at)
             self.stream_time = max(self.stream_time, min(source.watermark, others))
 
-        metrics.REPEATS.inc(len(fresh) - int(fresh.sum()))
-        return batch.only(fresh).rows, stream_times[fresh]
+        return batch.only(fresh), stream_times[fresh]
+
+    def slowest(self) -> Partition:
+        """The source partition that holds the stream's time back."""
+        watermarks = {
+            Partition(name, number): source.watermark
+            for name in self.read or self.topics
+            for number, source in enumerate(self.topics[name].partitions)
+        }
+        return min(watermarks, key=watermarks.__getitem__)
 
     def _meet(self, name: str, topic: SourceTopic, loss_accepted: bool) -> None:
         known = self.topics.get(name)
@@ -91,11 +98,10 @@ class Sources(Struct):
         known.grow(topic.partitions)
 
     def _move(self, source: _Source, extent: Extent, read_at: int) -> None:
+        if (newest := min(extent.newest, read_at)) > source.newest:
+            source.newest, self.newest, self.last_heard = newest, max(self.newest, newest), read_at
         if not extent.idle:
-            source.newest = max(source.newest, extent.newest)
             source.excused_until = source.proposed = NO_TIME
-            if extent.newest != NO_TIME:
-                self.newest, self.last_heard = max(self.newest, extent.newest), read_at
         elif self.newest != NO_TIME:
             # Silence is added to event time, not taken from the wall, so old data replays intact.
             silence = max(0, read_at - self.last_heard)

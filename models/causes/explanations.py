@@ -9,9 +9,9 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
+from ..question import Question
 from ..rules.listing import Rules, RuleSupports
 from ..rules.significance import log_fisher
-from ..settings import MiningSettings
 
 MOST_EXPLANATIONS = 5
 _MOST_CANDIDATES = 2000
@@ -32,7 +32,7 @@ class Causes(NamedTuple):
     """Two rows, joint and antecedent support, for one antecedent joined to each of many."""
 
 
-def lead_with_explanations(causes: Causes, settings: MiningSettings) -> Rules:
+def lead_with_explanations(causes: Causes, settings: Question) -> Rules:
     """The explanations, and then all other rules by falling leverage."""
     rules = causes.rules
     supports = rules.supports

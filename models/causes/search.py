@@ -20,9 +20,9 @@ from ..index.index import Index
 from ..index.tracker import Tracker
 from ..itemsets.list_budget import ListBudget
 from ..itemsets.ordering import by_falling_count
+from ..question import DEFAULT_ITEMSETS, Question
 from ..rules.listing import ROUNDING, Rules, RuleSupports
 from ..rules.significance import log_fisher, log_search_space
-from ..settings import DEFAULT_ITEMSETS, MiningSettings
 from .explanations import Causes, lead_with_explanations
 from .target import TargetRows
 
@@ -61,7 +61,7 @@ class _Siblings(NamedTuple):
     """For each itemset of the last level, where the siblings start that have it as their prefix."""
 
 
-def find_causes(index: Index, settings: MiningSettings) -> Rules:
+def find_causes(index: Index, settings: Question) -> Rules:
     rows = index.cached("target", lambda: TargetRows(str(settings.target), index))
     rows.set_window(index.panes)
     # A transaction weighs `unit`, and counts for `scale` in a test of significance.

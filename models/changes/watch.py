@@ -16,7 +16,7 @@ from ..data.rows import DROPPED, join_rows
 from ..data.vocabulary import Vocabulary
 from ..index.index import Index
 from ..itemsets.genetic import surprising_itemsets
-from ..settings import MiningSettings
+from ..question import Question
 from ..store.panes import SubWindow, of_slides, rows_in
 from .bitmap_slice import MOST_PERIODS, count_known, share_left_out, slice_bitmap
 from .change import Change
@@ -65,9 +65,7 @@ class _Periods(dict[tuple[SubWindow, ...], Period]):
         """It has no ids but those of its panes."""
 
 
-def find_changes(
-    index: Index, settings: MiningSettings, watch: Watch, slide: int
-) -> tuple[Change, ...]:
+def find_changes(index: Index, settings: Question, watch: Watch, slide: int) -> tuple[Change, ...]:
     """The changes at a slide's end. The index still has the slide that now leaves the window."""
     slides, bounds, panes = settings.slides, watch.bounds, index.panes
     while bounds[0] < slide - slides:
@@ -93,7 +91,7 @@ def find_changes(
     return _Comparison(index.vocabulary, settings, watch, [*periods.values()], seeds).changes()
 
 
-def _period(run: tuple[SubWindow, ...], index: Index, settings: MiningSettings) -> Period:
+def _period(run: tuple[SubWindow, ...], index: Index, settings: Question) -> Period:
     rows = join_rows(list(map(index.read, run)))
     least = settings.threshold(rows.size, unit=1 / settings.slides)
     return index_period(rows, index.vocabulary.universe, max(least, _LEAST_COUNT))
@@ -105,7 +103,7 @@ class _Comparison:
     def __init__(
         self,
         vocabulary: Vocabulary,
-        settings: MiningSettings,
+        settings: Question,
         watch: Watch,
         periods: list[Period],
         seeds: Int32s,

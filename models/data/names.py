@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from unicodedata import is_normalized, normalize
 
 _WHOLE_FLOAT = re.compile(r"(?:^|=)-?(?:0|[1-9][0-9]*)\.0$")
@@ -19,3 +20,9 @@ def normal_names(texts: Iterable[str]) -> list[str]:
     together = "\n".join(names) + "\n"
     plain = ".0\n" not in together and is_normalized("NFC", together)
     return names if plain else list(map(normal_name, names))
+
+
+@lru_cache(maxsize=2**14)
+def folded(name: str) -> str:
+    """A field's name, without what does not matter in it."""
+    return " ".join(normal_name(name).split()).casefold()

@@ -1,13 +1,15 @@
 """Shares, spans and times, as people write them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from fractions import Fraction
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 MILLISECONDS = {"w": 604_800_000, "d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 LONGEST_SPAN = 10**13  # Three centuries of milliseconds, so that sums of times stay dates.
 NO_TIME = -(2**62)  # Earlier than any time, and safe to subtract from.
+NEVER = 2**62  # Later than any time.
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SHARE = re.compile(r"([-+]?(?:\d+/[1-9]\d*|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?))\s*(%?)")
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
@@ -51,6 +53,40 @@ def parse_duration(value: object) -> timedelta:
     if (span.length and not span.timed) or not 0 <= span.length <= LONGEST_SPAN:
         raise ValueError(f"{value} is not a time such as 10s, 5m or 1h")
     return timedelta(milliseconds=span.length)
+
+
+def parse_moment(value: object) -> datetime:
+    """Read ISO 8601, or epoch seconds or milliseconds. It has no zone if it was given none."""
+    text = value.isoformat() if isinstance(value, date) else str(value).strip()
+    try:
+        if re.fullmatch(r"\d{9,}(\.\d*)?|0", text):
+            number = float(text)
+            return EPOCH + timedelta(milliseconds=number if number >= 1e11 else 1000 * number)
+        return datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{text!r} is not a time such as 2026-03-01 or 2026-03-01T12:00Z"
+        ) from None
+
+
+def parse_zone(value: object) -> tzinfo:
+    try:
+        return value if isinstance(value, tzinfo) else ZoneInfo(str(value).strip())
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{value!r} is not a time zone such as Europe/Paris or UTC") from None
+
+
+def round_part(window: Span) -> Span:
+    """A tenth, or where that is no whole number of its unit, the longest round part below it."""
+    length, timed = window
+    for size, larger in zip(MILLISECONDS.values(), (0, 0, 24, 60, 60, 1000), strict=True):
+        tenth, rest = divmod(length, 10 * size)
+        for count in range(min(tenth, 1000) if timed else 0, 0, -1):
+            fits = length % (count * size) == 0 and larger % count == 0
+            if fits or (count == tenth and not rest):
+                return Span(count * size, timed)
+    parts = next(parts for parts in range(10, 0, -1) if length % parts == 0)
+    return Span(length // parts, timed)
 
 
 def milliseconds(duration: timedelta) -> int:

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from ..settings import MiningSettings
+from ..question import Question
 from .rows import Rows, item_counts, numbering
 from .transactions import Transactions
 
 _NAME_IN_ITEMS = 100  # Learning a name takes as long as passing over so many items.
 
 
-def without_rare(whole: Transactions, settings: MiningSettings) -> Transactions:
+def without_rare(whole: Transactions, settings: Question) -> Transactions:
     """Transactions that give the same report, if they are one window."""
     names, rows = whole.names, Rows(whole.offsets, whole.items)
     # A target has a threshold of its own, and a name with two codes has the count of both.

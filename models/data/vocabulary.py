@@ -10,6 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s, Words
 from ...gpu_kernels.jit import kernel
+from .conditions import KEPT
 from .rows import DROPPED, Rows
 from .transactions import Transactions
 
@@ -32,7 +33,8 @@ class Vocabulary:
         self._free: list[int] = []
         self._hashes: Words = np.zeros(0, np.uint64)
         self._unhashed: list[int] = []
-        self._excluded = re.compile("|".join(map(fnmatch.translate, exclude))) if exclude else None
+        self._excludes = bool(exclude)
+        self._is_dropped = re.compile("|".join([KEPT, *map(fnmatch.translate, exclude)])).match
         self._last_row = np.zeros(0, np.int64)  # By id: the latest row that held it.
         self._rows_seen = 0
         self._source: Sequence[str] | None = None
@@ -82,12 +84,9 @@ class Vocabulary:
 
     def learn(self, names: Sequence[str]) -> Int32s:
         """The ids of these names, giving one to each that has none."""
-        unknown = filterfalse(self._ids.__contains__, names)
-        new = [
-            *dict.fromkeys(
-                filterfalse(self._excluded.match, unknown) if self._excluded else unknown
-            )
-        ]
+        new = [*dict.fromkeys(filterfalse(self._ids.__contains__, names))]
+        if self._may_drop(new):
+            new = [*filterfalse(self._is_dropped, new)]
         if len(ids := self._add(new)) == len(names):
             return ids
         return np.fromiter(map(self._ids.get, names, repeat(DROPPED)), np.int32, len(names))
@@ -119,11 +118,15 @@ class Vocabulary:
         """What `memory` would be with the marked names alone."""
         return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
 
+    def _may_drop(self, names: Sequence[str]) -> bool:
+        """Fields that are only kept are no items. Their names sort first."""
+        return self._excludes or min(names, default="!") < "!"
+
     def _is_one_to_one(self) -> bool:
         """Whether each code of the source is an item of its own."""
         if self._one_to_one is None:
             names = self._source or ()
-            self._one_to_one = not self._excluded and len({"", *names}) > len(names)
+            self._one_to_one = not self._may_drop(names) and len({"", *names}) > len(names)
         return self._one_to_one
 
     def _add(self, names: list[str]) -> Int32s:

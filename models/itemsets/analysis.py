@@ -7,7 +7,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s
 from ..index.index import Index
-from ..settings import MiningSettings
+from ..question import Question
 from .batch import NO_ITEMS
 from .genetic import SubWindowSearches
 from .listing import Itemsets
@@ -24,7 +24,7 @@ class FrequentItemsets(NamedTuple):
     complete: bool
 
 
-def find_itemsets(index: Index, settings: MiningSettings) -> FrequentItemsets:
+def find_itemsets(index: Index, settings: Question) -> FrequentItemsets:
     query, required = query_of(index, settings), _required(index, settings)
     if settings.search == "exact" or index.unit:
         return listed(index.frequent(query, required), query, index, settings)
@@ -33,7 +33,7 @@ def find_itemsets(index: Index, settings: MiningSettings) -> FrequentItemsets:
     return listed(listing, query, index, settings)._replace(complete=False)
 
 
-def query_of(index: Index, settings: MiningSettings) -> Query:
+def query_of(index: Index, settings: Question) -> Query:
     query = Query.of(settings, index.weight, index.kept, index.unit)
     if index.unit is None:
         return query
@@ -41,9 +41,7 @@ def query_of(index: Index, settings: MiningSettings) -> Query:
     return query._replace(threshold=max(threshold, 1))
 
 
-def listed(
-    listing: Listing, query: Query, index: Index, settings: MiningSettings
-) -> FrequentItemsets:
+def listed(listing: Listing, query: Query, index: Index, settings: Question) -> FrequentItemsets:
     total, raised = index.total, listing.threshold > query.threshold
     if index.unit:
         listing = listing._replace(counts=np.minimum(listing.counts, total))
@@ -52,5 +50,5 @@ def listed(
     return FrequentItemsets(listing.itemsets(total), min_support, not raised)
 
 
-def _required(index: Index, settings: MiningSettings) -> Int32s:
+def _required(index: Index, settings: Question) -> Int32s:
     return index.vocabulary.learn(sorted(set(settings.include))) if settings.include else NO_ITEMS

@@ -11,7 +11,7 @@ from ..data.vocabulary import Vocabulary
 from ..index.device import Device
 from ..index.index import Index
 from ..index.vertical import columns_of
-from ..settings import MiningSettings
+from ..question import Question
 from ..store.panes import SubWindow, by_slide, join_sub_windows, of_slides
 
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
@@ -30,20 +30,20 @@ class SubWindowSearches(dict[SubWindow, EvolvedItemsets]):
     def mark_used(self, used: Bools) -> None:
         """It has no ids but those of its panes."""
 
-    def of(self, pane: SubWindow, index: Index, settings: MiningSettings) -> Int32s:
+    def of(self, pane: SubWindow, index: Index, settings: Question) -> Int32s:
         if pane not in self:
             vocabulary, device = index.vocabulary, index.device
             self[pane] = search_sub_window(pane.rows, vocabulary, settings, pane.slide, device)
         return self[pane].itemsets
 
-    def of_all(self, index: Index, settings: MiningSettings) -> list[Int32s]:
+    def of_all(self, index: Index, settings: Question) -> list[Int32s]:
         panes = list(map(join_sub_windows, by_slide(index.panes)))
         for gone in self.keys() - panes:
             del self[gone]
         return [self.of(pane, index, settings) for pane in panes]
 
 
-def surprising_itemsets(index: Index, settings: MiningSettings, slide: int) -> Int32s:
+def surprising_itemsets(index: Index, settings: Question, slide: int) -> Int32s:
     """Candidates for changes. Whether the slide is searched must not depend on any cache."""
     for pane in of_slides(slide, slide, index.panes):
         if len(pane.ids) >= _WORTH_EVOLVING:
@@ -57,7 +57,7 @@ def surprising_itemsets(index: Index, settings: MiningSettings, slide: int) -> I
 
 
 def search_sub_window(
-    rows: Rows, vocabulary: Vocabulary, settings: MiningSettings, number: int, device: Device
+    rows: Rows, vocabulary: Vocabulary, settings: Question, number: int, device: Device
 ) -> EvolvedItemsets:
     """Itemsets that are frequent in these unweighted rows, as ids in no order, with their counts.
 
@@ -87,7 +87,7 @@ def search_sub_window(
 def _search(
     rows: Rows,
     vocabulary: Vocabulary,
-    settings: MiningSettings,
+    settings: Question,
     number: int,
     device: Device,
     min_count: int,
@@ -114,13 +114,13 @@ def _commonest(counted: ItemCounts, items: Int64s, vocabulary: Vocabulary) -> In
     return np.array([item for _, _, item in ranked])
 
 
-def _threshold(settings: MiningSettings, transactions: int) -> int:
+def _threshold(settings: Question, transactions: int) -> int:
     """What is frequent in a window reaches its part of the threshold in some sub-window."""
     count = -(-settings.threshold(transactions * settings.slides) // settings.slides)
     return count if settings.search == "genetic" else max(count, LEAST_TELLING_COUNT)
 
 
-def _plan(settings: MiningSettings, rows: int, counts: Int64s, min_count: int, number: int) -> Plan:
+def _plan(settings: Question, rows: int, counts: Int64s, min_count: int, number: int) -> Plan:
     purpose: Purpose = "everything" if settings.search == "genetic" else "surprises"
     seed = (settings.seed * 1_000_003 + number) % 2**63
     overrides = Overrides(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int64s
-from ..settings import DEFAULT_COUNT, DEFAULT_ITEMSETS, MiningSettings
+from ..question import DEFAULT_COUNT, DEFAULT_ITEMSETS, Question
 
 _UNLIMITED = 2**31
 _NAME_LENGTH = 16  # A longer name counts as several items, since it costs as much to write.
@@ -26,13 +26,13 @@ class ListBudget(NamedTuple):
     items: int = _UNLIMITED
 
     @classmethod
-    def at_most(cls, settings: MiningSettings) -> "ListBudget":
+    def at_most(cls, settings: Question) -> "ListBudget":
         items = min(max(settings.max_memory // _BYTES_PER_ITEM, _FEWEST_ITEMS), _MOST_ITEMS)
         items = items * max(settings.max_itemsets, DEFAULT_ITEMSETS) // DEFAULT_ITEMSETS
         return cls(settings.max_itemsets, min(items, _UNLIMITED))
 
     @classmethod
-    def of(cls, settings: MiningSettings, total: float, rules: bool = False) -> "ListBudget":
+    def of(cls, settings: Question, total: float, rules: bool = False) -> "ListBudget":
         """For the itemsets, or the rules, of so many transactions.
 
         A high threshold earns a longer list, since many transactions then back each entry. A low

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
-from ..settings import Kind, MiningSettings
+from ..question import Kind, Question
 from .list_budget import ListBudget
 from .listing import Itemsets
 
@@ -30,9 +30,7 @@ class Query(NamedTuple):
     """The most that the itemsets which are kept for the next search may take."""
 
     @classmethod
-    def of(
-        cls, settings: MiningSettings, total: int, kept: int, unit: float | None = None
-    ) -> "Query":
+    def of(cls, settings: Question, total: int, kept: int, unit: float | None = None) -> "Query":
         """`kept` is how many bytes the miner's other groups keep from search to search."""
         share = min(settings.max_memory // 3, _LARGEST_TABLE)
         return cls(

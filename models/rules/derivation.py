@@ -15,7 +15,7 @@ from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.primitives import KEYED, shell_sort
 from ..itemsets.list_budget import ListBudget
 from ..itemsets.listing import Itemsets
-from ..settings import DEFAULT_ITEMSETS
+from ..question import DEFAULT_ITEMSETS
 from .listing import ROUNDING, RuleSupports
 
 _ROOT = 0

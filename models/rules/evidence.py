@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import SettingsError
 from ..itemsets.analysis import FrequentItemsets
 from ..itemsets.list_budget import ListBudget, item_costs
-from ..settings import MiningSettings
+from ..question import Question
 from .derivation import derive
 from .listing import Rules
 from .recommender import Recommender
@@ -21,9 +21,7 @@ DEFAULT_CONFIDENCE = 0.1
 class Evidence:
     """Does its work when first asked, and only once."""
 
-    def __init__(
-        self, settings: MiningSettings, whole: FrequentItemsets, observations: float
-    ) -> None:
+    def __init__(self, settings: Question, whole: FrequentItemsets, observations: float) -> None:
         """`whole` has every closed itemset, or every itemset, down to its threshold.
 
         `observations` is how many transactions the total is worth in a test of significance.
@@ -72,7 +70,7 @@ class Evidence:
 
 
 def select_causes(
-    causes: Rules, settings: MiningSettings, min_confidence: float | None, min_lift: float | None
+    causes: Rules, settings: Question, min_confidence: float | None, min_lift: float | None
 ) -> Rules:
     rules = _strong(causes, settings, 0, min_confidence, min_lift)
     rules = _within_budget(_filtered(rules, settings), settings)
@@ -81,7 +79,7 @@ def select_causes(
 
 def _strong(
     rules: Rules,
-    settings: MiningSettings,
+    settings: Question,
     default: float,
     confidence: float | None,
     lift: float | None,
@@ -95,7 +93,7 @@ def _strong(
     return rules.take(np.flatnonzero(rules.supports.reach(confidence, lift, rules.total)))
 
 
-def _filtered(rules: Rules, settings: MiningSettings) -> Rules:
+def _filtered(rules: Rules, settings: Question) -> Rules:
     """The filters see a rule as the itemset of both its sides. The search has seen to the size."""
     if not settings.include and not settings.min_size:
         return rules
@@ -107,7 +105,7 @@ def _filtered(rules: Rules, settings: MiningSettings) -> Rules:
     return rules.take(np.flatnonzero(kept))
 
 
-def _within_budget(rules: Rules, settings: MiningSettings) -> Rules:
+def _within_budget(rules: Rules, settings: Question) -> Rules:
     """Raise the threshold to the lowest at which the rules fit. Ties leave together."""
     budget, supports = ListBudget.of(settings, rules.total, rules=True), rules.supports
     costs = np.append(item_costs(rules.names), 0)  # Padding is index -1.

@@ -90,6 +90,10 @@ class Intake:
         self._used = self._used if self.waiting else 0
         return Arrivals(Rows(pool.offsets, pool.items).take(chosen), pool.times[chosen])
 
+    @property
+    def groups_waiting(self) -> int:
+        return int(np.count_nonzero(self._latest != _NONE))
+
     def waiting_groups(self) -> dict[str | None, int]:
         """The groups with rows to draw, and their numbers."""
         numbers = np.flatnonzero(self._latest != _NONE).tolist() if self.waiting else []

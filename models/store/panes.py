@@ -75,6 +75,8 @@ class SubWindow(Pane):
     """A slide's rows, or some of them: its late events, or a stretch while it is open."""
 
     rows: Rows
+    sealed_in: int = NO_TIME
+    """The first slide that was still open when its rows came."""
 
     @property
     def ids(self) -> Int32s:

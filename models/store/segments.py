@@ -7,6 +7,7 @@ group. Its page `n` is the segment `-1 - n`.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -98,7 +99,7 @@ class Segments:
         names: dict[int, str] = {}
         for number, runs in sorted(masks.items()):
             mask = b"".join(runs[start] for start in sorted(runs))
-            segment = _SEGMENT_DECODER.decode(segments[number])
+            segment = decoder_of(_Segment).decode(segments[number])
             in_use = np.unpackbits(np.frombuffer(mask, np.uint8)).tolist()
             used = np.zeros(segment.ids.max(initial=0) + 1, np.bool_)
             for entry in compress(segment.entries, in_use):
@@ -131,15 +132,20 @@ def _encode_segment(entries: list[_Entry], names: list[str]) -> bytes:
         used[entry.pane.ids] = True
     ids = np.flatnonzero(used).astype(np.int32)
     segment = _Segment(ids, list(map(names.__getitem__, ids.tolist())), entries)
-    return msgspec.msgpack.encode(segment, enc_hook=_encode_array)
+    return encode_with_arrays(segment)
 
 
-def _encode_array(array: Any) -> msgspec.msgpack.Ext:
-    return msgspec.msgpack.Ext(_ARRAY_TYPES.index(array.dtype.str), array.data)
+def encode_with_arrays(value: object) -> bytes:
+    """MessagePack, in which an array is an extension."""
+    return msgspec.msgpack.encode(
+        value, enc_hook=lambda it: msgspec.msgpack.Ext(_ARRAY_TYPES.index(it.dtype.str), it.data)
+    )
 
 
-_SEGMENT_DECODER = msgspec.msgpack.Decoder(
-    _Segment,
-    ext_hook=lambda code, data: np.frombuffer(data, _ARRAY_TYPES[code]).copy(),
-    dec_hook=lambda _, array: array,
-)
+@cache
+def decoder_of(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(
+        kind,
+        ext_hook=lambda code, data: np.frombuffer(data, _ARRAY_TYPES[code]).copy(),
+        dec_hook=lambda _, array: array,
+    )

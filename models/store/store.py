@@ -12,6 +12,8 @@ from ..data.vocabulary import Vocabulary
 from .intake import Intake
 from .panes import Arrivals, PaneT
 
+GROUP_BYTES = 900  # A series, its progress, its name and its note in the journal.
+
 
 class Series(Generic[PaneT]):
     """One group's transactions. They wait in `arrivals` until they are sealed into panes."""
@@ -73,8 +75,14 @@ class Store:
         return self.series.values()
 
     @property
+    def groups(self) -> int:
+        """At least so many have state."""
+        return max(len(self.series), self.intake.groups_waiting)
+
+    @property
     def memory(self) -> int:
-        return sum(each.memory for each in self.series.values()) + self.vocabulary.memory
+        panes = sum(each.memory for each in self.series.values())
+        return panes + GROUP_BYTES * max(len(self.series) - 1, 0) + self.vocabulary.memory
 
     def tidy(self, mark_cached: Callable[[Bools], None]) -> None:
         """Forget the names of items and groups that have gone, once enough new ones have come.

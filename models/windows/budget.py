@@ -8,7 +8,8 @@ import numpy as np
 
 from ..errors import MemoryBudgetError
 from ..index.caches import Caches
-from ..store.store import Store
+from ..store.panes import PANE_BYTES
+from ..store.store import GROUP_BYTES, Store
 from .fading import FadingWindow
 from .window import Window
 
@@ -35,6 +36,22 @@ def hold_budget(store: Store, windows: Sequence[Window[Any, Any]], caches: Cache
     caches.fit(budget - memory)
 
 
+def refuse_too_many_groups(store: Store, budget: int, taken: int) -> None:
+    """New groups take far more room than their rows, so they are counted after every batch."""
+    if (least := store.groups * (GROUP_BYTES + PANE_BYTES)) > budget:
+        error = MemoryBudgetError(_too_many(store.groups, budget, least))
+        error.taken = taken
+        raise error
+
+
+def _too_many(groups: int, budget: int, memory: int) -> str:
+    return (
+        f"max-memory is {_size(budget)}, and {groups:,} groups need {_size(memory)} so far, "
+        "however few transactions each has. Group by a field with fewer values, raise max-memory, "
+        "or spread the groups over more partitions."
+    )
+
+
 def _in_use(store: Store) -> int:
     return store.memory - store.vocabulary.memory + store.vocabulary.memory_of(store.used_ids())
 
@@ -51,8 +68,11 @@ def _shrink_largest(store: Store, window: FadingWindow, factor: float) -> None:
 
 
 def _too_large(store: Store, window: Window[Any, Any], memory: int) -> str:
-    settings, step, groups = window.settings, window.step, store.series.values()
+    settings, step, groups = window.settings, window.slides, store.series.values()
     start = f"max-memory is {settings.max_memory.human_readable()}, and"
+    upkeep = sum(GROUP_BYTES + PANE_BYTES * len(series.panes) for series in groups)
+    if len(groups) > settings.slides and 2 * upkeep > memory:
+        return _too_many(len(groups), settings.max_memory, memory)
     if isinstance(window, FadingWindow):
         return (
             f"{start} the trees of {len(groups):,} groups need {_size(memory)} even when thinned. "
@@ -65,7 +85,7 @@ def _too_large(store: Store, window: Window[Any, Any], memory: int) -> str:
         )
     panes = [pane for series in groups for pane in series.panes]
     if step.timed:
-        start_time = min(pane.slide for pane in panes) * step.length
+        start_time = step.start(min(pane.slide for pane in panes))
         filled = (max(pane.newest for pane in panes) - start_time + 1) / settings.window.length
     else:
         filled = sum(pane.size for pane in panes) / (settings.window.length * len(groups))

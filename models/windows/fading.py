@@ -12,7 +12,7 @@ from ...gpu_kernels.arrays import Int64s
 from ..data.quantities import NO_TIME
 from ..data.rows import Rows
 from ..index.index import Index
-from ..settings import MiningSettings
+from ..question import Question
 from ..store.panes import by_slide, place_of, up_to
 from ..store.pattern_tree import TreePane, grow_tree
 from ..store.store import Series
@@ -34,7 +34,7 @@ class Scale(NamedTuple):
     anchor: int
     exponent: int
 
-    def bits_at(self, tick: int, settings: MiningSettings) -> float:
+    def bits_at(self, tick: int, settings: Question) -> float:
         return self.exponent + (tick - self.anchor) * settings.halvings_per_tick
 
 
@@ -47,7 +47,6 @@ class FadingProgress(Progress):
 
 
 class FadingWindow(Window[TreePane, FadingProgress]):
-    miner = "fading"
     progress_type = FadingProgress
 
     def due_from(self, series: Series[TreePane], slide: int) -> int | None:
@@ -82,7 +81,7 @@ class FadingWindow(Window[TreePane, FadingProgress]):
     def _forget(self, series: Series[TreePane], slide: int) -> bool:
         progress = self.progress_of(series)
         seen = up_to(progress.slide, series.panes)
-        if self._density(seen, progress, slide * self.step.length) >= _FORGOTTEN:
+        if self._density(seen, progress, self.slides.start(slide)) >= _FORGOTTEN:
             return False
         del series.panes[: len(seen)]
         progress.dropped = 0.0
@@ -92,7 +91,9 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         """A late event joins the open gap, with the density that it has by now."""
         return np.maximum(super()._slides_of(times, first_open), first_open)
 
-    def _make_pane(self, slide: int, rows: Rows, ticks: Int64s, newest: int) -> TreePane:
+    def _make_pane(
+        self, slide: int, rows: Rows, ticks: Int64s, newest: int, first_open: int
+    ) -> TreePane:
         updated = int(ticks.max())
         densities = np.exp2((ticks - updated) * self.settings.halvings_per_tick)
         tree = grow_tree(rows, densities, self.vocabulary)
@@ -104,7 +105,9 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         progress.scale = self._scale_for(up_to(moment.slide, series.panes), progress)
         coverage = self._cover(series.panes, progress, moment)
         # In a silence supports stand still, so reports end once not one transaction is left.
-        progress.awake = coverage.index.total >= 1
+        # A group's end sooner, once it is too faint for any itemset.
+        least = 1 if series.group is None else max(self.settings.least_count, 1)
+        progress.awake = coverage.index.total >= least
         return coverage
 
     def _prune(self, series: Series[TreePane], progress: FadingProgress, slide: int) -> None:
@@ -158,6 +161,6 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         return Coverage(index, None, moment.now, scale, error, sampled=strayed > 0)
 
 
-def _weighted_paths(settings: MiningSettings, scale: Scale, pane: TreePane) -> Rows:
+def _weighted_paths(settings: Question, scale: Scale, pane: TreePane) -> Rows:
     weights = np.rint(pane.densities * 2 ** scale.bits_at(pane.updated, settings))
     return pane.paths()._replace(weights=np.maximum(weights.astype(np.int64), 1))

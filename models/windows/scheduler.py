@@ -1,22 +1,22 @@
 """Baskets into one store, and each window's reports out, as slides close."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from ...gpu_kernels.arrays import Int64s
-from ..data.quantities import NO_TIME, Span, milliseconds
+from ...gpu_kernels.arrays import Bools, Int64s
+from ..data.quantities import NO_TIME, milliseconds
 from ..data.transactions import Transactions
 from ..data.vocabulary import Vocabulary
 from ..errors import MemoryBudgetError
 from ..index.caches import Caches
+from ..question import Question
 from ..report import Report
-from ..settings import MinerName, MiningSettings
-from ..store.panes import Arrivals, place_of
+from ..store.panes import Arrivals, place_of, rows_in
 from ..store.store import Series, Store
-from .budget import hold_budget
+from .budget import hold_budget, refuse_too_many_groups
 from .fading import FadingWindow
 from .sliding import SlidingWindow
 from .window import Window
@@ -28,51 +28,55 @@ class Counters(Struct):
     """What is known of the stream as a whole."""
 
     stream_time: int = NO_TIME
-    newest: int = NO_TIME
     volume: int = 0
     """Rows and items so far."""
     too_late: int = 0
-
-
-class _Timing(NamedTuple):
-    """A batch on a time clock."""
-
-    times: Int64s
-    now: Int64s
-    """How far the stream's time has come at each row."""
-    in_time: Int64s
-    """The rows that are not too late."""
+    too_early: int = 0
 
 
 class Scheduler:
     """Its windows have the same slide and grace. A slide closes at its end plus the grace."""
 
-    def __init__(self, name: MinerName, questions: Sequence[MiningSettings], step: Span) -> None:
-        kind, first = SlidingWindow if name == "window" else FadingWindow, questions[0]
-        self.store, self.caches, self.step = Store(Vocabulary(first.exclude)), Caches(), step
+    def __init__(self, views: Mapping[str, Question]) -> None:
+        first = next(iter(views.values()))
+        kind = FadingWindow if first.fades else SlidingWindow
+        self.store, self.caches = Store(Vocabulary(first.exclude)), Caches()
         self.windows: list[Window[Any, Any]] = [
-            kind(each, step, self.store.vocabulary, self.caches) for each in questions
+            kind(view, each, self.store.vocabulary, self.caches) for view, each in views.items()
         ]
+        self.slides = self.windows[0].slides
         self.counters = Counters()
         self.first_open = NO_TIME
         """On a time clock, the first slide that has not closed."""
-        self._grace = milliseconds(first.grace)
+        self.late: dict[str, Int64s] = {}
+        """By view: which rows of the last batch came too late, if any did."""
+        self._grace, self._budget = milliseconds(first.grace), first.max_memory
         # Whenever the stream has grown by this volume, all rows are sealed and the budget is held.
         self._seal_every = min(first.max_memory // 128, 2**22)
 
-    def feed(self, baskets: Transactions, stream_times: Int64s | None) -> Iterator[Report]:
-        """A `MemoryBudgetError` says how many baskets were taken."""
-        store, times = self.store, baskets.times
+    def feed(
+        self, baskets: Transactions, now: Int64s | None, chosen: Bools | None
+    ) -> Iterator[Report]:
+        """`now` is the stream's time at each basket, also at those that are not chosen.
+
+        A `MemoryBudgetError` says how many baskets were taken.
+        """
+        store, size, self.late = self.store, len(baskets), {}
+        closings: list[tuple[int, int]] = []
         store.tidy(self.caches.mark_used)
-        arrivals = Arrivals(store.vocabulary.encode(baskets), times)
+        if timed := self.slides.timed:
+            assert baskets.times is not None
+            assert now is not None
+            now = np.maximum(np.maximum.accumulate(now), self.counters.stream_time)
+            chosen, closings = self._follow_time(baskets.times, now, chosen)
+        kept = None if chosen is None or chosen.all() else np.flatnonzero(chosen)
+        if kept is not None:
+            baskets = baskets.take(kept)
+            closings = [(int(kept.searchsorted(row)), slide) for row, slide in closings]
+        arrivals = Arrivals(store.vocabulary.encode(baskets), baskets.times)
         numbers = store.intake.number(baskets)
-        timing = None
-        if self.step.timed and times is not None:
-            timing, closings = self._follow_time(times, stream_times)
-            if len(timing.in_time) < len(times):
-                arrivals, numbers = arrivals.take(timing.in_time), numbers[timing.in_time]
-        else:
-            ends = store.intake.slide_ends(numbers, self.step.length)
+        if not timed:
+            ends = store.intake.slide_ends(numbers, self.slides.length)
             closings = [(end, int(numbers[end - 1])) for end in ends]
 
         start = 0
@@ -84,26 +88,42 @@ class Scheduler:
                 if closing is None:
                     self._seal_all()
                     hold_budget(store, self.windows, self.caches)
-                elif self.step.timed:
+                elif timed:
                     yield from self.close_before(closing)
                 else:
                     yield from self._close_full(closing)
         except MemoryBudgetError as error:
-            if timing is None:
+            if not timed:
                 for number in (number for end, number in closings if end == start):
                     yield from self._close_full(number)
                 store.renumber()  # The intake has counted the whole batch towards its slides.
-            error.taken = start if timing is None else int(timing.in_time[start - 1]) + 1
-            self._count_in(arrivals, timing, error.taken, start)
+            error.taken = start if kept is None or not start else int(kept[start - 1]) + 1
+            self._count_in(arrivals, start, now, error.taken)
             raise
         store.add(arrivals, numbers, start, len(numbers))
-        self._count_in(arrivals, timing, len(baskets), len(numbers))
+        self._count_in(arrivals, len(numbers), now, size)
+        if store.groups > 1:
+            refuse_too_many_groups(store, self._budget, taken=size)
 
     def advance(self, stream_time: int) -> Iterator[Report]:
         """Let time pass with no transactions."""
-        if self.step.timed and stream_time > self.counters.stream_time:
+        if self.slides.timed and stream_time > self.counters.stream_time:
             self.counters.stream_time = stream_time
-            yield from self.close_before((stream_time - self._grace) // self.step.length)
+            yield from self.close_before(self.slides.of(stream_time - self._grace))
+
+    def finish(self, reached: int, limit: int) -> Iterator[Report]:
+        """Go on to the time reached, or to any later row within the limit. Set the others aside."""
+        self._seal_all()
+        counters, groups = self.counters, self.store.series.values()
+        newest = (pane.newest for series in groups for pane in series.panes if pane.newest <= limit)
+        counters.stream_time = max(counters.stream_time, reached, *newest)
+        last = self.slides.of(counters.stream_time)
+        for series in groups:
+            waiting = slice(place_of(last + 1, series.panes), None)
+            counters.too_early += rows_in(series.panes[waiting])
+            series.position -= rows_in(series.panes[waiting])
+            del series.panes[waiting]
+        yield from self.close_before(last)
 
     def close_before(self, end: int) -> Iterator[Report]:
         """On a time clock: report the open slides before this one, passing over the empty."""
@@ -166,7 +186,7 @@ class Scheduler:
         """On a count clock: report the slide that the group with this number has just filled."""
         series = self.store.draw(number)
         self.windows[0].seal(series, self.first_open)
-        slide = series.position // self.step.length - 1
+        slide = series.position // self.slides.length - 1
         for window in self.windows:
             yield from window.close(series, slide)
         self._expire([series], slide)
@@ -180,20 +200,25 @@ class Scheduler:
             del series.panes[: place_of(oldest, series.panes)]
 
     def _follow_time(
-        self, times: Int64s, stream_times: Int64s | None
-    ) -> tuple[_Timing, list[tuple[int, int]]]:
-        """Find the rows that are in time, and those among them before which slides close."""
-        step = self.step.length
-        now = np.maximum.accumulate(times if stream_times is None else stream_times)
-        now = np.maximum(now, self.counters.stream_time)
-        first_open = np.maximum((now - self._grace) // step, self.first_open)
-        rows = np.flatnonzero(np.diff(first_open, prepend=self.first_open))
-        opened = first_open[rows].tolist()
-        oldest = [self._oldest(slide) for slide in (self.first_open, *opened)]
-        runs = np.diff(rows, prepend=0, append=len(times))
-        in_time = np.flatnonzero(times // step >= np.repeat(oldest, runs))
-        closings = zip(in_time.searchsorted(rows).tolist(), opened, strict=True)
-        return _Timing(times, now, in_time), list(closings)
+        self, times: Int64s, now: Int64s, chosen: Bools | None
+    ) -> tuple[Bools | None, list[tuple[int, int]]]:
+        """The chosen rows that are in time, and the rows before which slides close."""
+        rows, opened = [], []
+        if self.slides.of(int(now[-1]) - self._grace) > self.first_open:
+            first_open = np.maximum(self.slides.of_each(now - self._grace), self.first_open)
+            rows = np.flatnonzero(np.diff(first_open, prepend=self.first_open)).tolist()
+            opened = first_open[rows].tolist()
+        earliest, late = self.slides.of(int(times.min())), self.late
+        for window in self.windows:
+            oldest = [window.oldest(slide) for slide in (self.first_open, *opened)]
+            if earliest < oldest[-1]:
+                runs = np.diff([0, *rows, len(times)])
+                past = self.slides.of_each(times) < np.repeat(oldest, runs)
+                late[window.view] = np.flatnonzero(past if chosen is None else past & chosen)
+        if len(late) == len(self.windows):
+            chosen = np.ones(len(times), np.bool_) if chosen is None else chosen.copy()
+            chosen[min(late.values(), key=len)] = False
+        return chosen, list(zip(rows, opened, strict=True))
 
     def _seal_places(self, arrivals: Arrivals) -> list[int]:
         rows, before, every = arrivals.rows, self.counters.volume, self._seal_every
@@ -203,11 +228,10 @@ class Scheduler:
         places: list[int] = (np.flatnonzero(np.diff(volumes // every)) + 1).tolist()
         return places
 
-    def _count_in(self, arrivals: Arrivals, timing: _Timing | None, taken: int, kept: int) -> None:
-        """Move past a batch's first `taken` rows, of which `kept` were in time."""
+    def _count_in(self, arrivals: Arrivals, kept: int, now: Int64s | None, taken: int) -> None:
+        """Move past a batch's first `taken` rows, of which so many were kept."""
         counters = self.counters
         counters.volume += int(arrivals.rows.offsets[kept]) + _ROW_VOLUME * kept
-        counters.too_late += taken - kept
-        if timing is not None:
-            counters.stream_time = int(timing.now[taken - 1])
-            counters.newest = max(counters.newest, int(timing.times[:taken].max()))
+        counters.too_late += max([0, *(int(at.searchsorted(taken)) for at in self.late.values())])
+        if self.slides.timed and now is not None and taken:
+            counters.stream_time = int(now[taken - 1])

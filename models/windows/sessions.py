@@ -47,8 +47,8 @@ class Sessions:
     """
 
     def __init__(self, gap: timedelta, grace: timedelta, max_basket: int) -> None:
-        self._gap, self._max_basket = milliseconds(gap), max_basket
-        self._wait = self._gap + milliseconds(grace)
+        self.gap, self._max_basket = milliseconds(gap), max_basket
+        self._wait = self.gap + milliseconds(grace)
         self._open: dict[tuple[str | None, str], list[_Session]] = {}
         self._due: list[tuple[int, int, _Session]] = []  # A heap, by a time that `last` once had.
         self._now = _BEFORE_ALL
@@ -59,6 +59,8 @@ class Sessions:
         self._touched: dict[int, _Session] = {}  # Open, and changed since the last snapshot.
         self.set_aside = 0
         """How many baskets outgrew `max_basket`."""
+        self.ended_at: list[int] = []
+        """The line with which each basket of the last `feed` ended."""
 
     def feed(self, lines: Transactions, stream_times: Int64s | None = None) -> Transactions:
         """Take lines with ids and times, and give the baskets that have ended, in that order.
@@ -80,14 +82,16 @@ class Sessions:
 
         ended: list[_Session] = []
         due, wait = self._due, self._wait
-        for key, time, now, (start, end) in zip(
-            keys, lines.times.tolist(), clock, spans, strict=True
+        self.ended_at = []
+        for row, (key, time, now, (start, end)) in enumerate(
+            zip(keys, lines.times.tolist(), clock, spans, strict=True)
         ):
             if not key[1]:  # No real id starts with a space.
-                key, time = (key[0], f" {self._opened}"), time - self._gap
+                key, time = (key[0], f" {self._opened}"), time - self.gap
             self._add(self._session(key, time), names[start:end])
             if due[0][0] + wait <= now:
                 ended += self._close(now)
+                self.ended_at += [row] * (len(ended) - len(self.ended_at))
         self._now = clock[-1] if clock else self._now
         return self._baskets(ended)
 
@@ -139,7 +143,7 @@ class Sessions:
         sessions = self._open.setdefault(key, [])
         found = None
         for session in tuple(sessions):
-            if session.first - self._gap < time < session.last + self._gap:
+            if session.first - self.gap < time < session.last + self.gap:
                 if found:
                     self._forget(session)
                     self._add(found, session.items)
@@ -190,7 +194,7 @@ class Sessions:
     def _baskets(self, sessions: list[_Session]) -> Transactions:
         names, items = encode([name for session in sessions for name in session.items])
         offsets = offsets_of([len(session.items) for session in sessions])
-        times = np.array([session.last + self._gap for session in sessions], np.int64)
+        times = np.array([session.last + self.gap for session in sessions], np.int64)
         if not self._grouped:
             return Transactions(names, offsets, items, times)
         group_names, groups = encode([session.group for session in sessions])

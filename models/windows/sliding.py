@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from ...gpu_kernels.arrays import Int64s
 from ..changes.change import Change
@@ -15,11 +16,16 @@ from .window import Coverage, Moment, Progress, Window
 
 class WindowProgress(Progress):
     watch: Watch | None = None
+    total: int = 0
+    """In the last final report."""
 
 
 class SlidingWindow(Window[SubWindow, WindowProgress]):
-    miner = "window"
     progress_type = WindowProgress
+
+    @cached_property
+    def _length(self) -> int:
+        return self.settings.slides
 
     def due_from(self, series: Series[SubWindow], slide: int) -> int | None:
         if self.progress_of(series).awake:
@@ -29,13 +35,23 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         return max(panes[first].slide, slide) if first < len(panes) else None
 
     def oldest(self, slide: int) -> int:
-        return slide - self.settings.slides + 1
+        return self.slides.oldest(slide, self._length)
 
     def _forget(self, series: Series[SubWindow], slide: int) -> bool:
         return True
 
-    def _make_pane(self, slide: int, rows: Rows, ticks: Int64s, newest: int) -> SubWindow:
-        return SubWindow(slide, rows.size, newest, rows)
+    def _has_nothing_new(self, series: Series[SubWindow], slide: int) -> bool:
+        """A group that is too small for any itemset is reported only when its total changes."""
+        total = self.progress_of(series).total
+        if series.group is None or not 0 < total < self.settings.least_count:
+            return False
+        covered = of_slides(self.oldest(slide), slide, series.panes)
+        return rows_in(covered) == total and covered[-1].slide < slide
+
+    def _make_pane(
+        self, slide: int, rows: Rows, ticks: Int64s, newest: int, first_open: int
+    ) -> SubWindow:
+        return SubWindow(slide, rows.size, newest, rows, first_open)
 
     def _close(self, series: Series[SubWindow], moment: Moment) -> Coverage:
         panes, progress = series.panes, self.progress_of(series)
@@ -43,20 +59,21 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         if own.stop - own.start > 1:
             panes[own] = [join_sub_windows(panes[own])]
         coverage = self._cover(panes, progress, moment)
-        progress.awake = coverage.index.weight > 0
+        progress.total = coverage.index.weight
+        progress.awake = progress.total > 0
         return coverage
 
     def _cover(
         self, panes: Sequence[SubWindow], progress: WindowProgress, moment: Moment
     ) -> Coverage:
-        slides, step = self.settings.slides, self.step
+        step = self.slides
         oldest = self.oldest(moment.slide)
         covered = of_slides(oldest, moment.slide, panes)
         total = rows_in(covered)
-        tracked = slides > 1 and self._worth_tracking(len(pane.ids) for pane in covered)
+        tracked = self._length > 1 and self._worth_tracking(len(pane.ids) for pane in covered)
         index = Index(covered, ROWS, self.vocabulary, total, total, incremental=tracked)
         if step.timed:
-            return Coverage(index, oldest * step.length, (moment.slide + 1) * step.length)
+            return Coverage(index, step.start(oldest), step.start(moment.slide + 1))
         return Coverage(index, moment.now - total, moment.now)
 
     def _changes(self, series: Series[SubWindow], index: Index, slide: int) -> tuple[Change, ...]:
@@ -66,5 +83,7 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
             return ()
         if progress.awake:
             progress.watch = watch
-        with_leaving = replace(index, panes=of_slides(self.oldest(slide - 1), slide, series.panes))
-        return find_changes(with_leaving, settings, watch, slide)
+        # What leaves may hold late rows that only a longer window over the same panes has taken.
+        leaving = of_slides(self.oldest(slide - 1), self.oldest(slide) - 1, series.panes)
+        panes = [*(each for each in leaving if each.sealed_in < slide), *index.panes]
+        return find_changes(replace(index, panes=panes), settings, watch, slide)

@@ -12,14 +12,14 @@ import numpy as np
 
 from ..data.rows import join_rows
 from ..data.vocabulary import Vocabulary
-from ..settings import MiningSettings
+from ..question import Question
 from ..store.pattern_tree import NODE_BYTES, PATH_BYTES, TreePane, grow_tree
 
 _DOUBT = 1e-3  # The chance that some listed itemset strays past the bound.
 _PANES = 16  # Neighbours are merged up to this share of the size, so that equal paths meet.
 
 
-def thinning_error(settings: MiningSettings, panes: Sequence[TreePane], now: int) -> float:
+def thinning_error(settings: Question, panes: Sequence[TreePane], now: int) -> float:
     """A density by which, with 99.9% confidence, no listed itemset is off."""
     faded = [(pane, settings.fade(now - pane.updated)) for pane in panes if pane.variance]
     variance = sum(pane.variance * factor**2 for pane, factor in faded)
@@ -29,7 +29,7 @@ def thinning_error(settings: MiningSettings, panes: Sequence[TreePane], now: int
 
 
 def merge_small(
-    settings: MiningSettings, vocabulary: Vocabulary, panes: deque[TreePane], size: int
+    settings: Question, vocabulary: Vocabulary, panes: deque[TreePane], size: int
 ) -> Iterator[TreePane]:
     """The same paths in fewer panes, for a tree of `size` bytes. Lets go of the old as it goes."""
     run: list[TreePane] = []
@@ -45,9 +45,7 @@ def merge_small(
         yield _merge(settings, vocabulary, run)
 
 
-def sampling_level(
-    settings: MiningSettings, panes: Sequence[TreePane], now: int, share: float
-) -> float:
+def sampling_level(settings: Question, panes: Sequence[TreePane], now: int, share: float) -> float:
     """The level, as of `now`, that is expected to leave this share of the paths' bytes."""
     # Bytes by eighth of a halving of density: the level need not be any finer.
     steps = 8
@@ -64,7 +62,7 @@ def sampling_level(
 
 
 def thin(
-    settings: MiningSettings,
+    settings: Question,
     vocabulary: Vocabulary,
     pane: TreePane,
     level: float,
@@ -90,7 +88,7 @@ def thin(
     )
 
 
-def _merge(settings: MiningSettings, vocabulary: Vocabulary, panes: Sequence[TreePane]) -> TreePane:
+def _merge(settings: Question, vocabulary: Vocabulary, panes: Sequence[TreePane]) -> TreePane:
     if len(panes) == 1:
         return panes[0]
     updated = max(pane.updated for pane in panes)

@@ -3,23 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
 from ...gpu_kernels.arrays import Int64s
 from ..changes.change import Change
-from ..data.quantities import NO_TIME, Span, iso_time
+from ..data.quantities import NO_TIME, iso_time
 from ..data.rows import Rows
 from ..data.vocabulary import Vocabulary
 from ..index.caches import Caches
 from ..index.device import Device
 from ..index.index import Index
+from ..question import Question
 from ..report import Report
-from ..settings import MinerName, MiningSettings
 from ..store.panes import PaneT, insert_pane, join_arrivals, place_of, rows_in, up_to
 from ..store.store import Series
+from .slides import slides_of
 
 # Fewer items than this are mined afresh each time, so that a small group keeps no tables.
 _WORTH_TRACKING = 2**14
@@ -28,7 +29,6 @@ _WORTH_TRACKING = 2**14
 class Progress(Struct, tag=True, array_like=True):
     """How far a window has come in one group."""
 
-    position: int = 0
     covered: int = 0
     """How many of the group's transactions some report has covered."""
     seq: int = 0
@@ -68,15 +68,14 @@ ProgressT = TypeVar("ProgressT", bound=Progress)
 class Window(ABC, Generic[PaneT, ProgressT]):
     """Picks the panes of each report, for every group."""
 
-    miner: ClassVar[MinerName]
     progress_type: type[ProgressT]
 
     def __init__(
-        self, settings: MiningSettings, step: Span, vocabulary: Vocabulary, caches: Caches
+        self, view: str, settings: Question, vocabulary: Vocabulary, caches: Caches
     ) -> None:
-        self.settings = settings
-        self.step = step
-        """The length of a slide, or of a gap between fading reports. Both are called slides."""
+        self.view, self.settings = view, settings
+        self.slides = slides_of(settings.step, settings.time_zone)
+        """The gaps between fading reports are called slides too."""
         self.vocabulary = vocabulary
         self.progress: dict[str | None, ProgressT] = {}
         self._caches = caches
@@ -100,8 +99,10 @@ class Window(ABC, Generic[PaneT, ProgressT]):
     def close(self, series: Series[PaneT], slide: int) -> Iterator[Report]:
         """The slide's final report. Its transactions have been sealed."""
         progress = self.progress_of(series)
+        if self._has_nothing_new(series, slide):
+            return iter(())
         progress.seq, progress.slide = progress.seq + 1, slide
-        moment = Moment(slide, (slide + 1) * self.step.length, progress.seq, final=True)
+        moment = Moment(slide, self.slides.start(slide + 1), progress.seq, final=True)
         coverage = self._close(series, moment)
         progress.newest = _newest(progress, coverage.index.panes)
         progress.covered = max(progress.covered, _position(series, series.panes, slide))
@@ -109,18 +110,19 @@ class Window(ABC, Generic[PaneT, ProgressT]):
 
     def preview(self, series: Series[PaneT], stream_time: int, first_open: int) -> Iterator[Report]:
         """A report as of now, which changes no later one."""
-        panes, step = series.panes.copy(), self.step
+        panes, step = series.panes.copy(), self.slides
         for pane in self._cut(series, first_open):
             insert_pane(panes, pane)
         progress = self.progress.get(series.group) or self.progress_type()
         if step.timed:
             waiting = min((each.slide for each in panes if each.slide >= first_open), default=None)
-            slide = max(stream_time // step.length, NO_TIME if waiting is None else waiting)
-            if stream_time == NO_TIME and waiting is None:
-                slide = 0
+            slide = 0 if stream_time == NO_TIME else step.of(stream_time)
+            # Rows that are ahead of the stream's time are shown only if there is nothing else.
+            if waiting is not None and (stream_time == NO_TIME or not progress.awake):
+                slide = waiting if stream_time == NO_TIME else max(slide, waiting)
             due = first_open if progress.awake else slide if waiting is None else waiting
             newest = _newest(progress, up_to(slide, panes))
-            now = max(stream_time, slide * step.length, newest)
+            now = max(stream_time, step.start(slide), newest)
             moment = Moment(slide, now, progress.seq + 1 + slide - due, final=False)
         else:
             slide = max(series.position - 1, 0) // step.length
@@ -150,7 +152,9 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         """Let go of all that was reported, if none of it can matter from this slide on."""
 
     @abstractmethod
-    def _make_pane(self, slide: int, rows: Rows, ticks: Int64s, newest: int) -> PaneT:
+    def _make_pane(
+        self, slide: int, rows: Rows, ticks: Int64s, newest: int, first_open: int
+    ) -> PaneT:
         """`ticks` has each row's time, or on a count clock the position just after it."""
 
     @abstractmethod
@@ -159,11 +163,14 @@ class Window(ABC, Generic[PaneT, ProgressT]):
     @abstractmethod
     def _cover(self, panes: Sequence[PaneT], progress: ProgressT, moment: Moment) -> Coverage: ...
 
+    def _has_nothing_new(self, series: Series[PaneT], slide: int) -> bool:
+        return False
+
     def _changes(self, series: Series[PaneT], index: Index, slide: int) -> tuple[Change, ...]:
         return ()
 
     def _slides_of(self, times: Int64s, first_open: int) -> Int64s:
-        return times // self.step.length
+        return self.slides.of_each(times)
 
     def _worth_tracking(self, items: Iterable[int]) -> bool:
         """Given how many items each pane has."""
@@ -175,17 +182,19 @@ class Window(ABC, Generic[PaneT, ProgressT]):
             return []
         arrivals = join_arrivals(series.arrivals)
         rows, times = arrivals.rows, arrivals.times
-        if times is None or not self.step.timed:
+        if times is None or not self.slides.timed:
             end = series.position
             ticks = np.arange(end - rows.size + 1, end + 1)
             newest = NO_TIME if times is None else int(times.max())
-            return [self._make_pane((end - 1) // self.step.length, rows, ticks, newest)]
+            return [self._make_pane((end - 1) // self.slides.length, rows, ticks, newest, NO_TIME)]
         slides = self._slides_of(times, first_open)
         if (slides == slides[0]).all():
-            return [self._make_pane(int(slides[0]), rows, times, int(times.max()))]
+            return [self._make_pane(int(slides[0]), rows, times, int(times.max()), first_open)]
         order = np.argsort(slides, kind="stable")
         return [
-            self._make_pane(int(slides[run[0]]), rows.take(run), times[run], int(times[run].max()))
+            self._make_pane(
+                int(slides[run[0]]), rows.take(run), times[run], int(times[run].max()), first_open
+            )
             for run in np.split(order, np.flatnonzero(np.diff(slides[order])) + 1)
         ]
 
@@ -203,12 +212,13 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         version = coverage.version, index.incremental
         index.cache, index.device = self._caches.take(owner, version), self._device
         index.kept = self._caches.memory
-        name = iso_time if self.step.timed else int
+        name = iso_time if self.slides.timed else int
         newest = progress.newest if closing else _newest(progress, up_to(moment.slide, panes))
         worth_keeping = closing or index.incremental or bool(index.cache)
         try:
             yield Report(
-                miner=self.miner,
+                view=self.view,
+                miner=self.settings.miner,
                 group=series.group,
                 seq=moment.seq,
                 time=None if newest == NO_TIME else iso_time(newest),

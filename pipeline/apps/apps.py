@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ...models.settings import MinerName
+from ...models.question import MinerName
 from ..kafka.configs import MessageLimits
 from ..kafka.connection import faust_options
 from ..kafka.topics import Topics, group_name

@@ -24,12 +24,13 @@ from ..kafka.topics import (
     CREATION_SECONDS,
     MINERS,
     TopicPlan,
-    Topics,
     ensure_topics,
     require_topics,
 )
 from ..settings import Settings
+from ..views import views_of
 from .history import take_up_history
+from .roles import topics_of
 from .subscriptions import check_before_joining
 from .topic_ids import identify_topics, is_real
 
@@ -56,7 +57,7 @@ class Cluster(NamedTuple):
 def sources_of(settings: Settings) -> tuple[str, ...]:
     """The topics of transactions that this role reads."""
     sources = settings.source_topics if settings.role in ("all", "ingest") else ()
-    topics = Topics(settings.name)
+    topics = topics_of(settings)
     if own := {topics.batches, topics.dead_letter, *topics.outputs}.intersection(sources):
         raise SettingsError(f"--topic: {min(own)} is written by this pipeline: give another --name")
     return sources
@@ -64,14 +65,14 @@ def sources_of(settings: Settings) -> tuple[str, ...]:
 
 async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
     """Make the role's topics where they are missing, and identify those that it depends on."""
-    topics = Topics(settings.name)
+    topics, views = topics_of(settings), views_of(settings, live=True)
     miners = [miner for miner in MINERS if settings.role in ("all", miner)]
     sources = sources_of(settings)
     await require_topics(admin, sources)
     if sources:
         await check_before_joining(admin, settings)
 
-    wanted = settings.batch_partitions or (PARTITIONS_FOR_GROUPS if settings.group_by else 1)
+    wanted = settings.batch_partitions or (PARTITIONS_FOR_GROUPS if views.reading.group_by else 1)
     plan = TopicPlan(topics.batches, wanted, BATCHES_CONFIG)
     # A dead letter is as large as its message, and an itemset cannot be cut into parts.
     broker = await broker_configs(admin)
@@ -89,6 +90,13 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
             f"--batch-partitions: {topics.batches} has {count}, and its groups cannot move. "
             "Leave the setting out, or start afresh after `ebbmine reset`"
         )
+    for view, question in views.questions.items():
+        if count > 1 and question.group_by != settings.group_by and settings.group_by:
+            raise SettingsError(
+                f"View {view} needs all rows in one partition, but {topics.batches} has {count}, "
+                f"by {settings.group_by}. Run it under another --name, or start afresh after "
+                "`ebbmine reset` with --batch-partitions 1"
+            )
     for name in changelogs:
         if counts[name] != count:
             raise SettingsError(

@@ -15,11 +15,13 @@ from msgspec import structs
 
 from ...agents.batches import Batch, SourceTopic, check_layout, decode_batch
 from ...agents.exchange import report_loss
+from ...models.data.names import folded
 from ...models.data.quantities import EPOCH, iso_time, milliseconds
 from ...models.errors import SettingsError
 from ..kafka.connection import client_options
 from ..kafka.topics import Topics, group_name
 from ..settings import Settings
+from ..views import views_of
 from .layout import BATCHES_ID, layout_of
 from .topic_ids import NO_ID, is_real
 
@@ -46,7 +48,13 @@ async def take_up_history(settings: Settings, known: dict[str, SourceTopic]) -> 
             report_loss(what, settings.accept_loss)
             was = f"{NO_ID}-{written}"
         known[name] = structs.replace(known[name], id=was)
-    check_layout(last.layout, layout_of(settings, known[batches]))
+    reading = views_of(settings, live=True).reading
+    check_layout(last.layout, layout_of(reading, known[batches]))
+    if missing := set(reading.keep_field).difference(last.kept, map(folded, settings.keep_field)):
+        raise SettingsError(
+            f"A question needs the field {min(missing)}, which this pipeline has not stored. "
+            f"Give --keep-field {min(missing)} to store it from now on, or another --name"
+        )
 
 
 async def _last_batch(settings: Settings) -> tuple[int, Batch | None]:
@@ -85,9 +93,9 @@ def _moment_of(settings: Settings) -> int | None:
         case timedelta() as length:
             return max(0, milliseconds(now - EPOCH) - milliseconds(length))
         case datetime() as moment:
-            if moment > now + CLOCK_SKEW:
+            if settings.epoch_ms(moment) > settings.epoch_ms(now + CLOCK_SKEW):
                 raise SettingsError(f"--start: {moment.isoformat()} is yet to come")
-            return max(0, milliseconds(moment - EPOCH))
+            return max(0, settings.epoch_ms(moment))
     return None
 
 

@@ -5,26 +5,32 @@ import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import (
     KafkaError,
     KafkaTimeoutError,
 )
 from faust.exceptions import ProducerSendError
 
-from ...agents.exchange import Message, Partition
+from ...agents.exchange import Fetch, Message, Partition
 from ...models.errors import EbbmineError
 from ..kafka.configs import MessageLimits
+from ..kafka.connection import client_options
 from ..kafka.error_codes import refusal
+from ..kafka.settings import KafkaSettings
 from .faust_internals import PollingApp
 
 log = logging.getLogger(__name__)
 
 RECORD_OVERHEAD = 32
 PATIENCE_SECONDS = 5
+OLD_BATCHES_AT_ONCE = 500
 
 
 class FaustProducer:
-    def __init__(self, app: PollingApp, limits: MessageLimits) -> None:
+    def __init__(self, app: PollingApp, limits: MessageLimits, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._reader: AIOKafkaConsumer | None = None
         self._app = app
         self._limits = limits
         self._waiting_since: float | None = None
@@ -82,6 +88,28 @@ class FaustProducer:
                 raise EbbmineError(f"Sending to Kafka failed: {failure!r}")
             return failure
         return None
+
+    async def read_back(self, source: Partition, start: int | None, end: int) -> Fetch:
+        """With a consumer of its own, outside the group. It waits as long as the broker is away."""
+        while True:
+            try:
+                return await self._read_back(TopicPartition(*source), start, end)
+            except KafkaError as error:
+                log.warning("Old batches cannot be read (%r). Trying again", error)
+                await asyncio.sleep(1)
+
+    async def _read_back(self, partition: TopicPartition, start: int | None, end: int) -> Fetch:
+        if not (reader := self._reader):
+            reader = AIOKafkaConsumer(**client_options(self._settings), auto_offset_reset="none")
+            await reader.start()
+            self._reader = reader
+        if reader.assignment() != {partition}:
+            reader.assign([partition])
+        first = min(max((await reader.beginning_offsets([partition]))[partition], start or 0), end)
+        reader.seek(partition, first)
+        fetched = await reader.getmany(timeout_ms=1000, max_records=OLD_BATCHES_AT_ONCE)
+        records = [each for each in fetched.get(partition, []) if each.offset < end]
+        return Fetch(Partition(*partition), first, first + len(records), records, 0, False)
 
     async def commit(self, offsets: Mapping[Partition, int]) -> None:
         await self._app.consumer.commit_offsets(offsets)

@@ -6,60 +6,66 @@ from ...agents.batches import LARGEST_BATCH, SourceTopic
 from ...agents.exchange import Agent, Message, Producer
 from ...agents.ingest.agent import IngestAgent, IngestPlan
 from ...agents.mining.agent import MiningAgent, MiningPlan
+from ...agents.mining.state import ViewPlan
 from ...models.data.quantities import milliseconds
-from ...models.miner import Miner
+from ...models.miner import SessionLimits
+from ...models.question import MinerName
 from ...models.report import Report
-from ...models.settings import MinerName
-from ...models.windows.sessions import Sessions
-from ..kafka.topics import Topics
+from ..kafka.topics import MINERS, Topics
 from ..reading.messages import MessageReader
 from ..settings import Settings
+from ..views import views_of
 from ..writing.events import encode_events
 from .layout import layout_of
 
 
 def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], producer: Producer) -> Agent:
     """`known` has the source topics and the batches topic, and may change as they grow."""
-
-    topics = Topics(settings.name)
+    topics, views = Topics(settings.name), views_of(settings, live=True)
     batches = known[topics.batches]
     plan = IngestPlan(
-        read=MessageReader(settings).read,
-        layout=layout_of(settings, batches),
+        read=MessageReader(views.reading).read,
+        layout=layout_of(views.reading, batches),
+        kept=views.reading.keep_field,
         topics=lambda: {name: known[name] for name in settings.source_topics},
         batches_topic=topics.batches,
         batch_partitions=batches.partitions,
         dead_letter_topic=topics.dead_letter,
         idle_after=milliseconds(settings.idle_after),
+        grace=min(milliseconds(each.grace) for each in views.questions.values()),
         accept_loss=settings.accept_loss,
     )
     return IngestAgent(plan, producer)
 
 
-def make_miner(name: MinerName, settings: Settings) -> Miner:
+def view_plan(miner: MinerName, settings: Settings) -> ViewPlan:
     assert settings.session_gap, "with_run_defaults comes first"
-    return Miner(
-        name, settings, Sessions(settings.session_gap, settings.grace, settings.max_basket)
-    )
+    views = views_of(settings, live=True)
+    kept = {view: views.kept_for(question) for view, question in views.questions.items()}
+    sessions = SessionLimits(settings.session_gap, settings.max_basket)
+    return ViewPlan(views.of(miner), kept, sessions, settings.accept_loss)
 
 
 def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Agent:
-
-    topics = Topics(settings.name)
+    topics = topics_of(settings)
     room = min(map(producer.room, topics.outputs))
 
     def encode(report: Report) -> list[Message]:
         key = (report.group or "").encode()  # With no key at all, Kafka would scatter them.
-        events = encode_events(report, settings, min(LARGEST_BATCH, room), room)
-        return [Message(topics.output(miner, kind), data, key) for kind, data in events]
+        events = encode_events(report, report.settings, min(LARGEST_BATCH, room), room)
+        return [Message(topics.output(report.view, kind), data, key) for kind, data in events]
 
     plan = MiningPlan(
         miner,
-        lambda: make_miner(miner, settings),
-        settings.accept_loss,
+        view_plan(miner, settings),
         encode,
         changelog_topic=topics.state(miner),
+        dead_letter_topic=topics.dead_letter,
         checkpoint_every=milliseconds(settings.checkpoint_every),
         idle_after=milliseconds(settings.idle_after),
     )
     return MiningAgent(plan, producer)
+
+
+def topics_of(settings: Settings) -> Topics:
+    return Topics(settings.name, tuple(settings.view) or MINERS)

@@ -21,6 +21,7 @@ from ..compiling import announce_compiling
 from ..kafka.connection import connect
 from ..kafka.topics import Topics
 from ..settings import Settings
+from ..views import views_of
 from . import cluster
 from .apps import ingest_app, mining_app
 from .compile_once import compile_in_turns
@@ -66,8 +67,9 @@ def serve(settings: Settings, lifeline: int | None = None) -> NoReturn:
 
 
 async def _serve(settings: Settings, lifeline: int | None) -> None:
-    if settings.role == "window":
-        Device(settings.device)  # Refuses cuda without a GPU before the group is disturbed.
+    for question in views_of(settings, live=True).questions.values():
+        if question.miner == settings.role:
+            Device(question.device)  # Refuses cuda without a GPU before the group is disturbed.
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(connect(settings))
         found = await cluster.prepare(admin, settings)
@@ -109,11 +111,11 @@ def _wire(
         changelog = known[topics.state(settings.role)]
         folder = stack.enter_context(worker_folder(settings, changelog.id))
         app = mining_app(settings.role, settings, limits, folder)
-        producer = FaustProducer(app, limits)
+        producer = FaustProducer(app, limits, settings)
         agent = mining_agent(settings.role, settings, producer)
         return app, producer, Worker(app, agent, [topics.batches], settings.role)
     app = ingest_app(settings, limits)
-    producer = FaustProducer(app, limits)
+    producer = FaustProducer(app, limits, settings)
     agent = ingest_agent(settings, known, producer)
     admit = partial(check_after_joining, admin, settings)
     return app, producer, Worker(app, agent, settings.source_topics, settings.role, admit)

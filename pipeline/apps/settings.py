@@ -1,14 +1,14 @@
 """The settings of a running pipeline."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, PlainValidator
 
-from ...models.data.quantities import parse_duration
-from ...models.settings import Duration, setting
+from ...models.data.quantities import parse_duration, parse_moment
+from ...models.question import Duration, setting
 
 Role = Literal["all", "ingest", "window", "fading"]
 Start = Literal["earliest", "latest"] | datetime | timedelta
@@ -26,8 +26,7 @@ def _parse_start(value: object) -> Start:
     with suppress(ValueError):
         return parse_duration(value)
     with suppress(ValueError):
-        moment = datetime.fromisoformat(str(value))
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return parse_moment(value)
     raise ValueError(
         "must be earliest, latest, a time such as 2024-03-01T12:00Z, or a length ago such as 6h"
     )

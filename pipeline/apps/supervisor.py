@@ -10,12 +10,11 @@ import logging
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
-from datetime import datetime, timedelta
-from fractions import Fraction
-from pathlib import Path
+from datetime import timedelta
 
 from pydantic import SecretStr
 
+from ...models.data.conditions import Condition
 from ...models.data.quantities import Span, milliseconds
 from ..cli import DONE, FAILED
 from ..kafka.connection import connect, silence_client_logs
@@ -73,7 +72,7 @@ async def start_role(role: str, settings: Settings) -> Process:
     command = sys.executable, "-P", "-m", f"{__package__}.child", role
     child = await asyncio.create_subprocess_exec(*command, stdin=PIPE)
     assert child.stdin
-    child.stdin.write(json.dumps(values).encode() + b"\n")
+    child.stdin.write(json.dumps(values, default=str).encode() + b"\n")
     return child
 
 
@@ -83,4 +82,6 @@ def _as_written(value: object) -> object:
         return value.get_secret_value()
     if isinstance(value, timedelta):
         return f"{milliseconds(value)}ms"
-    return str(value) if isinstance(value, Span | Fraction | Path | datetime) else value
+    if isinstance(value, Span | Condition):
+        return str(value)
+    return list(map(_as_written, value)) if isinstance(value, tuple) else value

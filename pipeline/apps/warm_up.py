@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...agents.exchange import Partition
+from ...agents.ingest.watermarks import Watermarks
 from ...gpu_kernels.arrays import Floats
 from ...models.data.quantities import Span
 from ...models.data.transactions import Transactions, offsets_of
 from ...models.miner import Miner
 from ..reading.scanning import FEWEST_SCANNED, encode_baskets, scan_json
 from ..settings import Settings
+from ..views import views_of
 from ..writing.events import encode_events
 
 _SLIDE = 1500  # Rows: enough for a genetic search, and three slides are worth tracking.
@@ -36,13 +39,16 @@ def warm_up(settings: Settings, workloads: int | None = None) -> None:
     """The first workload has all that the reports on a few messages need."""
     if settings.role != "window" and settings.role != "fading":
         scan_json([b'["a", "b"]'], None, bare=True)
+        watermarks, source, times = Watermarks(0), Partition("", 0), np.zeros(1, np.int64)
+        watermarks.ahead(source, watermarks.follow(source, times, 0))
         encode_baskets([["a", "b"]] * FEWEST_SCANNED)
         return
-    for own, batches in islice(_workloads(settings), workloads):
-        miner = Miner(settings.role, own)
-        for batch in batches:
-            for report in chain(miner.feed(batch), miner.provisional()):
-                encode_events(report, own)
+    for view, question in views_of(settings, live=True).of(settings.role).items():
+        for own, batches in islice(_workloads(question), workloads):
+            miner = Miner({view: own})
+            for batch in batches:
+                for report in chain(miner.feed(batch), miner.provisional()):
+                    encode_events(report, own)
 
 
 def _workloads(settings: Settings) -> Iterator[_Workload]:
@@ -72,8 +78,8 @@ def _rows(
     held = random.random((size, len(shares))) < shares
     held[:, together] = random.random((size, 1)) < 0.2
     names = [
-        settings.target or " target",
-        *map(" {}".format, range(1, len(shares))),
+        settings.target or "~",
+        *map("~{}".format, range(1, len(shares))),
         *settings.include,
     ]
     held = np.pad(held, ((0, 0), (0, len(settings.include))), constant_values=True)
@@ -86,7 +92,10 @@ def _rows(
 def _scaled(settings: Settings, slide: int, **changes: object) -> Settings:
     """The user's jobs and filters, with clocks and limits that suit the made-up rows."""
     step, window = Span(slide, timed=False), Span(3 * slide, timed=False)
-    clocks = {"window": window, "slide": step, "half_life": step, "every": step, "decay": None}
+    clocks: dict[str, object] = {"window": window, "slide": step}
+    if settings.fades:
+        clocks = {"half_life": step, "every": step, "decay": None}
+    clocks |= {"where": (), "from_": None, "to": None}
     limits = {"min_support": None, "min_count": slide // 10, "max_itemsets": 10_000}
     effort = {"population": None, "generations": None, "max_memory": 2**30, "exclude": ()}
     return settings.model_copy(update=clocks | limits | effort | changes)

@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterator
 
 from ...models.errors import MemoryBudgetError, SettingsError
-from ...models.miner import Miner
+from ...models.miner import Miner, sharing_views
 from ...models.report import Report
 from ..compiling import announce_compiling
 from ..reading.files import read_files
 from ..settings import Settings
+from ..views import views_of
 from ..writing.outputs import write_reports
 from ..writing.table import least_size
 
@@ -57,14 +58,16 @@ def _check(settings: Settings) -> None:
 
 
 def _reports(files: list[str], settings: Settings) -> Iterator[Report]:
-    miners = [Miner("window", settings)] if settings.window or not settings.fades else []
-    miners += [Miner("fading", settings)] if settings.fades else []
-    for batch in read_files(files, settings):
+    views = views_of(settings)
+    miners = list(map(Miner, sharing_views(views.questions)))
+    for batch in read_files(files, views.reading):
         for miner in miners:
             yield from miner.feed(batch)
         sys.stdout.flush()  # A pipe's next batch may be long in coming.
     for miner in miners:
         yield from miner.finish()
+        if miner.too_early:
+            log.warning("%s set aside: far ahead of all other events", f"{miner.too_early:,}")
         if miner.too_late:
             log.warning(
                 "%s transactions came too late for any window, and are not counted. "

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from ...models.settings import Duration, Item, Items, setting
+from ...models.question import Duration, Item, Items, setting
 
 
 class ServingSettings(BaseModel):

@@ -19,6 +19,7 @@ from ..kafka.reader import POLL_SECONDS, EventReader, open_reader
 from ..kafka.sender import Sender, open_sender
 from ..kafka.topics import MINERS, TopicPlan, ensure_topics
 from ..settings import Settings, check
+from ..views import views_of
 from ..writing.events import encode_events
 from ..writing.schema import AnyEvent
 from .shop import ORDERS_A_DAY, REFUND
@@ -58,7 +59,7 @@ class InProcess:
     description = "both miners in this process, without Kafka"
 
     def __init__(self, user: Settings) -> None:
-        self._miners = [Miner(name, role_settings(name, user)) for name in MINERS]
+        self._miners = [Miner(views_of(role_settings(name, user)).of(name)) for name in MINERS]
         self._joiner = PartJoiner()
         self._messages: list[bytes] = []
 

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from ...models.errors import SettingsError
-from ...models.settings import setting
+from ...models.question import setting
 
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})")
 LONGEST_TOPIC = 249  # Kafka's limit.

@@ -15,7 +15,7 @@ from aiokafka.errors import (
 from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import EbbmineError, SettingsError
-from ...models.settings import MinerName
+from ...models.question import MinerName
 
 MINERS: tuple[MinerName, ...] = ("window", "fading")
 CREATION_SECONDS = 15
@@ -31,6 +31,7 @@ class Topics:
     """The topics of the pipeline called `name`."""
 
     name: str
+    views: tuple[str, ...] = MINERS
 
     @property
     def batches(self) -> str:
@@ -43,14 +44,14 @@ class Topics:
     def state(self, miner: MinerName) -> str:
         return f"{self.name}.{miner}.state"
 
-    def output(self, miner: MinerName, event_type: str) -> str:
-        """Where a miner's events of type `itemsets`, `rules` or `change` go."""
-        suffix = "changes" if event_type == "change" else f"{miner}.{event_type}"
+    def output(self, view: str, event_type: str) -> str:
+        """Where a view's events of type `itemsets`, `rules` or `change` go."""
+        suffix = "changes" if event_type == "change" else f"{view}.{event_type}"
         return f"{self.name}.{suffix}"
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        reports = (self.output(miner, kind) for kind in ("itemsets", "rules") for miner in MINERS)
+        reports = (self.output(view, kind) for kind in ("itemsets", "rules") for view in self.views)
         return (*reports, self.output("window", "change"))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ...models.settings import MinerName
+from ...models.question import MinerName
 from ..writing.schema import AnyEvent, ChangeEvent, ItemsetEntry, ItemsetsEvent, RulesEvent
 
 if TYPE_CHECKING:

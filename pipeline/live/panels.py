@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from ...models.settings import MinerName
+from ...models.question import MinerName
 from ..terminal import printable
 from ..writing.schema import ChangeEvent, ItemsetsEvent, RuleEntry, RulesEvent
 from .latest import GroupView, MinerView, combinations

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...models.data.names import folded
 from ...models.data.transactions import Transactions, encode, item_text, item_texts, offsets_of
 from . import times
 from .records import Column, Records, is_within, joined
-from .settings import EVERY_FIELD, RecordSettings, folded, parts_of
+from .settings import EVERY_FIELD, RecordSettings, parts_of
 from .values import ranges, split_cells, ticks
 
 LONGEST_ITEM = 10_000

@@ -6,8 +6,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from ...models.data.names import folded
 from ...models.data.transactions import Transactions
-from .settings import RecordSettings, folded
+from .settings import RecordSettings
 from .values import as_number
 
 log = logging.getLogger(__name__)

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from ...models.data.names import folded
 from ...models.errors import InputError
 from .advice import AmbiguousError, no_such_field
 from .lines import LARGE_BLOCK, LONGEST_RECORD, Block, in_blocks
@@ -22,7 +23,7 @@ from .records import (
     from_payloads,
     is_within,
 )
-from .settings import EVERY_FIELD, ReadingSettings, folded
+from .settings import EVERY_FIELD, ReadingSettings
 
 log = logging.getLogger(__name__)
 

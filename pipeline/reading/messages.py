@@ -67,6 +67,8 @@ class MessageReader:
     def _read_alike(
         self, payloads: list[bytes], timestamps: list[int], finished: bool, now_ms: int
     ) -> Decoded:
+        if None in timestamps or min(timestamps, default=0) < 0:  # Kafka's "no timestamp".
+            timestamps = [now_ms if each is None or each < 0 else each for each in timestamps]
         if finished:
             transactions, reasons = read_finished(payloads, timestamps, self._settings)
         else:

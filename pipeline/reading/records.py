@@ -10,8 +10,9 @@ import msgspec
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
+from ...models.data.names import folded
 from ...models.data.transactions import ARRAYS, Transactions, encode
-from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, RecordSettings, folded
+from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, RecordSettings
 
 ROWS_IN_A_BATCH = 2**17
 DEEPEST_FIELD = 32

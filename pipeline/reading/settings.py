@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import pairwise
 from math import isfinite
 from typing import Annotated, Any, Self
@@ -18,19 +17,13 @@ from pydantic import (
     model_validator,
 )
 
-from ...models.data.names import normal_name
+from ...models.data.names import folded
 from ...models.errors import SettingsError
-from ...models.settings import Count, Duration, Item, setting
+from ...models.question import Count, Duration, Item, setting
 
 EVERY_FIELD = "*"
 DEFAULT_ITEMS_FIELD = "items"
 NAMED_SEPARATORS = {"\\t": "\t", "tab": "\t", "space": " "}
-
-
-@lru_cache(maxsize=2**14)
-def folded(name: str) -> str:
-    """A field's name, without what does not matter in it."""
-    return " ".join(normal_name(name).split()).casefold()
 
 
 def parts_of(key: str) -> list[str]:
@@ -127,6 +120,9 @@ class RecordSettings(BaseModel):
         "seconds or milliseconds.",
     )
     group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
+    keep_field: Names = setting(
+        (), "Store this field without mining it, for the views to come. Repeatable."
+    )
     max_basket: Count = setting(10_000, "Transactions with more items are set aside.")
     max_ahead: Duration = setting("1h", "Events further past the wall clock are set aside.")
 

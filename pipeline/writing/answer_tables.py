@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Iterator
 
+from ...models.question import Question
 from ...models.report import Report
 from ...models.rules.evidence import DEFAULT_CONFIDENCE
 from ...models.rules.listing import Rule, Rules
-from ...models.settings import MiningSettings
 from ..terminal import printable
 from .plain import ROWS_SHOWN, aligned, amount, percent
 from .shortfall import shortfall
@@ -14,7 +14,7 @@ from .shortfall import shortfall
 VARIATIONS_SHOWN = 5
 
 
-def rule_lines(rules: Rules, settings: MiningSettings) -> Iterator[str]:
+def rule_lines(rules: Rules, settings: Question) -> Iterator[str]:
     if not rules:
         yield _no_rules(rules, settings) if rules.complete else "No rule is listed."
     elif rules.target is None:
@@ -35,7 +35,7 @@ def _row(rule: Rule) -> tuple[str, ...]:
     return amount(rule.count), *shares, f"{rule.lift:,.2f}", text
 
 
-def _cause_lines(rules: Rules, settings: MiningSettings) -> Iterator[str]:
+def _cause_lines(rules: Rules, settings: Question) -> Iterator[str]:
     hits = type(rules.total)(rules.supports.consequent[0])
     target = printable(rules.target or "")
     yield f"{target} is in {amount(hits)} of {amount(rules.total)}: {percent(hits / rules.total)}"
@@ -62,7 +62,7 @@ def _more(rules: int) -> Iterator[str]:
         yield f"And {rules:,} more: give --top N, or --format csv for all."
 
 
-def _no_rules(rules: Rules, settings: MiningSettings) -> str:
+def _no_rules(rules: Rules, settings: Question) -> str:
     default = 0 if rules.target else DEFAULT_CONFIDENCE
     confidence = default if settings.min_confidence is None else settings.min_confidence
     target = printable(rules.target or "")
@@ -78,7 +78,7 @@ def _no_rules(rules: Rules, settings: MiningSettings) -> str:
 class ChangeLog:
     """The last changes of a whole run: each is told once, so the last report would not do."""
 
-    def __init__(self, settings: MiningSettings) -> None:
+    def __init__(self, settings: Question) -> None:
         self._rows: deque[tuple[str, ...]] = deque(maxlen=settings.top or ROWS_SHOWN)
         self._seen = 0
 

@@ -8,10 +8,10 @@ from ...gpu_kernels.bitmap import NO_ITEM
 from ...models.data.transactions import offsets_of
 from ...models.itemsets.analysis import FrequentItemsets
 from ...models.itemsets.listing import Itemsets
+from ...models.question import Question
 from ...models.rules.evidence import Evidence
 from ...models.rules.listing import Rules, RuleSupports
 from ...models.rules.recommender import Recommender
-from ...models.settings import MiningSettings
 from .schema import ItemsetsEvent, RulesEvent
 
 
@@ -39,7 +39,7 @@ def _from_itemsets(report: ItemsetsEvent) -> Recommender:
         report.total,
     )
     whole = FrequentItemsets(itemsets, report.min_support, report.complete)
-    return Evidence(MiningSettings(), whole, report.total).recommender()
+    return Evidence(Question(), whole, report.total).recommender()
 
 
 def _rules(event: RulesEvent, total: int | float) -> Rules:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...models.question import Question
 from ...models.report import Report
 from ...models.rules.listing import Rules
-from ...models.settings import MiningSettings
 from .shortfall import shortfall
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ class Columns(NamedTuple):
     """Arrays of numbers, and lists that have each row's item names."""
 
 
-def tables_of(reports: Iterable[Report], settings: MiningSettings) -> Iterator[Columns]:
+def tables_of(reports: Iterable[Report], settings: Question) -> Iterator[Columns]:
     """A list that was cut to nothing has no row to say so, and so the first that was is logged."""
     note = None
     for report in reports:
@@ -33,7 +33,7 @@ def tables_of(reports: Iterable[Report], settings: MiningSettings) -> Iterator[C
         yield _columns_of(report, rules, settings)
 
 
-def _columns_of(report: Report, rules: Rules | None, settings: MiningSettings) -> Columns:
+def _columns_of(report: Report, rules: Rules | None, settings: Question) -> Columns:
     """A table holds one kind of row: the rules or the changes if asked for, else the itemsets."""
     shared = {
         "miner": report.miner,

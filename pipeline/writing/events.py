@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ...models.question import Question
 from ...models.report import Report
-from ...models.settings import MiningSettings
 from .entries import Entries, itemset_entries, rule_entries
 from .json_text import json_bytes
 from .schema import ChangeEvent, ItemsetsEvent, RulesEvent
@@ -22,7 +22,7 @@ class Event(NamedTuple):
 
 
 def encode_events(
-    report: Report, settings: MiningSettings, max_bytes: int | None = None, room: int | None = None
+    report: Report, settings: Question, max_bytes: int | None = None, room: int | None = None
 ) -> list[Event]:
     """Every event of a report. None is longer than `max_bytes`, unless one entry alone is.
 
@@ -74,6 +74,7 @@ def _rule_events(report: Report, max_bytes: int | None, room: int | None) -> lis
 def envelope(report: Report) -> dict[str, Any]:
     return {
         "id": report.id,
+        "view": report.view,
         "miner": report.miner,
         "group": report.group,
         "seq": report.seq,

@@ -7,13 +7,13 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
-from ...models.settings import MiningSettings
+from ...models.question import Question
 from .columns import Columns
 
 ROWS_IN_A_GROUP = 2**17
 
 
-def write_parquet(reports: Iterable[Columns], settings: MiningSettings, out: BinaryIO) -> None:
+def write_parquet(reports: Iterable[Columns], settings: Question, out: BinaryIO) -> None:
     """Small reports share a row group."""
     types = _types(settings)
     with ExitStack() as stack:
@@ -28,10 +28,11 @@ def write_parquet(reports: Iterable[Columns], settings: MiningSettings, out: Bin
             writer.write_table(pa.Table.from_batches(batches))
 
 
-def _types(settings: MiningSettings) -> dict[str, Any]:
+def _types(settings: Question) -> dict[str, Any]:
     """The types that one report's values do not settle for all."""
-    steps = [settings.window_step, settings.fading_step]
-    place = pa.string() if any(step and step.timed for step in steps) else pa.int64()
+    spans = settings.window, settings.half_life
+    timed = settings.bounded or any(span and span.timed for span in spans)
+    place = pa.string() if timed else pa.int64()
     count = pa.float64() if settings.fades else pa.int64()
     return {"group": pa.string(), "start": place, "end": place, "total": count, "count": count}
 

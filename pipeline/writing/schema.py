@@ -9,6 +9,8 @@ class Envelope(Struct, tag_field="type", kw_only=True):
     """What every event has. Delivery is at least once: `id` and `part` tell a repeat."""
 
     id: str
+    view: str = ""
+    """The view that it answers. With no views named, that is the miner."""
     miner: Literal["window", "fading"]
     group: str | None
     seq: int
@@ -16,6 +18,9 @@ class Envelope(Struct, tag_field="type", kw_only=True):
     final: bool
     part: int
     parts: int
+
+    def __post_init__(self) -> None:
+        self.view = self.view or self.miner
 
 
 class ItemsetEntry(Struct, gc=False):

@@ -1,12 +1,12 @@
 """Saying why a list is not complete."""
 
+from ...models.question import Question
 from ...models.report import Report
 from ...models.rules.listing import Rules
-from ...models.settings import MiningSettings
 from .plain import percent
 
 
-def shortfall(listed: Report | Rules, settings: MiningSettings) -> str | None:
+def shortfall(listed: Report | Rules, settings: Question) -> str | None:
     """A sentence or two, or None if nothing is missing."""
     if listed.complete:
         return None

@@ -5,8 +5,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ...models.question import Question
 from ...models.report import Report
-from ...models.settings import MiningSettings
 from ..terminal import printable
 from .answer_tables import ChangeLog, rule_lines
 from .plain import ROWS_SHOWN, aligned, amount, percent
@@ -15,7 +15,7 @@ from .shortfall import shortfall
 GROUPS_SHOWN = 10
 
 
-def write_table(reports: Iterable[Report], settings: MiningSettings, out: BinaryIO) -> None:
+def write_table(reports: Iterable[Report], settings: Question, out: BinaryIO) -> None:
     last, changes = {}, ChangeLog(settings)
     for report in reports:
         last[report.miner, report.group] = report
@@ -32,12 +32,12 @@ def write_table(reports: Iterable[Report], settings: MiningSettings, out: Binary
     out.write("\n".join("".join(f"{line}\n" for line in each) for each in paragraphs).encode())
 
 
-def least_size(settings: MiningSettings) -> int:
+def least_size(settings: Question) -> int:
     """Single items would crowd out the combinations, so they are shown only if asked for."""
     return settings.min_size or min(settings.max_size or 2, 2)
 
 
-def _report_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
+def _report_lines(report: Report, settings: Question) -> Iterator[str]:
     yield _title(report, settings)
     if settings.gives_rules:
         yield from rule_lines(report.rules(), settings)
@@ -47,7 +47,7 @@ def _report_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
         yield note
 
 
-def _title(report: Report, settings: MiningSettings) -> str:
+def _title(report: Report, settings: Question) -> str:
     group = "" if report.group is None else f"{printable(report.group)}: "
     if report.miner == "fading":
         error = f", supports within {percent(report.error)}" if report.error else ""
@@ -58,7 +58,7 @@ def _title(report: Report, settings: MiningSettings) -> str:
     return f"{group}{amount(report.total)} transaction{plural}{span if report.position else ''}"
 
 
-def _itemset_lines(report: Report, settings: MiningSettings) -> Iterator[str]:
+def _itemset_lines(report: Report, settings: Question) -> Iterator[str]:
     itemsets = report.itemsets
     chosen = np.flatnonzero(itemsets.sizes >= least_size(settings))
     shown = [itemsets[place] for place in chosen[: settings.top or ROWS_SHOWN].tolist()]

@@ -81,9 +81,7 @@ def test_on_one_partition_the_reports_are_those_of_a_miner_given_the_messages_di
         baskets[: len(driver.sent)], [each.timestamp for each in driver.read("source")]
     )
     for miner in ("window", "fading"):
-        expected = as_final_reports(
-            ListingMiner(miner, driver.settings).feed(sent), driver.settings
-        )
+        expected = as_final_reports(ListingMiner(miner, driver.questions[miner]).feed(sent))
         assert len(expected) > 10
         assert_same(driver.finals(miner), expected)
 
@@ -202,7 +200,7 @@ def test_on_a_quiet_topic_a_count_clock_stores_nothing_but_its_place():
     settled = len(driver.read(changelog))
     driver.run(workers, seconds=5)
     parts = {each.key.split(b"/")[2] for each in driver.read(changelog)[settled:] if each.value}
-    assert parts == {b"sources", b"index", b"manifest"}
+    assert parts == {b"window:sources", b"window:place", b"index", b"manifest"}
 
 
 def test_a_partition_that_comes_straight_back_is_not_written_again():
@@ -219,7 +217,7 @@ def test_a_partition_that_comes_straight_back_is_not_written_again():
 
 
 @pytest.mark.usefixtures("small_records")
-@pytest.mark.parametrize("damaged", [b"/miner.1/", b"/index.", b"/index/"])
+@pytest.mark.parametrize("damaged", [b":miner.1/", b"/index.", b"/index/"])
 def test_an_older_checkpoint_serves_when_the_newest_is_not_whole(damaged):
     driver = Driver(**BY_COUNT, checkpoint_every="1h")
     source, miner, _ = driver.start_all()

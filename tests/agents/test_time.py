@@ -18,6 +18,13 @@ def sale(seconds, item="tea"):
     return {"items": [item], "at": START + int(seconds * 1000)}
 
 
+def live(partitions=1, seconds=3, **settings):
+    """A pipeline whose wall clock is so many seconds past the start of the sales."""
+    driver = Driver(partitions, **BY_TIME | settings)
+    driver.now = START + 1000 * seconds
+    return driver
+
+
 def totals(driver):
     """Each final window report's total, by the second at which it ends."""
     ends = {iso_time(START + second * 1000): second for second in range(0, 1000, 10)}
@@ -61,9 +68,7 @@ def test_late_events_fare_as_in_a_file_however_groups_and_fetches_fall(most):
     driver.run(miners)
     rows = transactions(*([each[name] for each in stream] for name in ("items", "at", "shop")))
     for miner in ("window", "fading"):
-        expected = as_final_reports(
-            ListingMiner(miner, driver.settings).feed(rows), driver.settings
-        )
+        expected = as_final_reports(ListingMiner(miner, driver.questions[miner]).feed(rows))
         assert expected
         assert_same(driver.finals(miner), expected)
 
@@ -82,7 +87,7 @@ def test_ingest_pauses_a_partition_that_is_far_ahead_of_a_backlog():
 
 @pytest.mark.parametrize("junk", [[], [b"{oops", None]], ids=["empty", "only bad messages"])
 def test_a_partition_without_events_holds_time_back_only_until_it_is_idle(junk):
-    driver = Driver(2, **BY_TIME)
+    driver = live(2, seconds=55)
     workers = driver.start_all()
     for second in range(12):
         driver.send([sale(second * 5)])
@@ -94,7 +99,7 @@ def test_a_partition_without_events_holds_time_back_only_until_it_is_idle(junk):
 
 
 def test_on_a_topic_that_goes_quiet_windows_close_and_empty_at_the_pace_of_the_clock():
-    driver = Driver(2, **BY_TIME)
+    driver = live(2)
     workers = driver.start_all()
     driver.send([sale(1), sale(3)])
     driver.run(workers, seconds=8)
@@ -133,8 +138,8 @@ def test_an_idle_mark_made_just_before_a_backlog_came_closes_no_window():
     assert [totals(driver)[end] for end in range(70, 300, 10)] == [120] * 23
 
 
-def test_no_window_closes_while_a_partition_cannot_be_read():
-    driver = Driver(2, **BY_TIME)
+def test_no_window_closes_while_a_partition_cannot_be_read(caplog):
+    driver = live(2)
     reader, miner, _ = driver.start_all()
     for partition in (0, 1):
         driver.send([sale(1)], partition)
@@ -145,7 +150,10 @@ def test_no_window_closes_while_a_partition_cannot_be_read():
         reader.poll(only={0})
         miner.poll()
     assert not totals(driver)
-    driver.run([reader, miner], seconds=15)
+    assert "stood still for 30 s" in caplog.text
+    assert "It waits for source, partition 1" in caplog.text
+    assert metrics.TIME_STALLED.labels(0, "source", 1)._value.get() > 90
+    driver.run([reader, miner], seconds=25)
     assert totals(driver)[10] == 3
 
 
@@ -157,6 +165,67 @@ def test_an_event_older_than_the_window_is_counted_and_logged_and_stops_nothing(
     assert totals(driver) == {110: 1, 120: 1}
     assert metrics.LATE_EVENTS._value.get() == before + 1
     assert "Events too late for the window miner: 1" in caplog.text
+    (letter,) = driver.read(driver.topics.dead_letter)
+    assert letter.value == b""
+    origin = {"miner": b"window", "topic": b"source", "partition": b"0", "offset": b"1"}
+    assert dict(letter.headers).items() >= origin.items()
+
+
+def test_a_line_too_late_for_any_window_is_a_dead_letter_too():
+    driver = Driver(**BY_TIME, id_field="visitor", session_gap="5s")
+    seconds = [100, 120, 140, 1, 160]
+    driver.send([sale(second) | {"visitor": second} for second in seconds])
+    driver.run(driver.start_all())
+    (letter,) = driver.read(driver.topics.dead_letter)
+    assert dict(letter.headers)["offset"] == b"3"
+
+
+@pytest.mark.parametrize("partitions", [1, 3])
+@pytest.mark.parametrize("is_live", [True, False])
+@pytest.mark.parametrize("wrong", [[0], [1], [150], [150, 151, 152], range(7, 300, 20)])
+def test_wrong_clocks_cost_the_other_events_no_count(partitions, is_live, wrong, caplog):
+    driver = live(partitions, seconds=0) if is_live else Driver(partitions, **BY_TIME)
+    workers = driver.start_all()
+    for second in range(300):
+        if second in wrong:
+            driver.send([sale(second + 59 * 60)], partitions - 1)
+        driver.send([sale(second)], second % max(partitions - 1, 1))
+        if is_live or second % 100 == 99:
+            driver.run(workers[:2], seconds=1)
+    driver.run(workers[:2], seconds=40)
+    expected = {end: min(end, 60) for end in range(10, 310, 10)}
+    assert {end: total for end, total in totals(driver).items() if end <= 300} == expected
+    assert not driver.read(driver.topics.dead_letter)
+    assert "Events ahead of the others" in caplog.text
+
+
+@pytest.mark.parametrize("timestamp", [-1, START - 5000], ids=["none", "stuck"])
+def test_a_partition_whose_messages_tell_no_time_stops_no_report(timestamp):
+    driver = live(2, seconds=0, time_field=None)
+    workers = driver.start_all()
+    for second in range(45):
+        driver.send([["tea"]])
+        if second % 3 == 0:
+            driver.send([["odd"]], partition=1)
+            records = driver.logs["source", 1].records
+            records[-1] = records[-1]._replace(timestamp=timestamp)
+        driver.run(workers, seconds=1)
+    assert totals(driver)[30] == (40 if timestamp == -1 else 30 + 11)
+
+
+@pytest.mark.parametrize("paused", [{1}, {0, 1}])
+@pytest.mark.parametrize("pause_at", [0, 100])
+def test_a_pause_of_ten_seconds_in_a_replay_loses_nothing(paused, pause_at):
+    driver = Driver(2, **BY_TIME)
+    workers = driver.start_all()
+    driver.run(workers, seconds=30)
+    for partition in (0, 1):
+        driver.send(map(sale, range(pause_at if partition in paused else 400)), partition)
+    driver.run(workers, seconds=10)
+    for partition in paused:
+        driver.send(map(sale, range(pause_at, 400)), partition)
+        driver.run(workers, seconds=1)
+    assert totals(driver) == {end: 2 * min(end, 60) for end in range(10, 400, 10)}
 
 
 def provisional(driver, miner="window"):
@@ -200,7 +269,7 @@ def test_a_new_group_is_reported_within_ten_seconds_without_repeating_the_others
 
 
 def test_clicks_on_several_partitions_make_one_basket_even_across_a_restart():
-    driver = Driver(2, **BY_TIME, id_field="visitor", session_gap="5s")
+    driver = live(2, id_field="visitor", session_gap="5s")
     workers = driver.start_all()
     driver.send([sale(1, "tea") | {"visitor": 7}], partition=0)
     driver.run(workers)

@@ -8,7 +8,7 @@ from miners import ListingMiner
 from streams import cuts, drifting, transactions
 
 from ebbmine.models.errors import EbbmineError, SettingsError
-from ebbmine.models.settings import MiningSettings
+from ebbmine.models.question import Question
 from ebbmine.models.windows import window
 
 MINERS = {
@@ -24,7 +24,7 @@ MINERS = {
 @pytest.fixture(params=MINERS)
 def made(request):
     name, settings = MINERS[request.param]
-    return name, MiningSettings(min_support=0.04, changes=True, **settings)
+    return name, Question(min_support=0.04, changes=True, **settings)
 
 
 def events(size, grouped, unique_ids=True):
@@ -77,7 +77,7 @@ def test_a_unique_id_in_every_basket_leaves_memory_and_stored_state_flat(made):
 
 def test_a_snapshot_writes_only_what_is_new():
     columns = events(11_000, False, unique_ids=False)
-    miner = ListingMiner("window", MiningSettings(window=10_000, slide=500))
+    miner = ListingMiner("window", Question(window=10_000, slide=500))
     miner.feed(batch(columns, slice(10_500)))
     whole = miner.save()["miner.0"]
     assert miner.save().keys() == {"miner"}
@@ -88,18 +88,18 @@ def test_a_snapshot_writes_only_what_is_new():
 
 def test_stored_state_serves_another_threshold_but_not_another_window():
     baskets = drifting(0, 1000)
-    miner = ListingMiner("window", MiningSettings(window=400))
+    miner = ListingMiner("window", Question(window=400))
     miner.feed(transactions(baskets[:700]))
     miner.save()
-    changed = MiningSettings(window=400, min_support=0.1, kind="maximal", include="i1")
+    changed = Question(window=400, min_support=0.1, kind="maximal", include="i1")
     reports = miner.restarted(changed).feed(transactions(baskets[700:]))
     assert reports == ListingMiner("window", changed).feed(transactions(baskets))[17:]
     with pytest.raises(SettingsError, match=r"window is 800, but .* made with 400"):
-        miner.restarted(MiningSettings(window=800))
+        miner.restarted(Question(window=800))
 
 
 def test_state_of_an_unknown_format_is_refused():
-    miner = ListingMiner("window", MiningSettings(window=400))
+    miner = ListingMiner("window", Question(window=400))
     head = msgspec.msgpack.decode(miner.save()["miner"]) | {"format": 99}
     miner.stored["miner"] = msgspec.msgpack.encode(head)
     with pytest.raises(EbbmineError, match="format 99"):

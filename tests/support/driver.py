@@ -25,6 +25,7 @@ from ebbmine.pipeline.apps.defaults import with_run_defaults
 from ebbmine.pipeline.apps.roles import ingest_agent, mining_agent
 from ebbmine.pipeline.kafka.topics import MINERS, Topics
 from ebbmine.pipeline.settings import Settings
+from ebbmine.pipeline.views import views_of
 
 ROLES = ("ingest", *MINERS)
 SOURCE = "source"
@@ -167,6 +168,12 @@ class Worker:
         for message in messages:
             self.driver.append(*message)
 
+    async def read_back(self, source, start, end):
+        log = self.driver.logs[source]
+        first = max(start or 0, log.first)
+        records = [each for each in log.records if first <= each.offset < end][:3]
+        return Fetch(source, first, first + len(records), records, 0, False)
+
     async def commit(self, offsets):
         if self._is_doomed():
             await self._meet_mishap()
@@ -177,6 +184,7 @@ class Driver:
     def __init__(self, partitions=1, batch_partitions=1, seed=0, **settings):
         self.given = {"topic": SOURCE, **settings}
         self.settings = with_run_defaults(Settings(**self.given))
+        self.questions = views_of(self.settings, live=True).questions
         self.topics = Topics(self.settings.name)
         self.known = {name: SourceTopic("first", partitions) for name in self.settings.topic}
         self.known[self.topics.batches] = SourceTopic("first", batch_partitions)

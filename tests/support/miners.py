@@ -7,6 +7,10 @@ from ebbmine.models.snapshot import restore, snapshot
 class ListingMiner(miner.Miner):
     stored = None
 
+    def __init__(self, name, settings):
+        other = ("window", "slide") if name == "fading" else ("half_life", "decay", "every")
+        super().__init__({name: settings.model_copy(update=dict.fromkeys(other))})
+
     def feed(self, *arguments):
         return miner.settled(super().feed(*arguments))
 
@@ -28,6 +32,6 @@ class ListingMiner(miner.Miner):
 
     def restarted(self, settings=None):
         """From the last `save`."""
-        again = ListingMiner(self.name, settings or self.settings)
-        restore(again, self.stored)
+        again = restore(dict.fromkeys(self.views, settings or self.settings), None, self.stored)
+        again.__class__ = ListingMiner
         return again

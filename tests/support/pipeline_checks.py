@@ -8,8 +8,9 @@ from itertools import count
 from streams import drifting
 
 from ebbmine.agents.batches import decode_batch
-from ebbmine.agents.mining.state import PartitionState
-from ebbmine.pipeline.apps.roles import make_miner
+from ebbmine.agents.mining.state import load_miners
+from ebbmine.models.report import Report
+from ebbmine.pipeline.apps.roles import view_plan
 from ebbmine.pipeline.writing.events import encode_events
 
 START = 1_700_000_040_000  # A whole minute, in milliseconds.
@@ -79,12 +80,16 @@ def _join(events):
 
 def quiet_replay(miner, settings, batch_records):
     """The final reports of one miner that reads the batches topic with no checkpoint or mishap."""
-    streams = defaultdict(lambda: PartitionState(lambda: make_miner(miner, settings), False))
-    reports = (
-        each for record in batch_records for each in streams[record.partition].take(record.value)
+    plan = view_plan(miner, settings)
+    miners = defaultdict(lambda: load_miners(plan, 0, None))
+    outputs = (
+        each
+        for record in batch_records
+        for placed in miners[record.partition]
+        for each in placed.take(record.offset, decode_batch(record.value))
     )
-    finals = as_final_reports(reports, settings)
-    assert sum(stream.rows for stream in streams.values()) == len(_origins(batch_records))
+    finals = as_final_reports(each for each in outputs if isinstance(each, Report))
+    assert sum(first.rows for first, *_ in miners.values()) == len(_origins(batch_records))
     return finals
 
 
@@ -98,8 +103,10 @@ def _origins(batch_records):
     }
 
 
-def as_final_reports(reports, settings):
-    return final_reports(data for report in reports for _, data in encode_events(report, settings))
+def as_final_reports(reports):
+    return final_reports(
+        data for report in reports for _, data in encode_events(report, report.settings)
+    )
 
 
 def assert_same(found, expected, path=""):

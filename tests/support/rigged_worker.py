@@ -64,10 +64,10 @@ def freeze(step):
 
 def slow(seconds):
     """Each batch takes so much longer to mine."""
-    from ebbmine.agents.mining.state import PartitionState
+    from ebbmine.agents.mining.state import PlacedMiner
 
-    take = PartitionState.take
-    PartitionState.take = lambda stream, record: time.sleep(float(seconds)) or take(stream, record)
+    take = PlacedMiner.take
+    PlacedMiner.take = lambda *arguments: time.sleep(float(seconds)) or take(*arguments)
 
 
 def slow_to_load(seconds):

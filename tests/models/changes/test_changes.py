@@ -12,7 +12,7 @@ from ebbmine.models.changes import watch
 from ebbmine.models.changes.bitmap_slice import count_known, slice_bitmap
 from ebbmine.models.changes.periods import index_period
 from ebbmine.models.data.rows import Rows
-from ebbmine.models.settings import MiningSettings
+from ebbmine.models.question import Question
 
 SLIDE = 1000
 TRIO = ("07", "08", "09")
@@ -164,7 +164,7 @@ def test_each_group_has_its_own_changes():
 
 def test_batches_restarts_and_forgotten_names_change_no_event(data):
     baskets = fimi(data, "retail")[:40_000]
-    settings = MiningSettings(window=5000, slide=500, changes=True)
+    settings = Question(window=5000, slide=500, changes=True)
     wanted = ListingMiner("window", settings).feed(Transactions.from_baskets(baskets))
     miner, got = ListingMiner("window", settings), []
     for number, cut in enumerate(cuts(0, len(baskets), 900)):

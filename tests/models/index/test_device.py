@@ -17,7 +17,7 @@ from ebbmine.gpu_kernels.genetic.host import search_on_host
 from ebbmine.models.errors import EbbmineError, SettingsError
 from ebbmine.models.index import device as devices
 from ebbmine.models.index.device import Device
-from ebbmine.models.settings import MiningSettings
+from ebbmine.models.question import Question
 from ebbmine.models.windows import window
 
 MATRIX, SEARCH = search_of(random_matrix(0, 200, 6), 30)
@@ -143,9 +143,7 @@ def test_a_gpu_that_dies_in_a_slide_changes_no_report(
             super().count(extensions, counts)
 
     def reports(device):
-        settings = MiningSettings(
-            window=400, slide=100, min_support=0.1, search=mode, device=device
-        )
+        settings = Question(window=400, slide=100, min_support=0.1, search=mode, device=device)
         return [
             list(each.itemsets)
             for each in ListingMiner("window", settings).feed(

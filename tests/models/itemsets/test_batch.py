@@ -13,14 +13,14 @@ from streams import drifting, fimi, transactions
 
 import ebbmine
 from ebbmine.models.itemsets import batch, descent, eclat, ordering
-from ebbmine.models.settings import MiningSettings
+from ebbmine.models.question import Question
 
 KINDS = ["all", "closed", "maximal"]
 baskets = st.lists(st.lists(st.sampled_from("abcdefgh"), max_size=8), max_size=40)
 
 
 def mine(rows, **settings):
-    miner = ListingMiner("window", MiningSettings(**settings))
+    miner = ListingMiner("window", Question(**settings))
     miner.feed(transactions(rows))
     return miner.report()
 

@@ -9,7 +9,7 @@ from streams import drifting, fimi, transactions
 from ebbmine.models.data.vocabulary import Vocabulary
 from ebbmine.models.index.device import Device
 from ebbmine.models.itemsets.genetic import search_sub_window
-from ebbmine.models.settings import MiningSettings
+from ebbmine.models.question import Question
 
 
 def found_in(baskets, known=(), number=0, **settings):
@@ -17,7 +17,7 @@ def found_in(baskets, known=(), number=0, **settings):
     vocabulary = Vocabulary()
     vocabulary.learn(known)
     rows = vocabulary.encode(transactions(baskets))
-    found = search_sub_window(rows, vocabulary, MiningSettings(**settings), number, Device("cpu"))
+    found = search_sub_window(rows, vocabulary, Question(**settings), number, Device("cpu"))
     return [(tuple(sorted(vocabulary.names[x] for x in ids)), n) for ids, n in listed(found)]
 
 

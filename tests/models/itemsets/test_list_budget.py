@@ -13,8 +13,8 @@ from ebbmine import FadingMiner, WindowMiner, mine
 from ebbmine.models.causes import search
 from ebbmine.models.itemsets import eclat, list_budget
 from ebbmine.models.rules import derivation
-from ebbmine.pipeline.apps.defaults import with_run_defaults
 from ebbmine.pipeline.settings import Settings
+from ebbmine.pipeline.views import views_of
 from ebbmine.pipeline.writing.events import encode_events
 
 
@@ -88,7 +88,7 @@ def test_rules_that_are_all_cut_make_an_event():
 
 @pytest.mark.parametrize("name", ["f", "a field with a very long name, as surveys have them "])
 def test_a_minute_of_run_on_sixty_wide_records_is_under_two_megabytes(name):
-    settings, size = with_run_defaults(Settings(rules=True)), 0
+    settings, size = views_of(Settings(rules=True), live=True).questions["window"], 0
     given = {"rules": True, "proportional": settings.proportional}
     for miner in WindowMiner(window=60, **given), FadingMiner(half_life=6000, **given):
         miner.update(wide(60, name))
@@ -101,8 +101,10 @@ def test_a_minute_of_run_on_sixty_wide_records_is_under_two_megabytes(name):
 
 
 def test_only_run_without_a_given_budget_keeps_lists_in_proportion():
-    assert not with_run_defaults(Settings(max_itemsets=1_000_000)).proportional
-    assert not with_run_defaults(Settings(proportional=False)).proportional
+    assert (
+        not views_of(Settings(max_itemsets=1_000_000), live=True).questions["window"].proportional
+    )
+    assert not views_of(Settings(proportional=False), live=True).questions["window"].proportional
     assert mine(wide(20)).complete
 
 

@@ -13,7 +13,7 @@ from miners import ListingMiner
 from streams import cuts, drifting, fimi, transactions
 
 from ebbmine.models.data.vocabulary import Vocabulary
-from ebbmine.models.settings import MiningSettings
+from ebbmine.models.question import Question
 from ebbmine.models.store.pattern_tree import TreePane, grow_tree
 from ebbmine.models.windows import window
 
@@ -21,7 +21,7 @@ CLOSE = 1e-9
 
 
 def fading_miner(**settings):
-    return ListingMiner("fading", MiningSettings(**settings))
+    return ListingMiner("fading", Question(**settings))
 
 
 def check_promise(report, baskets, weights):
@@ -118,8 +118,8 @@ def test_an_itemset_exactly_on_the_threshold_is_kept():
 def test_a_silence_of_a_year_takes_few_reports_and_densities_stay_finite():
     miner, year = fading_miner(half_life="1s", every="1s", grace=0, min_count=1), 365 * 86_400_000
     reports = miner.feed(transactions([["old"]] * 100 + [["new"]] * 3, [0] * 100 + [year] * 3))
+    *reports, report = reports + miner.advance(year + 1000)
     assert [report.total for report in reports] == pytest.approx([100 / 2**n for n in range(1, 8)])
-    (report,) = miner.advance(year + 1000)
     assert (naive.pairs(report), report.total) == ([(("new",), 1.5)], 1.5)
 
 

@@ -9,12 +9,12 @@ from streams import cuts, drifting, fimi, transactions
 
 from ebbmine.models.data.quantities import iso_time
 from ebbmine.models.errors import MemoryBudgetError
-from ebbmine.models.settings import MiningSettings
+from ebbmine.models.question import Question
 from ebbmine.models.windows import window
 
 
 def window_miner(**settings):
-    return ListingMiner("window", MiningSettings(**settings))
+    return ListingMiner("window", Question(**settings))
 
 
 @pytest.fixture
@@ -109,9 +109,13 @@ def test_time_windows_of_groups_equal_the_oracle_within_the_grace(always_tracked
     reports += miner.advance(now + 10**10)
     for group in "abc":
         own = [row for row, each in enumerate(groups) if each == group]
-        wanted, seq = [], 0
+        wanted, seq, before = [], 0, None
         for start, end, rows in naive.time_windows([times[row] for row in own], 8000, 2000):
             itemsets = naive.itemsets([baskets[own[row]] for row in rows], 3)
+            newest = any(times[own[row]] >= end - 2000 for row in rows)
+            if 0 < len(rows) == before < 3 and not newest:
+                continue  # Too few for an itemset, and as they were.
+            before = len(rows)
             wanted.append((iso_time(start), iso_time(end), seq + 1, len(rows), itemsets))
             seq = seq + 1 if rows else 0
         got = [each for each in reports if each.group == group]
@@ -171,3 +175,19 @@ def test_a_burst_leaves_nothing_behind_once_it_has_expired(always_tracked):
         return miner.memory, len(reports[-1].itemsets.items)
 
     assert all(large < 2 * small for large, small in zip(after(50_000), after(0), strict=True))
+
+
+@pytest.mark.parametrize("name", ["window", "fading"])
+def test_a_group_too_small_for_any_itemset_is_not_reported_again_and_again(name):
+    miner = ListingMiner(name, Question(window="1h", slide="1m", half_life="10m"))
+    miner.feed(transactions([["tea"]] * 4, [0] * 4, ["one user"] * 4))
+    totals = [round(each.total) for each in miner.advance(10**8)]
+    assert totals == ([4, 0] if name == "window" else [3])
+
+
+@pytest.mark.parametrize("name", ["window", "fading"])
+def test_too_many_groups_are_refused_with_that_cause(name):
+    settings = Question(window="1h", half_life="10m", max_memory="4MiB")
+    users = transactions([["tea"]] * 5000, [0] * 5000, list(map(str, range(5000))))
+    with pytest.raises(MemoryBudgetError, match=r"4MiB, and 5,000 groups need \dMiB"):
+        ListingMiner(name, settings).feed(users)

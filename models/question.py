@@ -1,7 +1,8 @@
-"""The settings that decide what a miner reports."""
+"""A question: which records, which stretch of them, and which answers."""
 
 import math
-from datetime import timedelta
+from collections.abc import Hashable
+from datetime import UTC, datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
@@ -16,12 +17,27 @@ from pydantic import (
     model_validator,
 )
 
+from .data.conditions import Condition, parse_condition
 from .data.names import normal_name
-from .data.quantities import Span, parse_duration, parse_share, parse_span
+from .data.quantities import (
+    EPOCH,
+    NEVER,
+    NO_TIME,
+    Span,
+    milliseconds,
+    parse_duration,
+    parse_moment,
+    parse_share,
+    parse_span,
+    parse_zone,
+    round_part,
+)
 
 DEFAULT_SUPPORT = Fraction(1, 100)
 DEFAULT_COUNT = 5
 DEFAULT_ITEMSETS = 1_000_000
+ENDLESS = Span(2**62, timed=False)
+"""The slide of a question without a clock, which takes the whole stream as one window."""
 GAP_IN_HALF_LIVES = -math.log2(1 - 0.35)  # Dai and Chen report whenever 35% has faded.
 
 
@@ -46,6 +62,11 @@ Stretch = Annotated[Span, PlainValidator(parse_span)]
 Duration = Annotated[timedelta, PlainValidator(parse_duration)]
 Item = Annotated[str, BeforeValidator(_as_item), Field(min_length=1)]
 Items = Annotated[tuple[Item, ...], BeforeValidator(_as_several)]
+Conditions = Annotated[
+    tuple[Annotated[Condition, PlainValidator(lambda text: parse_condition(_as_item(text)))], ...],
+    BeforeValidator(_as_several),
+]
+Instant = Annotated[datetime, PlainValidator(parse_moment)]
 Count = Annotated[int, Field(ge=1, lt=2**62)]
 Rate = Annotated[float, BeforeValidator(_as_rate), Field(ge=0, le=1)]
 
@@ -55,10 +76,15 @@ def setting(default: Any, description: str) -> Any:
     return Field(default, description=description, validate_default=True)
 
 
-class MiningSettings(BaseModel):
+class Question(BaseModel):
     """What to mine. The properties fill in the defaults that depend on other settings."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    where: Conditions = setting(
+        (), "Keep the records that meet this, as in status>=500. Repeatable."
+    )
+    group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
 
     min_support: Share | None = setting(
         None, "Least share of transactions, as 1% or 0.01. With no threshold given: 1% and 5."
@@ -67,12 +93,20 @@ class MiningSettings(BaseModel):
     kind: Kind = setting("closed", "Which frequent itemsets to list.")
 
     window: Stretch | None = setting(None, "Length of the window: transactions, or a time (1h).")
-    slide: Stretch | None = setting(None, "Step of the window, which it divides. Default: a tenth.")
+    slide: Stretch | None = setting(
+        None, "Step of the window, which it divides. Default: a round tenth."
+    )
     half_life: Stretch | None = setting(None, "Transactions, or time, in which a weight halves.")
     decay: Annotated[float, Field(gt=0, lt=1)] | None = setting(
         None, "Factor by which weights fade with each transaction, instead of a half-life."
     )
     every: Stretch | None = setting(None, "Gap between fading reports. Default: 0.62 half-lives.")
+    from_: Instant | None = setting(None, "Leave out the events before this time.")
+    to: Instant | None = setting(None, "Leave out the events from this time on.")
+    last: Stretch | None = setting(None, "Only this much, up to the stream's time: 10m, or 5000.")
+    time_zone: Annotated[tzinfo, PlainValidator(parse_zone)] | None = setting(
+        None, "Where days start and times without a zone are, as in Europe/Paris. Default: UTC."
+    )
     grace: Duration = setting("10s", "How late an event may be and still make its slide.")
 
     search: Literal["exact", "genetic"] = setting(
@@ -114,6 +148,10 @@ class MiningSettings(BaseModel):
                 raise ValueError("slide and window must both be transactions, or both be times")
             if self.window.length % self.slide.length:
                 raise ValueError(f"slide {self.slide} must divide window {self.window}")
+        if self.last and (self.from_ or self.to):
+            raise ValueError("give last, or from and to, not both")
+        if self.bounds[0] >= self.bounds[1]:
+            raise ValueError(f"from {self.from_} must be before to {self.to}")
         if self.half_life and self.decay:
             raise ValueError("give half-life or decay, not both")
         if self.every and self.fades and self.every.timed != self._fades_by_time:
@@ -153,18 +191,42 @@ class MiningSettings(BaseModel):
         return max(float(self.least_share), min(least / total, 1.0) if total else 0.0)
 
     @property
-    def window_step(self) -> Span | None:
-        """The slide: by default a tenth of the window, or the nearest larger part that fits."""
-        if self.slide or not self.window:
-            return self.slide
-        parts = next(parts for parts in range(10, 0, -1) if self.window.length % parts == 0)
-        return Span(self.window.length // parts, self.window.timed)
+    def miner(self) -> MinerName:
+        return "fading" if self.fades else "window"
+
+    @property
+    def step(self) -> Span:
+        """The slide, or the gap between fading reports."""
+        if self.fades:
+            gap = math.ceil(GAP_IN_HALF_LIVES / self.halvings_per_tick)
+            return self.every or Span(gap, self._fades_by_time)
+        return self.slide or (round_part(self.window) if self.window else ENDLESS)
 
     @property
     def slides(self) -> int:
         """How many make a window."""
-        step = self.window_step
-        return self.window.length // step.length if self.window and step else 1
+        return self.window.length // self.step.length if self.window else 1
+
+    @property
+    def bounded(self) -> bool:
+        return bool(self.from_ or self.to)
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """`from` and `to`, in milliseconds since the Unix epoch."""
+        start = self.epoch_ms(self.from_) if self.from_ else NO_TIME
+        return start, self.epoch_ms(self.to) if self.to else NEVER
+
+    def epoch_ms(self, moment: datetime) -> int:
+        """A time without a zone is local."""
+        return milliseconds(moment.replace(tzinfo=moment.tzinfo or self.time_zone or UTC) - EPOCH)
+
+    @property
+    def sharing(self) -> Hashable:
+        """Sliding windows that agree in this can have the same panes."""
+        records = frozenset(self.where), self.group_by, frozenset(self.exclude)
+        stretch = self.bounds, self.last, self.time_zone, self.step, self.grace
+        return *records, *stretch, self.max_memory
 
     @property
     def fades(self) -> bool:
@@ -178,13 +240,6 @@ class MiningSettings(BaseModel):
     def fade(self, ticks: int) -> float:
         """What a density is multiplied by in so many ticks."""
         return 2 ** (-ticks * self.halvings_per_tick)
-
-    @property
-    def fading_step(self) -> Span | None:
-        """The gap between fading reports."""
-        if self.every or not self.fades:
-            return self.every
-        return Span(math.ceil(GAP_IN_HALF_LIVES / self.halvings_per_tick), self._fades_by_time)
 
     @property
     def _fades_by_time(self) -> bool:

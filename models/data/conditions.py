@@ -1,0 +1,66 @@
+"""Conditions on records, such as `status>=500`, and the fields that they read.
+
+A record's fields travel as its items: `field=value` for a mined field, and the same after a space
+for one that is only kept. Names are trimmed, so no item of a user's starts with a space.
+"""
+
+import operator
+import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from .names import folded
+
+KEPT = " "
+_CONDITION = re.compile(r"(.+?)\s*(!=|!~|<=|>=|==|[=<>~])\s*(.*)", re.DOTALL)
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_ORDERS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Condition(NamedTuple):
+    """`FIELD OP VALUE`, or an item. Text that is exactly an item always means that item."""
+
+    text: str
+    field: str | None = None
+    operator: str = "="
+    value: str = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def negated(self) -> bool:
+        """Whether a record meets it by having no value that matches."""
+        return self.operator.startswith("!")
+
+    def matches(self, value: str) -> bool:
+        """Two numbers are compared as numbers, and two texts as text."""
+        if self.operator.endswith("~"):
+            return fnmatchcase(value, self.value)
+        own, wanted = number_in(value), number_in(self.value)
+        compare: Callable[[Any, Any], bool] = _ORDERS.get(self.operator, operator.eq)
+        if wanted is None:
+            return compare(value, self.value)
+        return own is not None and compare(own, wanted)
+
+
+def parse_condition(text: str) -> Condition:
+    parts = _CONDITION.fullmatch(text)
+    return Condition(text, *parts.groups()) if parts else Condition(text)
+
+
+def number_in(text: str) -> float | None:
+    """Whole numbers stay whole, since long ids would be equal as floats."""
+    if not _NUMBER.fullmatch(text):
+        return None
+    return int(text) if text.lstrip("+-").isdigit() and len(text) < 100 else float(text)
+
+
+def kept_item(field: str, value: str) -> str:
+    return f"{KEPT}{folded(field)}={value}"

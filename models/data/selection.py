@@ -1,0 +1,84 @@
+"""Which records a question is about, and in which groups."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from .conditions import KEPT, Condition
+from .names import folded
+from .transactions import Transactions, encode
+
+
+class Selection:
+    """It reads fields from the items, so it serves files, Python and stored batches alike."""
+
+    def __init__(self, where: Sequence[Condition], group_by: str | None) -> None:
+        self._where, self._group_by = where, group_by
+
+    def __call__(self, rows: Transactions) -> Transactions:
+        rows, chosen = self.choose(rows)
+        return rows if chosen is None else rows.take(np.flatnonzero(chosen))
+
+    def choose(self, rows: Transactions) -> tuple[Transactions, Bools | None]:
+        """The rows with their groups, and which of them to keep if that may not be all."""
+        tests = [meeting(condition, rows) for condition in self._where]
+        if self._group_by and rows.groups is None:
+            groups, names = _groups(self._group_by, rows)
+            rows = replace(rows, groups=groups, group_names=names)
+            tests.append(np.array([bool(name) for name in names], np.bool_)[groups])
+        return rows, np.logical_and.reduce(tests) if tests else None
+
+
+def meeting(condition: Condition, rows: Transactions) -> Bools:
+    """Which rows hold the item that the condition spells, or meet it by their field."""
+    itself, matching = np.zeros((2, len(rows.names)), np.bool_)
+    itself[[code for code, name in enumerate(rows.names) if name == condition.text]] = True
+    if condition.field:
+        for code, value in values_of(condition.field, rows.names):
+            matching[code] = condition.matches(value)
+    if condition.negated:
+        return ~_holding_any(rows, matching) | _holding_any(rows, itself)
+    return _holding_any(rows, matching | itself)
+
+
+def values_of(field: str, names: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """The code and the value of each name that is of this field, mined or kept."""
+    spelled = r"\s+".join(map(re.escape, field.split()))
+    start = re.compile(f"{KEPT}{re.escape(folded(field))}=|{spelled}=", re.IGNORECASE).match
+    for code, found in enumerate(map(start, names)):
+        if found:
+            yield code, found.string[found.end() :]
+
+
+def _holding_any(rows: Transactions, wanted: Bools) -> Bools:
+    held = np.zeros(len(rows), np.bool_)
+    held[_owners(rows, np.flatnonzero(wanted[rows.items]))] = True
+    return held
+
+
+def _owners(rows: Transactions, places: Int64s) -> Int64s:
+    return rows.offsets.searchsorted(places, "right") - 1
+
+
+def _groups(key: str, rows: Transactions) -> tuple[Int32s, list[str]]:
+    """The group of a row that lacks any of the fields is empty."""
+    (codes, names), *later = (_column(field.strip(), rows) for field in key.split(","))
+    for more_codes, more in later:
+        pairs, codes = encode(list(zip(codes.tolist(), more_codes.tolist(), strict=True)))
+        names = [names[a] and more[b] and f"{names[a]}, {more[b]}" for a, b in pairs]
+    return codes, names
+
+
+def _column(field: str, rows: Transactions) -> tuple[Int32s, list[str]]:
+    """Kept values come last in a row, and so win over a binned field's ranges."""
+    values = dict(values_of(field, rows.names))
+    names, numbers = encode(["", *values.values()])
+    by_code = np.zeros(len(rows.names), np.int32)
+    by_code[list(values)] = numbers[1:]
+    places = np.flatnonzero(by_code[rows.items])
+    codes = np.zeros(len(rows), np.int32)
+    codes[_owners(rows, places)] = by_code[rows.items[places]]
+    return codes, names

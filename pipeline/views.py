@@ -1,0 +1,128 @@
+"""Views: the named questions that one pipeline, or one pass over a file, answers."""
+
+import glob
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ..models.data.names import folded
+from ..models.errors import SettingsError
+from ..models.question import MinerName, Question
+from .reading.settings import EVERY_FIELD, parts_of
+from .settings import Settings, check, dashed
+
+_CLOCKS: dict[MinerName, tuple[str, ...]] = {
+    "window": ("window", "slide"),
+    "fading": ("half_life", "decay", "every"),
+}
+_LIVE_CLOCKS: dict[MinerName, dict[str, Any]] = {
+    "window": {"window": "1h", "slide": "1m"},
+    "fading": {"half_life": "10m", "every": "1m"},
+}
+
+
+class Views(NamedTuple):
+    reading: Settings
+    """How to read the records so that they serve every view."""
+    questions: dict[str, Settings]
+
+    def of(self, miner: MinerName) -> dict[str, Settings]:
+        return {view: each for view, each in self.questions.items() if each.miner == miner}
+
+    def kept_for(self, question: Question) -> set[str]:
+        """The fields that a question reads, and that are neither mined nor the reader's groups."""
+        return _kept_for(question, self.reading)
+
+
+def views_of(settings: Settings, live: bool = False) -> Views:
+    """With no `[view]` tables, each miner that has a clock is a view. Live, both have one."""
+    tables: Mapping[str, Mapping[str, Any]] = settings.view
+    if tables:
+        miners = {view: _miner_of(view, table, settings) for view, table in tables.items()}
+    else:
+        wanted = {"window": settings.window or not settings.fades, "fading": settings.fades}
+        miners = {miner: miner for miner in _CLOCKS if live or wanted[miner]}
+    questions = {
+        view: _question(view, miner, tables.get(view, {}), settings, live)
+        for view, miner in miners.items()
+    }
+    shared = all(each.group_by == settings.group_by for each in questions.values())
+    reading = settings.but(group_by=settings.group_by if shared else None)
+    kept = set(map(folded, settings.keep_field))
+    kept = kept.union(*(_kept_for(each, reading) for each in questions.values()))
+    questions = {view: _without_its_groups(each, reading) for view, each in questions.items()}
+    return Views(reading.but(keep_field=tuple(sorted(kept))), questions)
+
+
+def _miner_of(view: str, table: Mapping[str, Any], settings: Settings) -> MinerName:
+    for values in table, vars(settings):
+        window = values.get("window") is not None
+        fading = values.get("half_life") is not None or values.get("decay") is not None
+        if window and fading:
+            raise SettingsError(f"view {view}: give it a window or a half-life, not both")
+        if window or fading:
+            return "fading" if fading else "window"
+    return "window"
+
+
+def _question(
+    view: str, miner: MinerName, table: Mapping[str, Any], settings: Settings, live: bool
+) -> Settings:
+    labels = {name: f"{dashed(name)} in view {view}" for name in table}
+    foreign = _CLOCKS["window" if miner == "fading" else "fading"]
+    for name in table:
+        if name in Settings.model_fields and name not in Question.model_fields:
+            raise SettingsError(f"{labels[name]}: it is the same for all views, so put it on top")
+        if name in foreign or (name == "changes" and table[name] and miner == "fading"):
+            raise SettingsError(f"{labels[name]}: it does not apply to the {miner} miner")
+    values = {name: getattr(settings, name) for name in settings.model_fields_set}
+    replaced = ("half_life", "decay") if table.keys() & {"half_life", "decay"} else ()
+    values = _given(values, without=(*foreign, *replaced)) | dict(table)
+    if values.get("group_by") in ("", False):
+        del values["group_by"]
+    if live and (last := values.pop("last", None)):
+        if values.get("window") or (miner == "fading" and settings.view):
+            raise SettingsError("on a topic, last is the window: give one of window and last")
+        values |= {"window": last} if miner == "window" else {}
+    if live and not values.keys() & {"window", "half_life", "decay"}:
+        values = _LIVE_CLOCKS[miner] | values
+    values.setdefault("proportional", live and "max_itemsets" not in values)
+    values["changes"] = miner == "window" and values.get("changes", live)
+    try:
+        return check(Settings, values, labels)
+    except SettingsError as error:
+        named = not table or f"view {view}" in str(error)
+        raise error if named else SettingsError(f"view {view}: {error}") from None
+
+
+def _given(values: Mapping[str, Any], without: Iterable[str]) -> dict[str, Any]:
+    return {name: each for name, each in values.items() if each is not None and name not in without}
+
+
+def _kept_for(question: Question, reading: Settings) -> set[str]:
+    fields = [each.field for each in question.where if each.field]
+    if question.group_by and not reading.group_by:
+        fields += parts_of(question.group_by)
+    return {folded(field) for field in fields if not _is_mined(field, reading)}
+
+
+def _is_mined(field: str, reading: Settings) -> bool:
+    """Whether each of its values is an item as it is."""
+    if reading.one_hot or folded(field) in map(folded, reading.bins):
+        return False
+    every = EVERY_FIELD in reading.fields and not reading.is_key_field(field)
+    return folded(field) in map(folded, reading.fields) or (
+        every and not reading.is_items_path(field)
+    )
+
+
+def _without_its_groups(question: Settings, reading: Settings) -> Settings:
+    """`--fields '*'` leaves out the groups' field, which the reader has left in for other views."""
+    if reading.group_by or not question.group_by or EVERY_FIELD not in reading.fields:
+        return question
+    unnamed = set(map(folded, parts_of(question.group_by))) - set(map(folded, reading.fields))
+    return question.but(exclude=(*question.exclude, *map(_in_any_case, sorted(unnamed))))
+
+
+def _in_any_case(field: str) -> str:
+    letters = (f"[{each}{each.upper()}]" if each.isalpha() else glob.escape(each) for each in field)
+    return "".join(letters) + "=*"
