@@ -15,7 +15,8 @@ _BYTES_PER_ITEM = 128  # Of `max-memory`: an item is copied a few times, as a co
 _FEWEST_ITEMS, _MOST_ITEMS = 2**21, 2**24
 
 # For lists in proportion to their data.
-_ITEMSETS_PER_COUNT, _ITEMS_PER_ENTRY, _FEWEST_TRANSACTIONS = 5, 8, 60
+_ITEMSETS_PER_COUNT, _ITEMS_PER_ENTRY, _FEWEST_TRANSACTIONS = 10, 8, 60
+_UNCOUNTED = 30  # Transactions that earn nothing, so that a quiet topic's lists are shortest.
 _ITEMSETS_PER_RULE = 4  # A rule's measures take as much room as so many itemsets.
 
 
@@ -43,7 +44,8 @@ class ListBudget(NamedTuple):
             return most
         size = max(math.ceil(total), _FEWEST_TRANSACTIONS)
         count = max(min(settings.threshold(size), size // 10), DEFAULT_COUNT)
-        entries = _ITEMSETS_PER_COUNT * size * count // (_ITEMSETS_PER_RULE if rules else 1)
+        entries = _ITEMSETS_PER_COUNT * (size - _UNCOUNTED) * count
+        entries //= _ITEMSETS_PER_RULE if rules else 1
         return cls(min(entries, most.entries), min(_ITEMS_PER_ENTRY * entries, most.items))
 
     def fitting(self, items: Floats | Int64s, entries: Floats | None = None) -> int:
