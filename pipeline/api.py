@@ -10,33 +10,32 @@ from ..models.data.rare import without_rare
 from ..models.data.transactions import Transactions, item_text
 from ..models.errors import InputError, SettingsError
 from ..models.miner import Miner, SessionLimits, settled
-from ..models.question import MinerName, Question
+from ..models.question import MinerName
 from ..models.report import Report
 from .reading.assembly import Assembly, join_lines
 from .reading.files import read_files
 from .reading.objects import is_frame, read_object, with_groups, with_times
 from .reading.records import Records
 from .reading.settings import ReadingSettings
-from .settings import check, field_name
+from .settings import MiningSettings, check, field_name
+from .views import views_of
 
 log = logging.getLogger(__name__)
 
 _WINDOW_SETTINGS, _FADING_SETTINGS = ("window", "slide"), ("half_life", "decay", "every")
 
 
-class PythonSettings(ReadingSettings, Question):
-    """The settings that mean something without Kafka or a terminal."""
-
-
 class _StreamMiner:
-    def __init__(self, name: MinerName, settings: PythonSettings) -> None:
+    def __init__(self, name: MinerName, settings: MiningSettings) -> None:
         self.settings, gap = settings, settings.session_gap
         if name == "fading" and not settings.fades:
             raise SettingsError("the fading miner needs half-life or decay")
+        views = views_of(settings)
+        self._reading = views.reading
         self._miner = Miner(
-            {name: settings}, SessionLimits(gap, settings.max_basket) if gap else None
+            views.questions, SessionLimits(gap, settings.max_basket) if gap else None
         )
-        self._assembly = Assembly(settings)
+        self._assembly = Assembly(views.reading, views.conditions)
         self._grouped = False
 
     def update(
@@ -51,7 +50,7 @@ class _StreamMiner:
         `groups` have a value for each basket. A `MemoryBudgetError` has the `reports` so far, the
         number of baskets `taken`, and the `rest` of them.
         """
-        transactions = _read(baskets, self.settings, self._assembly)
+        transactions = _read(baskets, self._reading, self._assembly)
         if times is not None:
             transactions = with_times(transactions, times, self.settings.time_format)
         if groups is not None:
@@ -59,7 +58,7 @@ class _StreamMiner:
         if self.settings.group_by and transactions.groups is None and len(transactions):
             raise InputError("group_by names a field, which these baskets lack: give groups")
         if transactions.ids is not None and self._miner.sessions is None:
-            transactions = join_lines(transactions)
+            transactions = join_lines(self._miner.selection(transactions))
         self._grouped |= transactions.groups is not None
         late_before = self.too_late
         try:
@@ -122,19 +121,22 @@ def mine(baskets: Iterable[Any] | Transactions | os.PathLike[str], **settings: A
     [(('tea',), 3), (('milk', 'tea'), 2)]
     """
     checked = _check(settings, "mine", (*_WINDOW_SETTINGS, *_FADING_SETTINGS, "group_by"))
-    miner, assembly = Miner({"window": checked}), Assembly(checked)
+    views = views_of(checked)
+    miner, assembly = Miner(views.questions), Assembly(views.reading, views.conditions)
     if isinstance(baskets, os.PathLike):
-        batches = read_files([os.fspath(baskets)], checked)
+        batches = read_files([os.fspath(baskets)], views.reading, views.conditions)
     else:
-        parts = list(assembly.stream(iter([_read(baskets, checked, assembly)])))
-        batches = iter([without_rare(parts[0], checked)] if len(parts) == 1 else parts)
+        parts = list(assembly.stream(iter([_read(baskets, views.reading, assembly)])))
+        batches = iter(
+            [without_rare(parts[0], checked)] if len(parts) == 1 and not views.conditions else parts
+        )
     for batch in batches:
         settled(miner.feed(batch if batch.groups is None else replace(batch, groups=None)))
     assembly.set_aside.log()
     return miner.report()
 
 
-def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> PythonSettings:
+def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> MiningSettings:
     for name in unfit:
         if values.get(name) is not None:
             fit = "FadingMiner" if name in _FADING_SETTINGS else "WindowMiner"
@@ -148,7 +150,7 @@ def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> PythonSet
         values["include"] = [item_text(values["include"])]
     if values.get("slide") is not None and values.get("window") is None:
         raise SettingsError("slide needs a window")
-    return check(PythonSettings, {field_name(key): each for key, each in values.items()}, {})
+    return check(MiningSettings, {field_name(key): each for key, each in values.items()}, {})
 
 
 def _read(data: Any, settings: ReadingSettings, assembly: Assembly) -> Transactions:
@@ -161,8 +163,10 @@ def _read(data: Any, settings: ReadingSettings, assembly: Assembly) -> Transacti
     else:
         found = read_object(data, settings)
     if isinstance(found, Transactions):
+        assembly.fields.watch(found)
         return found
     batches = list(assembly.rows(found, settings))
+    assembly.fields.finish()
     if len(batches) == 1:
         return batches[0]
     return Transactions.concatenate(batches) if batches else Transactions.from_baskets([])

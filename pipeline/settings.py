@@ -50,6 +50,10 @@ class LogSettings(BaseModel):
     log_format: Literal["text", "json"] = setting("text", "How to write logs to standard error.")
 
 
+class MiningSettings(ReadingSettings, Question):
+    """The settings that mean something without Kafka or a terminal, and so in Python."""
+
+
 class Settings(
     LogSettings,
     ViewSettings,
@@ -57,8 +61,7 @@ class Settings(
     ServingSettings,
     RunSettings,
     KafkaSettings,
-    ReadingSettings,
-    Question,
+    MiningSettings,
 ):
     """Every setting. A command reads those that it needs."""
 

@@ -2,13 +2,15 @@
 
 import glob
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from ..models.data.conditions import Condition
 from ..models.data.names import folded
 from ..models.errors import SettingsError
 from ..models.question import MinerName, Question
 from .reading.settings import EVERY_FIELD, parts_of
-from .settings import Settings, check, dashed
+from .settings import MiningSettings, Settings, check, dashed
 
 _CLOCKS: dict[MinerName, tuple[str, ...]] = {
     "window": ("window", "slide"),
@@ -19,23 +21,31 @@ _LIVE_CLOCKS: dict[MinerName, dict[str, Any]] = {
     "fading": {"half_life": "10m", "every": "1m"},
 }
 
+SettingsT = TypeVar("SettingsT", bound=MiningSettings)
 
-class Views(NamedTuple):
-    reading: Settings
+
+class Views(NamedTuple, Generic[SettingsT]):
+    reading: SettingsT
     """How to read the records so that they serve every view."""
-    questions: dict[str, Settings]
+    questions: dict[str, SettingsT]
 
-    def of(self, miner: MinerName) -> dict[str, Settings]:
+    def of(self, miner: MinerName) -> dict[str, SettingsT]:
         return {view: each for view, each in self.questions.items() if each.miner == miner}
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """All that the questions ask of the records' fields."""
+        asked = (_conditions_of(each, self.reading) for each in self.questions.values())
+        return list(chain.from_iterable(asked))
 
     def kept_for(self, question: Question) -> set[str]:
         """The fields that a question reads, and that are neither mined nor the reader's groups."""
         return _kept_for(question, self.reading)
 
 
-def views_of(settings: Settings, live: bool = False) -> Views:
+def views_of(settings: SettingsT, live: bool = False) -> Views[SettingsT]:
     """With no `[view]` tables, each miner that has a clock is a view. Live, both have one."""
-    tables: Mapping[str, Mapping[str, Any]] = settings.view
+    tables: Mapping[str, Mapping[str, Any]] = vars(settings).get("view", {})
     if tables:
         miners = {view: _miner_of(view, table, settings) for view, table in tables.items()}
     else:
@@ -53,7 +63,7 @@ def views_of(settings: Settings, live: bool = False) -> Views:
     return Views(reading.but(keep_field=tuple(sorted(kept))), questions)
 
 
-def _miner_of(view: str, table: Mapping[str, Any], settings: Settings) -> MinerName:
+def _miner_of(view: str, table: Mapping[str, Any], settings: MiningSettings) -> MinerName:
     for values in table, vars(settings):
         window = values.get("window") is not None
         fading = values.get("half_life") is not None or values.get("decay") is not None
@@ -65,8 +75,8 @@ def _miner_of(view: str, table: Mapping[str, Any], settings: Settings) -> MinerN
 
 
 def _question(
-    view: str, miner: MinerName, table: Mapping[str, Any], settings: Settings, live: bool
-) -> Settings:
+    view: str, miner: MinerName, table: Mapping[str, Any], settings: SettingsT, live: bool
+) -> SettingsT:
     labels = {name: f"{dashed(name)} in view {view}" for name in table}
     foreign = _CLOCKS["window" if miner == "fading" else "fading"]
     for name in table:
@@ -80,7 +90,7 @@ def _question(
     if values.get("group_by") in ("", False):
         del values["group_by"]
     if live and (last := values.pop("last", None)):
-        if values.get("window") or (miner == "fading" and settings.view):
+        if values.get("window") or (miner == "fading" and values.get("view")):
             raise SettingsError("on a topic, last is the window: give one of window and last")
         values |= {"window": last} if miner == "window" else {}
     if live and not values.keys() & {"window", "half_life", "decay"}:
@@ -88,7 +98,7 @@ def _question(
     values.setdefault("proportional", live and "max_itemsets" not in values)
     values["changes"] = miner == "window" and values.get("changes", live)
     try:
-        return check(Settings, values, labels)
+        return check(type(settings), values, labels)
     except SettingsError as error:
         named = not table or f"view {view}" in str(error)
         raise error if named else SettingsError(f"view {view}: {error}") from None
@@ -98,14 +108,18 @@ def _given(values: Mapping[str, Any], without: Iterable[str]) -> dict[str, Any]:
     return {name: each for name, each in values.items() if each is not None and name not in without}
 
 
-def _kept_for(question: Question, reading: Settings) -> set[str]:
-    fields = [each.field for each in question.where if each.field]
-    if question.group_by and not reading.group_by:
-        fields += parts_of(question.group_by)
+def _conditions_of(question: Question, reading: MiningSettings) -> list[Condition]:
+    """A group is a condition that any value meets."""
+    groups = parts_of(question.group_by) if question.group_by and not reading.group_by else []
+    return [*question.where, *(Condition(f"{field}~*", field, "~", "*") for field in groups)]
+
+
+def _kept_for(question: Question, reading: MiningSettings) -> set[str]:
+    fields = [each.field for each in _conditions_of(question, reading) if each.field]
     return {folded(field) for field in fields if not _is_mined(field, reading)}
 
 
-def _is_mined(field: str, reading: Settings) -> bool:
+def _is_mined(field: str, reading: MiningSettings) -> bool:
     """Whether each of its values is an item as it is."""
     if reading.one_hot or folded(field) in map(folded, reading.bins):
         return False
@@ -115,7 +129,7 @@ def _is_mined(field: str, reading: Settings) -> bool:
     )
 
 
-def _without_its_groups(question: Settings, reading: Settings) -> Settings:
+def _without_its_groups(question: SettingsT, reading: SettingsT) -> SettingsT:
     """`--fields '*'` leaves out the groups' field, which the reader has left in for other views."""
     if reading.group_by or not question.group_by or EVERY_FIELD not in reading.fields:
         return question

@@ -60,7 +60,7 @@ def _check(settings: Settings) -> None:
 def _reports(files: list[str], settings: Settings) -> Iterator[Report]:
     views = views_of(settings)
     miners = list(map(Miner, sharing_views(views.questions)))
-    for batch in read_files(files, views.reading):
+    for batch in read_files(files, views.reading, views.conditions):
         for miner in miners:
             yield from miner.feed(batch)
         sys.stdout.flush()  # A pipe's next batch may be long in coming.

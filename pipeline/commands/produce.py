@@ -11,6 +11,7 @@ from ..kafka.connection import silence_client_logs
 from ..kafka.sender import open_sender
 from ..reading.files import read_files
 from ..settings import Settings
+from ..views import views_of
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +21,11 @@ def main(files: list[str], settings: Settings) -> None:
     if others:
         raise SettingsError("--topic: produce sends to one topic")
     silence_client_logs()
-    batches = read_files(files, settings)
+    views = views_of(settings)
+    batches = read_files(files, views.reading, views.conditions)
     first = list(islice(batches, 1))  # A file that cannot be read must not create a topic.
     asyncio.run(_send(chain(first, batches), topic, settings))
-    if settings.group_by:
+    if views.reading.group_by:
         log.info("Give run --group-by too, or it mines all groups as one.")
 
 

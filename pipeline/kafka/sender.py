@@ -15,6 +15,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from ...models.data.transactions import Transactions
 from ...models.errors import EbbmineError
 from ..reading.finished import FINISHED_HEADER, Finished
+from ..reading.kept import is_kept
 from .configs import broker_configs, message_limits, topic_configs
 from .connection import client_options, connect
 from .error_codes import refusal
@@ -89,7 +90,8 @@ def _encode(transactions: Transactions) -> Iterator[bytes]:
         if transactions.groups is None
         else map(transactions.group_names.__getitem__, transactions.groups.tolist())
     )
-    return map(msgspec.json.Encoder().encode, map(Finished, baskets, times, groups))
+    finished = Finished.of if any(map(is_kept, transactions.names)) else Finished
+    return map(msgspec.json.Encoder().encode, map(finished, baskets, times, groups))
 
 
 async def _find_topic(admin: AIOKafkaAdminClient, topic: str) -> None:

@@ -28,7 +28,8 @@ def read_parquet(file: IO[bytes], settings: ReadingSettings) -> Iterator[Records
         )
         names = [name for name in parquet.schema_arrow.names if not name.startswith(PANDAS_INDEX)]
         wanted = _wanted(names, settings)
-        if not (settings.names_items or set(wanted) - set(filter(settings.is_key_field, names))):
+        for_items = _wanted(names, settings.but(keep_field=()))
+        if not settings.names_items and all(map(settings.is_key_field, for_items)):
             head = next(parquet.iter_batches(HEAD_ROWS, columns=names), None)
             raise unexplained(names, head.column if head else lambda name: [])
         first = 1
@@ -98,12 +99,16 @@ def _add(records: Records, path: str, array: Any, rows: Int64s, settings: Readin
                 _add(records, inner, values, rows, settings)
     elif pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         add_field(records, path, array.to_pylist(maps_as_pydicts="lossy"), rows, settings)
-    elif pa.types.is_boolean(kind) and settings.one_hot and not settings.is_key_field(path):
+    elif pa.types.is_boolean(kind) and settings.one_hot and not _needs_noes(path, settings):
         ticked = rows[_numbers(pc.indices_nonzero(array))]
         records.columns[path] = Column([True], np.zeros(len(ticked), np.int32), ticked)
     else:
         time_fields = map(folded, parts_of(settings.time_field or ""))
         records.columns[path] = _coded(array, rows, is_time=folded(path) in time_fields)
+
+
+def _needs_noes(path: str, settings: ReadingSettings) -> bool:
+    return settings.is_key_field(path) or settings.keeps(path)
 
 
 def _coded(array: Any, rows: Int64s, is_time: bool = False) -> Column:

@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError, SettingsError
 from ...models.windows.sessions import Sessions
@@ -16,6 +17,7 @@ from .advice import listing, no_such_field
 from .ambiguity import FEWEST_LINES
 from .extraction import extract, fields_found
 from .hints import Hints
+from .kept import FieldCheck
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large
 from .records import ROWS_IN_A_BATCH, Records
 from .settings import EVERY_FIELD, ReadingSettings
@@ -30,16 +32,18 @@ LONGEST_LATE_RUN = 100
 class Assembly:
     """What a record cannot be read from stops it. What is past a limit is set aside."""
 
-    def __init__(self, settings: ReadingSettings) -> None:
+    def __init__(self, settings: ReadingSettings, conditions: Iterable[Condition] = ()) -> None:
         if settings.session_gap and not (settings.id_field and settings.time_field):
             raise SettingsError("without Kafka, session-gap needs id-field and time-field")
         self._settings = settings
         self._hints = Hints()
         self._seen: set[str] = set()
         self.set_aside = SetAside()
+        self.fields = FieldCheck(conditions, settings.keep_field)
 
     def stream(self, rows: Iterator[Transactions]) -> Iterator[Transactions]:
         """The baskets of a whole file's rows."""
+        rows = self._to_the_end(rows)
         if self._settings.id_field:
             rows = self._baskets(list(rows))
         for batch in self._in_order(rows) if self._settings.time_field else rows:
@@ -68,6 +72,9 @@ class Assembly:
             guessed = transactions.times if count == records.count else None
             if guessed is not None and not settings.time_format:
                 refuse_doubtful(guessed)
+            self.fields.watch(transactions, records)
+            if records.tabular and not settings.items_path:  # No later item can spell the field.
+                self.fields.finish()
             reasons = too_far_ahead(transactions, settings, _now()) | lacking
             transactions = self.set_aside.drop(transactions, reasons, records.place)
             self._hints.watch(transactions, settings)
@@ -80,6 +87,10 @@ class Assembly:
         if baskets.times is not None and not self._settings.session_gap:
             reasons |= too_far_ahead(baskets, self._settings, _now())
         return self.set_aside.drop(baskets, reasons)
+
+    def _to_the_end(self, rows: Iterator[Transactions]) -> Iterator[Transactions]:
+        yield from rows
+        self.fields.finish()
 
     def _baskets(self, batches: list[Transactions]) -> Iterator[Transactions]:
         if not batches:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...models.data.conditions import kept_item
 from ...models.data.names import folded
 from ...models.data.transactions import Transactions, encode, item_text, item_texts, offsets_of
 from . import times
@@ -39,7 +40,9 @@ class _Extraction:
         settings = self.settings
         columns = [self._basket_items(settings.items_path)] if settings.items_path else []
         columns += [self._field_items(*each) for each in self._item_columns().items()]
-        names, codes, rows = joined([self._named(column) for column in columns])
+        columns = list(map(self._named, columns))
+        item_count = sum(len(column.rows) for column in columns)
+        names, codes, rows = joined([*columns, *map(self._kept, settings.keep_field)])
         if not (self.records.tabular or EVERY_FIELD in settings.item_fields):
             self._require_any([*filter(None, [settings.items_path]), *settings.item_fields])
         sizes = np.bincount(rows, minlength=self.records.count)
@@ -52,6 +55,7 @@ class _Extraction:
             *self._key(settings.id_field),
         )
         if settings.id_field and not settings.item_fields:  # An order's line needs its item.
+            sizes = np.bincount(rows[:item_count], minlength=self.records.count)
             for whole_baskets in self.records.with_arrays:
                 sizes[whole_baskets] = 1
             self._lack(sizes == 0, f"no {settings.items_path}")
@@ -106,12 +110,16 @@ class _Extraction:
         self._refuse(column, [item is None for item in items], reason)
         return column._replace(values=[item or "" for item in items])
 
+    def _kept(self, name: str) -> Column:
+        """No value spoils its record, which the questions that do not read the field still want."""
+        column = (self._basket_items if self.settings.is_items_path(name) else self._column)(name)
+        items = [
+            text and kept_item(name, text[:LONGEST_ITEM]) for text in item_texts(column.values)
+        ]
+        return _filled(column._replace(values=items))
+
     def _named(self, column: Column) -> Column:
-        """Without the values that are no item."""
-        column = self._within_limit(column, "an item")
-        if "" not in column.values:
-            return column
-        return _only(column, np.array(list(map(bool, column.values)))[column.codes])
+        return _filled(self._within_limit(column, "an item"))
 
     def _within_limit(self, column: Column, what: str) -> Column:
         if max(map(len, column.values), default=0) <= LONGEST_ITEM:
@@ -184,6 +192,13 @@ class _Extraction:
     def _lack(self, rows: Bools, reason: str) -> None:
         for row in np.flatnonzero(rows).tolist():
             self.lacking.setdefault(row, reason)
+
+
+def _filled(column: Column) -> Column:
+    """Without the values that are no item."""
+    if "" not in column.values:
+        return column
+    return _only(column, np.array(list(map(bool, column.values)))[column.codes])
 
 
 def _only(column: Column, chosen: Bools) -> Column:

@@ -1,16 +1,18 @@
 """Transactions from files, whatever their format."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from itertools import chain, compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, filterfalse
 
 import numpy as np
 
+from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions
 from ...models.errors import SettingsError
 from .advice import as_flags, shown
 from .assembly import Assembly
 from .json_files import is_json, read_json
+from .kept import is_kept
 from .lines import read_text
 from .records import Opened
 from .settings import FILE_OPTIONS, ReadingSettings
@@ -24,11 +26,13 @@ MOST_ITEMS_COUNTED = 250_000
 _FIELD_OPTIONS = ("id_field", "items_field", "item_separator", "fields", "one_hot", "time_field")
 
 
-def read_files(paths: Sequence[str], settings: ReadingSettings) -> Iterator[Transactions]:
+def read_files(
+    paths: Sequence[str], settings: ReadingSettings, conditions: Iterable[Condition] = ()
+) -> Iterator[Transactions]:
     """Read files, folders or `-` as one stream of whole baskets. At the end, log what was read."""
     if not settings.time_field and (settings.time_format or settings.sort):
         raise SettingsError(f"--{'sort' if settings.sort else 'time-format'} needs --time-field")
-    assembly, summary = Assembly(settings), _Summary()
+    assembly, summary = Assembly(settings, conditions), _Summary()
 
     def rows(source: Source) -> Iterator[Transactions]:
         opened = _open(source, settings)
@@ -85,12 +89,13 @@ class _Summary:
 
     def count(self, batch: Transactions) -> Transactions:
         if len(batch) and not self.transactions:
-            self._first = f"; the first is {shown(map(batch.names.__getitem__, batch[:1].items))}"
+            first = map(batch.names.__getitem__, batch[:1].items)
+            self._first = f"; the first is {shown(filterfalse(is_kept, first))}"
         self.transactions += len(batch)
         if len(self._items) <= MOST_ITEMS_COUNTED:
             used = np.zeros(len(batch.names), np.bool_)
             used[batch.items] = True
-            self._items.update(compress(batch.names, used.tolist()))
+            self._items.update(filterfalse(is_kept, compress(batch.names, used.tolist())))
         return batch
 
     def log(self) -> None:

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
+from itertools import chain, filterfalse
+from typing import Annotated, Self
 
 import msgspec
 import numpy as np
 
-from ...models.data.transactions import Transactions, encode, item_texts
+from ...models.data.conditions import KEPT, kept_item
+from ...models.data.names import folded
+from ...models.data.transactions import Transactions, encode, item_texts, offsets_of
 from .extraction import LONGEST_ITEM
+from .kept import is_kept
 from .records import explain_decoding
 from .scanning import encode_baskets, scan_json
-from .settings import DEFAULT_ITEMS_FIELD, RecordSettings
+from .settings import DEFAULT_ITEMS_FIELD, RecordSettings, parts_of
 from .times import EARLIEST, LATEST
 
 FINISHED_HEADER = ("ebbmine", b"1")
@@ -24,6 +28,20 @@ class Finished(msgspec.Struct, omit_defaults=True, gc=False):
     time: Annotated[int, msgspec.Meta(ge=EARLIEST, le=LATEST)] | None = None
     """In milliseconds since the Unix epoch."""
     group: _Name | None = None
+    fields: dict[_Name, list[_Name]] = {}
+    """The values of the fields that were kept."""
+
+    @classmethod
+    def of(cls, names: list[str], time: int | None, group: str | None) -> Self:
+        basket = cls(list(filterfalse(is_kept, names)), time, group)
+        for name in dict.fromkeys(filter(is_kept, names)):
+            field, _, value = name.removeprefix(KEPT).partition("=")
+            basket.fields.setdefault(field, []).append(value)
+        return basket
+
+    def value(self, field: str) -> str:
+        """A kept field's last value, or nothing."""
+        return "".join(self.fields.get(folded(field), [])[-1:])
 
 
 _decode = msgspec.json.Decoder(Finished).decode
@@ -49,7 +67,10 @@ def read_finished(
             if settings.time_field:
                 reasons.setdefault(row, "produce was not given --time-field")
         if settings.group_by and not basket.group:
-            reasons.setdefault(row, "produce was not given --group-by")
+            parts = list(map(basket.value, parts_of(settings.group_by)))
+            basket.group = ", ".join(parts)
+            if not all(parts):
+                reasons.setdefault(row, "produce was not given --group-by")
         baskets.append(basket)
     transactions = replace(
         encode_baskets([basket.items for basket in baskets]),
@@ -58,4 +79,22 @@ def read_finished(
     if settings.group_by:
         names, groups = encode(item_texts([basket.group for basket in baskets]))
         transactions = replace(transactions, groups=groups, group_names=names)
-    return transactions, reasons
+    return _with_kept(transactions, baskets, settings.keep_field), reasons
+
+
+def _with_kept(rows: Transactions, baskets: list[Finished], fields: Sequence[str]) -> Transactions:
+    if not fields:
+        return rows
+    kept = [
+        [
+            kept_item(field, value)
+            for field in fields
+            for value in each.fields.get(folded(field), ())
+        ]
+        for each in baskets
+    ]
+    names, codes = encode(list(chain.from_iterable(kept)))
+    sizes = list(map(len, kept))
+    items = np.insert(rows.items, rows.offsets[1:].repeat(sizes), codes + len(rows.names))
+    offsets = rows.offsets + offsets_of(sizes)
+    return replace(rows, names=[*rows.names, *names], offsets=offsets, items=items)

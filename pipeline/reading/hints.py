@@ -8,6 +8,7 @@ import numpy as np
 
 from ...models.data.names import folded
 from ...models.data.transactions import Transactions
+from .kept import without_kept
 from .settings import RecordSettings
 from .values import as_number
 
@@ -31,6 +32,7 @@ class Hints:
         if self._rows >= ROWS_WATCHED or not len(transactions.items):
             return
         self._rows += len(transactions)
+        transactions = without_kept(transactions)
         if self._watching_size and not (settings.id_field or settings.item_fields):
             self._watch_size(transactions)
         if settings.fields:

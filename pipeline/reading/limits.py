@@ -9,6 +9,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int64s
 from ...models.data.quantities import milliseconds
 from ...models.data.transactions import Transactions
+from .kept import without_kept
 from .settings import RecordSettings
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,8 @@ def too_large(transactions: Transactions, settings: RecordSettings) -> dict[int,
     if len(transactions.items) <= limit:
         return {}
     long = (transactions.offsets[1:] - transactions.offsets[:-1] > limit).nonzero()[0].tolist()
-    return {row: TOO_LARGE for row in long if len(transactions.basket(row)) > limit}
+    mined = without_kept(transactions) if long else transactions
+    return {row: TOO_LARGE for row in long if len(mined.basket(row)) > limit}
 
 
 def too_far_ahead(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.conditions import kept_item
 from ...models.data.transactions import (
     Transactions,
     encode,
@@ -33,7 +34,7 @@ def read_object(data: Any, settings: ReadingSettings) -> Transactions | Iterator
     if is_matrix or isinstance(data, Transactions):
         settings.refuse(["items_field", "fields", "bins"], "what has no named fields")
         settings.refuse(["id_field"] * (getattr(data, "ids", None) is None), "rows without ids")
-        return _split(_matrix(data, settings) if is_matrix else data.checked(), settings)
+        return _split(_matrix(data, settings) if is_matrix else _checked(data, settings), settings)
     for method in ("tolist", "to_list", "to_pylist"):
         if hasattr(data, method):
             data = getattr(data, method)()
@@ -78,6 +79,17 @@ def with_groups(transactions: Transactions, groups: Any) -> Transactions:
     if "" in names:
         raise InputError(f"groups[{np.argmax(places[codes] == names.index(''))}] is empty")
     return replace(transactions, groups=places[codes], group_names=names)
+
+
+def _checked(rows: Transactions, settings: ReadingSettings) -> Transactions:
+    """The rows that a miner gave back still have their kept fields."""
+    checked = rows.checked()
+    if not (starts := tuple(kept_item(field, "") for field in settings.keep_field)):
+        return checked
+    pairs = zip(rows.names, checked.names, strict=True)
+    return replace(
+        checked, names=[own if str(own).startswith(starts) else new for own, new in pairs]
+    )
 
 
 def _one_each(values: Any, transactions: Transactions, label: str) -> Any:

@@ -70,7 +70,9 @@ def is_within(path: str, name: str) -> bool:
 
 
 def is_wanted(path: str, settings: RecordSettings) -> bool:
-    return any(is_within(path, name) or is_within(name, path) for name in settings.fields_read)
+    return any(
+        is_within(path, name) or is_within(name, path) for name in settings.fields_read
+    ) or any(is_within(name, path) for name in settings.keep_field)
 
 
 def explain_decoding(error: Exception) -> str:

@@ -184,8 +184,12 @@ class RecordSettings(BaseModel):
         """The fields whose values become `field=value`, or with one-hot are items themselves."""
         return [*(self.fields or [EVERY_FIELD] * self.one_hot), *self.bins]
 
+    def keeps(self, path: str) -> bool:
+        return folded(path) in map(folded, self.keep_field)
+
     @property
     def fields_read(self) -> list[str]:
+        """Those that the input must have. A kept field is read only where it is."""
         return [*filter(None, [self.items_path]), *self.item_fields, *self.key_fields]
 
 

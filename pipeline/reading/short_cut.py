@@ -6,6 +6,7 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
+from ...models.data.names import folded
 from ...models.data.transactions import Transactions, encode
 from .records import Column, Records, from_baskets
 from .scanning import scan_json
@@ -17,11 +18,13 @@ class ShortCut:
 
     def __init__(self, settings: RecordSettings) -> None:
         self._settings = settings
-        self._names = names = list(dict.fromkeys(settings.fields_read))
+        read = settings.fields_read
+        kept = [name for name in settings.keep_field if folded(name) not in map(folded, read)]
+        self._names = names = list(dict.fromkeys([*read, *kept]))
         self._fits = (
             names[0] == settings.items_path
             and not (settings.item_fields or settings.item_separator)
-            and len(names) == len(settings.fields_read)
+            and len(names) == len(read) + len(kept)
             and all(name.isidentifier() and not name.startswith("_") for name in names)
         )
         if self._fits:
@@ -31,12 +34,13 @@ class ShortCut:
 
     def baskets(self, payloads: Sequence[bytes]) -> Transactions | None:
         """Read messages that hold an array of items and nothing else."""
-        if not self._fits or len(self._names) > 1:
+        settings = self._settings
+        if not self._fits or settings.key_fields or settings.keeps(self._names[0]):
             return None
-        return scan_json(payloads, self._names[0], self._settings.bare_is_items)
+        return scan_json(payloads, self._names[0], settings.bare_is_items)
 
     def records(self, payloads: Sequence[bytes]) -> Records | None:
-        """Read objects with an array of items, and their time, group and id, at the top."""
+        """Read objects with an array of items, and their other fields, at the top."""
         if not self._fits:
             return None
         try:
@@ -44,11 +48,12 @@ class ShortCut:
             b"".join(payloads).decode()  # msgspec does not check the text that it skips.
         except (ValueError, RecursionError):
             return None
-        items_field, *key_fields = self._names
+        items_field, *others = self._names
         baskets = scan_json(list(map(attrgetter(items_field), objects)), None, bare=True)
         if baskets is None:
             return None
         records, rows = from_baskets(baskets, items_field), np.arange(len(objects))
-        for name in key_fields:
+        for name in others:
             records.columns[name] = Column(*encode(list(map(attrgetter(name), objects))), rows)
+        records.fields = dict.fromkeys(self._names)
         return records

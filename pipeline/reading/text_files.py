@@ -64,7 +64,7 @@ def _ways(block: Block, suffix: str, given: ReadingSettings, reading: Reading) -
         return _all_ways(block, suffix, given, reading, error)
     except InputError:
         return []
-    rows, _ = extract(records, settings)
+    rows, _ = extract(records, settings.but(keep_field=()))
     if records.faults or not len(rows):
         return []
     first = (join_lines(rows) if settings.id_field else rows)[:1]

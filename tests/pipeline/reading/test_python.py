@@ -205,7 +205,7 @@ def test_a_frame_brings_its_own_times_and_groups():
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
-        ({}, "needs the time"),
+        ({}, "needs each transaction.s time"),
         ({"times": [1]}, "1 times for 2 baskets"),
         ({"times": [1, None]}, r"times\[1\]"),
         ({"times": [1, 2], "groups": ["a", None]}, r"groups\[1\]"),

@@ -1,0 +1,65 @@
+"""Kept fields: those that questions read, and that travel among the items without being any."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...models.data.conditions import KEPT, Condition
+from ...models.data.names import folded
+from ...models.data.selection import values_of
+from ...models.data.transactions import Transactions, offsets_of
+from .advice import listing, no_such_field
+from .records import Records
+
+log = logging.getLogger(__name__)
+
+
+def is_kept(name: str) -> bool:
+    return name.startswith(KEPT)
+
+
+def without_kept(rows: Transactions) -> Transactions:
+    kept = np.fromiter(map(is_kept, rows.names), np.bool_, len(rows.names))
+    if not kept.any():
+        return rows
+    mined = ~kept[rows.items]
+    names = ["" if is_kept(name) else name for name in rows.names]
+    return replace(
+        rows, names=names, offsets=offsets_of(mined)[rows.offsets], items=rows.items[mined]
+    )
+
+
+class FieldCheck:
+    """Finds the fields that questions name and that no record has."""
+
+    def __init__(self, conditions: Iterable[Condition], kept: Sequence[str]) -> None:
+        self._unmet = [each for each in conditions if each.field]
+        self._unseen = set(map(folded, kept)) - {folded(each.field or "") for each in self._unmet}
+        self._fields: dict[str, None] = {}
+        self._rows = 0
+
+    def watch(self, rows: Transactions, records: Records | None = None) -> None:
+        """A field is there if a record has it, if only as a null, or if an item spells it."""
+        if not (self._unmet or self._unseen):
+            return
+        paths = set(map(folded, records.columns if records else ()))
+        self._fields |= records.fields if records else {}
+        self._rows += len(rows)
+        self._unseen -= paths
+        self._unmet = [
+            each
+            for each in self._unmet
+            if folded(each.field or "") not in paths
+            and each.text not in rows.names
+            and not any(values_of(each.field or "", rows.names))
+        ]
+
+    def finish(self) -> None:
+        if self._unmet and self._rows:
+            raise no_such_field({each.field or "" for each in self._unmet}, self._fields)
+        if self._unseen and self._rows:
+            missing = " or ".join(sorted(self._unseen))
+            log.warning("no record has %s to keep, but: %s", missing, listing(self._fields))
+            self._unseen.clear()
