@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Struct, structs
 
 from ..gpu_kernels.arrays import Bools, Int32s, Int64s
+from ..models.data.names import normal_names
 from ..models.data.quantities import NO_TIME
 from ..models.data.transactions import Transactions, offsets_of
 from ..models.errors import EbbmineError, SettingsError
@@ -154,6 +156,8 @@ class _Packed(Struct, array_like=True):
     groups: _Texts | None
     ids: _Texts | None
     kept: Sequence[str] = ()
+    numbers: dict[str, _Numbers] = {}
+    """The rows' weights, keys and versions, where they have any."""
 
 
 _DECODER = msgspec.msgpack.Decoder(_Packed)
@@ -176,6 +180,11 @@ def encode_batch(batch: Batch) -> bytes:
         groups=None if rows.groups is None else _Texts.pack(rows.groups, rows.group_names),
         ids=None if rows.ids is None else _Texts.pack(rows.ids, rows.id_names),
         kept=batch.kept,
+        numbers={
+            name: _Numbers.pack(column)
+            for name in ("weights", "keys", "versions")
+            if (column := getattr(rows, name)) is not None
+        },
     )
     return bytes([VERSION]) + msgspec.msgpack.encode(packed)
 
@@ -199,6 +208,10 @@ def decode_batch(data: bytes | None) -> Batch:
         *(packed.groups.unpack() if packed.groups else (None, ())),
         *(packed.ids.unpack() if packed.ids else (None, ())),
     )
+    numbers: dict[str, Any] = {name: each.unpack() for name, each in packed.numbers.items()}
+    if data[0] == 1:  # Its names were only trimmed.
+        numbers["names"] = normal_names(names)
+    rows = replace(rows, **numbers)
     offsets, watermarks = packed.offsets.unpack(), packed.watermarks.unpack()
     return Batch(
         packed.layout,

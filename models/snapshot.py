@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from .data.names import normal_name
 from .data.quantities import parse_span
 from .data.transactions import Transactions
 from .errors import EbbmineError, SettingsError
@@ -43,7 +44,7 @@ def snapshot(miner: Miner) -> tuple[dict[str, bytes], list[str]]:
         series.group: encode(
             (series.position, {each.view: each.progress_of(series) for each in scheduler.windows})
         )
-        for series in scheduler.store.gather()
+        for series in scheduler.gather()
     }
     written = miner.segments.write(scheduler.store, notes)
     bases = {view: _basis(settings) for view, settings in miner.views.items()}
@@ -53,6 +54,8 @@ def snapshot(miner: Miner) -> tuple[dict[str, bytes], list[str]]:
     snapshots = {"miner": written._replace(head=encode_with_arrays(head))}
     if miner.sessions is not None:
         snapshots["sessions"] = miner.sessions.snapshot()
+    if scheduler.store.keys:
+        snapshots["keys"] = scheduler.store.keys.snapshot()
     parts: dict[str, bytes] = {}
     needed = []
     for name, (top, fresh, live) in snapshots.items():
@@ -87,7 +90,11 @@ def restore(
         for window in scheduler.windows:
             stored = note.progress[window.view]
             window.progress[group] = msgspec.msgpack.decode(stored, type=window.progress_type)
+    if head.format == 1:
+        store.vocabulary.respell(normal_name)
     store.renumber()
+    if "keys" in parts:
+        store.keys.restore(parts["keys"], _numbered("keys", parts))
     if miner.sessions is not None and "sessions" in parts:
         miner.sessions.restore(parts["sessions"], _numbered("sessions", parts))
     return miner

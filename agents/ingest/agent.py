@@ -12,6 +12,7 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from msgspec import structs
+from xxhash import xxh32_intdigest
 
 from ...models.data.quantities import NO_TIME, iso_time
 from ...models.data.transactions import Decoded
@@ -35,6 +36,8 @@ class IngestPlan(NamedTuple):
     read: Callable[[Sequence[Record], int], Decoded]
     layout: Mapping[str, str]
     kept: Sequence[str]
+    keys_by_topic: bool
+    """Whether equal keys in two topics are of two things, as their messages' own keys are."""
     topics: Callable[[], Mapping[str, SourceTopic]]
     batches_topic: str
     batch_partitions: int
@@ -86,6 +89,9 @@ class IngestAgent:
 
         batch = make_batch(poll, decoded, self._watermarks)
         batch = replace(batch, layout=plan.layout, topics=plan.topics(), kept=plan.kept)
+        for extent, span in batch.spans() if plan.keys_by_topic else ():
+            if (keys := batch.rows.keys) is not None:
+                keys[span] *= xxh32_intdigest(extent.topic.encode()) | 1
         self._note_silence(poll, batch)
         if news := self._news(batch):
             await self._forward(replace(batch, extents=news), poll, decoded.rejected)

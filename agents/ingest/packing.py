@@ -1,13 +1,14 @@
 """From a poll's checked messages to records for each partition of the batches topic."""
 
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from ...gpu_kernels.arrays import Int64s
+from ...gpu_kernels.arrays import Bools, Int64s
 from ...models.data.quantities import NO_TIME
-from ...models.data.transactions import Decoded
+from ...models.data.transactions import DELETED, Decoded, Transactions, offsets_of
 from ..batches import Batch, Extent, encode_batch
 from ..exchange import Fetch, Partition, Poll
 from .watermarks import Watermarks
@@ -40,7 +41,21 @@ def share_out(batch: Batch, partitions: int) -> list[Batch]:
     if rows.groups is not None and partitions > 1:
         hashes = [xxh3_64_intdigest(name.encode()) % partitions for name in rows.group_names]
         homes = np.array(hashes, np.int64)[rows.groups]
-    return [batch.only(homes == partition) for partition in range(partitions)]
+    if rows.versions is None:
+        return [batch.only(homes == partition) for partition in range(partitions)]
+    # A key's last version may have been in any group, so the other partitions get a delete.
+    return [replace(batch, rows=_as_deletes(rows, homes != each)) for each in range(partitions)]
+
+
+def _as_deletes(rows: Transactions, chosen: Bools) -> Transactions:
+    assert rows.versions is not None
+    lengths = np.diff(rows.offsets)
+    return replace(
+        rows,
+        offsets=offsets_of(lengths * ~chosen),
+        items=rows.items[np.repeat(~chosen, lengths)],
+        versions=np.where(chosen, DELETED, rows.versions),
+    )
 
 
 def encode_in_pieces(batch: Batch, room: int, oversize: set[tuple[Partition, int]]) -> list[bytes]:

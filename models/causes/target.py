@@ -26,6 +26,7 @@ class TargetRows:
         self.target = target
         self.vocabulary = vocabulary = index.vocabulary
         self._read, columns = index.read, index.device.columns
+        self._whole_weights = index.unit is None
         splits: dict[Any, _Split] = {}
         self._splits = splits
         self.pool: Tracker[Any] = Tracker(lambda pane: splits[pane].pool, vocabulary, columns)
@@ -75,7 +76,14 @@ class TargetRows:
             else rows.holding_all(np.array([target], np.int32))
         )
         memory = sum(4 * len(each.items) + 16 * each.size for each in [hits, rows][: 1 + copied])
-        return _Split(rows, hits, np.bincount(np.diff(rows.offsets)), memory)
+        return _Split(
+            rows,
+            hits,
+            np.bincount(
+                np.diff(rows.offsets), rows.weights if self._whole_weights else None
+            ).astype(np.int64),
+            memory,
+        )
 
 
 def _holding_any(rows: Rows, items: Int64s | Int32s, universe: int) -> Int64s:

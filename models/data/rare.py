@@ -15,6 +15,8 @@ def without_rare(whole: Transactions, settings: Question) -> Transactions:
     # A target has a threshold of its own, and a name with two codes has the count of both.
     if (
         settings.target
+        or whole.weights is not None
+        or whole.keys is not None
         or _NAME_IN_ITEMS * len(names) < len(rows.items)
         or len({*names}) < len(names)
     ):

@@ -18,10 +18,14 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ..errors import InputError
 from .names import normal_name, normal_names
+from .quantities import NO_TIME
 
 ARRAYS = {list, tuple, set, frozenset}
 # A dictionary takes True for 1, and a half for 0.5.
 _NAMED_UNLIKE_THEIR_EQUALS = {bool, np.bool_, np.float16, np.float32, Fraction}
+DELETED = NO_KEY = 0
+# The columns of numbers, and what stands in each for a row that came without it.
+_NUMBERS = {"times": NO_TIME, "weights": 1, "keys": NO_KEY, "versions": 1}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -44,6 +48,12 @@ class Transactions:
     ids: Int32s | None = None
     """Where rows are only the lines of baskets, each row's position in `id_names`."""
     id_names: Sequence[str] = ()
+    weights: Int64s | None = None
+    """How many transactions each row stands for."""
+    keys: Int64s | None = None
+    """A hash of each row's key, or `NO_KEY`. A row replaces the earlier one that has its key."""
+    versions: Int64s | None = None
+    """With keys: a hash of each row's content, or `DELETED`."""
 
     @classmethod
     def from_baskets(cls, baskets: Iterable[Iterable[object]]) -> Self:
@@ -76,17 +86,18 @@ class Transactions:
         """Join batches that have the same columns. Equal names get one code."""
         offsets = offsets_of(np.concatenate([np.diff(each.offsets) for each in batches]))
         items, names = _recode([(each.items, each.names) for each in batches])
-        times = [each.times for each in batches if each.times is not None]
+        numbers: dict[str, Any] = {}
+        for name, filler in _NUMBERS.items():
+            parts = [(getattr(each, name), len(each)) for each in batches]
+            if any(part is not None for part, _ in parts):
+                filled = [np.full(size, filler) if part is None else part for part, size in parts]
+                numbers[name] = np.concatenate(filled)
         groups = [(each.groups, each.group_names) for each in batches if each.groups is not None]
         ids = [(each.ids, each.id_names) for each in batches if each.ids is not None]
-        return cls(
-            names,
-            offsets,
-            items,
-            np.concatenate(times) if times else None,
-            *(_recode(groups) if groups else (None, ())),
-            *(_recode(ids) if ids else (None, ())),
-        )
+        group_codes, group_names = _recode(groups) if groups else (None, [])
+        id_codes, id_names = _recode(ids) if ids else (None, [])
+        joined = cls(names, offsets, items, None, group_codes, group_names, id_codes, id_names)
+        return replace(joined, **numbers)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -121,8 +132,11 @@ class Transactions:
             and not (offsets[1:] < offsets[:-1]).any()
         ):
             raise InputError("offsets must be an int64 array that rises from zero")
-        if self.times is not None and not _is_array(self.times, np.int64, rows):
-            raise InputError("times must be an int64 array with a time for each transaction")
+        for name in _NUMBERS:
+            if (column := getattr(self, name)) is not None and not _is_array(
+                column, np.int64, rows
+            ):
+                raise InputError(f"{name} must be an int64 array with one for each transaction")
         for label, codes, length, names in (
             ("items", self.items, offsets[-1], self.names),
             ("groups", self.groups, rows, self.group_names),
@@ -146,7 +160,7 @@ class Transactions:
             self,
             offsets=offsets,
             items=items,
-            times=None if self.times is None else self.times[rows],
+            **{name: it[rows] for name in _NUMBERS if (it := getattr(self, name)) is not None},
             groups=None if self.groups is None else self.groups[rows],
             ids=None if self.ids is None else self.ids[rows],
         )

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, filterfalse, repeat
 
 import numpy as np
@@ -113,6 +113,13 @@ class Vocabulary:
         self._ids.update(zip(names.values(), names, strict=True))
         self._free = [each for each, name in enumerate(self.names) if not name]
         self._last_row = np.zeros(self.universe, np.int64)
+
+    def respell(self, spelling: Callable[[str], str]) -> None:
+        """A name whose new spelling is another's keeps its own, since a row may hold both."""
+        for each, name in enumerate(self.names):
+            if (new := spelling(name)) not in self._ids:
+                self.names[each], self._ids[new] = new, self._ids.pop(name)
+                self.memory += len(new) - len(name)
 
     def memory_of(self, used: Bools) -> int:
         """What `memory` would be with the marked names alone."""

@@ -58,7 +58,8 @@ class Index:
             return self.tracker(key, required).search(query)
         rows = join_rows(list(map(self.read, self.panes)))
         rows = rows.holding_all(required) if len(required) else rows
-        return mine_batch(rows, self.vocabulary.names, query, required)
+        names = self.names if isinstance(self.names, list) else self.names.names
+        return mine_batch(rows, names, query, required)
 
     def tracker(self, key: str, required: Int32s = NO_ITEMS) -> Tracker[Any]:
         """Counts any itemsets, among the rows that hold the required ids."""

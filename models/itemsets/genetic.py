@@ -18,6 +18,7 @@ LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the w
 NO_ITEMSETS = EvolvedItemsets(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
 _WORTH_EVOLVING = 2**12  # Items in a sub-window, for changes alone to call for a search.
 _MOST_CANDIDATES = 256
+_MOST_WRITTEN_OUT = 2**18
 
 
 class SubWindowSearches(dict[SubWindow, EvolvedItemsets]):
@@ -59,10 +60,11 @@ def surprising_itemsets(index: Index, settings: Question, slide: int) -> Int32s:
 def search_sub_window(
     rows: Rows, vocabulary: Vocabulary, settings: Question, number: int, device: Device
 ) -> EvolvedItemsets:
-    """Itemsets that are frequent in these unweighted rows, as ids in no order, with their counts.
+    """Itemsets that are frequent in these rows, as ids in no order, with their counts.
 
     Itemsets that a report can show depend on the rows' names, the settings and `number` alone.
     """
+    rows = written_out(rows)
     min_count = _threshold(settings, rows.size)
     if settings.search == "exact" or not settings.include:
         return _search(rows, vocabulary, settings, number, device, min_count)
@@ -82,6 +84,17 @@ def search_sub_window(
     itemsets = np.pad(evolved.itemsets, ((1, 0), (len(required), 0)), constant_values=NO_ITEM)
     itemsets[:, : len(required)] = required
     return EvolvedItemsets(itemsets, np.append(rows.size, evolved.counts))
+
+
+def written_out(rows: Rows) -> Rows:
+    """Each row as often as its weight says, or where those are too many, an even sample of them."""
+    if rows.weights is None:
+        return rows
+    size = min(rows.total, max(_MOST_WRITTEN_OUT, rows.size))
+    places = ((np.arange(size) + 0.5) * (rows.total / max(size, 1))).astype(np.int64)
+    return Rows(rows.offsets, rows.items).take(
+        np.cumsum(rows.weights).searchsorted(places, "right")
+    )
 
 
 def _search(

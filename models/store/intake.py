@@ -7,10 +7,9 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.jit import kernel
-from ..data.quantities import NO_TIME
 from ..data.rows import Rows, copy_run
 from ..data.transactions import Transactions
-from .panes import Arrivals
+from .panes import FILLERS, Arrivals
 
 _NONE = -1
 
@@ -20,7 +19,6 @@ class _Pool(NamedTuple):
 
     offsets: Int64s
     items: Int32s
-    times: Int64s
     previous: Int64s
 
 
@@ -33,12 +31,8 @@ class Intake:
         self._numbers = {group: number for number, group in enumerate(positions)}
         self._positions = np.array(list(positions.values()), np.int64)
         self._latest = np.full(len(positions), _NONE)  # By group: its last row in the pool.
-        self._pool = _Pool(
-            np.zeros(1, np.int64),
-            np.zeros(0, np.int32),
-            np.zeros(0, np.int64),
-            np.zeros(0, np.int64),
-        )
+        self._pool = _Pool(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
+        self._columns: dict[str, Int64s] = {}  # Those of `Arrivals.columns` that any row has had.
         self._used = 0
         self.waiting = 0
         """Rows not yet drawn."""
@@ -59,23 +53,32 @@ class Intake:
         numbers = np.fromiter(map(self._numbers.__getitem__, names), np.int32, len(names))
         return numbers[transactions.groups]
 
-    def slide_ends(self, groups: Int32s, step: int) -> list[int]:
-        """Count these rows in, and give the places just after those that fill a slide."""
-        ends: list[int] = _slide_ends(groups, self._positions, step).tolist()
-        return ends
+    def count_in(self, groups: Int32s, weights: Int64s | None, step: int) -> tuple[int, int]:
+        """Count rows towards their groups' slides, until one is full.
+
+        Gives the row that filled it, and how much of its weight is left. Else it gives no row's.
+        """
+        return _count_in(groups, weights, self._positions, step)
+
+    def room(self, groups: Int32s, weights: Int64s | None, step: int) -> int:
+        """How many of these rows would be counted before a slide is full. Nothing is counted."""
+        involved, places = np.unique(groups, return_inverse=True)
+        row, _ = _count_in(places.astype(np.int32), weights, self._positions[involved], step)
+        return min(row + 1, len(groups))
 
     def add(self, arrivals: Arrivals, groups: Int32s, start: int, end: int) -> None:
         """Take in a run of rows."""
-        rows, pool = arrivals.rows, self._pool
+        rows, pool, own = arrivals.rows, self._pool, arrivals.columns
         size = self._used + end - start
         length = pool.offsets[self._used] + rows.offsets[end] - rows.offsets[start]
-        if size > len(pool.times) or length > len(pool.items):
-            lengths = 2 * size + 1, 2 * length, 2 * size, 2 * size
-            self._pool = pool = _Pool._make(map(_grown, pool, lengths))
-        pool.times[self._used : size] = (
-            NO_TIME if arrivals.times is None else arrivals.times[start:end]
-        )
-        _append(pool, self._used, self._latest, rows, groups, (start, end))
+        if size > len(pool.previous) or length > len(pool.items):
+            self._pool = pool = _Pool._make(map(_grown, pool, (2 * size + 1, 2 * length, 2 * size)))
+        for name in own.keys() | self._columns.keys():
+            if len(column := self._columns.get(name, pool.previous[:0])) < size:
+                spare = 0, len(pool.previous) - len(column)
+                self._columns[name] = column = np.pad(column, spare, constant_values=FILLERS[name])
+            column[self._used : size] = own[name][start:end] if name in own else FILLERS[name]
+        _append(pool, self._used, self._latest, Rows(*rows[:2]), groups, (start, end))
         self._used = size
         self.waiting += end - start
 
@@ -88,7 +91,8 @@ class Intake:
         self._latest[group] = _NONE
         self.waiting -= len(chosen)
         self._used = self._used if self.waiting else 0
-        return Arrivals(Rows(pool.offsets, pool.items).take(chosen), pool.times[chosen])
+        columns = {name: column[chosen] for name, column in self._columns.items()}
+        return Arrivals.of(Rows(pool.offsets, pool.items).take(chosen), columns)
 
     @property
     def groups_waiting(self) -> int:
@@ -105,17 +109,17 @@ def _grown(array: Any, length: int) -> Any:
 
 
 @kernel
-def _slide_ends(groups: Int32s, positions: Int64s, step: int) -> Int64s:
-    ends = np.empty(len(groups), np.int64)
-    found = 0
+def _count_in(
+    groups: Int32s, weights: Int64s | None, positions: Int64s, step: int
+) -> tuple[int, int]:
     for row, group in enumerate(groups):
-        positions[group] += 1
         if positions[group] >= step:
             positions[group] %= step
-            if positions[group] == 0:
-                ends[found] = row + 1
-                found += 1
-    return ends[:found]
+        positions[group] += 1 if weights is None else weights[row]
+        if positions[group] >= step:
+            left, positions[group] = positions[group] - step, 0
+            return row, left
+    return len(groups), 0
 
 
 @kernel

@@ -21,7 +21,7 @@ class Snapshot(NamedTuple):
     """The numbers of all the parts that the head needs."""
 
 
-class _Head(Struct, array_like=True):
+class _JournalHead(Struct, array_like=True):
     first: int
     end: int
     tail: Raw
@@ -75,12 +75,12 @@ class Journal(Generic[Key]):
             self._tail, self._paged = {}, self._paged + len(tail)
             tail, end = encode({}), end + 1
         self._live = range(first, end)
-        return Snapshot(encode(_Head(first, end, Raw(tail))), fresh, self._live)
+        return Snapshot(encode(_JournalHead(first, end, Raw(tail))), fresh, self._live)
 
 
 def read_journal(head: bytes, pages: Mapping[int, bytes], key_type: Any) -> dict[Any, bytes]:
     """The mapping as it was written, in no particular order."""
-    first, end, tail = msgspec.structs.astuple(msgspec.msgpack.decode(head, type=_Head))
+    first, end, tail = msgspec.structs.astuple(msgspec.msgpack.decode(head, type=_JournalHead))
     decoder = msgspec.msgpack.Decoder(dict[key_type, bytes | None])
     values: dict[Any, bytes | None] = {}
     for page in [*map(pages.__getitem__, range(first, end)), tail]:

@@ -4,10 +4,10 @@ Panes and arrivals are told apart by identity. Their tags and the order of their
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -17,6 +17,8 @@ from ..data.quantities import NO_TIME
 from ..data.rows import Rows, join_rows
 
 PANE_BYTES = 600  # The objects and array headers of one pane.
+FILLERS = {"times": NO_TIME, "weights": 1, "serials": 0}
+"""The columns of arrivals, and what stands in them for a row that came without."""
 
 
 class Arrivals(Struct, eq=False, tag=True, array_like=True):
@@ -24,6 +26,19 @@ class Arrivals(Struct, eq=False, tag=True, array_like=True):
 
     rows: Rows
     times: Int64s | None
+    serials: Int64s | None = None
+    """By which a row that has a key is found when it is replaced."""
+
+    @classmethod
+    def of(cls, rows: Rows, columns: Mapping[str, Int64s]) -> "Arrivals":
+        weighted = rows._replace(weights=columns.get("weights"))
+        return cls(weighted, columns.get("times"), columns.get("serials"))
+
+    @property
+    def columns(self) -> dict[str, Int64s]:
+        """What it has for each row, beside the items."""
+        columns = {"times": self.times, "weights": self.rows.weights, "serials": self.serials}
+        return {name: column for name, column in columns.items() if column is not None}
 
     @property
     def ids(self) -> Int32s:
@@ -34,21 +49,26 @@ class Arrivals(Struct, eq=False, tag=True, array_like=True):
         return PANE_BYTES + self.rows.items.nbytes + 16 * self.rows.size
 
     def between(self, start: int, end: int) -> "Arrivals":
-        times = None if self.times is None else self.times[start:end].copy()
-        return Arrivals(self.rows.between(start, end), times)
+        columns = {name: column[start:end].copy() for name, column in self.columns.items()}
+        return Arrivals.of(self.rows.between(start, end), columns)
 
     def take(self, chosen: Int64s) -> "Arrivals":
-        return Arrivals(self.rows.take(chosen), None if self.times is None else self.times[chosen])
+        columns = {name: column[chosen] for name, column in self.columns.items()}
+        return Arrivals.of(self.rows.take(chosen), columns)
 
 
 def join_arrivals(parts: Sequence[Arrivals]) -> Arrivals:
     if len(parts) == 1:
         return parts[0]
-    rows = join_rows([part.rows for part in parts])
-    if all(part.times is None for part in parts):
-        return Arrivals(rows, None)
-    times = [np.full(p.rows.size, NO_TIME) if p.times is None else p.times for p in parts]
-    return Arrivals(rows, np.concatenate(times))
+    own = [(part.columns, part.rows.size) for part in parts]
+    columns = {
+        name: np.concatenate(
+            [it[name] if name in it else np.full(size, filler) for it, size in own]
+        )
+        for name, filler in FILLERS.items()
+        if any(name in it for it, _ in own)
+    }
+    return Arrivals.of(join_rows([part.rows for part in parts]), columns)
 
 
 class Pane(Struct, eq=False, tag=True, array_like=True):
@@ -77,6 +97,16 @@ class SubWindow(Pane):
     rows: Rows
     sealed_in: int = NO_TIME
     """The first slide that was still open when its rows came."""
+    serials: Int64s | None = None
+
+    @classmethod
+    def of(cls, slide: int, newest: int, arrivals: Arrivals, sealed_in: int = NO_TIME) -> Self:
+        return cls(slide, arrivals.rows.total, newest, arrivals.rows, sealed_in, arrivals.serials)
+
+    @property
+    def arrivals(self) -> Arrivals:
+        """Its rows, without their times."""
+        return Arrivals(self.rows, None, self.serials)
 
     @property
     def ids(self) -> Int32s:
@@ -84,14 +114,15 @@ class SubWindow(Pane):
 
     @property
     def memory(self) -> int:
-        return PANE_BYTES + self.rows.items.nbytes + self.rows.offsets.nbytes
+        columns = 1 + (self.rows.weights is not None) + (self.serials is not None)
+        return PANE_BYTES + self.rows.items.nbytes + self.rows.offsets.nbytes * columns
 
 
 def join_sub_windows(panes: Sequence[SubWindow]) -> SubWindow:
     if len(panes) == 1:
         return panes[0]
-    rows, newest = join_rows([each.rows for each in panes]), max(each.newest for each in panes)
-    return SubWindow(panes[0].slide, rows.size, newest, rows)
+    joined = join_arrivals([each.arrivals for each in panes])
+    return SubWindow.of(panes[0].slide, max(each.newest for each in panes), joined)
 
 
 PaneT = TypeVar("PaneT", bound=Pane)

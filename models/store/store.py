@@ -10,6 +10,7 @@ from ...gpu_kernels.arrays import Bools, Int32s
 from ...gpu_kernels.jit import kernel
 from ..data.vocabulary import Vocabulary
 from .intake import Intake
+from .keys import KeyTable
 from .panes import Arrivals, PaneT
 
 GROUP_BYTES = 900  # A series, its progress, its name and its note in the journal.
@@ -29,7 +30,7 @@ class Series(Generic[PaneT]):
 
     def receive(self, arrivals: Arrivals) -> None:
         self.arrivals.append(arrivals)
-        self.position += arrivals.rows.size
+        self.position += arrivals.rows.total
 
     def contents(self) -> Iterator[PaneT | Arrivals]:
         return chain(self.panes, self.arrivals)
@@ -46,6 +47,7 @@ class Store:
         self.vocabulary = vocabulary
         self.series: dict[str | None, Series[Any]] = {}
         self.intake = Intake({})
+        self.keys = KeyTable()
         self._names_kept = 0
 
     def of(self, group: str | None) -> Series[Any]:
@@ -82,7 +84,8 @@ class Store:
     @property
     def memory(self) -> int:
         panes = sum(each.memory for each in self.series.values())
-        return panes + GROUP_BYTES * max(len(self.series) - 1, 0) + self.vocabulary.memory
+        upkeep = GROUP_BYTES * max(len(self.series) - 1, 0) + self.keys.memory
+        return panes + upkeep + self.vocabulary.memory
 
     def tidy(self, mark_cached: Callable[[Bools], None]) -> None:
         """Forget the names of items and groups that have gone, once enough new ones have come.

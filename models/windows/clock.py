@@ -17,12 +17,12 @@ RECENT = 2 * QUORUM
 _FAR_OUT = 3  # Tukey's fence, in interquartile ranges.
 
 # The cells of `EventClock.state`, which the rings of recent times and recent gaps follow.
-_NOW, _VOTES, _STEPS, _BEHIND, _TIMES = range(5)
+_NOW, _VOTES, _STEPS, _BEHIND, _LAST_BEHIND, _TIMES = range(6)
 _GAPS = _TIMES + RECENT
 
 
 def _blank() -> Int64s:
-    return np.array([NO_TIME, 0, 0, 0, *[NO_TIME] * RECENT, *[0] * QUORUM])
+    return np.array([NO_TIME, 0, 0, 0, NO_TIME, *[NO_TIME] * RECENT, *[0] * QUORUM])
 
 
 class EventClock(Struct, array_like=True):
@@ -79,7 +79,7 @@ class EventClock(Struct, array_like=True):
 
     def _fence(self, times: Int64s) -> int:
         low, high = np.sort(times)[[len(times) // 4, 3 * len(times) // 4]].tolist()
-        return int(high + max(self.grace, _FAR_OUT * (high - low)))
+        return int(min(high + max(self.grace, _FAR_OUT * (high - low)), NEVER))
 
 
 @kernel
@@ -89,11 +89,14 @@ def _follow(state: Int64s, times: Int64s, grace: int, ceiling: int) -> Int64s:
         now = state[_NOW]
         step = grace if abs(time - now) <= grace else _ordinary_step(state, grace)
         behind = time < now - step
-        if not (behind and _count_between(recent, time - 1, time)):  # A stuck clock votes once.
+        # Late events have a vote only as a stream of their own, which a stuck clock is not.
+        votes = not behind or 0 < time - state[_LAST_BEHIND] <= step
+        state[_LAST_BEHIND] = time if behind else state[_LAST_BEHIND]
+        if votes and time != NO_TIME:
             recent[state[_VOTES] % RECENT] = time
             state[_VOTES] += 1
-            state[_BEHIND] = min(max(state[_BEHIND] + (1 if behind else -1), 0), RECENT)
-        # While most events are behind, the time has run ahead of them, and waits.
+            state[_BEHIND] = min(max(state[_BEHIND] + (1 if behind else -3), 0), RECENT)
+        # While nearly all events are behind, the time has run ahead of them, and waits.
         if time > now and state[_BEHIND] < QUORUM:
             if time <= now + step or (state[_VOTES] <= QUORUM and time <= ceiling):
                 _move(state, time)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from ..data.quantities import NO_TIME
 from ..data.rows import Rows
 from ..index.index import Index
 from ..question import Question
-from ..store.panes import by_slide, place_of, up_to
+from ..store.keys import Version
+from ..store.panes import Arrivals, by_slide, place_of, up_to
 from ..store.pattern_tree import TreePane, grow_tree
 from ..store.store import Series
 from .thinning import merge_small, sampling_level, thin, thinning_error
-from .window import Coverage, Moment, Progress, Window
+from .window import Coverage, Moment, Progress, Window, newest_of
 
 _PRUNED_SHARE = 0.01  # Of the threshold: the most density that pruning may have dropped.
 _FORGOTTEN = 1e-12  # A group this faint changes no later support by a digit that is compared.
@@ -44,6 +45,9 @@ class FadingProgress(Progress):
     updated: int = 0
     scale: Scale | None = None
     thinnings: int = 0
+    replaced: float = 0.0
+    """At most the density, as of `replaced_at`, of the replaced rows that the tree still has."""
+    replaced_at: int = NO_TIME
 
 
 class FadingWindow(Window[TreePane, FadingProgress]):
@@ -58,6 +62,10 @@ class FadingWindow(Window[TreePane, FadingProgress]):
 
     def oldest(self, slide: int) -> int:
         return NO_TIME
+
+    def horizon(self, slide: int) -> int:
+        halvings = self.slides.length * self.settings.halvings_per_tick
+        return slide + math.floor(math.log2(_FORGOTTEN) / halvings)
 
     def shrink(self, series: Series[TreePane], size: int) -> None:
         """Merge panes, and if the tree still takes more than `size` bytes, thin it."""
@@ -84,7 +92,7 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         if self._density(seen, progress, self.slides.start(slide)) >= _FORGOTTEN:
             return False
         del series.panes[: len(seen)]
-        progress.dropped = 0.0
+        progress.dropped = progress.replaced = 0.0
         return True
 
     def _slides_of(self, times: Int64s, first_open: int) -> Int64s:
@@ -92,12 +100,32 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         return np.maximum(super()._slides_of(times, first_open), first_open)
 
     def _make_pane(
-        self, slide: int, rows: Rows, ticks: Int64s, newest: int, first_open: int
+        self, slide: int, arrivals: Arrivals, position: int, first_open: int
     ) -> TreePane:
+        rows, rate = arrivals.rows, self.settings.halvings_per_tick
+        weights: Any = 1 if rows.weights is None else rows.weights
+        if self.slides.timed and arrivals.times is not None:
+            ticks = arrivals.times
+        elif rows.weights is None:
+            ticks = np.arange(position - rows.size + 1, position + 1)
+        else:  # A row's transactions come one after another, and the earlier have faded more.
+            ticks = position - rows.total + np.cumsum(weights)
+            weights = np.expm1(-math.log(2) * rate * weights) / math.expm1(-math.log(2) * rate)
         updated = int(ticks.max())
-        densities = np.exp2((ticks - updated) * self.settings.halvings_per_tick)
-        tree = grow_tree(rows, densities, self.vocabulary)
-        return TreePane(slide, rows.size, newest, *tree, float(densities.sum()), updated)
+        densities = np.exp2((ticks - updated) * rate) * weights
+        tree = grow_tree(Rows(rows.offsets, rows.items), densities, self.vocabulary)
+        size, newest = rows.total, newest_of(arrivals)
+        return TreePane(slide, size, newest, *tree, float(densities.sum()), updated)
+
+    def _take_back_sealed(self, series: Series[TreePane], versions: Sequence[Version]) -> None:
+        """A tree cannot give a row back, so all that the row may weigh goes into the error."""
+        progress, fade = self.progress_of(series), self.settings.fade
+        for version in versions:
+            tick = self.slides.start(version.slide + 1)
+            latest = max(tick, progress.replaced_at)
+            before = progress.replaced * fade(latest - progress.replaced_at)
+            progress.replaced = before + version.weight * fade(latest - tick)
+            progress.replaced_at = latest
 
     def _close(self, series: Series[TreePane], moment: Moment) -> Coverage:
         progress = self.progress_of(series)
@@ -157,7 +185,10 @@ class FadingWindow(Window[TreePane, FadingProgress]):
             incremental=self._worth_tracking(len(pane.nodes) for pane in panes),
         )
         strayed = thinning_error(settings, panes, latest)
-        error = min((self._density((), progress, latest) + strayed) / density, 1.0)
+        replaced = progress.replaced and progress.replaced * settings.fade(
+            max(latest - progress.replaced_at, -self.slides.length)
+        )
+        error = min((self._density((), progress, latest) + strayed + replaced) / density, 1.0)
         return Coverage(index, None, moment.now, scale, error, sampled=strayed > 0)
 
 

@@ -1,18 +1,20 @@
 """Baskets into one store, and each window's reports out, as slides close."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from ...gpu_kernels.arrays import Bools, Int64s
-from ..data.quantities import NO_TIME, milliseconds
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ..data.quantities import NEVER, NO_TIME, milliseconds
 from ..data.transactions import Transactions
 from ..data.vocabulary import Vocabulary
 from ..errors import MemoryBudgetError
 from ..index.caches import Caches
-from ..question import Question
+from ..question import ENDLESS, Question
 from ..report import Report
 from ..store.panes import Arrivals, place_of, rows_in
 from ..store.store import Series, Store
@@ -64,46 +66,63 @@ class Scheduler:
         store, size, self.late = self.store, len(baskets), {}
         closings: list[tuple[int, int]] = []
         store.tidy(self.caches.mark_used)
-        if timed := self.slides.timed:
+        for column in baskets.weights, baskets.versions:  # A zero in either is no transaction.
+            if column is not None:
+                chosen = column != 0 if chosen is None else (column != 0) & chosen
+        if self.slides.timed:
             assert baskets.times is not None
             assert now is not None
             now = np.maximum(np.maximum.accumulate(now), self.counters.stream_time)
             chosen, closings = self._follow_time(baskets.times, now, chosen)
         kept = None if chosen is None or chosen.all() else np.flatnonzero(chosen)
-        if kept is not None:
+        if baskets.keys is not None and not (store.keys or baskets.keys[chosen].any()):
+            baskets = replace(baskets, keys=None, versions=None)  # There is nothing to delete.
+        if baskets.versions is not None and chosen is not None:
+            # A version that is not chosen still removes the one before.
+            baskets, kept = replace(baskets, versions=baskets.versions * chosen), None
+        elif kept is not None:
             baskets = baskets.take(kept)
             closings = [(int(kept.searchsorted(row)), slide) for row, slide in closings]
-        arrivals = Arrivals(store.vocabulary.encode(baskets), baskets.times)
-        numbers = store.intake.number(baskets)
-        if not timed:
-            ends = store.intake.slide_ends(numbers, self.slides.length)
-            closings = [(end, int(numbers[end - 1])) for end in ends]
+        rows = store.vocabulary.encode(baskets)
+        weighted = (
+            rows if baskets.weights is None else rows._replace(weights=baskets.weights.copy())
+        )
+        arrivals, numbers = Arrivals(weighted, baskets.times), store.intake.number(baskets)
+        add = self._add if baskets.keys is None else partial(self._correct, baskets)
 
         start = 0
         seals = [(place, None) for place in self._seal_places(arrivals)]
         try:
             for place, closing in sorted([*seals, *closings], key=lambda event: event[0]):
-                store.add(arrivals, numbers, start, place)
+                yield from add(arrivals, numbers, start, place)
                 start = place
                 if closing is None:
                     self._seal_all()
                     hold_budget(store, self.windows, self.caches)
-                elif timed:
-                    yield from self.close_before(closing)
                 else:
-                    yield from self._close_full(closing)
+                    yield from self.close_before(closing)
         except MemoryBudgetError as error:
-            if not timed:
-                for number in (number for end, number in closings if end == start):
-                    yield from self._close_full(number)
-                store.renumber()  # The intake has counted the whole batch towards its slides.
             error.taken = start if kept is None or not start else int(kept[start - 1]) + 1
             self._count_in(arrivals, start, now, error.taken)
             raise
-        store.add(arrivals, numbers, start, len(numbers))
+        yield from add(arrivals, numbers, start, len(numbers))
         self._count_in(arrivals, len(numbers), now, size)
         if store.groups > 1:
             refuse_too_many_groups(store, self._budget, taken=size)
+
+    def gather(self) -> Iterable[Series[Any]]:
+        """Every series, with its rows as they now stand."""
+        groups, replaced = self.store.gather(), self.store.keys.replaced
+        for group in self.store.series.keys() & replaced.keys() if replaced else ():
+            series = self.store.series[group]
+            self.windows[0].take_back(series, replaced[group])
+            if self.slides.timed or self.slides.span is ENDLESS:
+                series.position -= sum(each.weight for each in replaced[group])
+            for window in self.windows:
+                progress = window.progress_of(series)
+                progress.covered = min(progress.covered, series.position - 1)
+        replaced.clear()
+        return groups
 
     def advance(self, stream_time: int) -> Iterator[Report]:
         """Let time pass with no transactions."""
@@ -146,11 +165,12 @@ class Scheduler:
             emptied = [window.restart_if_empty(series, end) for window in self.windows]
             if all(emptied) and not series.panes:
                 del self.store.series[series.group]
+                self.store.keys.expire(series.group, NEVER)
                 for window in self.windows:
                     del window.progress[series.group]
 
     def preview(self, window: Window[Any, Any], group: str | None) -> Iterator[Report]:
-        self.store.gather()
+        self.gather()
         series = self.store.series.get(group) or Series(group)
         return window.preview(series, self.counters.stream_time, self.first_open)
 
@@ -168,6 +188,8 @@ class Scheduler:
 
     def coverage(self) -> tuple[int, int]:
         """How many transactions no report has covered, and how many groups have had none."""
+        if self.store.keys.replaced:
+            self.gather()
         intake, known = self.store.intake, self.store.series
         rows, groups = intake.waiting, sum(each not in known for each in intake.waiting_groups())
         for series in known.values():
@@ -175,16 +197,66 @@ class Scheduler:
             rows, groups = rows + series.position - covered, groups + (not covered)
         return rows, groups
 
+    def _add(self, arrivals: Arrivals, numbers: Int32s, start: int, end: int) -> Iterator[Report]:
+        """On a count clock, close each slide that fills. A heavy row may fill several."""
+        store, weights = self.store, arrivals.rows.weights
+        while start < end and not self.slides.timed:
+            own = None if weights is None else weights[start:end]
+            row, left = store.intake.count_in(numbers[start:end], own, self.slides.length)
+            if (row := start + row) == end:
+                break
+            if weights is not None:
+                weights[row] -= left
+            store.add(arrivals, numbers, start, row + 1)
+            if weights is not None:
+                weights[row] = left
+            yield from self._close_full(int(numbers[row]))
+            start = row + (not left)
+        store.add(arrivals, numbers, start, end)
+
+    def _correct(
+        self, baskets: Transactions, arrivals: Arrivals, numbers: Int32s, start: int, end: int
+    ) -> Iterator[Report]:
+        """Add the rows that are new versions, in runs within which no slide closes."""
+        assert baskets.keys is not None
+        assert baskets.versions is not None
+        store, step = self.store, self.slides.length
+        weights = np.ones_like(baskets.keys) if baskets.weights is None else baskets.weights
+        while start < end:
+            run = slice(start, end)
+            if self.slides.timed and baskets.times is not None:
+                slides = self.slides.of_each(baskets.times[run])
+            else:
+                run = slice(start, min(start + step, end))
+                run = slice(start, start + store.intake.room(numbers[run], weights[run], step))
+                known = {each: store.draw(each).position for each in set(numbers[run].tolist())}
+                slides = (
+                    np.array([known[each] for each in numbers[run].tolist()]) + weights[run] - 1
+                ) // step
+            groups = map(store.intake.groups.__getitem__, numbers[run].tolist())
+            keys, versions = baskets.keys[run].tolist(), baskets.versions[run].tolist()
+            records = zip(
+                keys, versions, groups, slides.tolist(), weights[run].tolist(), strict=True
+            )
+            serials = np.array(store.keys.apply(records), np.int64)
+            new = start + np.flatnonzero(serials)
+            rows = arrivals.take(new)
+            rows.serials = serials[serials != 0]
+            yield from self._add(rows, numbers[new], 0, len(new))
+            start = run.stop
+
     def _by_name(self) -> list[Series[Any]]:
-        return sorted(self.store.gather(), key=lambda series: series.group or "")
+        return sorted(self.gather(), key=lambda series: series.group or "")
 
     def _seal_all(self) -> None:
-        for series in self.store.gather():
+        for series in self.gather():
             self.windows[0].seal(series, self.first_open)
 
     def _close_full(self, number: int) -> Iterator[Report]:
         """On a count clock: report the slide that the group with this number has just filled."""
         series = self.store.draw(number)
+        if self.store.keys.replaced:
+            self.gather()
         self.windows[0].seal(series, self.first_open)
         slide = series.position // self.slides.length - 1
         for window in self.windows:
@@ -195,8 +267,10 @@ class Scheduler:
         return min([window.oldest(slide) for window in self.windows])
 
     def _expire(self, groups: Sequence[Series[Any]], slide: int) -> None:
-        oldest = self._oldest(slide)
+        oldest, keys = self._oldest(slide), self.store.keys
+        horizon = min([window.horizon(slide) for window in self.windows]) if keys else 0
         for series in groups:
+            keys.expire(series.group, horizon)
             del series.panes[: place_of(oldest, series.panes)]
 
     def _follow_time(

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from ...gpu_kernels.arrays import Int64s
+import numpy as np
+
 from ..changes.change import Change
 from ..changes.watch import Watch, find_changes
-from ..data.rows import Rows
 from ..index.index import Index
-from ..store.panes import ROWS, SubWindow, join_sub_windows, of_slides, place_of, rows_in
+from ..store.keys import Version
+from ..store.panes import ROWS, Arrivals, SubWindow, join_sub_windows, of_slides, place_of, rows_in
 from ..store.store import Series
-from .window import Coverage, Moment, Progress, Window
+from .window import Coverage, Moment, Progress, Window, newest_of
 
 
 class WindowProgress(Progress):
@@ -49,9 +50,21 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         return rows_in(covered) == total and covered[-1].slide < slide
 
     def _make_pane(
-        self, slide: int, rows: Rows, ticks: Int64s, newest: int, first_open: int
+        self, slide: int, arrivals: Arrivals, position: int, first_open: int
     ) -> SubWindow:
-        return SubWindow(slide, rows.size, newest, rows, first_open)
+        return SubWindow.of(slide, newest_of(arrivals), arrivals, first_open)
+
+    def _take_back_sealed(self, series: Series[SubWindow], versions: Sequence[Version]) -> None:
+        serials, slides = [each.serial for each in versions], {each.slide for each in versions}
+        panes, gone = [], np.array(serials, np.int64)
+        for pane in series.panes:
+            if pane.serials is not None and (pane.slide in slides or not self.slides.timed):
+                kept = np.flatnonzero(~np.isin(pane.serials, gone))
+                if len(kept) < len(pane.serials):
+                    rest = pane.arrivals.take(kept)
+                    pane = SubWindow.of(pane.slide, pane.newest, rest, pane.sealed_in)
+            panes += [pane] if pane.size else []
+        series.panes = panes
 
     def _close(self, series: Series[SubWindow], moment: Moment) -> Coverage:
         panes, progress = series.panes, self.progress_of(series)
@@ -74,7 +87,7 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         index = Index(covered, ROWS, self.vocabulary, total, total, incremental=tracked)
         if step.timed:
             return Coverage(index, step.start(oldest), step.start(moment.slide + 1))
-        return Coverage(index, moment.now - total, moment.now)
+        return Coverage(index, max(step.start(oldest), 0), moment.now)
 
     def _changes(self, series: Series[SubWindow], index: Index, slide: int) -> tuple[Change, ...]:
         progress, settings = self.progress_of(series), self.settings

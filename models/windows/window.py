@@ -11,14 +11,14 @@ from msgspec import Struct
 from ...gpu_kernels.arrays import Int64s
 from ..changes.change import Change
 from ..data.quantities import NO_TIME, iso_time
-from ..data.rows import Rows
 from ..data.vocabulary import Vocabulary
 from ..index.caches import Caches
 from ..index.device import Device
 from ..index.index import Index
 from ..question import Question
 from ..report import Report
-from ..store.panes import PaneT, insert_pane, join_arrivals, place_of, rows_in, up_to
+from ..store.keys import Version
+from ..store.panes import Arrivals, PaneT, insert_pane, join_arrivals, place_of, rows_in, up_to
 from ..store.store import Series
 from .slides import slides_of
 
@@ -130,6 +130,20 @@ class Window(ABC, Generic[PaneT, ProgressT]):
             moment = Moment(slide, series.position, progress.seq + (not closed), closed)
         return self._report(series, progress, panes, moment, self._cover(panes, progress, moment))
 
+    def take_back(self, series: Series[PaneT], versions: Sequence[Version]) -> None:
+        """Take out the rows of versions that were replaced or deleted."""
+        waiting = join_arrivals(series.arrivals) if series.arrivals else None
+        if waiting and waiting.serials is not None:
+            gone = np.isin(waiting.serials, [each.serial for each in versions])
+            found = set(waiting.serials[gone].tolist())
+            versions = [each for each in versions if each.serial not in found]
+            series.arrivals = [] if gone.all() else [waiting.take(np.flatnonzero(~gone))]
+        self._take_back_sealed(series, versions)
+
+    def horizon(self, slide: int) -> int:
+        """The oldest slide whose rows can still matter after this one has closed."""
+        return self.oldest(slide + 1)
+
     def restart_if_empty(self, series: Series[PaneT], slide: int) -> bool:
         """Whether or not its later rows have come yet, an emptied group numbers reports anew."""
         progress = self.progress_of(series)
@@ -152,10 +166,11 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         """Let go of all that was reported, if none of it can matter from this slide on."""
 
     @abstractmethod
-    def _make_pane(
-        self, slide: int, rows: Rows, ticks: Int64s, newest: int, first_open: int
-    ) -> PaneT:
-        """`ticks` has each row's time, or on a count clock the position just after it."""
+    def _make_pane(self, slide: int, arrivals: Arrivals, position: int, first_open: int) -> PaneT:
+        """`position` is the group's, just after these rows."""
+
+    @abstractmethod
+    def _take_back_sealed(self, series: Series[PaneT], versions: Sequence[Version]) -> None: ...
 
     @abstractmethod
     def _close(self, series: Series[PaneT], moment: Moment) -> Coverage: ...
@@ -181,20 +196,15 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         if not series.arrivals:
             return []
         arrivals = join_arrivals(series.arrivals)
-        rows, times = arrivals.rows, arrivals.times
-        if times is None or not self.slides.timed:
-            end = series.position
-            ticks = np.arange(end - rows.size + 1, end + 1)
-            newest = NO_TIME if times is None else int(times.max())
-            return [self._make_pane((end - 1) // self.slides.length, rows, ticks, newest, NO_TIME)]
+        if (times := arrivals.times) is None or not self.slides.timed:
+            slide = (series.position - 1) // self.slides.length
+            return [self._make_pane(slide, arrivals, series.position, NO_TIME)]
         slides = self._slides_of(times, first_open)
         if (slides == slides[0]).all():
-            return [self._make_pane(int(slides[0]), rows, times, int(times.max()), first_open)]
+            return [self._make_pane(int(slides[0]), arrivals, series.position, first_open)]
         order = np.argsort(slides, kind="stable")
         return [
-            self._make_pane(
-                int(slides[run[0]]), rows.take(run), times[run], int(times[run].max()), first_open
-            )
+            self._make_pane(int(slides[run[0]]), arrivals.take(run), series.position, first_open)
             for run in np.split(order, np.flatnonzero(np.diff(slides[order])) + 1)
         ]
 
@@ -237,6 +247,10 @@ class Window(ABC, Generic[PaneT, ProgressT]):
                 self._caches.keep(owner, version, index.cache)
         finally:
             index.detach()
+
+
+def newest_of(arrivals: Arrivals) -> int:
+    return NO_TIME if arrivals.times is None else int(arrivals.times.max())
 
 
 def _position(series: Series[PaneT], panes: Sequence[PaneT], slide: int) -> int:

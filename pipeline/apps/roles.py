@@ -27,6 +27,7 @@ def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], producer:
         read=MessageReader(views.reading).read,
         layout=layout_of(views.reading, batches),
         kept=views.reading.keep_field,
+        keys_by_topic=not settings.key_field,
         topics=lambda: {name: known[name] for name in settings.source_topics},
         batches_topic=topics.batches,
         batch_partitions=batches.partitions,

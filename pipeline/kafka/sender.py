@@ -12,7 +12,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
-from ...models.data.transactions import Transactions
+from ...models.data.transactions import DELETED, Transactions
 from ...models.errors import EbbmineError
 from ..reading.finished import FINISHED_HEADER, Finished
 from ..reading.kept import is_kept
@@ -91,7 +91,14 @@ def _encode(transactions: Transactions) -> Iterator[bytes]:
         else map(transactions.group_names.__getitem__, transactions.groups.tolist())
     )
     finished = Finished.of if any(map(is_kept, transactions.names)) else Finished
-    return map(msgspec.json.Encoder().encode, map(finished, baskets, times, groups))
+    messages = list(map(finished, baskets, times, groups))
+    for field in ("weight", "key", "version"):
+        if (column := getattr(transactions, f"{field}s")) is not None:
+            for message, number in zip(messages, column.tolist(), strict=True):
+                setattr(message, field, number)
+    for message in messages if transactions.keys is not None else ():
+        message.time = None if message.version == DELETED else message.time
+    return map(msgspec.json.Encoder().encode, messages)
 
 
 async def _find_topic(admin: AIOKafkaAdminClient, topic: str) -> None:

@@ -18,11 +18,12 @@ from .ambiguity import FEWEST_LINES
 from .extraction import extract, fields_found
 from .hints import Hints
 from .kept import FieldCheck
-from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large
+from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large, weighed
 from .records import ROWS_IN_A_BATCH, Records
 from .settings import EVERY_FIELD, ReadingSettings
 from .times import refuse_doubtful
 from .values import ticks
+from .versions import creation_times, latest_versions
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +87,7 @@ class Assembly:
         reasons = too_large(baskets, self._settings)
         if baskets.times is not None and not self._settings.session_gap:
             reasons |= too_far_ahead(baskets, self._settings, _now())
-        return self.set_aside.drop(baskets, reasons)
+        return weighed(self.set_aside.drop(baskets, reasons), self._settings)
 
     def _to_the_end(self, rows: Iterator[Transactions]) -> Iterator[Transactions]:
         yield from rows
@@ -114,10 +115,10 @@ class Assembly:
         if (first := next(batches, None)) is None:
             return
         sort = self._settings.sort
-        if sort is None and first.times is not None and (sort := _is_far_from_order(first.times)):
+        if sort is None and (sort := _is_far_from_order(creation_times(first))):
             log.info("the records are not in time order, so they are held in memory and sorted")
         if sort:
-            yield _by_time(Transactions.concatenate([first, *batches]))
+            yield _by_time(latest_versions(Transactions.concatenate([first, *batches])))
         else:
             yield from chain([first], batches)
 

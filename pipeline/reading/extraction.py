@@ -1,6 +1,7 @@
 """From records to transactions: the one logic that files, frames and messages share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,23 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...models.data.conditions import kept_item
 from ...models.data.names import folded
-from ...models.data.transactions import Transactions, encode, item_text, item_texts, offsets_of
+from ...models.data.transactions import (
+    NO_KEY,
+    Transactions,
+    encode,
+    item_text,
+    item_texts,
+    offsets_of,
+)
 from . import times
+from .debezium import CORRECTIONS, DELETE
 from .records import Column, Records, is_within, joined
 from .settings import EVERY_FIELD, RecordSettings, parts_of
-from .values import ranges, split_cells, ticks
+from .values import as_number, ranges, split_cells, ticks
+from .versions import hashes, with_keys
 
 LONGEST_ITEM = 10_000
+HEAVIEST = 10**9
 
 
 def extract(records: Records, settings: RecordSettings) -> tuple[Transactions, dict[int, str]]:
@@ -59,7 +70,44 @@ class _Extraction:
             for whole_baskets in self.records.with_arrays:
                 sizes[whole_baskets] = 1
             self._lack(sizes == 0, f"no {settings.items_path}")
+        if settings.weight_field:
+            transactions = replace(transactions, weights=self._weights(settings.weight_field))
+        if settings.key_field or self.records.operations:
+            transactions = self._keyed(transactions)
         return transactions, self.lacking
+
+    def _weights(self, name: str) -> Int64s:
+        values, codes = self._single(name)
+        texts = item_texts(values)
+        numbers = np.array(list(map(as_number, texts)), np.float64)
+        whole = (numbers >= 0) & (numbers <= HEAVIEST) & (np.floor(numbers) == numbers)
+        missing = np.array([not text for text in texts], np.bool_)
+        reason = f"{name} is a weight, so it must be a whole number from 0 to {HEAVIEST:,}"
+        self._refuse(Column(values, codes, np.arange(len(codes))), ~whole & ~missing, reason)
+        self._lack(missing[codes], f"no {name}")
+        weights: Int64s = np.where(whole, numbers, 0).astype(np.int64)[codes]
+        return weights
+
+    def _keyed(self, transactions: Transactions) -> Transactions:
+        """A delete needs nothing but its key."""
+        records, settings = self.records, self.settings
+        deleted, keys = np.zeros(records.count, np.bool_), np.zeros(records.count, np.int64)
+        deleted[[row for row, each in records.operations.items() if each == DELETE]] = True
+        if settings.id_field:
+            self._lack(deleted, "a delete, which cannot change a basket of id-field")
+            return transactions
+        codes, names = self._key(settings.key_field)
+        keys = keys if codes is None else hashes(names)[codes]
+        unkeyed = [row for row in records.operations if not keys[row]]
+        if records.message_key:
+            keys[unkeyed] = hashes(list(map(records.message_key, unkeyed)))
+        for row in np.flatnonzero(deleted & (keys != NO_KEY)).tolist():
+            self.lacking.pop(row, None)
+            records.faults.pop(row, None)
+        for row in unkeyed:
+            if not keys[row] and records.operations[row] in CORRECTIONS:
+                records.faults[row] = "it changes an earlier row, but has no key: give --key-field"
+        return with_keys(transactions, keys, deleted)
 
     def _column(self, name: str) -> Column:
         """A field by its exact name in the records that have that, else in any letter case."""

@@ -3,15 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, filterfalse
+from operator import attrgetter
 from typing import Annotated, Self
 
 import msgspec
 import numpy as np
 
+from ...gpu_kernels.arrays import Int64s
 from ...models.data.conditions import KEPT, kept_item
 from ...models.data.names import folded
-from ...models.data.transactions import Transactions, encode, item_texts, offsets_of
-from .extraction import LONGEST_ITEM
+from ...models.data.quantities import NO_TIME
+from ...models.data.transactions import (
+    DELETED,
+    NO_KEY,
+    Transactions,
+    encode,
+    item_texts,
+    offsets_of,
+)
+from .extraction import HEAVIEST, LONGEST_ITEM
 from .kept import is_kept
 from .records import explain_decoding
 from .scanning import encode_baskets, scan_json
@@ -21,6 +31,7 @@ from .times import EARLIEST, LATEST
 FINISHED_HEADER = ("ebbmine", b"1")
 
 _Name = Annotated[str, msgspec.Meta(max_length=LONGEST_ITEM)]
+_Hash = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 class Finished(msgspec.Struct, omit_defaults=True, gc=False):
@@ -30,6 +41,9 @@ class Finished(msgspec.Struct, omit_defaults=True, gc=False):
     group: _Name | None = None
     fields: dict[_Name, list[_Name]] = {}
     """The values of the fields that were kept."""
+    weight: Annotated[int, msgspec.Meta(ge=0, le=HEAVIEST)] = 1
+    key: _Hash = NO_KEY
+    version: _Hash = 1
 
     @classmethod
     def of(cls, names: list[str], time: int | None, group: str | None) -> Self:
@@ -62,11 +76,13 @@ def read_finished(
             basket = _decode(payload)
         except (ValueError, RecursionError) as error:
             basket, reasons[row] = Finished([]), explain_decoding(error)
-        if basket.time is None:
+        if basket.version == DELETED:
+            basket.time = NO_TIME
+        elif basket.time is None:
             basket.time = timestamps[row]
             if settings.time_field:
                 reasons.setdefault(row, "produce was not given --time-field")
-        if settings.group_by and not basket.group:
+        if settings.group_by and not basket.group and basket.version != DELETED:
             parts = list(map(basket.value, parts_of(settings.group_by)))
             basket.group = ", ".join(parts)
             if not all(parts):
@@ -79,7 +95,15 @@ def read_finished(
     if settings.group_by:
         names, groups = encode(item_texts([basket.group for basket in baskets]))
         transactions = replace(transactions, groups=groups, group_names=names)
+    if settings.weight_field:
+        transactions = replace(transactions, weights=_numbers(baskets, "weight"))
+    if (keys := _numbers(baskets, "key")).any():
+        transactions = replace(transactions, keys=keys, versions=_numbers(baskets, "version"))
     return _with_kept(transactions, baskets, settings.keep_field), reasons
+
+
+def _numbers(baskets: list[Finished], field: str) -> Int64s:
+    return np.fromiter(map(attrgetter(field), baskets), np.int64, len(baskets))
 
 
 def _with_kept(rows: Transactions, baskets: list[Finished], fields: Sequence[str]) -> Transactions:

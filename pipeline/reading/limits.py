@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,6 +35,14 @@ def too_far_ahead(
         return {}
     ahead = transactions.times > now_ms + milliseconds(settings.max_ahead)
     return dict.fromkeys(np.flatnonzero(ahead).tolist(), TOO_FAR_AHEAD)
+
+
+def weighed(transactions: Transactions, settings: RecordSettings) -> Transactions:
+    """All of a stream's rows have a weight, or none has."""
+    if bool(settings.weight_field) == (transactions.weights is not None):
+        return transactions
+    ones = np.ones(len(transactions), np.int64)
+    return replace(transactions, weights=ones if settings.weight_field else None)
 
 
 def rows_kept(count: int, dropped: Mapping[int, str]) -> Int64s:

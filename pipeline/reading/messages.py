@@ -13,10 +13,11 @@ from ...models.errors import EbbmineError
 from .extraction import extract, fields_found
 from .finished import FINISHED_HEADER, read_finished
 from .hints import Hints
-from .limits import rows_kept, too_far_ahead, too_large
+from .limits import rows_kept, too_far_ahead, too_large, weighed
 from .records import decode_json, from_payloads
 from .settings import ReadingSettings
 from .short_cut import ShortCut
+from .versions import deletes, hashes, key_of_message
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +57,7 @@ class MessageReader:
                 for message in messages
             ]
         if len(set(kinds)) == 1 and kinds[0] is not None:
-            timestamps = [message.timestamp for message in messages]
-            decoded = self._read_alike(payloads, timestamps, kinds[0], now_ms)
+            decoded = self._read_alike(messages, payloads, kinds[0], now_ms)
         else:
             decoded = self._read_mixed(messages, kinds, now_ms)
         self._end_fetch()
@@ -65,16 +65,18 @@ class MessageReader:
         return decoded
 
     def _read_alike(
-        self, payloads: list[bytes], timestamps: list[int], finished: bool, now_ms: int
+        self, messages: Sequence[Record], payloads: list[bytes], finished: bool, now_ms: int
     ) -> Decoded:
+        timestamps = [message.timestamp for message in messages]
         if None in timestamps or min(timestamps, default=0) < 0:  # Kafka's "no timestamp".
             timestamps = [now_ms if each is None or each < 0 else each for each in timestamps]
         if finished:
             transactions, reasons = read_finished(payloads, timestamps, self._settings)
         else:
-            transactions, reasons = self._extract(payloads)
+            transactions, reasons = self._extract(messages, payloads)
         if transactions.times is None:
             transactions = replace(transactions, times=np.array(timestamps, np.int64))
+        transactions = weighed(transactions, self._settings)
         reasons = (
             too_large(transactions, self._settings)
             | too_far_ahead(transactions, self._settings, now_ms)
@@ -88,24 +90,30 @@ class MessageReader:
     def _read_mixed(
         self, messages: Sequence[Record], kinds: list[bool | None], now_ms: int
     ) -> Decoded:
-        """Read the finished messages and the others apart, and skip tombstones."""
+        """Read the finished messages and the others apart. A tombstone deletes its key."""
         batches, kept, rejected = [], [], []
         for finished in (False, True):
             places = [place for place, kind in enumerate(kinds) if kind is finished]
-            payloads = [messages[place].value for place in places]
-            timestamps = [messages[place].timestamp for place in places]
-            batch, rows, reasons = self._read_alike(payloads, timestamps, finished, now_ms)
+            alike = [messages[place] for place in places]
+            payloads = [message.value for message in alike]
+            batch, rows, reasons = self._read_alike(alike, payloads, finished, now_ms)
             if finished and self._settings.id_field:
                 batch = replace(batch, ids=np.zeros(len(batch), np.int32), id_names=[""])
             batches.append(batch)
             kept.append(np.array(places, np.int64)[rows])
             rejected += [(places[row], reason) for row, reason in reasons]
+        keys = {at: self._key_of(messages[at]) for at, kind in enumerate(kinds) if kind is None}
+        if (keys := {at: key for at, key in keys.items() if key}) and not self._settings.id_field:
+            batches.append(deletes(hashes(list(keys.values())), self._settings))
+            kept.append(np.array(list(keys), np.int64))
         positions = np.concatenate(kept)
         order = np.argsort(positions, kind="stable")
         transactions = Transactions.concatenate(batches).take(order)
         return Decoded(transactions, positions[order], sorted(rejected))
 
-    def _extract(self, payloads: list[bytes]) -> tuple[Transactions, dict[int, str]]:
+    def _extract(
+        self, messages: Sequence[Record], payloads: list[bytes]
+    ) -> tuple[Transactions, dict[int, str]]:
         self._seen += len(payloads)
         if (baskets := self._short_cut.baskets(payloads)) is not None:
             if payloads:
@@ -113,11 +121,15 @@ class MessageReader:
             return baskets, {}
         records = self._short_cut.records(payloads)
         records = records or from_payloads(payloads, self._settings, self._decode)
+        records.message_key = lambda row: self._key_of(messages[row])
         if self._unseen:
             self._unseen -= fields_found(records, self._settings)
             self._fields = dict.fromkeys([*self._fields, *records.fields][:50])
         transactions, lacking = extract(records, self._settings)
         return transactions, lacking | records.faults
+
+    def _key_of(self, message: Record) -> str:
+        return key_of_message(message.key, self._settings, self._decode)
 
     def _speak_up(self, decoded: Decoded, now_ms: int) -> None:
         self._hints.watch(decoded.transactions, self._settings)

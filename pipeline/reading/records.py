@@ -12,6 +12,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...models.data.names import folded
 from ...models.data.transactions import ARRAYS, Transactions, encode
+from .debezium import unwrap
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, RecordSettings
 
 ROWS_IN_A_BATCH = 2**17
@@ -43,6 +44,10 @@ class Records:
     """Where a record is, in words."""
     with_arrays: list[Int64s] = field(default_factory=list)
     """The records whose items are in an array, which may be empty without anything lacking."""
+    operations: dict[int, str] = field(default_factory=dict)
+    """Of the records that are Debezium's change events."""
+    message_key: Callable[[int], str] | None = None
+    """On a topic, gives the key of a record's message."""
 
     def on_lines(self, lines: Sequence[int]) -> Self:
         self.place = lambda row: f"line {lines[row]}"
@@ -107,6 +112,8 @@ def from_objects(objects: list[Any], settings: RecordSettings) -> Records:
     """Take records as JSON has them. A bare array stands for the field `items`."""
     records, rows = Records(len(objects)), np.arange(len(objects))
     kinds = set(map(type, objects))
+    if dict in kinds:
+        objects, records.operations = unwrap(objects, settings)
     if kinds == {list} and settings.bare_is_items:
         add_field(records, DEFAULT_ITEMS_FIELD, objects, rows, settings)
         return records

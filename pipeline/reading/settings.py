@@ -120,6 +120,14 @@ class RecordSettings(BaseModel):
         "seconds or milliseconds.",
     )
     group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
+    weight_field: Item | None = setting(
+        None, "The field that says how many transactions a record stands for."
+    )
+    key_field: Item | None = setting(
+        None,
+        "A record replaces the earlier one with the same value here. "
+        "Default on a Debezium topic: the message's key.",
+    )
     keep_field: Names = setting(
         (), "Store this field without mining it, for the views to come. Repeatable."
     )
@@ -132,6 +140,8 @@ class RecordSettings(BaseModel):
             raise ValueError("give one-hot or items-field, not both")
         if self.item_separator and not self.items_path:
             raise ValueError("item-separator parts the items of items-field, so give that too")
+        if self.id_field and (self.weight_field or self.key_field):
+            raise ValueError("weight-field and key-field are for whole records, not with id-field")
         if self.session_gap is not None and not self.session_gap:
             raise ValueError("session-gap must be above zero")
         return self
@@ -173,7 +183,9 @@ class RecordSettings(BaseModel):
     @property
     def key_fields(self) -> list[str]:
         """The fields that place a record, rather than give it items."""
-        keys = filter(None, (self.id_field, self.time_field, self.group_by))
+        keys = filter(
+            None, (self.id_field, self.time_field, self.group_by, self.weight_field, self.key_field)
+        )
         return [name for key in keys for name in parts_of(key)]
 
     def is_key_field(self, path: str) -> bool:

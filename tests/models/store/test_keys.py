@@ -1,0 +1,104 @@
+"""With keys, a window holds the orders as they now stand."""
+
+import json
+from datetime import datetime
+
+import naive
+import pytest
+from driver import ROLES, Driver
+from orders import START, envelope, history, standing
+
+from ebbmine import FadingMiner, InputError, WindowMiner, mine
+
+READING = {"items_field": "lines.sku", "time_field": "at", "min_count": 2, "grace": 0}
+HOUR = {"window": "2m", "slide": "30s"}
+
+
+def assert_stand(report, orders, start, end):
+    start, end = (datetime.fromisoformat(each).timestamp() for each in (start, end))
+    own = [each for each in orders if start <= each["at"] < end]
+    own = [each for each in own if report["group"] in (None, each["store"])]
+    baskets = [[line["sku"] for line in each["lines"]] for each in own]
+    assert (report["total"], report["itemsets"]) == (len(own), naive.itemsets(baskets, 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("settings", [{}, {"group_by": "store"}, {"where": "status!=cancelled"}])
+def test_each_report_equals_the_orders_as_they_stood(seed, settings):
+    events, checked = history(seed, 500), 0
+    miner = WindowMiner(key_field="id", **READING, **HOUR, **settings)
+    for place, event in enumerate(events):
+        orders = standing(events[:place])
+        if "where" in settings:
+            orders = [each for each in orders if each["status"] != "cancelled"]
+        for each in miner.update([envelope(*event)]):
+            report = {"group": each.group, "total": each.total, "itemsets": naive.pairs(each)}
+            assert_stand(report, orders, each.start, each.end)
+            checked += 1
+    assert checked >= 9
+
+
+@pytest.mark.parametrize("made", [WindowMiner, FadingMiner])
+@pytest.mark.parametrize("timed", [True, False])
+def test_repeats_and_batch_sizes_change_no_report(made, timed):
+    clock = HOUR if timed else {"window": 100, "slide": 25}
+    if made is FadingMiner:
+        clock = {"half_life": clock["window"], "every": clock["slide"]}
+    events = [envelope(*event) for event in history(0, 500)]
+    one, other = (made(key_field="id", **READING, **clock) for _ in range(2))
+    expected = one.update(events)
+    assert [each for event in events for each in other.update([event, event])] == expected != []
+
+
+def test_what_the_fading_miner_cannot_take_back_is_within_its_error():
+    events = history(1, 500)
+    miner = FadingMiner(key_field="id", half_life="1m", every="20s", kind="all", **READING)
+    miner.update([envelope(*event) for event in events])
+    report, orders = miner.report(), standing(events)
+    baskets = [[line["sku"] for line in each["lines"]] for each in orders]
+    truth = naive.supports(baskets, [2 ** ((each["at"] - START) / 60) for each in orders], 0)
+    worst = max(abs(each.support - truth.get(each.items, 0)) for each in report.itemsets)
+    assert 0 < worst <= report.error < 0.5
+
+
+def test_everything_at_once_is_the_orders_as_they_finally_stand():
+    events = history(2, 300)
+    changes = [{"payload": envelope(*event)} for event in events]
+    report = mine(changes, key_field="payload.after.id", items_field="payload.after.lines.sku")
+    assert report == mine(standing(events), items_field="lines.sku")
+    with pytest.raises(InputError, match="give --key-field"):
+        mine(changes, items_field="lines.sku")
+
+
+def test_memory_follows_the_window():
+    miner, sizes = WindowMiner(key_field="id", **READING, **HOUR), []
+    events = [envelope(*event) for event in history(3, 4000)]
+    for start in range(0, 4000, 500):
+        miner.update(events[start : start + 500])
+        sizes.append(miner._miner.memory)
+    assert max(sizes[4:]) < 1.3 * max(sizes[:4])
+
+
+@pytest.mark.parametrize("grouped", [{}, {"group_by": "store"}])
+def test_a_debezium_topic_is_read_rightly_by_default_through_kills(grouped):
+    driver = Driver(1, 1 + len(grouped), **READING, **HOUR, **grouped, checkpoint_every=0)
+    events, workers = history(4, 400), dict(zip(ROLES, driver.start_all(), strict=True))
+    for place, (operation, order) in enumerate(events):
+        key = json.dumps({"schema": {}, "payload": {"id": order["id"]}}).encode()
+        if operation != "d" or place % 2:  # Compaction may leave only the tombstone.
+            driver.append("source", json.dumps(envelope(operation, order)).encode(), key)
+        if operation == "d":
+            driver.append("source", None, key)
+        for role in ROLES if place % 40 == 39 else ():
+            workers[role].doom("kill", driver.random.randrange(8))
+            workers[role].poll()
+            workers[role] = workers[role] if workers[role].alive else driver.start(role)
+    driver.run(driver.start_all())
+    assert all(not letter.value for letter in driver.read(driver.topics.dead_letter))
+    reports = [each for each in driver.events("window") if each["final"]]
+    assert len(reports) > 7
+    for report in reports:
+        end = datetime.fromisoformat(report["end"]).timestamp()
+        closing = next(place for place, (_, order) in enumerate(events) if order["at"] >= end)
+        report["itemsets"] = [(tuple(each["items"]), each["count"]) for each in report["itemsets"]]
+        assert_stand(report, standing(events[:closing]), report["start"], report["end"])
