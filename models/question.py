@@ -67,6 +67,7 @@ Conditions = Annotated[
     BeforeValidator(_as_several),
 ]
 Instant = Annotated[datetime, PlainValidator(parse_moment)]
+Zone = Annotated[tzinfo, PlainValidator(parse_zone)]
 Count = Annotated[int, Field(ge=1, lt=2**62)]
 Rate = Annotated[float, BeforeValidator(_as_rate), Field(ge=0, le=1)]
 
@@ -104,7 +105,7 @@ class Question(BaseModel):
     from_: Instant | None = setting(None, "Leave out the events before this time.")
     to: Instant | None = setting(None, "Leave out the events from this time on.")
     last: Stretch | None = setting(None, "Only this much, up to the stream's time: 10m, or 5000.")
-    time_zone: Annotated[tzinfo, PlainValidator(parse_zone)] | None = setting(
+    time_zone: Zone | None = setting(
         None, "Where days start and times without a zone are, as in Europe/Paris. Default: UTC."
     )
     grace: Duration = setting("10s", "How late an event may be and still make its slide.")
@@ -210,6 +211,11 @@ class Question(BaseModel):
     @property
     def bounded(self) -> bool:
         return bool(self.from_ or self.to)
+
+    @property
+    def needs_times(self) -> bool:
+        spans = self.window, self.half_life, self.last
+        return self.bounded or any(span and span.timed for span in spans)
 
     @property
     def bounds(self) -> tuple[int, int]:

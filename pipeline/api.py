@@ -12,12 +12,14 @@ from ..models.errors import InputError, SettingsError
 from ..models.miner import Miner, SessionLimits, settled
 from ..models.question import MinerName
 from ..models.report import Report
-from .reading.assembly import Assembly, join_lines
+from .one_pass import one_pass
+from .reading.assembly import Assembly, Portion, join_lines
 from .reading.files import read_files
 from .reading.objects import is_frame, read_object, with_groups, with_times
 from .reading.records import Records
 from .reading.settings import ReadingSettings
-from .settings import MiningSettings, check, field_name
+from .settings import MiningSettings, check, with_field_names
+from .unused import refuse_unused_keywords
 from .views import views_of
 
 log = logging.getLogger(__name__)
@@ -50,9 +52,7 @@ class _StreamMiner:
         `groups` have a value for each basket. A `MemoryBudgetError` has the `reports` so far, the
         number of baskets `taken`, and the `rest` of them.
         """
-        transactions = _read(baskets, self._reading, self._assembly)
-        if times is not None:
-            transactions = with_times(transactions, times, self.settings.time_format)
+        transactions = _read(baskets, times, self._reading, self._assembly)
         if groups is not None:
             transactions = with_groups(transactions, groups)
         if self.settings.group_by and transactions.groups is None and len(transactions):
@@ -97,6 +97,10 @@ class WindowMiner(_StreamMiner):
     """
 
     def __init__(self, **settings: Any) -> None:
+        if settings.get("last") is not None:
+            if settings.get("window") is not None:
+                raise SettingsError("on a stream, last is the window: give one of window and last")
+            settings["window"] = settings.pop("last")
         super().__init__("window", _check(settings, "WindowMiner", _FADING_SETTINGS))
 
 
@@ -110,10 +114,14 @@ class FadingMiner(_StreamMiner):
     """
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__("fading", _check(settings, "FadingMiner", _WINDOW_SETTINGS))
+        super().__init__("fading", _check(settings, "FadingMiner", (*_WINDOW_SETTINGS, "last")))
 
 
-def mine(baskets: Iterable[Any] | Transactions | os.PathLike[str], **settings: Any) -> Report:
+def mine(
+    baskets: Iterable[Any] | Transactions | os.PathLike[str],
+    times: Iterable[Any] | None = None,
+    **settings: Any,
+) -> Report:
     """One report for everything: whatever `WindowMiner.update` takes, or the `Path` of a file.
 
     >>> report = mine([["tea", "milk"], ["tea"], ["tea", "milk"]], min_count=2)
@@ -122,21 +130,23 @@ def mine(baskets: Iterable[Any] | Transactions | os.PathLike[str], **settings: A
     """
     checked = _check(settings, "mine", (*_WINDOW_SETTINGS, *_FADING_SETTINGS, "group_by"))
     views = views_of(checked)
-    miner, assembly = Miner(views.questions), Assembly(views.reading, views.conditions)
+    assembly = Assembly(views.reading, views.conditions)
     if isinstance(baskets, os.PathLike):
-        batches = read_files([os.fspath(baskets)], views.reading, views.conditions)
+        if times is not None:
+            raise SettingsError("a file has its times in a field: give time_field")
+        portions = read_files([os.fspath(baskets)], views.reading, views.conditions)
     else:
-        parts = list(assembly.stream(iter([_read(baskets, views.reading, assembly)])))
-        batches = iter(
-            [without_rare(parts[0], checked)] if len(parts) == 1 and not views.conditions else parts
-        )
-    for batch in batches:
-        settled(miner.feed(batch if batch.groups is None else replace(batch, groups=None)))
+        rows = replace(_read(baskets, times, views.reading, assembly), groups=None)
+        portions = assembly.stream(iter([rows]))
+        if not (views.conditions or checked.needs_times or checked.last):
+            portions = (Portion.of(without_rare(each.baskets, checked)) for each in portions)
+    (report,) = settled(one_pass(views.questions, portions))
     assembly.set_aside.log()
-    return miner.report()
+    return report
 
 
 def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> MiningSettings:
+    values = with_field_names(values)
     for name in unfit:
         if values.get(name) is not None:
             fit = "FadingMiner" if name in _FADING_SETTINGS else "WindowMiner"
@@ -148,12 +158,14 @@ def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> MiningSet
         values["include"] = list(map(item_text, values["include"]))
     elif values.get("include") is not None:
         values["include"] = [item_text(values["include"])]
-    if values.get("slide") is not None and values.get("window") is None:
-        raise SettingsError("slide needs a window")
-    return check(MiningSettings, {field_name(key): each for key, each in values.items()}, {})
+    settings = check(MiningSettings, values, {"from_": "from"})
+    refuse_unused_keywords(settings)
+    return settings
 
 
-def _read(data: Any, settings: ReadingSettings, assembly: Assembly) -> Transactions:
+def _read(
+    data: Any, times: Iterable[Any] | None, settings: ReadingSettings, assembly: Assembly
+) -> Transactions:
     """Everything is read before anything is mined."""
     found: Transactions | Iterator[Records]
     if is_frame(data):
@@ -163,10 +175,13 @@ def _read(data: Any, settings: ReadingSettings, assembly: Assembly) -> Transacti
     else:
         found = read_object(data, settings)
     if isinstance(found, Transactions):
-        assembly.fields.watch(found)
-        return found
-    batches = list(assembly.rows(found, settings))
-    assembly.fields.finish()
-    if len(batches) == 1:
-        return batches[0]
-    return Transactions.concatenate(batches) if batches else Transactions.from_baskets([])
+        assembly.fields.watch(rows := found)
+    else:
+        batches = list(assembly.rows(found, settings)) or [Transactions.from_baskets([])]
+        assembly.fields.finish()
+        rows = batches[0] if len(batches) == 1 else Transactions.concatenate(batches)
+    if times is not None:
+        return with_times(rows, times, settings)
+    if settings.time_zone and rows.times is None and len(rows):
+        raise InputError("time_zone needs each transaction's time: give time_field, or times")
+    return rows

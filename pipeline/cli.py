@@ -97,8 +97,9 @@ def _first_parser() -> ArgumentParser:
 
 
 def _run_command(command: str, arguments: list[str]) -> None:
-    from .flags import add_flags
+    from .flags import Once, add_flags
     from .settings import load_settings
+    from .unused import refuse_unused_flags
 
     parser = _Parser(
         prog=f"ebbmine {command}",
@@ -112,7 +113,7 @@ def _run_command(command: str, arguments: list[str]) -> None:
         parser.add_argument(
             "files", metavar="FILE", nargs="+", help="a file, a folder, or - for standard input"
         )
-    parser.add_argument("--config", metavar="FILE", help="a TOML file of settings")
+    parser.add_argument("--config", action=Once, metavar="FILE", help="a TOML file of settings")
     add_flags(parser, command)
 
     parsed, unknown = parser.parse_known_args(arguments)
@@ -122,6 +123,7 @@ def _run_command(command: str, arguments: list[str]) -> None:
     files = [flags.pop("files")] if command in TAKE_A_FILE else []
     config = flags.pop("config")
     settings = load_settings(flags, config)
+    refuse_unused_flags(flags, settings, command)
     set_up_logging(settings.log_level, settings.log_format, stamped=command in SERVICES)
     with needing_a_cache():
         import_module(f".commands.{command}", __package__).main(*files, settings)

@@ -1,6 +1,6 @@
 """Each command's flags, made from the settings model."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterable
 from typing import Any, Literal, get_args, get_origin
 
@@ -18,7 +18,7 @@ def _all_of(model: type[BaseModel], but: Iterable[str] = ()) -> list[str]:
     return [name for name in model.model_fields if name not in but]
 
 
-_MINING = {"mining": _all_of(Question, but=["group_by"])}
+_MINING = {"mining": _all_of(Question, but=RecordSettings.model_fields)}
 _RECORDS = {"reading records": _all_of(RecordSettings)}
 _FILES = {"reading files": _all_of(FileSettings)}
 _WRITING = ["compression", "max_message_size"]
@@ -35,12 +35,33 @@ FLAGS: dict[str, dict[str, list[str]]] = {
         **_RECORDS,
         "Schema Registry": _all_of(RegistrySettings),
     },
-    "produce": {**_KAFKA, **_RECORDS, **_FILES},
+    "produce": {**_KAFKA, "choosing records": ["where"], **_RECORDS, **_FILES},
     "watch": {**_OUTPUT_TOPICS, "showing": ["format", "group", "top", "backlog", "duration"]},
     "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port", "server_name", "backlog"]},
     "broker": {"serving": ["port", "topic", "engine"]},
     "reset": {"Kafka": _all_of(KafkaSettings, but=_WRITING), "resetting": ["state_dir", "yes"]},
 }
+
+
+class Once(Action):
+    """A flag that takes one value. Of two, one would be dropped in silence."""
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, value: object, flag: str | None = None
+    ) -> None:
+        if getattr(namespace, self.dest, None) is not None:
+            parser.error(f"{flag} is given twice, and takes one value")
+        setattr(namespace, self.dest, value)
+
+
+class _Switch(BooleanOptionalAction):
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, value: Any, flag: str | None = None
+    ) -> None:
+        before = getattr(namespace, self.dest, None)
+        super().__call__(parser, namespace, value, flag)
+        if before not in (None, getattr(namespace, self.dest)):
+            parser.error(f"{' and '.join(self.option_strings)} are both given")
 
 
 def add_flags(parser: ArgumentParser, command: str) -> None:
@@ -63,10 +84,10 @@ def describe(field: FieldInfo) -> str:
 def _form(name: str) -> dict[str, Any]:
     field = Settings.model_fields[name]
     if field.annotation in (bool, bool | None):
-        return {"action": BooleanOptionalAction}
+        return {"action": _Switch}
     if get_origin(field.annotation) is Literal:
-        return {"metavar": "|".join(get_args(field.annotation))}
-    form: dict[str, Any] = {"metavar": "VALUE"}
+        return {"action": Once, "metavar": "|".join(get_args(field.annotation))}
+    form: dict[str, Any] = {"action": Once, "metavar": "VALUE"}
     if name in ("fields", "keep_field"):
         return form | {"action": "extend", "type": lambda text: text.split(",")}
     return form | {"action": "append"} if isinstance(field.default, tuple | dict) else form

@@ -3,14 +3,17 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
+from ..models.data.quantities import milliseconds
 from ..models.errors import SettingsError
 from ..models.question import Question, setting
 from .apps.settings import RunSettings
@@ -28,7 +31,10 @@ def _fit_for_topics(name: str) -> str:
     return name
 
 
-def _with_field_names(table: Mapping[str, Any]) -> dict[str, Any]:
+def with_field_names(table: Mapping[str, Any]) -> dict[str, Any]:
+    for name, count in Counter(map(field_name, table)).most_common(1):
+        if count > 1:
+            raise SettingsError(f"{dashed(name)} is given twice")
     return {field_name(key): value for key, value in table.items()}
 
 
@@ -40,7 +46,7 @@ class OutputSettings(BaseModel):
 
 
 class ViewSettings(BaseModel):
-    view: dict[ViewName, Annotated[dict[str, Any], AfterValidator(_with_field_names)]] = setting(
+    view: dict[ViewName, Annotated[dict[str, Any], AfterValidator(with_field_names)]] = setting(
         {}, "Named questions, as `[view.NAME]` tables of the TOML file."
     )
 
@@ -88,6 +94,17 @@ def check(model: type[Model], values: Mapping[str, Any], labels: Mapping[str, st
         raise SettingsError(_explain(error.errors()[0], model, labels)) from None
 
 
+def as_written(value: object) -> object:
+    """A setting's value as a user would give it, in JSON's types."""
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    if isinstance(value, timedelta):
+        return f"{milliseconds(value)}ms"
+    if type(value) in (tuple, list):
+        return list(map(as_written, cast(Iterable[object], value)))
+    return value if isinstance(value, int | float | dict | None) else str(value)
+
+
 def dashed(name: str) -> str:
     return name.rstrip("_").replace("_", "-")
 
@@ -115,7 +132,7 @@ def _read_toml(path: str) -> dict[str, Any]:
         raise SettingsError(f"--config: cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise SettingsError(f"--config: {path} is not TOML: {error}") from None
-    return _with_field_names(table)
+    return with_field_names(table)
 
 
 def _read_variable(name: str, text: str) -> object:

@@ -56,7 +56,11 @@ def views_of(settings: SettingsT, live: bool = False) -> Views[SettingsT]:
         for view, miner in miners.items()
     }
     shared = all(each.group_by == settings.group_by for each in questions.values())
-    reading = settings.but(group_by=settings.group_by if shared else None)
+    zone, *other_zones = {each.time_zone for each in questions.values()}
+    reading = settings.but(
+        group_by=settings.group_by if shared else None,
+        time_zone=settings.time_zone if other_zones else zone,
+    )
     kept = set(map(folded, settings.keep_field))
     kept = kept.union(*(_kept_for(each, reading) for each in questions.values()))
     questions = {view: _without_its_groups(each, reading) for view, each in questions.items()}
@@ -95,6 +99,11 @@ def _question(
         values |= {"window": last} if miner == "window" else {}
     if live and not values.keys() & {"window", "half_life", "decay"}:
         values = _LIVE_CLOCKS[miner] | values
+    if not (live or values.get("window")):  # One file serves `run` too, which has a window anyway.
+        for name in ("slide", "changes"):
+            if table.get(name):
+                raise SettingsError(f"{labels[name]}: it needs a window")
+            values.pop(name, None)
     values.setdefault("proportional", live and "max_itemsets" not in values)
     values["changes"] = miner == "window" and values.get("changes", live)
     try:
@@ -131,12 +140,13 @@ def _is_mined(field: str, reading: MiningSettings) -> bool:
 
 def _without_its_groups(question: SettingsT, reading: SettingsT) -> SettingsT:
     """`--fields '*'` leaves out the groups' field, which the reader has left in for other views."""
-    if reading.group_by or not question.group_by or EVERY_FIELD not in reading.fields:
+    if reading.group_by or not question.group_by or EVERY_FIELD not in reading.item_fields:
         return question
     unnamed = set(map(folded, parts_of(question.group_by))) - set(map(folded, reading.fields))
-    return question.but(exclude=(*question.exclude, *map(_in_any_case, sorted(unnamed))))
+    globs = (_in_any_case(field) + ("" if reading.one_hot else "=*") for field in sorted(unnamed))
+    return question.but(exclude=(*question.exclude, *globs))
 
 
 def _in_any_case(field: str) -> str:
     letters = (f"[{each}{each.upper()}]" if each.isalpha() else glob.escape(each) for each in field)
-    return "".join(letters) + "=*"
+    return "".join(letters)

@@ -5,7 +5,14 @@ from ..reading.settings import RecordSettings
 from ..settings import Settings, dashed
 
 BATCHES_ID = "The id of the batches topic"
-FREE_TO_CHANGE = {"session_gap", "time_format", "max_basket", "max_ahead", "keep_field"}
+FREE_TO_CHANGE = {
+    "session_gap",
+    "time_format",
+    "time_zone",
+    "max_basket",
+    "max_ahead",
+    "keep_field",
+}
 """The other record settings decide what a row means, and cannot change under stored state."""
 
 

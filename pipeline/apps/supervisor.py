@@ -10,15 +10,10 @@ import logging
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
-from datetime import timedelta
 
-from pydantic import SecretStr
-
-from ...models.data.conditions import Condition
-from ...models.data.quantities import Span, milliseconds
 from ..cli import DONE, FAILED
 from ..kafka.connection import connect, silence_client_logs
-from ..settings import Settings
+from ..settings import Settings, as_written
 from .cluster import prepare
 
 log = logging.getLogger(__name__)
@@ -65,7 +60,7 @@ async def supervise(settings: Settings) -> int:
 
 async def start_role(role: str, settings: Settings) -> Process:
     """Start a child that stops when its standard input is closed."""
-    values = {name: _as_written(getattr(settings, name)) for name in settings.model_fields_set}
+    values = {name: as_written(getattr(settings, name)) for name in settings.model_fields_set}
     values["role"] = role
     if settings.metrics_port:
         values["metrics_port"] = settings.metrics_port + ROLES.index(role)
@@ -74,14 +69,3 @@ async def start_role(role: str, settings: Settings) -> Process:
     assert child.stdin
     child.stdin.write(json.dumps(values, default=str).encode() + b"\n")
     return child
-
-
-def _as_written(value: object) -> object:
-    """A setting's value as a user would give it."""
-    if isinstance(value, SecretStr):
-        return value.get_secret_value()
-    if isinstance(value, timedelta):
-        return f"{milliseconds(value)}ms"
-    if isinstance(value, Span | Condition):
-        return str(value)
-    return list(map(_as_written, value)) if isinstance(value, tuple) else value

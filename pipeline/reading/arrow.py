@@ -130,6 +130,8 @@ def _coded(array: Any, rows: Int64s, is_time: bool = False) -> Column:
     labels = (
         values.cast(pa.string()) if is_time and pa.types.is_temporal(kind) else values
     ).to_pylist()
+    if is_time and pa.types.is_timestamp(kind) and kind.tz:
+        labels = [label and f"{label}Z" for label in labels]
     if pa.types.is_float32(kind):
         labels = [label and np.float32(label) for label in labels]
     return Column(labels, _numbers(encoded.indices), rows)

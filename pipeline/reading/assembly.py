@@ -1,15 +1,14 @@
 """From the records of a file or a frame to its stream: checked, joined into baskets, in order."""
 
-import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int64s
 from ...models.data.conditions import Condition
+from ...models.data.selection import Selection
 from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError, SettingsError
 from ...models.windows.sessions import Sessions
@@ -19,15 +18,23 @@ from .extraction import extract, fields_found
 from .hints import Hints
 from .kept import FieldCheck
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large, weighed
+from .ordering import Ordering, by_time
 from .records import ROWS_IN_A_BATCH, Records
 from .settings import EVERY_FIELD, ReadingSettings
 from .times import refuse_doubtful
 from .values import ticks
-from .versions import creation_times, latest_versions
 
-log = logging.getLogger(__name__)
 
-LONGEST_LATE_RUN = 100
+class Portion(NamedTuple):
+    """Some of an input's baskets."""
+
+    baskets: Transactions
+    baskets_for: Callable[[Selection], Transactions]
+    """The same, but made of the order lines that a selection chooses. Whole rows all stay."""
+
+    @classmethod
+    def of(cls, baskets: Transactions) -> Self:
+        return cls(baskets, lambda _: baskets)
 
 
 class Assembly:
@@ -37,19 +44,21 @@ class Assembly:
         if settings.session_gap and not (settings.id_field and settings.time_field):
             raise SettingsError("without Kafka, session-gap needs id-field and time-field")
         self._settings = settings
-        self._hints = Hints()
+        self._hints, self._ordering = Hints(), Ordering(settings.sort)
         self._seen: set[str] = set()
         self.set_aside = SetAside()
         self.fields = FieldCheck(conditions, settings.keep_field)
 
-    def stream(self, rows: Iterator[Transactions]) -> Iterator[Transactions]:
-        """The baskets of a whole file's rows."""
-        rows = self._to_the_end(rows)
+    def stream(self, rows: Iterator[Transactions], several: bool = False) -> Iterator[Portion]:
+        """The baskets of all the rows of one file, or of several."""
+        rows, ordering = self._to_the_end(rows), self._ordering
         if self._settings.id_field:
-            rows = self._baskets(list(rows))
-        for batch in self._in_order(rows) if self._settings.time_field else rows:
-            if len(batch):
-                yield self.within_limits(batch)
+            if lines := list(rows):
+                yield self._orders(lines)
+            return
+        if self._settings.time_field:
+            rows = ordering.as_a_whole(rows) if several else ordering.by_its_start(rows)
+        yield from map(Portion.of, map(self.within_limits, filter(len, rows)))
 
     def rows(self, batches: Iterable[Records], settings: ReadingSettings) -> Iterator[Transactions]:
         """A row for each record. With `id-field`, rows are the lines of baskets."""
@@ -93,38 +102,32 @@ class Assembly:
         yield from rows
         self.fields.finish()
 
-    def _baskets(self, batches: list[Transactions]) -> Iterator[Transactions]:
-        if not batches:
-            return
-        lines = Transactions.concatenate(batches)
+    def _orders(self, batches: list[Transactions]) -> Portion:
+        """Each selection has baskets of its own. What is set aside is counted for the last."""
+        lines, counts = Transactions.concatenate(batches), self.set_aside.counts
         batches.clear()
+
+        def joined(chosen: Transactions) -> Transactions:
+            self.set_aside.counts = counts.copy()
+            (baskets,) = self._ordering.by_its_start(iter([self._joined(chosen)]))
+            return self.within_limits(baskets)
+
+        def baskets_for(selection: Selection) -> Transactions:
+            return whole if (chosen := selection(lines)) is lines else joined(chosen)
+
+        return Portion(whole := joined(lines), baskets_for)
+
+    def _joined(self, lines: Transactions) -> Transactions:
         if lines.ids is None:
-            yield lines
-            return
+            return lines
         if not (gap := self._settings.session_gap):
-            yield join_lines(lines)
-            return
-        sessions = Sessions(gap, timedelta(0), self._settings.max_basket)
-        lines = _by_time(lines)
-        for start in range(0, len(lines), ROWS_IN_A_BATCH):
-            yield sessions.feed(lines[start : start + ROWS_IN_A_BATCH])
-        yield sessions.finish()
+            return join_lines(lines)
+        sessions, lines = Sessions(gap, timedelta(0), self._settings.max_basket), by_time(lines)
+        starts = range(0, len(lines), ROWS_IN_A_BATCH)
+        ended = [sessions.feed(lines[start : start + ROWS_IN_A_BATCH]) for start in starts]
+        ended.append(sessions.finish())
         self.set_aside.counts[TOO_LARGE] += sessions.set_aside
-
-    def _in_order(self, batches: Iterator[Transactions]) -> Iterator[Transactions]:
-        if (first := next(batches, None)) is None:
-            return
-        sort = self._settings.sort
-        if sort is None and (sort := _is_far_from_order(creation_times(first))):
-            log.info("the records are not in time order, so they are held in memory and sorted")
-        if sort:
-            yield _by_time(latest_versions(Transactions.concatenate([first, *batches])))
-        else:
-            yield from chain([first], batches)
-
-
-def _by_time(rows: Transactions) -> Transactions:
-    return rows if rows.times is None else rows.take(np.argsort(rows.times, kind="stable"))
+        return Transactions.concatenate(ended)
 
 
 def join_lines(lines: Transactions) -> Transactions:
@@ -169,17 +172,6 @@ def _no_such_field(
         f"the records have no field 'items', but these: {listing(fields)}. Give --items-field "
         "NAME for an array of items, --fields '*' or --fields A,B for attributes, or "
         "--id-field A --items-field B for order lines"
-    )
-
-
-def _is_far_from_order(times: Int64s) -> bool:
-    """Whether this is more than some events being late: newest first, say, or joined files."""
-    if len(times) < 2:
-        return False
-    in_order = np.flatnonzero(np.maximum.accumulate(times) - times <= np.ptp(times) / 10)
-    longest_run = np.diff(in_order, append=len(times)).max() - 1
-    return bool(
-        len(times) - len(in_order) > max(len(times) / 3, 2) or longest_run > LONGEST_LATE_RUN
     )
 
 

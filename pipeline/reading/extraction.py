@@ -219,7 +219,8 @@ class _Extraction:
     def _times(self, name: str) -> Int64s:
         time_format = self.settings.time_format
         values, codes = self._joined(name, " ")
-        read = np.append(times.read_times(values[:-1], time_format), times.MISSING)
+        read = times.read_times(values[:-1], time_format, self.settings.time_zone)
+        read = np.append(read, times.MISSING)
         unreadable = read == times.UNREADABLE
         if unreadable.any():
             column = Column(values, codes, np.arange(len(codes)))

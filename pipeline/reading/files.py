@@ -10,13 +10,13 @@ from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions
 from ...models.errors import SettingsError
 from .advice import as_flags, shown
-from .assembly import Assembly
+from .assembly import Assembly, Portion
 from .json_files import is_json, read_json
 from .kept import is_kept
 from .lines import read_text
 from .records import Opened
 from .settings import FILE_OPTIONS, ReadingSettings
-from .source import PARQUET_MAGIC, STDIN, ZIP_MAGIC, Source, read_each
+from .source import PARQUET_MAGIC, STDIN, ZIP_MAGIC, Source, are_several, read_each
 from .text_files import read_delimited
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ _FIELD_OPTIONS = ("id_field", "items_field", "item_separator", "fields", "one_ho
 
 def read_files(
     paths: Sequence[str], settings: ReadingSettings, conditions: Iterable[Condition] = ()
-) -> Iterator[Transactions]:
+) -> Iterator[Portion]:
     """Read files, folders or `-` as one stream of whole baskets. At the end, log what was read."""
     if not settings.time_field and (settings.time_format or settings.sort):
         raise SettingsError(f"--{'sort' if settings.sort else 'time-format'} needs --time-field")
@@ -41,7 +41,7 @@ def read_files(
         return assembly.rows(opened.records, settings)
 
     try:
-        yield from map(summary.count, assembly.stream(read_each(paths, rows)))
+        yield from map(summary.count, assembly.stream(read_each(paths, rows), are_several(paths)))
     except KeyboardInterrupt:  # The only end that some pipes have.
         if summary.transactions:
             summary.log()
@@ -87,7 +87,8 @@ class _Summary:
         self._readings[f"{opened.kind}{settings.shape} ({as_flags(given) or 'no flags'})"] = None
         self._files += 1
 
-    def count(self, batch: Transactions) -> Transactions:
+    def count(self, portion: Portion) -> Portion:
+        batch = portion.baskets
         if len(batch) and not self.transactions:
             first = map(batch.names.__getitem__, batch[:1].items)
             self._first = f"; the first is {shown(filterfalse(is_kept, first))}"
@@ -96,7 +97,7 @@ class _Summary:
             used = np.zeros(len(batch.names), np.bool_)
             used[batch.items] = True
             self._items.update(filterfalse(is_kept, compress(batch.names, used.tolist())))
-        return batch
+        return portion
 
     def log(self) -> None:
         items = f"{'at least ' * (len(self._items) > MOST_ITEMS_COUNTED)}{len(self._items) - 1:,}"

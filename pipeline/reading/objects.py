@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import tzinfo
 from itertools import chain, islice
 from typing import Any
 
@@ -61,9 +62,10 @@ def is_frame(data: object) -> bool:
     return hasattr(type(data), "columns") or hasattr(type(data), "schema")
 
 
-def with_times(transactions: Transactions, times: Any, time_format: str | None) -> Transactions:
+def with_times(transactions: Transactions, times: Any, settings: ReadingSettings) -> Transactions:
+    zone, time_format = None if _has_zone(times) else settings.time_zone, settings.time_format
     times = _one_each(times, transactions, "times")
-    read = _read_times(times, time_format)
+    read = _read_times(times, time_format, zone)
     if len(read) and read.min() <= event_times.UNREADABLE:
         place = int(np.argmax(read <= event_times.UNREADABLE))
         value = times[place]
@@ -101,13 +103,20 @@ def _one_each(values: Any, transactions: Transactions, label: str) -> Any:
     return values
 
 
-def _read_times(times: Any, time_format: str | None) -> Int64s:
+def _has_zone(times: Any) -> bool:
+    """numpy is given the times of a polars or Arrow column in UTC, and is not told so."""
+    polars, arrow = getattr(times, "dtype", None), getattr(times, "type", None)
+    return bool(getattr(polars, "time_zone", None) or getattr(arrow, "tz", None))
+
+
+def _read_times(times: Any, time_format: str | None, zone: tzinfo | None) -> Int64s:
     kind = times.dtype.kind if isinstance(times, np.ndarray) else None
     if kind == "M":
-        return event_times.bounded(times.astype("datetime64[ms]").view(np.int64))
+        shown = event_times.bounded(times.astype("datetime64[ms]").view(np.int64))
+        return event_times.from_local(shown, zone)
     if kind in ("i", "u", "f") and not time_format:
         return event_times.from_numbers(times)
-    return event_times.read_times(times, time_format)
+    return event_times.read_times(times, time_format, zone)
 
 
 def _not_ticks(baskets: Transactions) -> Transactions:

@@ -19,7 +19,7 @@ from pydantic import (
 
 from ...models.data.names import folded
 from ...models.errors import SettingsError
-from ...models.question import Count, Duration, Item, setting
+from ...models.question import Count, Duration, Item, Question, Zone, setting
 
 EVERY_FIELD = "*"
 DEFAULT_ITEMS_FIELD = "items"
@@ -119,6 +119,7 @@ class RecordSettings(BaseModel):
         "Default: ISO 8601, a date with its year first or its month named, or epoch "
         "seconds or milliseconds.",
     )
+    time_zone: Zone | None = setting(None, str(Question.model_fields["time_zone"].description))
     group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
     weight_field: Item | None = setting(
         None, "The field that says how many transactions a record stands for."

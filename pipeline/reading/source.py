@@ -13,7 +13,7 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
@@ -55,6 +55,14 @@ def read_each(paths: Iterable[str], read: Callable[[Source], Iterator[T]]) -> It
                     if archive.getinfo(member).flag_bits & 1:
                         raise InputError("it is encrypted")
                     yield from read(_open(member, inner.enter_context(archive.open(member)), inner))
+
+
+def are_several(paths: Sequence[str]) -> bool:
+    """Whether they may hold several files, none of which is a pipe that might never end."""
+    places = [Path(each) for each in paths if each != "-"]
+    if len(places) < len(paths) or not all(each.is_file() or each.is_dir() for each in places):
+        return False
+    return len(places) > 1 or any(each.is_dir() or zipfile.is_zipfile(each) for each in places)
 
 
 def _archive(stream: io.BufferedReader) -> zipfile.ZipFile | None:

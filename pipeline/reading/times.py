@@ -4,7 +4,7 @@ import calendar
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from itertools import product
 from typing import Any
 
@@ -43,8 +43,8 @@ _DATES = [
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z"]
 
 
-def read_times(values: Sequence[Any], time_format: str | None) -> Int64s:
-    """A time for each value, or `MISSING`, or `UNREADABLE`."""
+def read_times(values: Sequence[Any], time_format: str | None, zone: tzinfo | None) -> Int64s:
+    """A time for each value, or `MISSING`, or `UNREADABLE`. One without a zone is in `zone`."""
     if time_format in (EPOCH_FORMAT, SPREADSHEET_FORMAT, *TICKS_IN_A_MILLISECOND):
         texts = item_texts(values)
         numbers = np.array(list(map(as_number, texts)), np.float64)
@@ -53,17 +53,27 @@ def read_times(values: Sequence[Any], time_format: str | None) -> Int64s:
         elif time_format in TICKS_IN_A_MILLISECOND:
             numbers /= TICKS_IN_A_MILLISECOND[time_format] * 1000
         bad = np.isnan(numbers) & np.array(list(map(bool, texts)), np.bool_)
-        return np.where(bad, UNREADABLE, from_numbers(numbers))
+        times = np.where(bad, UNREADABLE, from_numbers(numbers))
+        return from_local(times, zone) if time_format == SPREADSHEET_FORMAT else times
     if not time_format and set(map(type, values)) <= {int, float}:
         with suppress(OverflowError):
             return from_numbers(np.array(values, np.float64))
-    read = np.fromiter((_read(value, time_format) for value in values), np.int64, len(values))
+    read = np.fromiter((_read(value, time_format, zone) for value in values), np.int64, len(values))
     return bounded(read)
 
 
 def bounded(times: Int64s) -> Int64s:
     """Programs write the year 1 for no time and the year 9999 for never. Both are set aside."""
     return np.where((times > UNREADABLE) & (times < EARLIEST), MISSING, np.minimum(times, LATEST))
+
+
+def from_local(times: Int64s, zone: tzinfo | None) -> Int64s:
+    """Correct the bounded times that a clock in this zone showed, and that were read as UTC."""
+    if not zone:
+        return times
+    minutes, places = np.unique(times.clip(EARLIEST) // 60_000, return_inverse=True)
+    starts = [_since_epoch(_NAIVE_EPOCH + timedelta(minutes=at), zone) for at in minutes.tolist()]
+    return np.where(times > UNREADABLE, np.array(starts, np.int64)[places] + times % 60_000, times)
 
 
 def from_numbers(numbers: Any) -> Int64s:
@@ -112,18 +122,18 @@ def advice(values: Sequence[Any], time_format: str | None) -> str:
     return f"it is neither ISO 8601 nor epoch seconds or milliseconds, so give {wanted}"
 
 
-def _read(value: Any, time_format: str | None) -> int:
+def _read(value: Any, time_format: str | None, zone: tzinfo | None = None) -> int:
     text = value.strip() if type(value) is str else item_text(value)
     if not text:
         return MISSING
     try:
         if time_format and not isinstance(value, date):
-            return _since_epoch(datetime.strptime(text, time_format))
+            return _since_epoch(datetime.strptime(text, time_format), zone)
         if text[4:5] == "-" or not _is_number(value, text):
             try:
-                return _since_epoch(datetime.fromisoformat(text))
+                return _since_epoch(datetime.fromisoformat(text), zone)
             except ValueError:
-                return _since_epoch(datetime.fromisoformat(_as_iso(text)))
+                return _since_epoch(datetime.fromisoformat(_as_iso(text)), zone)
         number = float(text)
         time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
     except (ValueError, OverflowError, re.error):
@@ -157,5 +167,7 @@ def _whole(milliseconds: Any) -> Any:
     return (milliseconds + 0.001) // 1
 
 
-def _since_epoch(moment: datetime) -> int:
+def _since_epoch(moment: datetime, zone: tzinfo | None) -> int:
+    if zone and not moment.tzinfo:
+        moment = moment.replace(tzinfo=zone)
     return (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MILLISECOND

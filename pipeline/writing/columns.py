@@ -1,11 +1,12 @@
 """A report as rows, for CSV and Parquet."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...models.errors import SettingsError
 from ...models.question import Question
 from ...models.report import Report
 from ...models.rules.listing import Rules
@@ -21,16 +22,40 @@ class Columns(NamedTuple):
     """Arrays of numbers, and lists that have each row's item names."""
 
 
-def tables_of(reports: Iterable[Report], settings: Question) -> Iterator[Columns]:
+def tables_of(
+    reports: Iterable[Report], views: Mapping[str, Question], named: bool
+) -> Iterator[Columns]:
     """A list that was cut to nothing has no row to say so, and so the first that was is logged."""
-    note = None
-    for report in reports:
+    note, kind = None, _kind_of_rows(views, named)
+    for report in filter(lambda report: _rows_of(report.settings) == kind, reports):
+        settings = report.settings
         rules = report.rules() if settings.gives_rules else None
         if not note and (rules is not None or not settings.changes):
             note = shortfall(report if rules is None else rules, settings)
             if note:
                 log.warning("In %s, and perhaps in later reports: %s", report.id, note)
-        yield _columns_of(report, rules, settings)
+        shared, varying = _columns_of(report, rules, settings)
+        yield Columns(({"view": report.view} if named else {}) | shared, varying)
+
+
+def _kind_of_rows(views: Mapping[str, Question], named: bool) -> str:
+    """With no views named, the fading miner is left out of a table of changes."""
+    if any(each.changes and each.gives_rules for each in views.values()):
+        raise SettingsError("CSV or Parquet holds rules or changes: jsonl holds both")
+    (first, kind), *others = ((view, _rows_of(each)) for view, each in views.items())
+    for view, other in others:
+        if named and other != kind:
+            raise SettingsError(
+                f"CSV or Parquet holds one kind of row, but view {first} gives {kind} and view "
+                f"{view} gives {other}. Give --format jsonl, which holds them all"
+            )
+    return kind
+
+
+def _rows_of(settings: Question) -> str:
+    if settings.gives_rules:
+        return "explanations" if settings.target else "rules"
+    return "changes" if settings.changes else "itemsets"
 
 
 def _columns_of(report: Report, rules: Rules | None, settings: Question) -> Columns:

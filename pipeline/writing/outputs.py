@@ -9,7 +9,8 @@ from typing import Any, BinaryIO
 from ...models.report import Report
 from ..settings import Settings
 from ..terminal import printable
-from .columns import tables_of
+from ..views import Views
+from .columns import Columns, tables_of
 from .events import encode_events
 from .json_text import json_lines
 from .table import write_table
@@ -17,21 +18,31 @@ from .table import write_table
 FORMULA_STARTS = tuple("=+-@＝＋－＠")  # noqa: RUF001  # Excel takes the full-width ones too.
 
 
-def write_reports(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
-    writers = {"table": write_table, "jsonl": _jsonl, "csv": _csv, "parquet": _parquet}
-    writers[settings.format](reports, settings, out)
+def write_reports(reports: Iterable[Report], views: Views[Settings], out: BinaryIO) -> None:
+    named = bool(views.reading.view)
+    match views.reading.format:
+        case "table":
+            write_table(reports, views.questions, named, out)
+        case "jsonl":
+            _jsonl(reports, out)
+        case "csv":
+            _csv(tables_of(reports, views.questions, named), out)
+        case "parquet":
+            from .parquet import write_parquet
+
+            write_parquet(tables_of(reports, views.questions, named), views.questions.values(), out)
 
 
-def _jsonl(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
+def _jsonl(reports: Iterable[Report], out: BinaryIO) -> None:
     for report in reports:
-        for event in encode_events(report, settings):
+        for event in encode_events(report, report.settings):
             out.writelines([event.payload, b"\n"])
 
 
-def _csv(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
+def _csv(tables: Iterable[Columns], out: BinaryIO) -> None:
     """Items are a JSON array, which keeps any name as it is and which no spreadsheet runs."""
     names = None
-    for shared, columns in tables_of(reports, settings):
+    for shared, columns in tables:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         if names is None:
@@ -54,9 +65,3 @@ def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     return f"'{printable(value)}" if value.startswith(FORMULA_STARTS) else printable(value)
-
-
-def _parquet(reports: Iterable[Report], settings: Settings, out: BinaryIO) -> None:
-    from .parquet import write_parquet
-
-    write_parquet(tables_of(reports, settings), settings, out)

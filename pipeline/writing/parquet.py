@@ -1,6 +1,6 @@
 """Reports as one Parquet file."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
@@ -13,9 +13,9 @@ from .columns import Columns
 ROWS_IN_A_GROUP = 2**17
 
 
-def write_parquet(reports: Iterable[Columns], settings: Question, out: BinaryIO) -> None:
+def write_parquet(reports: Iterable[Columns], views: Collection[Question], out: BinaryIO) -> None:
     """Small reports share a row group."""
-    types = _types(settings)
+    types = _types(views)
     with ExitStack() as stack:
         writer, batches, rows = None, [], 0
         for report in reports:
@@ -28,12 +28,11 @@ def write_parquet(reports: Iterable[Columns], settings: Question, out: BinaryIO)
             writer.write_table(pa.Table.from_batches(batches))
 
 
-def _types(settings: Question) -> dict[str, Any]:
+def _types(views: Collection[Question]) -> dict[str, Any]:
     """The types that one report's values do not settle for all."""
-    spans = settings.window, settings.half_life
-    timed = settings.bounded or any(span and span.timed for span in spans)
+    timed = any(each.needs_times for each in views)
     place = pa.string() if timed else pa.int64()
-    count = pa.float64() if settings.fades else pa.int64()
+    count = pa.float64() if any(each.fades for each in views) else pa.int64()
     return {"group": pa.string(), "start": place, "end": place, "total": count, "count": count}
 
 

@@ -1,6 +1,6 @@
 """The last reports, for a person to read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 import numpy as np
@@ -15,20 +15,25 @@ from .shortfall import shortfall
 GROUPS_SHOWN = 10
 
 
-def write_table(reports: Iterable[Report], settings: Question, out: BinaryIO) -> None:
-    last, changes = {}, ChangeLog(settings)
+def write_table(
+    reports: Iterable[Report], views: Mapping[str, Question], named: bool, out: BinaryIO
+) -> None:
+    last: dict[str, dict[str | None, Report]] = {view: {} for view in views}
+    changes = {view: ChangeLog(each) for view, each in views.items() if each.changes}
     for report in reports:
-        last[report.miner, report.group] = report
-        changes.add(report)
-    paragraphs = []
-    for miner in ("window", "fading"):
-        groups = [report for report in last.values() if report.miner == miner]
-        groups.sort(key=lambda report: (-report.total, report.group or ""))
-        paragraphs += [_report_lines(report, settings) for report in groups[:GROUPS_SHOWN]]
+        last[report.view][report.group] = report
+        if report.view in changes:
+            changes[report.view].add(report)
+    paragraphs: list[Iterable[str]] = []
+    for view in views:
+        paragraphs += [[f"View {view}"]] * named
+        groups = sorted(last[view].values(), key=lambda report: (-report.total, report.group or ""))
+        paragraphs += [_report_lines(report, report.settings) for report in groups[:GROUPS_SHOWN]]
         if more := groups[GROUPS_SHOWN:]:
-            paragraphs.append(iter([f"And {len(more):,} smaller groups: --format csv has all."]))
-    if settings.changes:
-        paragraphs.append(changes.lines())
+            paragraphs.append([f"And {len(more):,} smaller groups: --format csv has all."])
+        if named and view in changes:
+            paragraphs.append(changes.pop(view).lines())
+    paragraphs += [each.lines() for each in changes.values()]
     out.write("\n".join("".join(f"{line}\n" for line in each) for each in paragraphs).encode())
 
 
@@ -54,6 +59,8 @@ def _title(report: Report, settings: Question) -> str:
         end = "" if report.end is None else f" up to {report.end}"
         return f"{group}fading{end}, a weight of {amount(report.total)}{error}"
     span = f" in the window from {report.start} to {report.end}" if settings.window else ""
+    if settings.bounded and not settings.window:
+        span = (f" from {report.start}" if report.start else "") + f" to {report.end}"
     plural = "" if report.total == 1 else "s"
     return f"{group}{amount(report.total)} transaction{plural}{span if report.position else ''}"
 

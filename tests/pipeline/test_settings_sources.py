@@ -77,7 +77,7 @@ def test_a_refusal_never_shows_a_password(flags):
 
 def test_every_setting_is_a_flag_of_some_command():
     flags = {name for groups in FLAGS.values() for names in groups.values() for name in names}
-    assert flags | {"log_level", "log_format"} == set(Settings.model_fields)
+    assert flags | {"log_level", "log_format", "view"} == set(Settings.model_fields)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

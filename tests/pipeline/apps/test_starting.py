@@ -17,7 +17,7 @@ from streams import drifting
 from ebbmine.models.errors import SettingsError
 from ebbmine.pipeline.apps import supervisor
 from ebbmine.pipeline.apps.cluster import prepare
-from ebbmine.pipeline.settings import Settings, check
+from ebbmine.pipeline.settings import Settings, as_written, check
 
 HOUR = 3_600_000
 
@@ -66,7 +66,7 @@ def test_a_start_that_is_no_time_is_refused(start):
 @pytest.mark.parametrize("start", ["latest", "6h", "2024-03-01", "2024-03-01T12:00+02:00"])
 def test_a_child_gets_the_start_of_its_parent(start):
     given = Settings(start=start).start
-    assert Settings(start=supervisor._as_written(given)).start == given
+    assert Settings(start=as_written(given)).start == given
 
 
 def test_latest_skips_only_what_came_before_the_first_start(kafka, tmp_path):

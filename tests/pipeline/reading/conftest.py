@@ -15,7 +15,7 @@ def read_batches(tmp_path):
     def read(content, name="data.csv", **settings):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_files([str(path)], ReadingSettings(**settings)))
+        return [each.baskets for each in read_files([str(path)], ReadingSettings(**settings))]
 
     return read
 

@@ -23,7 +23,7 @@ def pipe(monkeypatch):
     def write(text, **settings):
         os.write(into, text.encode())
         batches[:] = batches or [read_files(["-"], ReadingSettings(**settings))]
-        batch = thread.submit(next, batches[0]).result(timeout=30)
+        batch = thread.submit(next, batches[0]).result(timeout=30).baskets
         return [batch.basket(row) for row in range(len(batch))]
 
     with os.fdopen(out) as stdin, ThreadPoolExecutor(1) as thread:

@@ -1,0 +1,120 @@
+"""`last` for an input that ends: hold its tail, and then ask about a stretch that is known."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+
+from ..gpu_kernels.arrays import Int64s
+from ..models.data.quantities import EPOCH, NEVER, NO_TIME, milliseconds
+from ..models.data.selection import Selection
+from ..models.data.transactions import Transactions
+from ..models.errors import InputError
+from ..models.miner import Miner
+from ..models.question import Question
+from ..models.report import Report
+from ..models.windows.clock import RECENT, EventClock
+from .reading.versions import latest_versions
+
+_HELD_BEFORE_TRIMMING = 2**16
+
+
+class StreamTime:
+    """How far a whole stream has come, as a miner that read it would have it."""
+
+    def __init__(self, grace: timedelta) -> None:
+        self.clock = EventClock(milliseconds(grace))
+        self._opening: Int64s = np.empty(0, np.int64)
+
+    def follow(self, times: Int64s) -> None:
+        if self.clock.events:
+            self.clock.follow(times)
+        elif len(opening := np.concatenate([self._opening, times])) < RECENT:
+            self._opening = opening
+        else:
+            self.clock.follow(opening, self.clock.ceiling_for(opening))
+
+    def final(self) -> int | None:
+        """Its time at the end of the input, unless it had no events."""
+        if not self.clock.events:
+            self.clock.follow(self._opening, NEVER)
+        return self.clock.final_time() if self.clock.events else None
+
+
+class TailMiner:
+    """Stands in for the miner of views with one `last`, and makes it when the input has ended."""
+
+    def __init__(self, views: Mapping[str, Question]) -> None:
+        self._views, first = views, next(iter(views.values()))
+        assert first.last
+        self._last, self._time = first.last, StreamTime(first.grace)
+        self.selection = Selection(first.where, first.group_by)
+        self._held: list[Transactions] = []
+        self._fresh, self._trim_at = 0, _HELD_BEFORE_TRIMMING
+        self.too_early = self.too_late = 0
+
+    def follow(self, baskets: Transactions) -> None:
+        """Every basket tells the time, also those that the views do not choose."""
+        if self._last.timed:
+            if baskets.times is None:
+                raise InputError(f"last {self._last} needs each transaction's time")
+            self._time.follow(baskets.times[baskets.times != NO_TIME])
+
+    def feed(self, baskets: Transactions) -> Iterator[Report]:
+        if baskets.keys is not None:  # A later row may take back any, so all wait for the end.
+            self._trim_at = NEVER
+        self._held.append(baskets if self._trim_at == NEVER else self.selection(baskets))
+        self._fresh += len(baskets)
+        if self._fresh >= self._trim_at:
+            self._trim(self._time.clock.now)
+            self._fresh, self._trim_at = 0, max(sum(map(len, self._held)), _HELD_BEFORE_TRIMMING)
+        return iter(())
+
+    def finish(self) -> Iterator[Report]:
+        stretch: dict[str, object] = {"last": None}
+        if (now := self._time.final()) is not None:
+            # `last` holds its end and not its start, and `from` and `to` are the other way round.
+            end = EPOCH + timedelta(milliseconds=now + 1)
+            stretch |= {"from_": end - timedelta(milliseconds=self._last.length), "to": end}
+        if self._trim_at == NEVER:
+            self._held = [self.selection(latest_versions(Transactions.concatenate(self._held)))]
+        self._trim(now or 0)
+        miner = Miner({view: each.model_copy(update=stretch) for view, each in self._views.items()})
+        while self._held:
+            rows = self._held.pop(0)
+            if now is not None and rows.times is not None:
+                self.too_early += int((rows.times > now).sum())
+                rows = rows.take(np.flatnonzero(rows.times <= now))
+            yield from miner.feed(rows)
+        yield from miner.finish()
+        self.too_early, self.too_late = self.too_early + miner.too_early, miner.too_late
+
+    def _trim(self, now: int) -> None:
+        """Let go of what cannot be in the tail any more. A count is of each group's own."""
+        later: Counter[str] = Counter()
+        for place, rows in reversed(list(enumerate(self._held))):
+            if self._last.timed and rows.times is not None:
+                needed = rows.times > now - self._last.length
+            else:
+                room = self._last.length - _transactions_after(rows, later)
+                needed = room > 0
+                if rows.weights is not None:
+                    rows = replace(rows, weights=np.minimum(rows.weights, room))
+            self._held[place] = rows if needed.all() else rows.take(np.flatnonzero(needed))
+        self._held = list(filter(len, self._held))
+
+
+def _transactions_after(rows: Transactions, later: Counter[str]) -> Int64s:
+    """How many of its group follow each row. `later` counts those past the batch, and gains it."""
+    groups = np.zeros(len(rows), np.int32) if rows.groups is None else rows.groups
+    names = rows.group_names or [""]
+    weights = np.ones(len(rows), np.int64) if rows.weights is None else rows.weights
+    sizes, order = np.zeros(len(names), np.int64), np.argsort(groups, kind="stable")
+    np.add.at(sizes, groups, weights)
+    ends = sizes.cumsum() + np.array([later[name] for name in names], np.int64)
+    after = np.empty(len(rows), np.int64)
+    after[order] = ends[groups[order]] - weights[order].cumsum()
+    later.update(dict(zip(names, sizes.tolist(), strict=True)))
+    return after

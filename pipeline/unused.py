@@ -1,0 +1,78 @@
+"""Refusing a flag or a keyword that nothing uses, since its user expects something of it.
+
+Variables and the TOML file serve every command, so each takes from them only what it needs.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any
+
+from ..models.errors import SettingsError
+from ..models.question import Question
+from .reading.settings import RegistrySettings
+from .settings import MiningSettings, Settings, dashed
+from .views import views_of
+
+Needs = dict[tuple[str, ...], tuple[str, Callable[[Any], object]]]
+"""For some settings: what they need, in words, and whether a view or a command has it."""
+
+_OF_A_VIEW: Needs = {
+    ("slide", "changes"): ("--window", lambda view: view.window),
+    ("every",): ("--half-life or --decay", lambda view: view.fades),
+    ("search", "population", "generations", "crossover", "mutation"): (
+        "the window miner",
+        lambda view: not view.fades,
+    ),
+}
+_OF_AN_OUTPUT: Needs = {  # In Python, `report.rules()` takes them as its defaults.
+    ("min_confidence", "min_lift"): ("--rules or --target", lambda view: view.gives_rules),
+}
+_TIMES = "--time-field", lambda settings: settings.time_field
+_OF_A_COMMAND: dict[str, Needs] = {
+    "mine": {("time_zone", "grace", "max_ahead"): _TIMES},
+    "produce": {("time_zone", "max_ahead"): _TIMES},
+    "run": {
+        ("time_format",): _TIMES,
+        ("session_gap",): ("--id-field", lambda settings: settings.id_field),
+        ("schema_registry_auth", "schema_registry_ca"): (
+            "--schema-registry",
+            lambda settings: settings.schema_registry,
+        ),
+        ("metrics_host",): ("--metrics-port", lambda settings: settings.metrics_port),
+    },
+    "demo": {("host", "port"): ("--dashboard", lambda settings: settings.dashboard)},
+}
+
+
+def refuse_unused_flags(flags: Collection[str], settings: Settings, command: str) -> None:
+    given = [name for name in flags if getattr(settings, name) is not False]
+    unmet = list(_unmet(given, _OF_A_COMMAND.get(command, {}), [settings]))
+    if command in ("mine", "run"):
+        views = views_of(settings, live=command == "run").questions
+        for name in filter(Question.model_fields.__contains__, given):
+            heirs = [
+                each for view, each in views.items() if name not in settings.view.get(view, ())
+            ]
+            unmet += _unmet([name], _OF_A_VIEW | _OF_AN_OUTPUT, heirs or list(views.values()))
+            if name != "time_zone" and not any(_takes(each, name) for each in heirs):
+                unmet.append((name, "a view that takes it, but each has a setting of its own"))
+    for name, need in unmet:
+        raise SettingsError(f"--{dashed(name)} needs {need}")
+
+
+def refuse_unused_keywords(settings: MiningSettings) -> None:
+    settings.refuse(RegistrySettings.model_fields, "Python")
+    given = settings.changed(name for names in _OF_A_VIEW for name in names)
+    for name, need in _unmet(given, _OF_A_VIEW, [settings]):
+        raise SettingsError(f"{name} needs {need.replace('--', '').replace('-', '_')}")
+
+
+def _unmet(given: Iterable[str], needs: Needs, users: Collection[Any]) -> Iterator[tuple[str, str]]:
+    for name in given:
+        for names, (need, is_met) in needs.items():
+            if name in names and not any(map(is_met, users)):
+                yield name, need
+
+
+def _takes(view: Question, name: str) -> bool:
+    """A view drops the settings of any other clock than its own."""
+    return name not in ("window", "half_life", "decay") or bool(getattr(view, name))
