@@ -121,7 +121,7 @@ class Report:
 
     def _result(self, analysis: Callable[[Index, Question], Result]) -> Result:
         if analysis not in self._results:
-            self._results[analysis] = self._index.run(analysis, self.settings)
+            self._results[analysis] = analysis(self._index, self.settings)
         return cast(Result, self._results[analysis])
 
     def _lists_everything(self) -> bool:

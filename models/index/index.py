@@ -10,11 +10,10 @@ from ..data.vocabulary import Vocabulary
 from ..itemsets.batch import NO_ITEMS, mine_batch
 from ..itemsets.query import Listing, Query
 from .caches import Cache, Cached
-from .device import Device, DeviceLostError
+from .device import Device
 from .tracker import Tracker
 
 CachedT = TypeVar("CachedT", bound=Cached)
-Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
@@ -76,14 +75,6 @@ class Index:
         if key not in self.cache:
             self.cache[key] = make()
         return cast(CachedT, self.cache[key])
-
-    def run(self, analysis: Callable[..., Result], *arguments: object) -> Result:
-        """If the GPU fails, what was on it is gone, and the analysis starts again on the CPU."""
-        try:
-            return analysis(self, *arguments)
-        except DeviceLostError:
-            self.cache.clear()
-            return analysis(self, *arguments)
 
     def detach(self) -> None:
         """Share nothing that changes with the miner, which is about to move on."""
