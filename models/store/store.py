@@ -13,7 +13,7 @@ from .intake import Intake
 from .keys import KeyTable
 from .panes import Arrivals, PaneT
 
-GROUP_BYTES = 900  # A series, its progress, its name and its note in the journal.
+GROUP_BYTES = 1400  # A series, its progress, its name and its note in the journal.
 
 
 class Series(Generic[PaneT]):

@@ -25,11 +25,14 @@ def hold_budget(store: Store, windows: Sequence[Window[Any, Any]], caches: Cache
     """
     window = max(windows, key=lambda each: each.settings.slides)
     budget, memory = window.settings.max_memory, store.memory
-    limit = _TREE_SHARE * budget if isinstance(window, FadingWindow) else budget
+    # What no thinning can free is left out of the trees' share.
+    fixed = max(store.groups - 1, 0) * (GROUP_BYTES + 2 * PANE_BYTES) + store.keys.memory
+    fades = isinstance(window, FadingWindow) and fixed < budget
+    limit = fixed + _TREE_SHARE * (budget - fixed) if fades else budget
     if memory > limit:
         memory = _in_use(store)
-    if memory > limit and isinstance(window, FadingWindow):
-        _shrink_largest(store, window, _THINNED_SHARE * budget / memory)
+    if memory > limit and fades and isinstance(window, FadingWindow):
+        _shrink_largest(store, window, (fixed + _THINNED_SHARE * (budget - fixed)) / memory)
         memory = _in_use(store)
     if memory > budget:
         raise MemoryBudgetError(_too_large(store, window, memory))

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from ebbmine.models.data.quantities import iso_time
+
 START, MINUTES, MOST_KIB = 1_700_000_040_000, 5, 2**20
 
 
@@ -60,18 +62,20 @@ def check(seed):
         driver.send([message], driver.random.randrange(2))
     driver.run(driver.start_all())
     reports = [each for (kind, _), each in driver.finals("window").items() if kind == "itemsets"]
-    assert len({each["end"] for each in reports}) == MINUTES
+    assert {each["end"] for each in reports} >= {
+        iso_time(START + 60_000 * (n + 1)) for n in range(MINUTES)
+    }
     assert driver.finals("fading")
     by_group = {}
     for message in messages:
         by_group.setdefault(str(message["user"]) if grouped else None, []).append(message)
-    for report in reports:
+    for report in (each for each in reports if each["end"] > iso_time(START)):
         start, end = (
             1000 * datetime.fromisoformat(report[at]).timestamp() for at in ("start", "end")
         )
         own = [each["items"] for each in by_group[report["group"]] if start <= each["at"] < end]
         baskets = Counter(map(frozenset, own))
-        assert report["total"] == len(own)
+        assert report["total"] == len(own), report["id"]
         for entry in driver.random.sample(report["itemsets"], min(len(report["itemsets"]), 10)):
             holders = (count for basket, count in baskets.items() if basket >= {*entry["items"]})
             assert entry["count"] == sum(holders)

@@ -189,5 +189,5 @@ def test_a_group_too_small_for_any_itemset_is_not_reported_again_and_again(name)
 def test_too_many_groups_are_refused_with_that_cause(name):
     settings = Question(window="1h", half_life="10m", max_memory="4MiB")
     users = transactions([["tea"]] * 5000, [0] * 5000, list(map(str, range(5000))))
-    with pytest.raises(MemoryBudgetError, match=r"4MiB, and 5,000 groups need \dMiB"):
+    with pytest.raises(MemoryBudgetError, match=r"4MiB, and 5,000 groups need \d+MiB"):
         ListingMiner(name, settings).feed(users)
