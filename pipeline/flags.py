@@ -36,7 +36,10 @@ FLAGS: dict[str, dict[str, list[str]]] = {
         "Schema Registry": _all_of(RegistrySettings),
     },
     "produce": {**_KAFKA, "choosing records": ["where"], **_RECORDS, **_FILES},
-    "watch": {**_OUTPUT_TOPICS, "showing": ["format", "group", "top", "backlog", "duration"]},
+    "watch": {
+        **_OUTPUT_TOPICS,
+        "showing": ["format", "only_view", "group", "top", "backlog", "duration"],
+    },
     "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port", "server_name", "backlog"]},
     "broker": {"serving": ["port", "topic", "engine"]},
     "reset": {"Kafka": _all_of(KafkaSettings, but=_WRITING), "resetting": ["state_dir", "yes"]},

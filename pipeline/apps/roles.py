@@ -11,7 +11,7 @@ from ...models.data.quantities import milliseconds
 from ...models.miner import SessionLimits
 from ...models.question import MinerName
 from ...models.report import Report
-from ..kafka.topics import MINERS, Topics
+from ..kafka.topics import MINERS, SEEKS_CHANGES, Topics
 from ..reading.messages import MessageReader
 from ..settings import Settings
 from ..views import views_of
@@ -54,7 +54,11 @@ def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Ag
     def encode(report: Report) -> list[Message]:
         key = (report.group or "").encode()  # With no key at all, Kafka would scatter them.
         events = encode_events(report, report.settings, min(LARGEST_BATCH, room), room)
-        return [Message(topics.output(report.view, kind), data, key) for kind, data in events]
+        headers = [(SEEKS_CHANGES, b"%d" % report.settings.changes)]
+        return [
+            Message(topics.output(report.view, kind), data, key, headers=headers)
+            for kind, data in events
+        ]
 
     plan = MiningPlan(
         miner,

@@ -2,10 +2,8 @@
 
 import logging
 
-from ..dashboard.api import Status
 from ..dashboard.server import serve
-from ..kafka.reader import open_reader
-from ..live.latest import Latest
+from ..live.following import follow
 from ..live.stopping import run_until_stopped
 from ..settings import Settings
 
@@ -17,15 +15,12 @@ def main(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings) -> None:
-    latest = Latest()
-    async with open_reader(settings, settings.backlog) as reader:
-
-        def status() -> Status:
-            return Status(settings.name, reader.connected, reader.has_topics)
-
-        async with serve(settings, latest, status) as url:
-            print(url, flush=True)
-            if not reader.has_topics:
-                log.warning("%s. Waiting for it.", reader.no_topics)
-            while True:
-                latest.add(await reader.poll())
+    async with (
+        follow(settings, settings.backlog) as follower,
+        serve(settings, follower.latest, follower.status) as url,
+    ):
+        print(url, flush=True)
+        if not follower.reader.has_topics:
+            log.warning("%s. Waiting for it.", follower.reader.no_topics)
+        while True:
+            await follower.poll()

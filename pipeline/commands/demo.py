@@ -8,11 +8,11 @@ import webbrowser
 from contextlib import AsyncExitStack, ExitStack
 
 from ...deploy.local_kafka import NoKafkaError, local_kafka
-from ..dashboard.api import Status
 from ..dashboard.server import serve
+from ..demo.display import DemoDisplay
 from ..demo.engines import NAME, Engine, open_engine
 from ..demo.shop import CHAPTERS, DAYS, orders
-from ..demo.view import DemoView
+from ..live.following import Status
 from ..live.screen import Screen, open_screen
 from ..live.stopping import interrupt_on_termination, run_until_stopped
 from ..settings import Settings
@@ -40,16 +40,16 @@ def main(settings: Settings) -> None:
 async def _show(settings: Settings, broker: str | None) -> None:
     async with AsyncExitStack() as stack:
         engine = await stack.enter_async_context(open_engine(settings, broker))
-        view = DemoView(engine.description)
+        display = DemoDisplay(engine.description)
         if settings.dashboard:
-            serving = serve(settings, view.latest, lambda: Status(NAME, True, True))
+            serving = serve(settings, display.latest, lambda: Status(NAME, story=display.story))
             url = await stack.enter_async_context(serving)
             log.info("The dashboard is at %s. Ctrl-C ends the demo.", url)
-            view.description = f"{url}  {view.description}"
+            display.description = f"{url}  {display.description}"
             if sys.stdout.isatty() and _has_desktop():
                 webbrowser.open(url)
-        with open_screen(view.draw, plain_seconds=0) as screen:
-            await _tell_story(engine, view, screen, settings)
+        with open_screen(display.draw, plain_seconds=0) as screen:
+            await _tell_story(engine, display, screen, settings)
 
 
 def _has_desktop() -> bool:
@@ -57,8 +57,10 @@ def _has_desktop() -> bool:
     return sys.platform == "darwin" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
 
 
-async def _tell_story(engine: Engine, view: DemoView, screen: Screen, settings: Settings) -> None:
-    """Each day waits for both miners' reports, so a slow machine shows the same story, slower."""
+async def _tell_story(
+    engine: Engine, display: DemoDisplay, screen: Screen, settings: Settings
+) -> None:
+    """Each day waits for every view's report, so a slow machine shows the same story, slower."""
     seconds = STORY_SECONDS if settings.duration is None else settings.duration.total_seconds()
     endless = settings.dashboard and settings.duration is None
     screen.show(0)
@@ -66,9 +68,9 @@ async def _tell_story(engine: Engine, view: DemoView, screen: Screen, settings: 
     for day in range(sys.maxsize if endless else DAYS):
         day_ends = max(day_ends + seconds / DAYS, time.monotonic())
         await engine.send(orders(day, settings.seed))
-        while view.days_mined <= day or time.monotonic() < day_ends:
-            view.add(await engine.poll())
+        while display.days_mined <= day or time.monotonic() < day_ends:
+            display.add(await engine.poll())
             if screen.is_live:
-                screen.show(view.latest.events)
+                screen.show(display.latest.version)
         if day + 1 == DAYS or day - 2 in CHAPTERS:
-            screen.show(view.latest.events)
+            screen.show(display.latest.version)

@@ -13,6 +13,7 @@ from ..apps.state_folder import locked, worker_folders
 from ..apps.supervisor import ROLES
 from ..kafka.connection import connect
 from ..kafka.topics import MINERS, Topics, group_name, partition_counts
+from ..kafka.waiting import has_workers
 from ..settings import Settings
 from ..terminal import printable
 
@@ -54,11 +55,7 @@ async def _reset(settings: Settings) -> None:
 
 async def _check_stopped(admin: AIOKafkaAdminClient, groups: list[str]) -> None:
     for _ in range(WAIT_SECONDS * 4):
-        # One at a time: aiokafka misreads an answer that describes several.
-        answers = [(await admin.describe_consumer_groups([group]))[0] for group in groups]
-        busy = [
-            name for each in answers for _, name, _, _, _, members, *_ in each.groups if members
-        ]
+        busy = [group for group in groups if await has_workers(admin, group)]
         if not busy:
             return
         await asyncio.sleep(0.25)

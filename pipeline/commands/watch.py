@@ -1,19 +1,23 @@
 """`ebbmine watch`: a pipeline's output in the terminal."""
 
 import sys
+from collections.abc import Iterator
+from functools import partial
 
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from ...models.errors import SettingsError
 from ..kafka.reader import EventReader, open_reader
-from ..live.latest import Latest
+from ..live.following import Follower, follow
+from ..live.latest import Answers, newest_changes
 from ..live.panels import (
     causes_table,
     changes_table,
-    miners_panel,
+    half_of,
+    in_pairs,
+    itemsets_panel,
     rules_table,
-    side_by_side,
     titled,
 )
 from ..live.screen import open_screen
@@ -21,7 +25,6 @@ from ..live.stopping import run_until_stopped
 from ..settings import Settings
 from ..terminal import printable
 from ..writing.json_text import json_lines
-from ..writing.schema import RulesEvent
 
 PLAIN_ROWS = 10
 PLAIN_SECONDS = 1
@@ -30,60 +33,96 @@ PLAIN_SECONDS = 1
 def main(settings: Settings) -> None:
     if settings.format not in ("table", "jsonl"):
         raise SettingsError("--format: watch gives table or jsonl")
-    run_until_stopped(_watch(settings), settings.duration)
+    work = _print_events if settings.format == "jsonl" else _show_tables
+    run_until_stopped(work(settings), settings.duration)
 
 
-async def _watch(settings: Settings) -> None:
+async def _require_views(reader: EventReader, settings: Settings) -> None:
+    await reader.require_topics()
+    if unknown := set(settings.only_view).difference(reader.topics.views):
+        raise SettingsError(
+            f"--only-view: {settings.name} has no view {printable(min(unknown))}. "
+            f"Its views: {', '.join(reader.topics.views)}"
+        )
+
+
+def _is_shown(view: str, settings: Settings) -> bool:
+    return not settings.only_view or view in settings.only_view
+
+
+async def _print_events(settings: Settings) -> None:
     async with open_reader(settings, settings.backlog) as reader:
-        await reader.require_topics()
-        await (_print_events if settings.format == "jsonl" else _show_tables)(reader, settings)
+        await _require_views(reader, settings)
+        while True:
+            events = (each.event for each in await reader.poll())
+            of_group = (each for each in events if settings.group in (None, each.group))
+            sys.stdout.buffer.write(
+                json_lines([e for e in of_group if _is_shown(e.view, settings)])
+            )
+            sys.stdout.buffer.flush()
 
 
-async def _print_events(reader: EventReader, settings: Settings) -> None:
-    while True:
-        events = await reader.poll()
-        sys.stdout.buffer.write(
-            json_lines([e for e in events if settings.group in (None, e.group)])
-        )
-        sys.stdout.buffer.flush()
+async def _show_tables(settings: Settings) -> None:
+    async with follow(settings, settings.backlog) as follower:
+        await _require_views(follower.reader, settings)
+        with open_screen(partial(_draw, follower, settings), PLAIN_SECONDS) as screen:
+            try:
+                while True:
+                    await follower.poll()
+                    screen.show((follower.latest.version, follower.status()))
+            finally:
+                screen.show((follower.latest.version, follower.status()), last=True)
 
 
-async def _show_tables(reader: EventReader, settings: Settings) -> None:
-    latest = Latest()
-
-    def draw(console: Console) -> RenderableType:
-        fitting = max((console.height - 6) * 2 // 3, 3) if console.is_interactive else PLAIN_ROWS
-        rows = settings.top or fitting
-        group = latest.view(settings.group)
-        rules = group.miners["window"].rules or group.miners["fading"].rules
-        answers = side_by_side(
-            _rules_panel(rules, max(rows // 2, 1)),
-            titled("Changes", changes_table(group.changes, max(rows // 2, 1))),
-        )
-        miners = miners_panel(group, rows, console.width)
-        return Group(_heading(latest, reader, settings), "", miners, "", answers)
-
-    with open_screen(draw, PLAIN_SECONDS) as screen:
-        try:
-            while True:
-                latest.add(await reader.poll())
-                screen.show((latest.events, reader.connected))
-        finally:
-            screen.show((latest.events, reader.connected), last=True)
+def _draw(follower: Follower, settings: Settings, console: Console) -> RenderableType:
+    shown = dict(_labelled_answers(follower, settings))
+    # Lines of two panels each. Those of rules and changes are half as high.
+    tall = (len(shown) + 1) // 2
+    short = sum(len(each.rules) + bool(each.changes) for each in shown.values()) // 2 + 1
+    fitting = max((console.height - 2 * (tall + short + 1)) * 2 // (2 * tall + short), 3)
+    rows = settings.top or (fitting if console.is_interactive else PLAIN_ROWS)
+    width = half_of(console.width)
+    itemsets = (itemsets_panel(label, each, rows, width) for label, each in shown.items())
+    answers = _answer_panels(shown, max(rows // 2, 1))
+    return Group(_heading(follower, settings), "", in_pairs(itemsets), "", in_pairs(answers))
 
 
-def _rules_panel(event: RulesEvent | None, rows: int) -> RenderableType:
-    if event and event.target:
-        return titled(f"Causes of {printable(event.target)}", causes_table(event, rows))
-    return titled("Rules", rules_table(event.rules if event else [], rows))
+def _labelled_answers(follower: Follower, settings: Settings) -> Iterator[tuple[str, Answers]]:
+    """Views may be grouped by different fields or by none, so each says which group it shows."""
+    latest, chosen = follower.latest, settings.group
+    for view in (view for view in latest.views if _is_shown(view, settings)):
+        group = None
+        if latest.is_grouped(view):
+            if settings.group is None and chosen not in latest.groups(view):
+                chosen = latest.default_group(view)
+            group = chosen
+        label = view if group is None else f"{view}: {group}"
+        yield label, latest.answers(view, group)
 
 
-def _heading(latest: Latest, reader: EventReader, settings: Settings) -> Text:
+def _answer_panels(shown: dict[str, Answers], rows: int) -> Iterator[RenderableType]:
+    for label, answers in shown.items():
+        for event in answers.rules:
+            if event.target:
+                title = f"Causes of {event.target} in {label}"
+                yield titled(printable(title), causes_table(event, rows))
+            else:
+                yield titled(printable(f"Rules of {label}"), rules_table(event.rules, rows))
+        if changes := newest_changes([answers]):
+            yield titled(printable(f"Changes in {label}"), changes_table(changes, rows))
+
+
+def _heading(follower: Follower, settings: Settings) -> Text:
+    latest, status = follower.latest, follower.status()
     heading = Text.assemble((settings.name, "bold"), (f" on {settings.broker}", "dim"))
-    if (group := latest.choose(settings.group)) is not None:
-        heading.append(f"  {printable(group)}", "bold")
-        known = "one" if group in latest.groups else "not one"
-        heading.append(f" is {known} of {len(latest.groups):,} groups (--group)", "dim")
-    if not reader.connected:
+    groups = set().union(*map(latest.groups, latest.views)) - {None}
+    if settings.group is not None and settings.group not in groups:
+        heading.append(f"  {printable(settings.group)}", "bold")
+        heading.append(f" is not one of {len(groups):,} groups (--group)", "dim")
+    elif len(groups) > 1:
+        heading.append(f"  {len(groups):,} groups (--group)", "dim")
+    if not status.connected:
         heading.append("  disconnected", "bold red")
+    elif status.stalled:
+        heading.append(f"  stalled: {printable(', '.join(status.stalled_views))}", "bold red")
     return heading

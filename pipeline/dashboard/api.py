@@ -2,118 +2,151 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable
-from itertools import islice
-from typing import NamedTuple
+from copy import copy
 
-import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
+from msgspec.structs import replace
 
-from ...models.data.names import normal_name
-from ..live.latest import GroupView, Latest, MinerView
+from ..live.following import Status
+from ..live.latest import Answers, Latest, newest_changes
 from ..writing.json_text import json_bytes
-from ..writing.schema import ItemsetsEvent
+from ..writing.schema import ItemsetsEvent, RulesEvent
+from .cards import cards, default_view, view_beside
+from .filters import RowFilter
 from .overview import overview
+from .parameters import (
+    answers_meant,
+    answers_of_group,
+    check_parameters,
+    count_of,
+    group_of,
+    missing,
+    views_meant,
+    wrong,
+)
 from .recommenders import recommender_for
+from .sheets import TABLES, sheet
 
 DEFAULT_RECOMMENDATIONS = 5
-
-
-class Status(NamedTuple):
-    name: str
-    connected: bool
-    has_topics: bool
+WHICH = ("view", "miner", "group", "n")
+FILTER = ("search", "item", "without")
 
 
 class Api:
     def __init__(self, latest: Latest, status: Callable[[], Status]) -> None:
         self._latest, self._status = latest, status
-        self._life = secrets.token_hex(4)  # Event counts start again when the dashboard does.
+        self._life = secrets.token_hex(4)  # Versions start again when the dashboard does.
 
     def routes(self) -> list[web.RouteDef]:
-        answers = (self.status, self.itemsets, self.rules, self.changes, self.recommend, self.page)
-        return [web.get(f"/api/{answer.__name__}", answer) for answer in answers]
+        return [
+            _route(self.status),
+            _route(self.itemsets, *WHICH),
+            _route(self.rules, *WHICH, "target"),
+            _route(self.changes, *WHICH),
+            _route(self.recommend, *WHICH, "item"),
+            _route(self.page, "view", "group", "n", *FILTER, "version"),
+            _route(self.csv, "view", "group", "target", *FILTER, "table"),
+        ]
 
     async def status(self, request: web.Request) -> web.Response:
-        return _json(self._summary())
+        status, views = self._status()._asdict(), self._latest.views
+        del status["story"]
+        return _json(status | {"views": views, "groups": self._group_names(*views)})
 
     async def itemsets(self, request: web.Request) -> web.Response:
-        report = self._report(request)
-        return _json(msgspec.structs.replace(report, itemsets=report.itemsets[: _count(request)]))
+        _, report = self._reported(request)
+        return _json(replace(report, itemsets=report.itemsets[: count_of(request)]))
 
     async def rules(self, request: web.Request) -> web.Response:
-        event = next((view.rules for view in self._miners(request) if view.rules), None)
-        if not event:
-            raise _refusal(web.HTTPNotFound, "no rules yet: does the pipeline run with --rules?")
-        return _json(msgspec.structs.replace(event, rules=event.rules[: _count(request)]))
+        event = self._rules(request)
+        return _json(replace(event, rules=event.rules[: count_of(request)]))
 
     async def changes(self, request: web.Request) -> web.Response:
-        return _json({"changes": list(islice(self._group(request).changes, _count(request)))})
+        answers = answers_of_group(request, self._latest, views_meant(request, self._latest))
+        return _json({"changes": newest_changes(answers)[: count_of(request)]})
 
     async def recommend(self, request: web.Request) -> web.Response:
-        basket, count = request.query.getall("item", []), _count(request)
-        report = self._report(request)
-        if not (recommender := await recommender_for(self._group(request).miners[report.miner])):
-            reason = "this list leaves out counts that are needed: run the pipeline with --rules"
-            raise _refusal(web.HTTPNotFound, reason)
+        basket, count = request.query.getall("item", []), count_of(request)
+        answers, report = self._reported(request)
+        if not (recommender := await recommender_for(answers)):
+            raise missing(
+                "this list leaves out counts that are needed: run the pipeline with --rules"
+            )
         found = recommender.recommend(basket, count or DEFAULT_RECOMMENDATIONS)
         entries = [{"item": item, "rule": rule._asdict()} for item, rule in found]
         return _json({"id": report.id, "recommendations": entries})
 
     async def page(self, request: web.Request) -> web.Response:
         """What the page shows. It asks every second, so it is told when nothing is new."""
-        status = self._status()
-        version = f"{self._life}-{self._latest.events}-{status.connected}-{status.has_topics}"
+        latest, status = self._latest, self._status()
+        version = f"{self._life}-{latest.version}-{hash(status)}"
         if request.query.get("version") == version:
             return web.Response(status=204)
-        group = self._latest.choose(_group_name(request))
-        summary = self._summary() | {"version": version, "group": group}
-        search = request.query.get("search", "")
-        return _json(summary | await asyncio.to_thread(overview, self._latest.view(group), search))
+        view = request.query.get("view") or default_view(latest)
+        group = group_of(request) or latest.default_group(view)
+        beside = view_beside(latest, view, group)
+        frame = {
+            "version": version,
+            "now": time.time(),
+            "view": view,
+            "beside": beside,
+            "group": group,
+            "groups": self._group_names(view),
+            "cards": cards(latest, group),
+        }
+        answers, other = (copy(latest.answers(each, group)) for each in (view, beside))
+        tables = asyncio.to_thread(overview, answers, other, _filter(request), count_of(request))
+        return _json(status._asdict() | frame | await tables)
 
-    def _summary(self) -> dict[str, object]:
-        groups = sorted(name for name in self._latest.groups if name is not None)
-        return self._status()._asdict() | {"groups": groups}
+    async def csv(self, request: web.Request) -> web.Response:
+        """One of the page's tables, with every row that passes its filter."""
+        if (table := request.query.get("table", "")) not in TABLES:
+            raise wrong(f"table must be one of {', '.join(TABLES)}")
+        answers = copy(self._reported(request)[0])
+        if table == "rules":
+            answers.rules = (self._rules(request),)
+        elif "target" in request.query:
+            raise wrong("target applies only to the rules")
+        text = await asyncio.to_thread(sheet, table, answers, _filter(request))
+        # Without the byte order mark, Excel reads it in the machine's old code page.
+        return web.Response(body=text.encode("utf-8-sig"), content_type="text/csv", charset="utf-8")
 
-    def _group(self, request: web.Request) -> GroupView:
-        """Never another group's answer in place of the one that was meant."""
-        name, groups = _group_name(request), self._latest.groups
-        if name is None and None not in groups and len(groups) > 1:
-            raise _refusal(web.HTTPBadRequest, "group is needed: /api/status lists the groups")
-        if name is not None and name not in groups:
-            raise _refusal(web.HTTPNotFound, "no report of that group yet")
-        return self._latest.view(name)
+    def _group_names(self, *views: str) -> list[str]:
+        groups = set().union(*map(self._latest.groups, views))
+        return sorted(name for name in groups if name is not None)
 
-    def _miners(self, request: web.Request) -> list[MinerView]:
-        """The one asked for, or else both, the window miner first."""
-        asked, miners = request.query.get("miner"), self._group(request).miners
-        if asked not in (None, *miners):
-            raise _refusal(web.HTTPBadRequest, "miner must be window or fading")
-        return [view for name, view in miners.items() if asked in (None, name)]
+    def _reported(self, request: web.Request) -> tuple[Answers, ItemsetsEvent]:
+        for answers in answers_meant(request, self._latest):
+            if answers.report:
+                return answers, answers.report
+        raise missing("no report yet")
 
-    def _report(self, request: web.Request) -> ItemsetsEvent:
-        for view in self._miners(request):
-            if view.report:
-                return view.report
-        raise _refusal(web.HTTPNotFound, "no report yet")
+    def _rules(self, request: web.Request) -> RulesEvent:
+        events = [event for each in answers_meant(request, self._latest) for event in each.rules]
+        if not events:
+            raise missing("no rules yet: does the pipeline run with --rules?")
+        for event in events:
+            if request.query.get("target") in (None, event.target):
+                return event
+        targets = ", ".join(each.target for each in events if each.target)
+        raise missing(f"no rules of that target. The targets: {targets or 'none'}")
 
 
-def _group_name(request: web.Request) -> str | None:
-    name = request.query.get("group")
-    return name and normal_name(name)
+def _route(answer: Handler, *parameters: str) -> web.RouteDef:
+    async def checked(request: web.Request) -> web.StreamResponse:
+        check_parameters(request, parameters)
+        return await answer(request)
+
+    return web.get(f"/api/{answer.__name__}", checked)
 
 
-def _count(request: web.Request) -> int | None:
-    text = request.query.get("n")
-    if text is not None and not (text.isdecimal() and len(text) < 10 and int(text)):
-        raise _refusal(web.HTTPBadRequest, "n must be a whole number from 1 to 999999999")
-    return None if text is None else int(text)
+def _filter(request: web.Request) -> RowFilter:
+    query = request.query
+    return RowFilter(query.get("search", ""), query.getall("item", []), query.getall("without", []))
 
 
 def _json(value: object) -> web.Response:
     return web.Response(body=json_bytes(value), content_type="application/json")
-
-
-def _refusal(kind: type[web.HTTPClientError], reason: str) -> web.HTTPClientError:
-    body = json_bytes({"error": reason}).decode()
-    return kind(text=body, content_type="application/json")

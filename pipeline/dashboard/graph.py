@@ -3,65 +3,63 @@
 import math
 from collections import Counter
 from itertools import combinations, islice
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from ..writing.schema import ItemsetsEvent
+from .filters import RowFilter
+from .supports import entries_for, implies_supports
 
 MOST_NODES = 22
 MOST_EDGES = 32
 READ_ITEMSETS = 2000
 LONGEST_ITEMSET = 16  # Longer ones have too many pairs, and their subsets come first anyway.
 LEAST_LIFT = 1.2
-LEAST_DEVIATIONS = 3  # Among hundreds of pairs, a smaller excess is often luck.
+FALSE_ALARM = 0.05
+"""At most the chance that any pair is shown where all items are independent."""
 CROWDED = 3  # An edge between two items that each have this many adds only clutter.
 
 
-class Edge(Struct):
+class Pair(Struct):
     items: tuple[str, str]
     support: float
-    exact: bool
-    """False where only a larger itemset is listed: the pair's support is at least that one's."""
-    lift: float | None
-    """Null unless the list gives all three supports."""
+    lift: float
 
 
-class _Known(NamedTuple):
-    support: float
-    exact: bool
-
-
-def strongest_pairs(report: ItemsetsEvent, search: str) -> list[Edge]:
-    """The pairs that most exceed chance, among those with an item that holds `search`."""
-    itemsets = report.itemsets
-    singles = {each.items[0]: each.support for each in itemsets if len(each.items) == 1}
-    pairs: dict[tuple[str, str], _Known] = {}
-    fitting = (each for each in itemsets if 1 < len(each.items) <= LONGEST_ITEMSET)
-    for itemset in islice((each for each in fitting if holds(each.items, search)), READ_ITEMSETS):
+def pairs_beyond_chance(report: ItemsetsEvent, wanted: RowFilter) -> list[Pair]:
+    """Those that most exceed chance come first."""
+    longest = LONGEST_ITEMSET if implies_supports(report) else 2
+    fitting = (each for each in report.itemsets if 1 < len(each.items) <= longest)
+    supports: dict[tuple[str, str], float] = {}
+    for itemset in islice((e for e in fitting if wanted.has_wanted(e.items)), READ_ITEMSETS):
         for pair in combinations(itemset.items, 2):
-            if len(itemset.items) == 2 or pair not in pairs:
-                pairs[pair] = _Known(itemset.support, exact=len(itemset.items) == 2)
+            supports.setdefault(pair, itemset.support)
+    singles = entries_for(report, ([item] for pair in supports for item in pair))
+    names = {item for each in report.itemsets[:READ_ITEMSETS] for item in each.items}
+    needed = math.log(max(math.comb(len(names), 2), 1) / FALSE_ALARM)
 
-    ranked = []
-    for pair, (support, exact) in pairs.items():
-        by_chance = singles.get(pair[0], support) * singles.get(pair[1], support)
-        known = exact and by_chance > 0 and all(item in singles for item in pair)
-        noise = LEAST_DEVIATIONS * math.sqrt(by_chance / (report.total or 1))
-        if support >= max(LEAST_LIFT * by_chance, by_chance + noise) and holds(pair, search):
-            edge = Edge(pair, support, exact, support / by_chance if known else None)
-            ranked.append((support - by_chance, edge))
+    found = []
+    for pair, support in supports.items():
+        one, other = (singles.get(frozenset([item])) for item in pair)
+        if one and other and (by_chance := one.support * other.support) and wanted.passes(pair):
+            lift = support / by_chance
+            if lift >= LEAST_LIFT and _surprise(support * report.total, lift) >= needed:
+                found.append(Pair(pair, support, lift))
+    return sorted(found, key=lambda pair: pair.support / pair.lift - pair.support)
 
-    edges: list[Edge] = []
+
+def _surprise(count: float, lift: float) -> float:
+    """Chernoff's bound: chance gives so many with a probability of at most exp(-surprise)."""
+    return count * (math.log(lift) - 1 + 1 / lift)
+
+
+def edges_among(pairs: list[Pair]) -> list[Pair]:
+    """The first of them, as many as a graph can show clearly."""
+    edges: list[Pair] = []
     degrees: Counter[str] = Counter()
-    for _, edge in sorted(ranked, key=lambda entry: -entry[0]):
-        fits = len(degrees.keys() | edge.items) <= MOST_NODES
-        if fits and min(degrees[item] for item in edge.items) < CROWDED:
-            degrees.update(edge.items)
-            edges.append(edge)
+    for pair in pairs:
+        fits = len(degrees.keys() | pair.items) <= MOST_NODES
+        if fits and min(degrees[item] for item in pair.items) < CROWDED:
+            degrees.update(pair.items)
+            edges.append(pair)
     return edges[:MOST_EDGES]
-
-
-def holds(items: list[str] | tuple[str, ...], search: str) -> bool:
-    """`search` is already case-folded."""
-    return not search or any(search in item.casefold() for item in items)

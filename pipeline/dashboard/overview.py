@@ -1,59 +1,99 @@
-"""All that the page shows of one group, cut down to a few kilobytes."""
+"""The page's tables for one view and group, cut down to a few kilobytes."""
 
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from msgspec.structs import asdict
 
-from ..live.latest import GroupView, MinerView
-from ..writing.schema import ItemsetEntry
-from .graph import holds, strongest_pairs
+from ..live.latest import Answers, newest_changes
+from ..writing.schema import ItemsetEntry, ItemsetsEvent, RuleEntry, RulesEvent
+from .filters import RowFilter
+from .graph import edges_among, pairs_beyond_chance
+from .supports import entries_for, implies_supports
 
 ROWS = 40
+VARIATIONS = 3
+SIGNIFICANT = 0.05
+
+Standing = Literal["cause", "variation", "chance"]
 
 
-def overview(group: GroupView, search: str) -> dict[str, Any]:
-    search = search.strip().casefold()
-    reports = [view.report for view in group.miners.values() if view.report]
-    changes = (each for each in list(group.changes) if holds(each.items, search))
+def overview(
+    answers: Answers, beside: Answers, wanted: RowFilter, rows: int | None
+) -> dict[str, Any]:
+    if not (report := answers.report):
+        return {}
+    most, pairs = rows or ROWS, pairs_beyond_chance(report, wanted)
+    changes = wanted.changes(newest_changes([answers]))
+    graph = {"edges": edges_among(pairs), "countable": implies_supports(report)}
     return {
-        "reports": {name: _envelope(view) for name, view in group.miners.items()},
-        "itemsets": _side_by_side(group, search),
-        "pairs": strongest_pairs(reports[0], search) if reports else [],
-        "rules": {name: _rules(view, search) for name, view in group.miners.items()},
-        "changes": list(islice(changes, ROWS)),
+        "itemsets": _side_by_side(answers, beside, wanted.combinations(report), most),
+        "pairs": _table(pairs, most) | graph,
+        "rules": [
+            _causes(each, report, wanted, rows)
+            if each.target
+            else _table([rule for _, rule in wanted.rules(each)], most) | _about(each)
+            for each in answers.rules
+        ],
+        "changes": _table(changes, most) | {"sought": answers.seeks_changes},
     }
 
 
-def _envelope(view: MinerView) -> dict[str, Any] | None:
-    """The report, with the number of its itemsets in their place."""
-    return asdict(view.report) | {"itemsets": len(view.report.itemsets)} if view.report else None
+def standing(event: RulesEvent, place: int) -> Standing:
+    """Of one of a target's rules."""
+    if place < event.leading:
+        return "cause"
+    return "variation" if event.rules[place].p_value < SIGNIFICANT else "chance"
 
 
-def _rules(view: MinerView, search: str) -> dict[str, Any] | None:
-    if not view.rules:
-        return None
-    # A target's other rules are variations of the leading ones, and only a search brings them up.
-    rules = view.rules.rules[: view.rules.leading if view.rules.target and not search else None]
-    found = (each for each in rules if holds(each.antecedent + each.consequent, search))
-    return {"target": view.rules.target, "rules": list(islice(found, ROWS))}
+def _table(rows: Sequence[object], most: int) -> dict[str, Any]:
+    return {"rows": rows[:most], "count": len(rows)}
 
 
-def _side_by_side(group: GroupView, search: str) -> list[dict[str, Any]]:
-    """The combinations that lead in either miner, each with what both miners say of it."""
-    best: dict[tuple[str, ...], float] = {}
-    for view in group.miners.values():
-        found = (each for each in _listed(view) if len(each.items) > 1)
-        for each in islice((each for each in found if holds(each.items, search)), ROWS):
-            best[tuple(each.items)] = max(each.support, best.get(tuple(each.items), 0))
-    leaders = sorted(best, key=lambda items: (-best[items], items))[:ROWS]
-    rows: dict[tuple[str, ...], dict[str, Any]] = {items: {"items": items} for items in leaders}
-    for name, view in group.miners.items():
-        for each in _listed(view):
-            if row := rows.get(tuple(each.items)):
-                row[name] = {"support": each.support, "trend": view.trend(each)}
-    return list(rows.values())
+def _about(event: RulesEvent) -> dict[str, Any]:
+    return {"target": event.target, "complete": event.complete}
 
 
-def _listed(view: MinerView) -> list[ItemsetEntry]:
-    return view.report.itemsets if view.report else []
+def _causes(
+    event: RulesEvent, report: ItemsetsEvent, wanted: RowFilter, rows: int | None
+) -> dict[str, Any]:
+    """Unless they are asked for, only a few of the rules that follow the leading ones."""
+    found = [(standing(event, place), rule) for place, rule in wanted.rules(event)]
+    found.sort(key=lambda each: each[0] == "chance")
+    most = rows or (ROWS if wanted else event.leading + VARIATIONS)
+    shown = [asdict(rule) | {"standing": kind} for kind, rule in found[:most]]
+    table = {"rows": shown, "count": len(found), "leading": event.leading}
+    return table | _about(event) | _frequency(event, report)
+
+
+def _frequency(event: RulesEvent, report: ItemsetsEvent) -> dict[str, float | None]:
+    """The target's own rate, and its number of transactions. Any of its rules tells them."""
+    telling: RuleEntry | None = next((each for each in event.rules if each.count), None)
+    if telling:
+        return {"rate": telling.confidence / telling.lift, "hits": telling.count / telling.support}
+    for entry in entries_for(report, [[event.target or ""]]).values():
+        return {"rate": entry.support, "hits": entry.count}
+    return {"rate": None, "hits": None}
+
+
+def _side_by_side(
+    answers: Answers, beside: Answers, found: list[ItemsetEntry], most: int
+) -> dict[str, Any]:
+    """The view's leading combinations, each with what the other view says of it."""
+    leaders = found[:most]
+    others = entries_for(beside.report, (each.items for each in leaders)) if beside.report else {}
+
+    def measure(of: Answers, entry: ItemsetEntry | None) -> dict[str, Any] | None:
+        return {"support": entry.support, "trend": of.trend(entry)} if entry else None
+
+    rows = [
+        {
+            "items": each.items,
+            "measures": [
+                measure(answers, each),
+                measure(beside, others.get(frozenset(each.items))),
+            ],
+        }
+        for each in leaders
+    ]
+    return {"rows": rows, "count": len(found)}

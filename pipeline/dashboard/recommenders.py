@@ -3,19 +3,20 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from ..live.latest import MinerView
+from ..live.latest import Answers
 from ..writing.schema import ItemsetsEvent, RulesEvent
 
 if TYPE_CHECKING:
     from ...models.rules.recommender import Recommender
 
 
-async def recommender_for(view: MinerView) -> "Recommender | None":
-    """The view has a report. Requests that come while one is being built wait for that one."""
-    assert view.report
-    if not view.recommender:
-        view.recommender = asyncio.create_task(asyncio.to_thread(_build, view.report, view.rules))
-    return await asyncio.shield(view.recommender)
+async def recommender_for(answers: Answers) -> "Recommender | None":
+    """There is a report. Requests that come while one is being built wait for that one."""
+    assert answers.report
+    if not answers.recommender:
+        building = asyncio.to_thread(_build, answers.report, next(iter(answers.rules), None))
+        answers.recommender = asyncio.create_task(building)
+    return await asyncio.shield(answers.recommender)
 
 
 def _build(report: ItemsetsEvent, rules: RulesEvent | None) -> "Recommender | None":

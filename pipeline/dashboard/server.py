@@ -9,15 +9,18 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from ...models.errors import EbbmineError
+from ..live.following import Status
 from ..live.latest import Latest
-from .api import Api, Status
+from .api import Api
 from .settings import ServingSettings
 
 DEFAULT_PORT = 8080
+LONGEST_ADDRESS = 2**21  # As in browsers. An item of any length may be in it.
 STATIC = Path(__file__).with_name("static")
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
 
@@ -32,7 +35,7 @@ async def serve(
     for file in STATIC.iterdir():
         app.router.add_get("/" if file.suffix == ".html" else f"/{file.name}", _sending(file))
     app.on_response_prepare.append(_add_headers)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, max_line_size=LONGEST_ADDRESS)
     await runner.setup()
     try:
         port = DEFAULT_PORT if settings.port is None else settings.port

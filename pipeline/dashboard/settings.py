@@ -23,6 +23,7 @@ class ServingSettings(BaseModel):
         None, "How long to go on. Default: 36s for the demo's story; watch until Ctrl-C."
     )
     group: Item | None = setting(None, "Show only this group. Default: the first that reports.")
+    only_view: Items = setting((), "Show only this view. Repeatable. Default: all.")
     backlog: Annotated[int, Field(ge=0)] = setting(
         1000, "Start this many messages before the end of each output partition."
     )

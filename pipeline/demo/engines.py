@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import time
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -9,33 +10,27 @@ from typing import Protocol
 
 from ...models.data.transactions import Transactions
 from ...models.errors import EbbmineError
-from ...models.miner import Miner
+from ...models.miner import Miner, sharing_views
 from ..apps.cluster import prepare
 from ..apps.supervisor import ROLES, start_role
 from ..compiling import announce_compiling
 from ..kafka.connection import connect
 from ..kafka.parts import PartJoiner
-from ..kafka.reader import POLL_SECONDS, EventReader, open_reader
+from ..kafka.reader import POLL_SECONDS, EventReader, Published, open_reader
 from ..kafka.sender import Sender, open_sender
-from ..kafka.topics import MINERS, TopicPlan, ensure_topics
+from ..kafka.topics import TopicPlan, ensure_topics
 from ..settings import Settings, check
 from ..views import views_of
 from ..writing.events import encode_events
-from ..writing.schema import AnyEvent
 from .shop import ORDERS_A_DAY, REFUND
 
 NAME = "demo"
 TOPIC = "orders"
-CLOCKS = {
-    "window": 10 * ORDERS_A_DAY,
-    "slide": ORDERS_A_DAY,
-    "half_life": ORDERS_A_DAY,
-    "every": ORDERS_A_DAY,
-}
-# A miner gives general rules or a target's, so the two share out the three jobs.
-JOBS: dict[str, dict[str, object]] = {
-    "window": {"target": REFUND, "changes": True},
-    "fading": {"rules": True},
+_TEN_DAYS = {"window": 10 * ORDERS_A_DAY, "slide": ORDERS_A_DAY}
+VIEWS: dict[str, dict[str, object]] = {
+    "window": {**_TEN_DAYS, "rules": True},
+    "fading": {"half_life": ORDERS_A_DAY, "every": ORDERS_A_DAY},
+    "refunds": {**_TEN_DAYS, "target": REFUND, "changes": False},
 }
 
 
@@ -44,34 +39,34 @@ class Engine(Protocol):
 
     async def send(self, orders: Transactions) -> None: ...
 
-    async def poll(self) -> list[AnyEvent]:
+    async def poll(self) -> list[Published]:
         """The events since the last call. It waits a moment if there are none."""
 
 
-def role_settings(role: str, user: Settings, **place: object) -> Settings:
+def demo_settings(user: Settings, **place: object) -> Settings:
     """Of the user's settings only these few count, so that the demo never meets their cluster."""
     chosen = {"seed": user.seed, "device": user.device, "log_level": "error"}
-    values = chosen | CLOCKS | JOBS.get(role, {}) | place
-    return check(Settings, values | {"name": NAME, "topic": TOPIC}, {})
+    return check(Settings, chosen | place | {"name": NAME, "topic": TOPIC, "view": VIEWS}, {})
 
 
 class InProcess:
-    description = "both miners in this process, without Kafka"
+    description = "the miners in this process, without Kafka"
 
     def __init__(self, user: Settings) -> None:
-        self._miners = [Miner(views_of(role_settings(name, user)).of(name)) for name in MINERS]
+        questions = views_of(demo_settings(user), live=True).questions
+        self._miners = list(map(Miner, sharing_views(questions)))
         self._joiner = PartJoiner()
         self._messages: list[bytes] = []
 
     async def send(self, orders: Transactions) -> None:
         for miner in self._miners:
             for report in miner.feed(orders):
-                self._messages += (each.payload for each in encode_events(report, miner.settings))
+                self._messages += (each.payload for each in encode_events(report, report.settings))
 
-    async def poll(self) -> list[AnyEvent]:
+    async def poll(self) -> list[Published]:
         await asyncio.sleep(0 if self._messages else POLL_SECONDS)
         messages, self._messages = self._messages, []
-        return [event for event in map(self._joiner.add, messages) if event]
+        return [Published(each, time.time()) for each in map(self._joiner.add, messages) if each]
 
 
 class OnKafka:
@@ -84,7 +79,7 @@ class OnKafka:
     async def send(self, orders: Transactions) -> None:
         await self._sender.send(orders)
 
-    async def poll(self) -> list[AnyEvent]:
+    async def poll(self) -> list[Published]:
         events = await self._reader.poll()
         ended = [role for role, process in self._roles.items() if process.returncode is not None]
         if ended or not self._reader.connected:
@@ -100,14 +95,13 @@ async def open_engine(user: Settings, broker: str | None) -> AsyncIterator[Engin
         return
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ebbmine-demo-"))
-        settings = role_settings("all", user, broker=broker)
+        settings = demo_settings(user, broker=broker, state_dir=folder)
         async with connect(settings) as admin:
             await ensure_topics(admin, [TopicPlan(TOPIC)])
             await prepare(admin, settings)
         roles = {}
         for role in ROLES:
-            own = role_settings(role, user, broker=broker, state_dir=folder)
-            roles[role] = await start_role(role, own)
+            roles[role] = await start_role(role, settings)
             stack.push_async_callback(_kill, roles[role])
         sender = await stack.enter_async_context(open_sender(settings, TOPIC))
         reader = await stack.enter_async_context(open_reader(settings, backlog=None))

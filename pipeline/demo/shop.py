@@ -53,9 +53,9 @@ REFUNDED_OTHERWISE = 0.001
 CHAPTERS = {
     0: "The shop opens. The window holds the last 10 days of orders, and is filling.",
     10: "The window is full. From now on it tells of every real change.",
-    HEATWAVE_DAY: "A heatwave! The fading miner sees ice cream and strawberries first.",
+    HEATWAVE_DAY: "A heatwave! The fading view sees ice cream and strawberries first.",
     22: "The window has caught up, and its counts are exact.",
-    COCOA_ENDS_DAY: "Nobody wants cocoa with marshmallows now. Both miners let it go.",
+    COCOA_ENDS_DAY: "Nobody wants cocoa with marshmallows now. Both views let it go.",
     40: "All along, one pairing has caused most refunds. Neither half does it alone.",
 }
 

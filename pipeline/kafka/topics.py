@@ -1,6 +1,7 @@
 """A pipeline's topics: their names, and making sure that they exist."""
 
 import asyncio
+import re
 import time
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,8 @@ from ...models.errors import EbbmineError, SettingsError
 from ...models.question import MinerName
 
 MINERS: tuple[MinerName, ...] = ("window", "fading")
+SEEKS_CHANGES = "changes"
+"""A header of the output records: 1 if their view gives changes, else 0."""
 CREATION_SECONDS = 15
 CONFIG_REFUSED = InvalidConfigurationError.errno, PolicyViolationError.errno
 
@@ -53,6 +56,12 @@ class Topics:
     def outputs(self) -> tuple[str, ...]:
         reports = (self.output(view, kind) for kind in ("itemsets", "rules") for view in self.views)
         return (*reports, self.output("window", "change"))
+
+    def with_views_in(self, topics: Iterable[str]) -> "Topics":
+        """A view's name has no dot, so no topic of the pipeline `NAME.other` is taken for one."""
+        pattern = re.compile(rf"{re.escape(self.name)}\.([^.]+)\.itemsets")
+        found = {match[1] for match in map(pattern.fullmatch, topics) if match}
+        return replace(self, views=tuple(sorted(found.union(self.views))))
 
 
 @dataclass(frozen=True)

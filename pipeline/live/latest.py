@@ -1,14 +1,16 @@
-"""The newest reports of each group, their trends, and the recent changes."""
+"""Each view's newest answers for each group, their trends, and the recent changes."""
 
 import logging
-from collections import OrderedDict, deque
+import time
+from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ...models.question import MinerName
-from ..writing.schema import AnyEvent, ChangeEvent, ItemsetEntry, ItemsetsEvent, RulesEvent
+from ..kafka.reader import Published
+from ..kafka.topics import MINERS
+from ..writing.schema import ChangeEvent, ItemsetEntry, ItemsetsEvent, RulesEvent
 
 if TYPE_CHECKING:
     from asyncio import Task
@@ -22,6 +24,11 @@ GROUP_BYTES, ITEMSET_BYTES, RULE_BYTES, TREND_BYTES, CHANGE_BYTES = 3000, 350, 7
 KEPT_CHANGES = 200
 TREND_ITEMSETS = 200
 TREND_REPORTS = 30
+RULES_SECONDS = 2.0
+"""A report's rules come on another topic. Those of an earlier report stand in for so long."""
+
+_Place = tuple[str, str | None]
+"""A view and a group."""
 
 
 def combinations(report: ItemsetsEvent, most: int) -> list[ItemsetEntry]:
@@ -30,30 +37,50 @@ def combinations(report: ItemsetsEvent, most: int) -> list[ItemsetEntry]:
 
 
 @dataclass
-class MinerView:
-    """What one miner last said about one group."""
+class Answers:
+    """What one view last said of one group. No field is changed in place, so a copy stays true."""
 
     report: ItemsetsEvent | None = None
-    rules: RulesEvent | None = None
+    sent: float = 0.0
+    """When the report was, in seconds since the Unix epoch."""
+    seeks_changes: bool | None = None
+    rules: tuple[RulesEvent, ...] = ()
+    """One report's: an event for each target, or one without."""
+    changes: tuple[tuple[float, ChangeEvent], ...] = ()
+    """Newest first, each with when it was sent."""
     recommender: "Task[Recommender | None] | None" = None
-    """Built from these two when it is first asked for, and dropped with either."""
+    """Built from the report and its rules when it is first asked for, and dropped with either."""
+    _rules_sent: float = 0.0
     _history: dict[tuple[str, ...], tuple[float, ...]] = field(default_factory=dict)
 
     @property
     def memory(self) -> int:
-        itemsets = len(self.report.itemsets) if self.report else 0
-        rules = len(self.rules.rules) if self.rules else 0
-        return ITEMSET_BYTES * itemsets + RULE_BYTES * rules + TREND_BYTES * len(self._history)
+        """Bytes, reckoned for itemsets of a few short names."""
+        itemsets = ITEMSET_BYTES * len(self.report.itemsets) if self.report else 0
+        rules = RULE_BYTES * sum(len(each.rules) for each in self.rules)
+        recent = TREND_BYTES * len(self._history) + CHANGE_BYTES * len(self.changes)
+        return GROUP_BYTES + itemsets + rules + recent
 
-    def show(self, event: ItemsetsEvent | RulesEvent) -> None:
-        self.recommender = None
-        if isinstance(event, RulesEvent):
-            self.rules = event
-            return
-        self.report = event
-        if event.final:
-            leading = [*event.itemsets[:TREND_ITEMSETS], *combinations(event, TREND_ITEMSETS)]
-            self._history = {tuple(each.items): self._continued(each) for each in leading}
+    @property
+    def has_old_rules(self) -> bool:
+        if not (self.report and self.rules):
+            return False
+        return self.rules[0].id != self.report.id and self._rules_sent < self.sent
+
+    def add(self, published: Published) -> None:
+        match event := published.event:
+            case ChangeEvent():
+                self.changes = (published.sent, event), *self.changes[: KEPT_CHANGES - 1]
+            case RulesEvent():
+                together = all(_are_of_one_report(each, event) for each in self.rules)
+                self.rules = (*self.rules, event) if together else (event,)
+                self._rules_sent, self.recommender = published.sent, None
+            case ItemsetsEvent():
+                self.report, self.sent, self.recommender = event, published.sent, None
+                self.seeks_changes = published.seeks_changes
+                if event.final:
+                    top = [*event.itemsets[:TREND_ITEMSETS], *combinations(event, TREND_ITEMSETS)]
+                    self._history = {tuple(each.items): self._continued(each) for each in top}
 
     def trend(self, itemset: ItemsetEntry) -> tuple[float, ...]:
         """The supports of one of the report's itemsets, since it came among the leaders."""
@@ -65,59 +92,95 @@ class MinerView:
         return (*self._history.get(tuple(itemset.items), ()), itemset.support)[-TREND_REPORTS:]
 
 
-@dataclass
-class GroupView:
-    miners: dict[MinerName, MinerView] = field(
-        default_factory=lambda: {"window": MinerView(), "fading": MinerView()}
-    )
-    changes: deque[ChangeEvent] = field(default_factory=lambda: deque(maxlen=KEPT_CHANGES))
-    """Newest first."""
+def _are_of_one_report(one: RulesEvent, other: RulesEvent) -> bool:
+    same_moment = (one.seq, one.final, one.time) == (other.seq, other.final, other.time)
+    return same_moment and one.target != other.target
 
-    @property
-    def memory(self) -> int:
-        """Bytes, reckoned for itemsets of a few short names."""
-        reports = sum(view.memory for view in self.miners.values())
-        return GROUP_BYTES + reports + CHANGE_BYTES * len(self.changes)
 
-    def show(self, event: AnyEvent) -> None:
-        if isinstance(event, ChangeEvent):
-            self.changes.appendleft(event)
-        else:
-            self.miners[event.miner].show(event)
+def newest_changes(answers: Iterable[Answers]) -> list[ChangeEvent]:
+    merged = sorted((each for of in answers for each in of.changes), key=lambda each: -each[0])
+    return [event for _, event in merged[:KEPT_CHANGES]]
 
 
 class Latest:
     """Past `MOST_BYTES`, the groups that have been silent longest are forgotten."""
 
     def __init__(self) -> None:
-        self.groups: OrderedDict[str | None, GroupView] = OrderedDict()
-        self.first_group: str | None = None
-        self.events = 0
+        self.version = 0
+        """Grows with every change to what is held."""
+        self._views: dict[str, dict[str | None, Answers]] = {}
+        self._by_silence: OrderedDict[_Place, Answers] = OrderedDict()
+        self._rules_due: dict[_Place, float] = {}
         self._memory = 0
         self._has_forgotten = False
 
-    def add(self, events: Iterable[AnyEvent]) -> None:
-        for event in events:
-            if group := self.groups.pop(event.group, None):
-                self._memory -= group.memory
-            group = self.groups[event.group] = group or GroupView()
-            group.show(event)
-            self._memory += group.memory
+    @property
+    def views(self) -> list[str]:
+        """`window` and `fading`, and then the others by name."""
+        unnamed = [view for view in MINERS if view in self._views]
+        return [*unnamed, *sorted(self._views.keys() - set(MINERS))]
+
+    def note_views(self, views: Iterable[str]) -> None:
+        """Know of them before their first report."""
+        for view in set(views) - self._views.keys():
+            self._views[view] = {}
+            self.version += 1
+
+    def groups(self, view: str) -> dict[str | None, Answers]:
+        """In the order of their first events."""
+        return self._views.get(view, {})
+
+    def answers(self, view: str, group: str | None) -> Answers:
+        return self.groups(view).get(group) or Answers()
+
+    def default_group(self, view: str) -> str | None:
+        groups = self.groups(view)
+        return None if None in groups else next(iter(groups), None)
+
+    def is_grouped(self, view: str) -> bool:
+        return any(group is not None for group in self.groups(view))
+
+    def miner_of(self, view: str) -> str | None:
+        """None until it has answered."""
+        for answers in self.groups(view).values():
+            for event in filter(None, (answers.report, *answers.rules)):
+                return event.miner
+        return None
+
+    def add(self, events: Iterable[Published], is_old: bool = False) -> None:
+        """Call it often, even with none: that is when rules that are out of date go."""
+        for published in events:
+            place = view, group = published.event.view, published.event.group
+            is_new = place not in self._by_silence
+            answers = self._by_silence.setdefault(place, Answers())
+            self._memory -= 0 if is_new else answers.memory
+            answers.add(published)
+            self._memory += answers.memory
+            self._views.setdefault(view, {})[group] = answers
+            if is_new or not is_old:
+                self._by_silence.move_to_end(place, last=not is_old)
+            if isinstance(published.event, RulesEvent):
+                self._rules_due.pop(place, None)
+            if answers.has_old_rules:
+                self._rules_due.setdefault(place, 0 if is_old else time.monotonic() + RULES_SECONDS)
             self._make_room()
-            if self.first_group not in self.groups:
-                self.first_group = event.group
-            self.events += 1
+            self.version += 1
+        self._drop_old_rules()
 
-    def choose(self, group: str | None) -> str | None:
-        """The group asked for, or the one to show when none is."""
-        return group if group is not None or None in self.groups else self.first_group
-
-    def view(self, group: str | None) -> GroupView:
-        return self.groups.get(self.choose(group)) or GroupView()
+    def _drop_old_rules(self) -> None:
+        for place in [place for place, due in self._rules_due.items() if due <= time.monotonic()]:
+            del self._rules_due[place]
+            if (answers := self.answers(*place)).has_old_rules:
+                self._memory -= answers.memory
+                answers.rules, answers.recommender = (), None
+                self._memory += answers.memory
+                self.version += 1
 
     def _make_room(self) -> None:
-        while self._memory > MOST_BYTES and len(self.groups) > 1:
-            self._memory -= self.groups.popitem(last=False)[1].memory
+        while self._memory > MOST_BYTES and len(self._by_silence) > 1:
+            (view, group), answers = self._by_silence.popitem(last=False)
+            del self._views[view][group]
+            self._memory -= answers.memory
             if not self._has_forgotten:
                 log.warning(
                     "Not all groups' reports fit in memory. Give run --top to shorten them."

@@ -8,10 +8,9 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from ...models.question import MinerName
 from ..terminal import printable
 from ..writing.schema import ChangeEvent, ItemsetsEvent, RuleEntry, RulesEvent
-from .latest import GroupView, MinerView, combinations
+from .latest import Answers, combinations
 
 BARS = "▁▂▃▄▅▆▇█"
 COLOURS = {"window": "cyan", "fading": "magenta"}
@@ -36,16 +35,19 @@ def half_of(screen_width: int) -> int:
     return (screen_width - GUTTER) // 2
 
 
-def miners_panel(group: GroupView, rows: int, screen_width: int) -> RenderableType:
-    views, width = group.miners.items(), half_of(screen_width)
-    return side_by_side(*(_itemsets_panel(name, view, rows, width) for name, view in views))
+def in_pairs(panels: Iterable[RenderableType]) -> RenderableType:
+    """Two to a line, with an empty line between the lines."""
+    listed = [*panels, ""]
+    pairs = zip(listed[::2], listed[1::2], strict=False)
+    return Group(*[part for pair in pairs for part in ("", side_by_side(*pair))][1:])
 
 
-def _itemsets_panel(name: MinerName, view: MinerView, rows: int, width: int) -> RenderableType:
-    title = Text.assemble((f"{name.capitalize()} miner", f"bold {COLOURS[name]}"))
-    if not view.report:
-        return titled(title, note("No report yet"))
-    for fact in _facts(view.report):
+def itemsets_panel(name: str, answers: Answers, rows: int, width: int) -> RenderableType:
+    if not (report := answers.report):
+        return titled(printable(name), note("No report yet"))
+    colour = COLOURS[report.miner]
+    title = Text.assemble((printable(name), f"bold {colour}"))
+    for fact in _facts(report):
         if len(title) + len(fact) + 2 <= width:
             title.append(f"  {printable(fact)}", "dim")
     trend_width = max((width - 20) // 3, 2)
@@ -53,19 +55,20 @@ def _itemsets_panel(name: MinerName, view: MinerView, rows: int, width: int) -> 
         (
             names(each.items),
             Text(share(each.support)),
-            Text(sparkline(view.trend(each)[-trend_width:]).rjust(trend_width), COLOURS[name]),
+            Text(sparkline(answers.trend(each)[-trend_width:]).rjust(trend_width), colour),
         )
-        for each in combinations(view.report, rows)
+        for each in combinations(report, rows)
     ]
-    none = f"No combination reaches {share(view.report.min_support)}"
-    return titled(title, table(lines, none if view.report.complete else "The list was cut short"))
+    none = f"No combination reaches {share(report.min_support)}"
+    none = none if report.total else "No transaction is in this stretch"
+    return titled(title, table(lines, none if report.complete else "The list was cut short"))
 
 
 def rules_table(rules: Iterable[RuleEntry], rows: int) -> RenderableType:
     lines = [
         (
             Text.assemble(names(rule.antecedent), (" → ", "dim"), names(rule.consequent)),
-            Text(f"{rule.confidence:.0%}"),
+            Text(_rough_share(rule.confidence)),
             Text(f"lift {_factor(rule.lift)}", "dim"),
         )
         for rule in islice(rules, rows)
@@ -78,7 +81,7 @@ def causes_table(event: RulesEvent | None, rows: int) -> RenderableType:
     lines = [
         (
             names(rule.antecedent),
-            Text(f"in {rule.support:.0%}"),
+            Text(f"in {_rough_share(rule.support)}"),
             Text(f"{_factor(rule.risk_ratio or math.inf)}x the risk", "dim"),
         )
         for rule in (event.rules[: min(rows, event.leading)] if event else [])
@@ -115,7 +118,11 @@ def names(items: Sequence[str]) -> Text:
 
 
 def share(value: float) -> str:
-    return f"{value:.1%}" if value >= 0.001 or not value else f"{value * 100:.2g}%"
+    return f"{value:.1%}" if value >= 0.01 or not value else f"{value * 100:.2g}%"
+
+
+def _rough_share(value: float) -> str:
+    return f"{value:.0%}" if 0.1 <= value <= 0.99 else share(value)
 
 
 def sparkline(values: Sequence[float], top: float | None = None) -> str:

@@ -11,13 +11,15 @@ from contextlib import contextmanager
 from aiokafka import AIOKafkaProducer
 from kafka_plugin import create_topic, unique_name
 
-from ebbmine.pipeline.kafka.topics import Topics
+from ebbmine.pipeline.kafka.topics import MINERS, Topics
 
 COMMAND = [sys.executable, "-m", "ebbmine"]
 
 
-def envelope(event_type, miner="window", group=None, seq=1, **fields):
-    identity = {"id": f"{miner}/{group or ''}/{seq * 100}", "miner": miner, "group": group}
+def envelope(event_type, miner="window", view=None, group=None, seq=1, **fields):
+    view = view or miner
+    identity = {"id": f"{view}/{group or ''}/{seq * 100}", "view": view}
+    identity |= {"miner": miner, "group": group}
     place = {"seq": seq, "time": None, "final": True, "part": 1, "parts": 1}
     return {"type": event_type} | identity | place | fields
 
@@ -50,11 +52,11 @@ def encoded(event):
     return json.dumps(event).encode()
 
 
-def new_pipeline(broker):
+def new_pipeline(broker, name=None, views=MINERS, partitions=1):
     """Make the output topics of a pipeline that no other test uses, and give its name."""
-    name = unique_name()
-    for topic in Topics(name).outputs:
-        create_topic(broker, topic)
+    name = name or unique_name()
+    for topic in Topics(name, views).outputs:
+        create_topic(broker, topic, partitions)
     return name
 
 
@@ -63,11 +65,14 @@ def publish(broker, name, *events):
 
     async def send():
         async with AIOKafkaProducer(bootstrap_servers=broker) as producer:
+            sent = []
             for event in events:
                 raw = isinstance(event, bytes)
-                where = ("window", "itemsets") if raw else (event["miner"], event["type"])
+                where = ("window", "itemsets") if raw else (event["view"], event["type"])
                 value = event if raw else encoded(event)
-                await producer.send_and_wait(Topics(name).output(*where), value, b"")
+                key = b"" if raw else (event["group"] or "").encode()
+                sent.append(await producer.send(Topics(name).output(*where), value, key))
+            await asyncio.gather(*sent)
 
     asyncio.run(send())
 

@@ -1,6 +1,9 @@
 // Pairs of items as a graph, laid out by forces. Items keep their places while the pairs stay.
-import { share, svg, times } from "./dom.js";
+import { toggling } from "./address.js";
+import { svg } from "./dom.js";
+import { share, shortened, times } from "./format.js";
 
+const HEIGHT = 360;
 const NODE_HEIGHT = 24;
 const GAP = 14;
 const LONGEST_LABEL = 22;
@@ -11,9 +14,7 @@ let nodes = new Map();
 let laidOutFor = "";
 
 function newNode(item, index, width, height) {
-  const letters = [...item];
-  const half = LONGEST_LABEL / 2; // Products of one range differ at either end of their names.
-  const label = letters.length > LONGEST_LABEL + 1 ? [...letters.slice(0, half), "…", ...letters.slice(-half)].join("") : item;
+  const label = shortened(item, LONGEST_LABEL);
   ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
   const angle = index * 0.3;
   const [x, y] = [width * (0.5 + 0.3 * Math.cos(angle)), height * (0.5 + 0.3 * Math.sin(angle))];
@@ -84,21 +85,21 @@ function settle(all, width, height) {
 
 function edge(pair, mostSupport) {
   const [a, b] = pair.items.map((item) => nodes.get(item));
-  const chance = pair.lift ? `, ${times(pair.lift)} chance` : "";
   return svg("line", {
     x1: a.x, y1: a.y, x2: b.x, y2: b.y,
     "stroke-width": 1 + 3.5 * (pair.support / mostSupport),
-    "stroke-opacity": pair.lift ? Math.min(0.25 + Math.log2(pair.lift) * 0.22, 0.95) : 0.4,
-  }, svg("title", {}, `${pair.items.join(" + ")}: ${pair.exact ? "" : "at least "}${share(pair.support)}${chance}`));
+    "stroke-opacity": Math.min(0.25 + Math.log2(pair.lift) * 0.22, 0.95),
+  }, svg("title", {}, `${pair.items.join(" + ")}: ${share(pair.support)}, ${times(pair.lift)} chance`));
 }
 
 const pill = (node) =>
-  svg("g", { transform: `translate(${node.x} ${node.y})`, "data-item": node.item },
+  svg("a", { transform: `translate(${node.x} ${node.y})`, href: toggling(node.item), "data-key": node.item },
     svg("title", {}, node.item),
     svg("rect", { x: -node.width / 2, y: -NODE_HEIGHT / 2, width: node.width, height: NODE_HEIGHT, rx: NODE_HEIGHT / 2 }),
     svg("text", {}, node.label));
 
-export function graph(pairs, width, height) {
+/** The picture, and the pairs that it had room for. */
+export function graph(pairs, width, height = HEIGHT) {
   nodes = chooseNodes(pairs, width, height);
   const all = [...nodes.values()];
   const shown = pairs.filter((pair) => pair.items.every((item) => nodes.has(item)));
@@ -111,6 +112,6 @@ export function graph(pairs, width, height) {
     laidOutFor = shape;
   }
   const mostSupport = Math.max(...shown.map((pair) => pair.support)) || 1;
-  return svg("svg", { width, height, role: "img", "aria-label": `${shown.length} pairs of items that go together` },
-    shown.map((pair) => edge(pair, mostSupport)), all.map(pill));
+  const lines = svg("g", {}, shown.map((pair) => edge(pair, mostSupport)));
+  return { shown, picture: svg("svg", { width, height, class: "graph" }, lines, all.map(pill)) };
 }

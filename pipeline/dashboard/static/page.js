@@ -1,109 +1,131 @@
-// Asks the server for news every second, and keeps the group and the search in the address.
-import { byId, empty, html, share } from "./dom.js";
-import { graph } from "./graph.js";
-import { MINERS, changesTable, itemsetsTable, minerCard, rulesTable } from "./tables.js";
+// Asks the server for news every second, one request at a time, and follows the user's choices.
+import { FILTER, addressWith, chosen, queryOf } from "./address.js";
+import { filterBar, notice, viewCard, whyNoReport } from "./cards.js";
+import { byId, fill, html } from "./dom.js";
+import { shortened } from "./format.js";
+import { panels } from "./panels.js";
 
 const POLL_MS = 1000;
-const ANSWER_MS = 8000;
-const choice = new URLSearchParams(location.search);
-let page = null;
-let rulesMiner = null;
+const ANSWER_MS = 15000;
+const TYPING_MS = 300;
+const PRESS_MS = 2000;
+const NO_ANSWER = "The dashboard does not answer.";
+
+/** The last answer, the question that it answers, and when it came. */
+let shown = null;
+let failure = null;
+let isDrawn = false;
+let pressedAt = -Infinity;
 let listedGroups = "";
-let turn = 0;
+let typing = null;
+let wake = () => {};
 
-/** Each call takes over from the one before, whose answer is then ignored. */
-async function poll(changed) {
-  const mine = ++turn;
-  const query = new URLSearchParams(choice);
-  if (page && !changed) query.set("version", page.version);
-  const answer = await fetch(`api/page?${query}`, { signal: AbortSignal.timeout(ANSWER_MS) })
-    .then((response) => (response.status === 204 ? page : response.json()))
-    .catch(() => null);
-  if (mine !== turn) return;
-  setTimeout(() => mine === turn && poll(!answer), POLL_MS);
-  showStatus(answer);
-  if (answer && answer !== page) {
-    page = answer;
+const question = () => queryOf(["view", "group", "n", ...FILTER]);
+
+async function follow() {
+  for (;;) {
+    const stillAsked = await ask(question());
     render();
+    if (stillAsked) await new Promise((resolve) => { wake = resolve; setTimeout(resolve, POLL_MS); });
   }
 }
 
-const hasReports = (answer) => Object.values(answer.reports).some(Boolean);
+/** False if the user has chosen something else meanwhile. */
+async function ask(asked) {
+  const version = shown?.asked === asked ? `&version=${shown.page.version}` : "";
+  const answer = await fetch(`api/page?${asked}${version}`, { signal: AbortSignal.timeout(ANSWER_MS) })
+    .then((response) => (response.status === 204 ? shown.page : response.json()))
+    .catch(() => ({ error: NO_ANSWER }));
+  if (asked !== question()) return false;
+  failure = answer.error ?? null;
+  if (!failure && answer !== shown?.page) {
+    keepDefaults(answer);
+    [shown, isDrawn] = [{ page: answer, asked: question(), at: Date.now() }, false];
+  }
+  return true;
+}
 
-function showStatus(answer) {
-  const lost = !answer ? "The dashboard does not answer." : !answer.connected && "The dashboard has lost Kafka.";
-  const state = lost ? "Disconnected" : hasReports(answer) ? "Connected" : "Waiting";
-  if (byId("status").textContent !== state) byId("status").textContent = state;
+/** The defaults depend on what has reported, so they go into the address once they are settled. */
+function keepDefaults({ view, group, cards }) {
+  if (group === null && !(cards.length && cards.every((card) => card.miner))) return;
+  const address = addressWith({ view, group });
+  if (chosen().get("view") !== view || chosen().get("group") !== group) history.replaceState(history.state, "", address);
+}
+
+function renderStatus(page) {
+  const lost = failure === NO_ANSWER ? failure : page?.connected === false && "The dashboard has lost Kafka.";
+  const hasReports = page?.cards.some((card) => card.miner);
+  const state = lost ? "Disconnected" : page?.stalled ? "Stalled" : hasReports ? "Connected" : "Waiting";
   document.body.dataset.state = state.toLowerCase();
-  byId("alert").hidden = !lost;
-  const alert = lost ? `${lost} What you see may be out of date. Trying again.` : "";
-  if (byId("alert").textContent !== alert) byId("alert").textContent = alert;
+  fill("status", state, page?.stalled === null && !lost && html("small", {}, " · this account cannot tell if the miners run"));
+  fill("alert", lost ? `${lost} What you see may be out of date. Trying again.`
+    : page?.stalled && `Transactions are waiting, but no reports come from ${page.stalled_views.join(", ")}. Check ebbmine run.`);
 }
 
-function waiting() {
-  const [title, advice] = !page.has_topics
-    ? [`No pipeline called ${page.name} has run here`, "Start it with ebbmine run, or check the dashboard's --name."]
-    : page.group !== null
-      ? [`No report of ${page.group} yet`, "Pick another group, or wait for its transactions."]
-      : ["No reports yet", "The first comes within seconds of the first transaction that the pipeline reads."];
-  return [html("h2", {}, title), html("p", {}, advice)];
-}
-
-function renderGroups() {
-  const groups = [...new Set([...page.groups, page.group])].filter((group) => group !== null);
+function renderGroups(page) {
+  const groups = [...new Set([...page.groups, page.group, chosen().get("group")])].filter(Boolean);
   const picker = byId("group");
+  const options = page.group === null ? ["", ...groups] : groups;
   picker.hidden = !groups.length;
-  if (JSON.stringify(groups) !== listedGroups) {
-    picker.replaceChildren(...groups.map((group) => html("option", { value: group }, group)));
-    listedGroups = JSON.stringify(groups);
+  if (JSON.stringify(options) !== listedGroups) {
+    fill("group", options.map((value) => html("option", { value, "data-key": value }, shortened(value, 80) || "No group")));
+    listedGroups = JSON.stringify(options);
   }
-  if (picker.value !== page.group) picker.value = page.group;
+  if (picker.value !== (chosen().get("group") ?? "")) picker.value = chosen().get("group") ?? "";
 }
 
 function render() {
-  byId("name").textContent = page.name === "ebbmine" ? "" : page.name;
-  renderGroups();
-  byId("waiting").hidden = hasReports(page);
-  document.querySelector("main").hidden = !hasReports(page);
-  if (!hasReports(page)) return byId("waiting").replaceChildren(...waiting());
-
-  const search = choice.get("search")?.trim();
-  const fill = (id, list, build, none) =>
-    byId(id).replaceChildren(list?.length ? build(list) : empty(search && list ? `Nothing here holds “${search}”.` : none));
-  for (const miner of Object.keys(MINERS)) byId(miner).replaceChildren(...minerCard(miner, page.reports[miner]));
-  const { complete, min_support } = page.reports.window ?? page.reports.fading;
-  const none = `No combination of items reaches the threshold of ${share(min_support)}.`;
-  fill("itemsets", page.itemsets, itemsetsTable, complete ? none : "The list was cut short, and has no combination of items.");
-  const { clientWidth, clientHeight } = byId("graph");
-  fill("graph", page.pairs, (pairs) => graph(pairs, clientWidth, clientHeight), "No pair is clearly above chance.");
-  const preferFading = page.rules.fading && (!page.rules.window || (page.rules.window.target && !page.rules.fading.target));
-  const miner = rulesMiner ?? (preferFading ? "fading" : "window");
-  for (const button of byId("rules-miner").children) button.setAttribute("aria-pressed", button.value === miner);
-  const { rules, target } = page.rules[miner] ?? {};
-  fill("rules", rules, (list) => rulesTable(list, target),
-    rules ? "No rule passes the thresholds." : "No rules have come. They need ebbmine run --rules.");
-  fill("changes", page.changes, changesTable, "No changes so far. None are sent while the window first fills.");
+  const page = shown?.page;
+  renderStatus(page);
+  if (performance.now() - pressedAt < PRESS_MS) return; // A row that moved now would miss its click.
+  const isAnswered = shown?.asked === question();
+  const isUnanswerable = !isAnswered && failure !== null;
+  byId("answer").setAttribute("aria-busy", !isAnswered);
+  byId("answer").hidden = isUnanswerable;
+  fill("notice", isUnanswerable
+    ? notice("No answer for this choice", `${failure} `, failure !== NO_ANSWER && html("a", { href: "?" }, "Start again"))
+    : page && !page.itemsets && whyNoReport(page));
+  fill("filters", filterBar());
+  if (!page) return;
+  renderGroups(page);
+  if (!isAnswered) return;
+  fill("name", page.name !== "ebbmine" && page.name);
+  fill("story", page.story);
+  fill("views", page.cards.map((card) => viewCard(card, page, page.now + (Date.now() - shown.at) / 1000)));
+  if (!isDrawn) fill("panels", page.itemsets && panels(page, byId("ruler").clientWidth));
+  isDrawn = true;
 }
 
-function choose(name, value) {
-  if (value) choice.set(name, value);
-  else choice.delete(name);
-  history.replaceState(null, "", `?${choice}`);
-  poll(true);
-}
-
-byId("search").value = choice.get("search") ?? "";
-byId("search").addEventListener("input", (event) => choose("search", event.target.value));
-byId("group").addEventListener("change", (event) => choose("group", event.target.value));
-byId("rules-miner").addEventListener("click", (event) => {
-  rulesMiner = event.target.value ?? rulesMiner;
+function show() {
+  clearTimeout(typing);
+  if (byId("search").value !== (chosen().get("search") ?? "")) byId("search").value = chosen().get("search") ?? "";
+  [isDrawn, pressedAt] = [false, -Infinity];
   render();
+  wake();
+}
+
+/** Typing on is the same step. */
+function go(address, step = null) {
+  if (step && history.state === step) history.replaceState(step, "", address);
+  else if (address !== location.search) history.pushState(step, "", address);
+  show();
+}
+
+byId("search").addEventListener("input", ({ target }) => {
+  clearTimeout(typing);
+  typing = setTimeout(() => go(addressWith({ search: target.value, n: null }), "search"), TYPING_MS);
 });
-document.querySelector("main").addEventListener("click", (event) => {
-  const item = event.target.closest("[data-item]")?.dataset.item;
-  if (item === undefined) return;
-  byId("search").value = item === choice.get("search") ? "" : item;
-  choose("search", byId("search").value);
+byId("group").addEventListener("change", ({ target }) => go(addressWith({ group: target.value, n: null })));
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='?']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  // A drag that selects a name ends in a click on it.
+  if (!event.detail || getSelection().isCollapsed || !link.contains(getSelection().anchorNode)) go(link.getAttribute("href"));
 });
-addEventListener("resize", () => page && render());
-poll(true);
+addEventListener("pointerdown", () => { pressedAt = performance.now(); });
+for (const type of ["click", "pointercancel"]) addEventListener(type, () => { pressedAt = -Infinity; });
+addEventListener("popstate", show);
+addEventListener("resize", () => { isDrawn = false; render(); });
+show();
+follow();

@@ -1,33 +1,32 @@
-// The cards that hold figures. Each function takes a piece of /api/page and gives elements.
-import { empty, html, moment, share, svg, times, whole } from "./dom.js";
+// The tables. Each function takes a piece of /api/page and gives elements.
+import { chosen, toggling } from "./address.js";
+import { html, svg } from "./dom.js";
+import { moment, pValue, share, shortened, times, whole } from "./format.js";
 
-export const MINERS = { window: "Window", fading: "Fading" };
+const LONGEST_NAME = 160;
+const STANDINGS = { variation: "Variations, and weaker rules", chance: "Could be chance" };
 
-const chips = (items) =>
-  items.map((item) => html("button", { type: "button", class: "item", "data-item": item, title: item }, item));
+/** Users' text, in its own direction. */
+export const name = (text) => html("bdi", { dir: "auto" }, shortened(text, LONGEST_NAME));
 
-const figure = (...children) => html("td", { class: "figure" }, ...children);
+const chips = (items) => items.map((item) =>
+  html("a", { class: "item", href: toggling(item), draggable: false, "aria-current": chosen().has("item", item) || null }, name(item)));
 
-const table = (headings, rows) =>
-  html("table", {},
-    html("thead", {}, html("tr", {}, headings.map(([text, kind = ""]) => html("th", { class: kind }, text)))),
-    html("tbody", {}, rows));
-
-export function minerCard(miner, report) {
-  const about = miner === "window" ? "the latest stretch, counted in full" : "all history, the old weighing less";
-  const title = html("h2", {}, `${MINERS[miner]} miner`, html("small", {}, about));
-  if (!report) return [title, empty("No report yet.")];
-  if (!report.final) title.append(html("span", { class: "badge", title: "Covers an unfinished slide" }, "provisional"));
-  if (!report.complete) title.append(html("span", { class: "badge warning", title: "Itemsets may be missing" }, "incomplete"));
-  const fact = (label, value) => html("div", {}, html("dt", {}, label), html("dd", {}, value));
-  return [title, html("dl", {},
-    fact(miner === "window" ? "transactions" : "total weight", whole(report.total)),
-    fact(`${report.kind === "all" ? "frequent" : report.kind} itemsets`, whole(report.itemsets)),
-    fact("threshold", share(report.min_support)),
-    fact(`report ${whole(report.seq)}`, report.time ? moment(report.time) : `at ${whole(report.end)}`))];
+/** A column is a heading, a function from a row to its cell, and perhaps a class. */
+function tableRow([first, ...figures], row, key) {
+  return html("tr", { "data-key": JSON.stringify(key), class: row.standing ?? null },
+    html("td", {}, first[1](row)),
+    figures.map(([heading, cell, kind = ""]) => html("td", { class: `figure ${kind}`, "data-label": heading }, cell(row))));
 }
 
-/** Both miners' lines of a row share `top`, and start at zero, so that they can be compared. */
+const table = (columns, rows) =>
+  html("table", {},
+    html("thead", {}, html("tr", {}, columns.map(([heading, , kind = ""], index) => html("th", { class: index ? `figure ${kind}` : null }, heading)))),
+    html("tbody", {}, rows));
+
+const plainTable = (columns, rows, keyOf) => table(columns, rows.map((row) => tableRow(columns, row, keyOf(row))));
+
+/** The lines of a row share `top`, and start at zero, so that they can be compared. */
 function sparkline(values, top, longest) {
   if (values.length < 2) return null;
   const step = 100 / (longest - 1);
@@ -38,37 +37,57 @@ function sparkline(values, top, longest) {
     svg("polyline", { points: line }));
 }
 
-export function itemsetsTable(rows) {
-  const miners = Object.keys(MINERS);
-  const longest = (miner) => Math.max(...rows.map((row) => row[miner]?.trend.length ?? 0));
-  return table([["Items"], ...miners.map((miner) => [MINERS[miner], `figure ${miner}`])], rows.map((row) => {
-    const top = Math.max(...miners.flatMap((miner) => row[miner]?.trend ?? [])) || 1;
-    return html("tr", {}, html("td", {}, chips(row.items)), miners.map((miner) =>
-      html("td", { class: `figure ${miner}` }, row[miner]
-        ? html("span", { class: "measure" }, sparkline(row[miner].trend, top, longest(miner)),
-          html("span", {}, share(row[miner].support)))
-        : html("span", { class: "muted", title: "Not in this miner's report" }, "–"))));
-  }));
+/** `cards` are of the chosen view, and of the one beside it if there is one. */
+export function itemsetsTable(rows, cards) {
+  const measures = cards.map((card, index) => {
+    const longest = Math.max(...rows.map((row) => row.measures[index]?.trend.length ?? 0));
+    const cell = (row) => {
+      const measure = row.measures[index];
+      const top = Math.max(...row.measures.flatMap((each) => each?.trend ?? [])) || 1;
+      if (!measure) return html("span", { class: "muted" }, "not listed");
+      return html("span", { class: "measure" }, sparkline(measure.trend, top, longest), html("span", {}, share(measure.support)));
+    };
+    return [card.view, cell, card.miner];
+  });
+  return plainTable([["Items", (row) => chips(row.items)], ...measures], rows, (row) => row.items);
 }
+
+export const pairsTable = (pairs) => plainTable([
+  ["Pair", (pair) => chips(pair.items)],
+  ["Support", (pair) => share(pair.support)],
+  ["Lift", (pair) => times(pair.lift)],
+], pairs, (pair) => pair.items);
+
+export const rulesTable = (rules) => plainTable([
+  ["If, then", (rule) => [chips(rule.antecedent), html("span", { class: "muted arrow" }, "→"), chips(rule.consequent)]],
+  ["Confidence", (rule) => share(rule.confidence)],
+  ["Lift", (rule) => times(rule.lift)],
+  ["Support", (rule) => share(rule.support)],
+], rules, (rule) => [rule.antecedent, rule.consequent]);
 
 /** With a target, a rule's support is the share of the target's transactions that it explains. */
-export function rulesTable(rules, target) {
-  const [subject, strength, reach] = target ? ["Likely cause", "Risk ratio", "Explains"] : ["If, then", "Lift", "Support"];
-  const headings = [[subject], ["Confidence", "figure"], [strength, "figure"], [reach, "figure optional"]];
-  return table(headings, rules.map((rule) => html("tr", {},
-    html("td", {}, chips(rule.antecedent), html("span", { class: "muted arrow" }, "→"), chips(rule.consequent)),
-    figure(`${Math.round(rule.confidence * 100)}%`),
-    figure(times(target ? rule.risk_ratio : rule.lift)),
-    html("td", { class: "figure optional" }, share(rule.support)))));
+export function causesTable(rules) {
+  const columns = [
+    ["Where", (rule) => chips(rule.antecedent)],
+    ["Rate there", (rule) => share(rule.confidence)],
+    ["Risk ratio", (rule) => times(rule.risk_ratio)],
+    ["Explains", (rule) => share(rule.support)],
+    ["Count", (rule) => whole(rule.count)],
+    ["p-value", (rule) => pValue(rule.p_value)],
+  ];
+  const heading = (standing) => html("tr", { class: "standing", "data-key": standing },
+    html("th", { colspan: columns.length, scope: "colgroup" }, STANDINGS[standing] ?? "Likely causes"));
+  return table(columns, rules.map((rule, index) =>
+    [rule.standing !== rules[index - 1]?.standing && heading(rule.standing), tableRow(columns, rule, rule.antecedent)]));
 }
 
-export function changesTable(changes) {
-  return table([["Change"], ["From, to", "figure"], ["When", "figure optional"]], changes.map((event) => {
-    const rising = ["appeared", "surged"].includes(event.change);
-    const label = html("span", { class: `change ${rising ? "up" : "down"}` }, `${rising ? "▲" : "▼"} ${event.change}`);
-    return html("tr", {},
-      html("td", {}, label, chips(event.items)),
-      figure(html("span", { class: "muted" }, `${share(event.baseline)} → `), share(event.support)),
-      html("td", { class: "figure muted optional" }, event.time ? moment(event.time) : `report ${whole(event.seq)}`));
-  }));
+function changeLabel({ change }) {
+  const rising = ["appeared", "surged"].includes(change);
+  return html("span", { class: `change ${rising ? "up" : "down"}` }, `${rising ? "▲" : "▼"} ${change}`);
 }
+
+export const changesTable = (changes) => plainTable([
+  ["Change", (event) => [changeLabel(event), chips(event.items)]],
+  ["From, to", (event) => [html("span", { class: "muted" }, `${share(event.baseline)} → `), share(event.support)]],
+  ["When", (event) => (event.time ? moment(event.time) : `report ${whole(event.seq)}`), "muted when"],
+], changes, (event) => [event.id, event.part]);

@@ -1,13 +1,15 @@
 import asyncio
 import threading
+import time
 from contextlib import AsyncExitStack
 
 import msgspec
 import pytest
 
-from ebbmine.pipeline.dashboard.api import Status
 from ebbmine.pipeline.dashboard.server import serve
 from ebbmine.pipeline.dashboard.settings import ServingSettings
+from ebbmine.pipeline.kafka.reader import Published
+from ebbmine.pipeline.live.following import Status
 from ebbmine.pipeline.live.latest import Latest
 from ebbmine.pipeline.writing.schema import AnyEvent
 
@@ -16,7 +18,7 @@ class Dashboard:
     """The real server, which a test hands events in place of Kafka."""
 
     def __init__(self):
-        self.status = Status("shop", connected=True, has_topics=True)
+        self.status = Status("shop")
         self._latest, self._stack, self._loop = Latest(), AsyncExitStack(), asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         serving = serve(
@@ -26,9 +28,10 @@ class Dashboard:
         )
         self.url = self._run(self._stack.enter_async_context(serving))
 
-    def show(self, *events):
+    def show(self, *events, age=0, seeks_changes=None):
         async def add():
-            self._latest.add(msgspec.convert(events, list[AnyEvent]))
+            for event in msgspec.convert(events, list[AnyEvent]):
+                self._latest.add([Published(event, time.time() - age, seeks_changes)])
 
         self._run(add())
 

@@ -59,11 +59,11 @@ def test_the_dashboard_serves_the_demo_until_ctrl_c_which_leaves_nothing_behind(
     with running(*flags, variables={"TMPDIR": str(tmp_path)}, **options) as demo:
         url = next(filter(None, (re.search(r"http://\S+\d", line) for line in demo.stderr)))[0]
 
-        def both_miners_have_reported():
+        def all_views_have_reported():
             with urlopen(f"{url}/api/page") as answer:
-                return all(json.load(answer)["reports"].values())
+                return [bool(card["report"]) for card in json.load(answer)["cards"]] == [True] * 3
 
-        eventually(both_miners_have_reported, seconds=180)
+        eventually(all_views_have_reported, seconds=180)
         os.killpg(demo.pid, signal.SIGINT)
         assert "Traceback" not in demo.communicate(timeout=60)[1]
     assert demo.returncode == 0

@@ -1,4 +1,4 @@
-"""The demo's screen: the planted habits beside what each miner makes of them, and the answers."""
+"""The demo's screen: the planted habits beside what the views make of them, and the answers."""
 
 from collections.abc import Iterable
 
@@ -7,14 +7,14 @@ from rich.constrain import Constrain
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..kafka.topics import MINERS
-from ..live.latest import Latest, MinerView
+from ..kafka.reader import Published
+from ..live.latest import Latest, newest_changes
 from ..live.panels import (
     COLOURS,
     causes_table,
     changes_table,
     half_of,
-    miners_panel,
+    itemsets_panel,
     names,
     rules_table,
     share,
@@ -23,38 +23,44 @@ from ..live.panels import (
     table,
     titled,
 )
-from ..writing.schema import AnyEvent, ItemsetsEvent, RuleEntry
+from ..writing.schema import ItemsetsEvent, RuleEntry
+from .engines import VIEWS
 from .shop import APPEARING, DAYS, FADING, REFUND, Habit, chapter
 
 TALLEST_SHARE = 0.16
 FIXED_LINES = 17
 CHANGES = 2
+CHARTED = ("window", "fading")
 
 
-class DemoView:
+class DemoDisplay:
     def __init__(self, description: str) -> None:
         self.description = description
         self.latest = Latest()
-        self._days = dict.fromkeys(MINERS, 0)
+        self._days = dict.fromkeys(VIEWS, 0)
         # By day of the story, which an endless demo tells again and again.
         self._supports = {
-            (miner, habit): [0.0] * DAYS for miner in MINERS for habit in (APPEARING, FADING)
+            (view, habit): [0.0] * DAYS for view in VIEWS for habit in (APPEARING, FADING)
         }
 
     @property
     def days_mined(self) -> int:
-        """By both miners."""
+        """By every view."""
         return min(self._days.values())
 
-    def add(self, events: list[AnyEvent]) -> None:
+    @property
+    def story(self) -> str:
+        return chapter(max(self.days_mined - 1, 0))
+
+    def add(self, events: list[Published]) -> None:
         self.latest.add(events)
-        for event in events:
+        for event in (each.event for each in events):
             if isinstance(event, ItemsetsEvent) and event.final:
                 for habit in (APPEARING, FADING):
                     holding = (each for each in event.itemsets if {*habit.items} <= {*each.items})
                     support = max((each.support for each in holding), default=0)
-                    self._supports[event.miner, habit][(event.seq - 1) % DAYS] = support
-                self._days[event.miner] = event.seq
+                    self._supports[event.view, habit][(event.seq - 1) % DAYS] = support
+                self._days[event.view] = event.seq
 
     def draw(self, console: Console) -> RenderableType:
         days = self.days_mined
@@ -65,23 +71,24 @@ class DemoView:
 
         spare = console.height - FIXED_LINES if console.is_interactive else 9
         rows, answers = min(max(spare - spare // 2, 1), 10), min(max(spare // 2, 1), 6)
-        group = self.latest.view(None)
-        causes = group.miners["window"].rules
-        together = _one_for_each_itemset(_rules(group.miners["fading"]))
+        views = {view: self.latest.answers(view, None) for view in VIEWS}
+        causes, changes = next(iter(views["refunds"].rules), None), newest_changes(views.values())
+        together = _one_for_each_itemset(r for each in views["window"].rules for r in each.rules)
+        half = half_of(console.width)
         return Group(
             top,
-            Text(chapter(days - 1), "yellow", no_wrap=True, overflow="ellipsis"),
+            Text(self.story, "yellow", no_wrap=True, overflow="ellipsis"),
             "",
             side_by_side(*(self._chart(habit, console.width) for habit in (APPEARING, FADING))),
             "",
-            miners_panel(group, rows, console.width),
+            side_by_side(*(itemsets_panel(view, views[view], rows, half) for view in CHARTED)),
             "",
             side_by_side(
                 titled("What is bought together?", rules_table(together, answers)),
                 titled(f"What do the {REFUND}s share?", causes_table(causes, answers)),
             ),
             "",
-            titled("What just changed?", Constrain(changes_table(group.changes, CHANGES), 55)),
+            titled("What just changed?", Constrain(changes_table(changes, CHANGES), 55)),
         )
 
     def _chart(self, habit: Habit, screen_width: int) -> RenderableType:
@@ -89,7 +96,7 @@ class DemoView:
         days, width = (self.days_mined - 1) % DAYS + 1, max(half_of(screen_width) - 15, 1)
         columns = [(column + 1) * DAYS // width - 1 for column in range(width)]
         lines = {"planted": [habit.share(day) for day in range(days)]}
-        lines |= {miner: self._supports[miner, habit][:days] for miner in MINERS}
+        lines |= {view: self._supports[view, habit][:days] for view in CHARTED}
         grid = Table.grid(Column(width=8), Column(width=width), Column(width=6, justify="right"))
         for label, values in lines.items():
             bars = sparkline([values[max(day, 0)] for day in columns if day < days], TALLEST_SHARE)
@@ -98,11 +105,7 @@ class DemoView:
         return titled(Text.assemble(names(habit.items), style="bold"), grid)
 
 
-def _rules(view: MinerView) -> list[RuleEntry]:
-    return view.rules.rules if view.rules else []
-
-
-def _one_for_each_itemset(rules: list[RuleEntry]) -> Iterable[RuleEntry]:
+def _one_for_each_itemset(rules: Iterable[RuleEntry]) -> Iterable[RuleEntry]:
     """With room for so few, a rule's mirror image is a waste."""
     shown: list[set[str]] = []
     for rule in rules:

@@ -1,0 +1,55 @@
+"""The page's tables as CSV.
+
+Users' text is only ever written inside a JSON array, as `mine` writes items. No spreadsheet takes
+a cell that begins with a bracket for a formula, a number or a date.
+"""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+
+from ..live.latest import Answers, newest_changes
+from ..writing.json_text import json_bytes
+from ..writing.schema import ItemsetEntry, RuleEntry
+from .filters import RowFilter
+from .graph import Pair, pairs_beyond_chance
+from .overview import standing
+
+TABLES: dict[str, Sequence[str]] = {
+    "itemsets": ItemsetEntry.__struct_fields__,
+    "pairs": Pair.__struct_fields__,
+    "rules": (*RuleEntry.__struct_fields__, "standing"),
+    "changes": ("time", "seq", "change", "items", "baseline", "support"),
+}
+
+
+def sheet(table: str, answers: Answers, wanted: RowFilter) -> str:
+    text, columns = io.StringIO(), TABLES[table]
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows(
+        [_cell(row.get(name)) for name in columns] for row in _rows(table, answers, wanted)
+    )
+    return text.getvalue()
+
+
+def _rows(table: str, answers: Answers, wanted: RowFilter) -> Iterator[dict[str, Any]]:
+    assert answers.report
+    match table:
+        case "itemsets":
+            yield from map(asdict, wanted.combinations(answers.report))
+        case "pairs":
+            yield from map(asdict, pairs_beyond_chance(answers.report, wanted))
+        case "changes":
+            yield from map(asdict, wanted.changes(newest_changes([answers])))
+        case "rules":
+            for event in answers.rules:
+                for place, rule in wanted.rules(event):
+                    yield asdict(rule) | {"standing": event.target and standing(event, place)}
+
+
+def _cell(value: object) -> object:
+    return json_bytes(value).decode() if isinstance(value, list | tuple) else value

@@ -1,0 +1,101 @@
+// The cards that hold the chosen view's tables, each with its count, its CSV, or why it is empty.
+import { FILTER, addressWith, chosen, isFiltered, queryOf } from "./address.js";
+import { empty, html } from "./dom.js";
+import { plural, share, threshold, whole } from "./format.js";
+import { graph } from "./graph.js";
+import { causesTable, changesTable, itemsetsTable, name, pairsTable, rulesTable } from "./tables.js";
+
+const MORE = 5;
+const MOST_ROWS = 5000;
+
+/** `table` names it in /api/csv. `body` is only called if there are rows. */
+function panel(page, { table, target, title, about, extra, list, body, none }) {
+  const { view, group } = page;
+  const { rows, count } = list;
+  const file = [view, group, table, target].filter(Boolean).join("-");
+  const csv = `api/csv?${queryOf(FILTER, { view, group, table, target })}`;
+  const more = list.more ?? addressWith({ n: Math.min(Math.max(rows.length, 40) * MORE, MOST_ROWS) });
+  const id = target ? null : table;
+  return html("section", { class: `card ${target ? "causes" : ""}`, id, "data-key": target ? `of ${target}` : table },
+    html("div", { class: "heading" }, html("h2", {}, title, html("small", {}, about)), extra),
+    html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": target ? `Causes of ${target}` : title },
+      count ? body(rows) : empty(whyEmpty(page, list) ?? none)),
+    count > 0 && html("footer", {},
+      html("span", {}, rows.length < count ? `${whole(rows.length)} of ${plural(count, "row")}` : plural(count, "row"),
+        list.complete === false && ", and others may be missing"),
+      rows.length < Math.min(count, MOST_ROWS) && html("a", { href: more, "data-key": "more" }, "Show more"),
+      html("a", { href: csv, download: `${file}.csv`, "data-key": "csv" }, "Save as CSV")));
+}
+
+const cardOf = (page, view) => page.cards.find((card) => card.view === view);
+
+function whyEmpty(page, list) {
+  if (list.why) return list.why;
+  if (!cardOf(page, page.view).report.total) return "No transaction is in this stretch.";
+  return isFiltered() ? "No row passes the filter." : null;
+}
+
+function causesPanel(page, list) {
+  const { target, rate, hits, leading } = list;
+  const verdict = leading ? plural(leading, "likely cause") : "nothing explains it beyond chance";
+  return panel(page, {
+    table: "rules", target, list, body: causesTable,
+    title: rate === null ? name(target) : [html("strong", {}, share(rate)), html("span", {}, "have ", name(target))],
+    about: hits === null ? verdict : `${plural(hits, "transaction")}, and ${verdict}`,
+    none: rate === null ? "It is in too few transactions to be explained, or in none." : "No rule for it passes the thresholds.",
+  });
+}
+
+function itemsetsPanel(page) {
+  const cards = [page.view, page.beside].map((view) => cardOf(page, view)).filter(Boolean);
+  const { complete, filtered, min_support } = cards[0].report;
+  return panel(page, {
+    table: "itemsets", title: "Top combinations", about: "share of transactions, and its trend",
+    list: page.itemsets, body: (rows) => itemsetsTable(rows, cards),
+    none: complete && !filtered ? `No combination of items reaches the threshold of ${threshold(min_support)}.`
+      : `The list was ${filtered ? "filtered" : "cut short"}, and has no combination of items.`,
+  });
+}
+
+function pairsPanel(page, width) {
+  const form = chosen().get("pairs") === "table" ? "Table" : "Graph";
+  const forms = [["Graph", null], ["Table", "table"]].map(([label, pairs]) =>
+    html("a", { href: addressWith({ pairs }), "aria-current": label === form || null }, label));
+  const { edges, countable } = page.pairs;
+  const drawn = form === "Graph" && graph(edges, width);
+  return panel(page, {
+    table: "pairs", title: "What goes together", about: drawn && "thicker is more often, darker is further from chance",
+    extra: html("span", { class: "switch" }, forms),
+    list: drawn ? { ...page.pairs, rows: drawn.shown, more: addressWith({ pairs: "table" }) } : page.pairs,
+    body: (rows) => drawn.picture ?? pairsTable(rows),
+    none: countable ? "No pair is clearly above chance." : "This list leaves out the counts that tell a pair from chance.",
+  });
+}
+
+const rulesPanel = (page, list) => panel(page, {
+  table: "rules", title: "Rules", about: "best first", body: rulesTable, none: "No rule passes the thresholds.",
+  list: list ?? { rows: [], count: 0, why: "No rules came with this report. They need --rules, or rules = true in the view." },
+});
+
+function changesPanel(page) {
+  const { sought } = page.changes;
+  const why = cardOf(page, page.view).miner === "fading" ? "Only a view with a window looks for changes."
+    : sought === false && "This view does not look for changes: they are turned off.";
+  return panel(page, {
+    table: "changes", title: "Changes", about: "newest first", list: { ...page.changes, why }, body: changesTable,
+    none: sought ? "No change has stood out from chance. None is looked for until the window is full." : "No change has come.",
+  });
+}
+
+/** `width` is that of a card's inside. */
+export function panels(page, width) {
+  const causes = page.rules.filter((each) => each.target);
+  const rules = page.rules.find((each) => !each.target);
+  return [
+    causes.map((list) => causesPanel(page, list)),
+    itemsetsPanel(page),
+    pairsPanel(page, width),
+    (rules || !causes.length) && rulesPanel(page, rules),
+    changesPanel(page),
+  ];
+}
