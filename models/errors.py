@@ -24,3 +24,7 @@ class MemoryBudgetError(EbbmineError):
     """How many of the call's transactions the miner took."""
     rest: Any
     """The others, as `Transactions`. The miner is as if it had never seen them."""
+
+
+class RegistryUnavailableError(EbbmineError):
+    """The Schema Registry cannot be asked now. Nothing is lost: read the same fetch again later."""

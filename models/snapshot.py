@@ -19,7 +19,7 @@ from .windows.scheduler import Counters
 FORMAT = 2
 
 
-class _Head(Struct):
+class _MinerHead(Struct):
     format: int
     bases: dict[str, dict[str, str]]
     """By view: the settings that its panes and its progress were made under."""
@@ -48,7 +48,7 @@ def snapshot(miner: Miner) -> tuple[dict[str, bytes], list[str]]:
     }
     written = miner.segments.write(scheduler.store, notes)
     bases = {view: _basis(settings) for view, settings in miner.views.items()}
-    head = _Head(FORMAT, bases, scheduler.counters, scheduler.first_open, written.head)
+    head = _MinerHead(FORMAT, bases, scheduler.counters, scheduler.first_open, written.head)
     if miner.clock.events:
         head.clock, head.opening = miner.clock, miner.opening
     snapshots = {"miner": written._replace(head=encode_with_arrays(head))}
@@ -100,7 +100,7 @@ def restore(
     return miner
 
 
-def _read_head(data: bytes) -> _Head:
+def _read_head(data: bytes) -> _MinerHead:
     fields: dict[str, Any] = msgspec.msgpack.decode(data)
     if fields["format"] == 1:  # It has one view, which is named after its miner.
         basis = fields.pop("basis")
@@ -109,11 +109,11 @@ def _read_head(data: bytes) -> _Head:
         raise EbbmineError(
             f"the stored state has format {fields['format']}, and this ebbmine reads up to {FORMAT}"
         )
-    head: _Head = decoder_of(_Head).decode(data)
+    head: _MinerHead = decoder_of(_MinerHead).decode(data)
     return head
 
 
-def _note_of_1(data: bytes, head: _Head) -> bytes:
+def _note_of_1(data: bytes, head: _MinerHead) -> bytes:
     """Format 1 has the position at the start of the one view's progress."""
     tag, position, *progress = msgspec.msgpack.decode(data)
     return msgspec.msgpack.encode((position, dict.fromkeys(head.bases, (tag, *progress))))

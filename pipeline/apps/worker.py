@@ -10,8 +10,7 @@ from faust.types import TP
 
 from ...agents import metrics
 from ...agents.exchange import Agent
-from ...models.errors import EbbmineError
-from ..reading.messages import RegistryUnavailableError
+from ...models.errors import EbbmineError, RegistryUnavailableError
 from .faust_internals import Delivery, PollingApp, RawSchema
 from .lag import Lag
 

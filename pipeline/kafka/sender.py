@@ -1,4 +1,4 @@
-"""Sends finished transactions to a topic, in the shape that `run` reads whatever its settings."""
+"""Sends canonical transactions to a topic, in the shape that `run` reads whatever its settings."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 
 from ...models.data.transactions import DELETED, Transactions
 from ...models.errors import EbbmineError
-from ..reading.finished import FINISHED_HEADER, Finished
+from ..reading.canonical import CANONICAL_HEADER, CanonicalMessage
 from ..reading.kept import is_kept
 from .configs import broker_configs, message_limits, topic_configs
 from .connection import client_options, connect
@@ -61,7 +61,7 @@ class Sender:
 
     async def send(self, transactions: Transactions) -> None:
         """Return once the broker has them all."""
-        batch, headers = self._producer.create_batch(), [FINISHED_HEADER]
+        batch, headers = self._producer.create_batch(), [CANONICAL_HEADER]
         for value in _encode(transactions):
             # An empty batch takes a message of any size.
             while not batch.append(timestamp=None, key=None, value=value, headers=headers):
@@ -90,8 +90,8 @@ def _encode(transactions: Transactions) -> Iterator[bytes]:
         if transactions.groups is None
         else map(transactions.group_names.__getitem__, transactions.groups.tolist())
     )
-    finished = Finished.of if any(map(is_kept, transactions.names)) else Finished
-    messages = list(map(finished, baskets, times, groups))
+    canonical = CanonicalMessage.of if any(map(is_kept, transactions.names)) else CanonicalMessage
+    messages = list(map(canonical, baskets, times, groups))
     for field in ("weight", "key", "version"):
         if (column := getattr(transactions, f"{field}s")) is not None:
             for message, number in zip(messages, column.tolist(), strict=True):

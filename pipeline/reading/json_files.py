@@ -56,12 +56,12 @@ def read_json(
 
 
 def _scan(block: Block, settings: ReadingSettings) -> Records | None:
-    from .short_cut import ShortCut
+    from .fast_path import FastPath
 
-    short_cut, lines = ShortCut(settings), block.data.split(b"\n")[:-1]
-    baskets = short_cut.baskets(lines)
+    fast_path, lines = FastPath(settings), block.data.split(b"\n")[:-1]
+    baskets = fast_path.baskets(lines)
     records = (
-        from_baskets(baskets, settings.fields_read[0]) if baskets else short_cut.records(lines)
+        from_baskets(baskets, settings.fields_read[0]) if baskets else fast_path.records(lines)
     )
     return records and records.on_lines(range(block.line, block.line + len(lines)))
 

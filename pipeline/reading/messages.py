@@ -9,14 +9,13 @@ import numpy as np
 
 from ...agents.exchange import Record
 from ...models.data.transactions import Decoded, Transactions
-from ...models.errors import EbbmineError
+from .canonical import CANONICAL_HEADER, read_canonical
 from .extraction import extract, fields_found
-from .finished import FINISHED_HEADER, read_finished
+from .fast_path import FastPath
 from .hints import Hints
 from .limits import rows_kept, too_far_ahead, too_large, weighed
 from .records import decode_json, from_payloads
 from .settings import ReadingSettings
-from .short_cut import ShortCut
 from .versions import deletes, hashes, key_of_message
 
 log = logging.getLogger(__name__)
@@ -25,17 +24,13 @@ ALARM_GAP_MS = 60_000
 MESSAGES_BEFORE_DOUBT = 100
 
 
-class RegistryUnavailableError(EbbmineError):
-    """The Schema Registry cannot be asked now. Nothing is lost: read the same fetch again later."""
-
-
 class MessageReader:
     """Reads fetches. What becomes of a message never depends on its neighbours."""
 
     def __init__(self, settings: ReadingSettings) -> None:
         self._settings = settings
         self._hints = Hints()
-        self._short_cut = ShortCut(settings)
+        self._fast_path = FastPath(settings)
         self._unseen = set(settings.fields_read)
         self._fields: dict[str, None] = {}
         self._seen = self._kept = self._rejected_in_a_row = self._next_alarm = 0
@@ -53,7 +48,7 @@ class MessageReader:
         kinds: list[bool | None] = [False]
         if None in payloads or any([message.headers for message in messages]):  # noqa: C419
             kinds = [
-                None if message.value is None else FINISHED_HEADER in (message.headers or ())
+                None if message.value is None else CANONICAL_HEADER in (message.headers or ())
                 for message in messages
             ]
         if len(set(kinds)) == 1 and kinds[0] is not None:
@@ -65,13 +60,13 @@ class MessageReader:
         return decoded
 
     def _read_alike(
-        self, messages: Sequence[Record], payloads: list[bytes], finished: bool, now_ms: int
+        self, messages: Sequence[Record], payloads: list[bytes], canonical: bool, now_ms: int
     ) -> Decoded:
         timestamps = [message.timestamp for message in messages]
         if None in timestamps or min(timestamps, default=0) < 0:  # Kafka's "no timestamp".
             timestamps = [now_ms if each is None or each < 0 else each for each in timestamps]
-        if finished:
-            transactions, reasons = read_finished(payloads, timestamps, self._settings)
+        if canonical:
+            transactions, reasons = read_canonical(payloads, timestamps, self._settings)
         else:
             transactions, reasons = self._extract(messages, payloads)
         if transactions.times is None:
@@ -90,14 +85,14 @@ class MessageReader:
     def _read_mixed(
         self, messages: Sequence[Record], kinds: list[bool | None], now_ms: int
     ) -> Decoded:
-        """Read the finished messages and the others apart. A tombstone deletes its key."""
+        """Read the canonical messages and the others apart. A tombstone deletes its key."""
         batches, kept, rejected = [], [], []
-        for finished in (False, True):
-            places = [place for place, kind in enumerate(kinds) if kind is finished]
+        for canonical in (False, True):
+            places = [place for place, kind in enumerate(kinds) if kind is canonical]
             alike = [messages[place] for place in places]
             payloads = [message.value for message in alike]
-            batch, rows, reasons = self._read_alike(alike, payloads, finished, now_ms)
-            if finished and self._settings.id_field:
+            batch, rows, reasons = self._read_alike(alike, payloads, canonical, now_ms)
+            if canonical and self._settings.id_field:
                 batch = replace(batch, ids=np.zeros(len(batch), np.int32), id_names=[""])
             batches.append(batch)
             kept.append(np.array(places, np.int64)[rows])
@@ -115,11 +110,11 @@ class MessageReader:
         self, messages: Sequence[Record], payloads: list[bytes]
     ) -> tuple[Transactions, dict[int, str]]:
         self._seen += len(payloads)
-        if (baskets := self._short_cut.baskets(payloads)) is not None:
+        if (baskets := self._fast_path.baskets(payloads)) is not None:
             if payloads:
                 self._unseen.clear()
             return baskets, {}
-        records = self._short_cut.records(payloads)
+        records = self._fast_path.records(payloads)
         records = records or from_payloads(payloads, self._settings, self._decode)
         records.message_key = lambda row: self._key_of(messages[row])
         if self._unseen:

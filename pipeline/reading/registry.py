@@ -12,8 +12,7 @@ from http import HTTPStatus
 from importlib import import_module
 from typing import Any
 
-from ...models.errors import SettingsError
-from .messages import RegistryUnavailableError
+from ...models.errors import RegistryUnavailableError, SettingsError
 from .records import decode_json
 from .settings import RegistrySettings
 

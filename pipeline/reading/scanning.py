@@ -1,6 +1,6 @@
 """Plain baskets, encoded straight from their bytes with no Python object for each item.
 
-These are short cuts. Each gives None for anything out of the ordinary, and the general reader
+These are fast paths. Each gives None for anything out of the ordinary, and the general reader
 then has the last word. Tokens are only delimited here: each distinct one is then decoded properly.
 """
 

@@ -7,7 +7,7 @@ from command_line import ebbmine
 
 from ebbmine import InputError, WindowMiner, mine
 from ebbmine.pipeline.kafka.sender import _encode
-from ebbmine.pipeline.reading.finished import FINISHED_HEADER
+from ebbmine.pipeline.reading.canonical import CANONICAL_HEADER
 from ebbmine.pipeline.reading.messages import MessageReader
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
@@ -45,7 +45,7 @@ def test_a_kept_field_is_optional_and_comes_last(read_batches, any_block_size, k
 
 def test_produced_messages_carry_kept_fields(read_batches):
     (batch,) = read_batches(json.dumps(ORDERS), "a.json", keep_field="store")
-    values, headers = list(_encode(batch)), [FINISHED_HEADER]
+    values, headers = list(_encode(batch)), [CANONICAL_HEADER]
     assert rows_of(from_messages(values, headers, keep_field="store")) == ROWS
     assert rows_of(from_messages(values, headers)) == [each["items"] for each in ORDERS]
     assert from_messages(values[:2], headers, group_by="Store").group_names == ["1", "2"]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbmine.pipeline.reading.finished import FINISHED_HEADER
+from ebbmine.pipeline.reading.canonical import CANONICAL_HEADER
 from ebbmine.pipeline.reading.messages import MessageReader
 from ebbmine.pipeline.reading.scanning import scan_json
 from ebbmine.pipeline.reading.settings import ReadingSettings
@@ -53,7 +53,7 @@ JUNK = st.lists(st.sampled_from(PIECES), max_size=7).map(b"".join)
 
 
 @given(st.lists(GOOD, min_size=1, max_size=8))
-def test_plain_baskets_take_the_short_cut_and_equal_the_oracle(payloads):
+def test_plain_baskets_take_the_fast_path_and_equal_the_oracle(payloads):
     assert scan_json(payloads, "items", bare=True) is not None
     assert baskets(read(payloads)) == dict(enumerate(map(naive_basket, payloads)))
 
@@ -67,7 +67,7 @@ def test_broken_messages_never_join_or_harm_their_neighbours(payloads, whole, cu
         assert [at for at, _ in decoded.rejected] == [at for at in expected if expected[at] is None]
 
 
-def test_the_short_cut_takes_more_distinct_items_than_its_first_table():
+def test_the_fast_path_takes_more_distinct_items_than_its_first_table():
     rows = [[f"a long product name {row}-{n}" for n in range(100)] for row in range(500)]
     scanned = scan_json([json.dumps(row).encode() for row in rows * 2], None, bare=True)
     assert len(scanned.names) == 50_000
@@ -143,7 +143,7 @@ def test_nested_fields_pass_through_arrays_in_any_letter_case():
 
 
 def test_finished_messages_are_whole_baskets_among_lines():
-    finished = Message(b'{"items": ["a", "b"], "time": 5}', headers=(FINISHED_HEADER,))
+    finished = Message(b'{"items": ["a", "b"], "time": 5}', headers=(CANONICAL_HEADER,))
     decoded = read([finished, b'{"u": 1, "page": "x"}', finished], id_field="u", items_field="page")
     rows = decoded.transactions
     assert baskets(decoded) == {0: {"a", "b"}, 1: {"x"}, 2: {"a", "b"}}

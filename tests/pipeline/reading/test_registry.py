@@ -13,7 +13,8 @@ from certificates import be_strict_by_default, plain_authority
 from kafka_plugin import create_topic, unique_name
 from live_pipeline import LivePipeline
 
-from ebbmine.pipeline.reading.messages import MessageReader, RegistryUnavailableError
+from ebbmine.models.errors import RegistryUnavailableError
+from ebbmine.pipeline.reading.messages import MessageReader
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 pytest.importorskip("confluent_kafka")

@@ -28,13 +28,13 @@ from .scanning import encode_baskets, scan_json
 from .settings import DEFAULT_ITEMS_FIELD, RecordSettings, parts_of
 from .times import EARLIEST, LATEST
 
-FINISHED_HEADER = ("ebbmine", b"1")
+CANONICAL_HEADER = ("ebbmine", b"1")
 
 _Name = Annotated[str, msgspec.Meta(max_length=LONGEST_ITEM)]
 _Hash = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
-class Finished(msgspec.Struct, omit_defaults=True, gc=False):
+class CanonicalMessage(msgspec.Struct, omit_defaults=True, gc=False):
     items: list[_Name]
     time: Annotated[int, msgspec.Meta(ge=EARLIEST, le=LATEST)] | None = None
     """In milliseconds since the Unix epoch."""
@@ -58,10 +58,10 @@ class Finished(msgspec.Struct, omit_defaults=True, gc=False):
         return "".join(self.fields.get(folded(field), [])[-1:])
 
 
-_decode = msgspec.json.Decoder(Finished).decode
+_decode = msgspec.json.Decoder(CanonicalMessage).decode
 
 
-def read_finished(
+def read_canonical(
     payloads: Sequence[bytes], timestamps: Sequence[int], settings: RecordSettings
 ) -> tuple[Transactions, dict[int, str]]:
     """A transaction for each message, and what is wrong with the bad ones."""
@@ -75,7 +75,7 @@ def read_finished(
         try:
             basket = _decode(payload)
         except (ValueError, RecursionError) as error:
-            basket, reasons[row] = Finished([]), explain_decoding(error)
+            basket, reasons[row] = CanonicalMessage([]), explain_decoding(error)
         if basket.version == DELETED:
             basket.time = NO_TIME
         elif basket.time is None:
@@ -102,11 +102,13 @@ def read_finished(
     return _with_kept(transactions, baskets, settings.keep_field), reasons
 
 
-def _numbers(baskets: list[Finished], field: str) -> Int64s:
+def _numbers(baskets: list[CanonicalMessage], field: str) -> Int64s:
     return np.fromiter(map(attrgetter(field), baskets), np.int64, len(baskets))
 
 
-def _with_kept(rows: Transactions, baskets: list[Finished], fields: Sequence[str]) -> Transactions:
+def _with_kept(
+    rows: Transactions, baskets: list[CanonicalMessage], fields: Sequence[str]
+) -> Transactions:
     if not fields:
         return rows
     kept = [

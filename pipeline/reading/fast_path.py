@@ -13,7 +13,7 @@ from .scanning import scan_json
 from .settings import RecordSettings
 
 
-class ShortCut:
+class FastPath:
     """Each method gives None unless every message has its shape."""
 
     def __init__(self, settings: RecordSettings) -> None:
