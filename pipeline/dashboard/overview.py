@@ -35,7 +35,8 @@ def overview(
             else _table([rule for _, rule in wanted.rules(each)], most) | _about(each)
             for each in answers.rules
         ],
-        "changes": _table(changes, most) | {"sought": answers.seeks_changes},
+        "changes": _table(changes, most)
+        | {"sought": answers.seeks_changes, "held": len(answers.changes)},
     }
 
 

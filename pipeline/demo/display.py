@@ -72,7 +72,8 @@ class DemoDisplay:
         spare = console.height - FIXED_LINES if console.is_interactive else 9
         rows, answers = min(max(spare - spare // 2, 1), 10), min(max(spare // 2, 1), 6)
         views = {view: self.latest.answers(view, None) for view in VIEWS}
-        causes, changes = next(iter(views["refunds"].rules), None), newest_changes(views.values())
+        causes = next(iter(views["refunds"].rules), None)
+        changes = newest_changes([views["window"]])
         together = _one_for_each_itemset(r for each in views["window"].rules for r in each.rules)
         half = half_of(console.width)
         return Group(

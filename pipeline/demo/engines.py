@@ -30,7 +30,7 @@ _TEN_DAYS = {"window": 10 * ORDERS_A_DAY, "slide": ORDERS_A_DAY}
 VIEWS: dict[str, dict[str, object]] = {
     "window": {**_TEN_DAYS, "rules": True},
     "fading": {"half_life": ORDERS_A_DAY, "every": ORDERS_A_DAY},
-    "refunds": {**_TEN_DAYS, "target": REFUND, "changes": False},
+    "refunds": {**_TEN_DAYS, "target": REFUND},
 }
 
 
@@ -56,17 +56,19 @@ class InProcess:
         questions = views_of(demo_settings(user), live=True).questions
         self._miners = list(map(Miner, sharing_views(questions)))
         self._joiner = PartJoiner()
-        self._messages: list[bytes] = []
+        self._events: list[Published] = []
 
     async def send(self, orders: Transactions) -> None:
         for miner in self._miners:
             for report in miner.feed(orders):
-                self._messages += (each.payload for each in encode_events(report, report.settings))
+                question = report.settings
+                events = (self._joiner.add(e.payload) for e in encode_events(report, question))
+                self._events += (Published(e, time.time(), question.changes) for e in events if e)
 
     async def poll(self) -> list[Published]:
-        await asyncio.sleep(0 if self._messages else POLL_SECONDS)
-        messages, self._messages = self._messages, []
-        return [Published(each, time.time()) for each in map(self._joiner.add, messages) if each]
+        await asyncio.sleep(0 if self._events else POLL_SECONDS)
+        events, self._events = self._events, []
+        return events
 
 
 class OnKafka:

@@ -84,6 +84,7 @@ async def open_consumer(
     consumer._client._metadata_update = partial(_update_metadata, admin)
     try:
         await consumer.start()
+        await asyncio.sleep(0)  # Stopping it raises CancelledError until its tasks have begun.
         yield consumer
     finally:
         await consumer.stop()

@@ -36,9 +36,12 @@ class Follower:
         self._settings, self._roles = settings, roles
         self._heard: dict[str, float] = {}
         self._has_read_backlog = asyncio.Event()
+        self.tasks: list[asyncio.Task[None]] = []
 
     async def poll(self) -> None:
         """It waits a moment if there is no news."""
+        for task in (each for each in self.tasks if each.done() and not each.cancelled()):
+            task.result()  # A watch that has failed must not pass for one that sees nothing wrong.
         events = await self.reader.poll()
         self.latest.note_views(self.reader.topics.views)
         self.latest.add(events)
@@ -90,7 +93,7 @@ async def follow(settings: KafkaSettings, backlog: int) -> AsyncIterator[Followe
         roles = RoleWatch(reader.admin, consumer, settings.name)
         follower = Follower(settings, reader, roles)
         jobs = [roles.watch(), *([follower.look_back()] if backlog else [])]
-        tasks = list(map(asyncio.create_task, jobs))
+        tasks = follower.tasks = list(map(asyncio.create_task, jobs))
         try:
             yield follower
         finally:

@@ -9,7 +9,7 @@ const MORE = 5;
 const MOST_ROWS = 5000;
 
 /** `table` names it in /api/csv. `body` is only called if there are rows. */
-function panel(page, { table, target, title, about, extra, list, body, none }) {
+function panel(page, { table, target, title, about, extra, noun = "row", list, body, none }) {
   const { view, group } = page;
   const { rows, count } = list;
   const file = [view, group, table, target].filter(Boolean).join("-");
@@ -21,7 +21,7 @@ function panel(page, { table, target, title, about, extra, list, body, none }) {
     html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": target ? `Causes of ${target}` : title },
       count ? body(rows) : empty(whyEmpty(page, list) ?? none)),
     count > 0 && html("footer", {},
-      html("span", {}, rows.length < count ? `${whole(rows.length)} of ${plural(count, "row")}` : plural(count, "row"),
+      html("span", {}, rows.length < count ? `${whole(rows.length)} of ${plural(count, noun)}` : plural(count, noun),
         list.complete === false && ", and others may be missing"),
       rows.length < Math.min(count, MOST_ROWS) && html("a", { href: more, "data-key": "more" }, "Show more"),
       html("a", { href: csv, download: `${file}.csv`, "data-key": "csv" }, "Save as CSV")));
@@ -31,7 +31,7 @@ const cardOf = (page, view) => page.cards.find((card) => card.view === view);
 
 function whyEmpty(page, list) {
   if (list.why) return list.why;
-  if (!cardOf(page, page.view).report.total) return "No transaction is in this stretch.";
+  if (!list.held && !cardOf(page, page.view).report.total) return "No transaction is in this stretch.";
   return isFiltered() ? "No row passes the filter." : null;
 }
 
@@ -64,7 +64,7 @@ function pairsPanel(page, width) {
   const { edges, countable } = page.pairs;
   const drawn = form === "Graph" && graph(edges, width);
   return panel(page, {
-    table: "pairs", title: "What goes together", about: drawn && "thicker is more often, darker is further from chance",
+    table: "pairs", noun: "pair", title: "What goes together", about: drawn && "thicker is more often, darker is further from chance",
     extra: html("span", { class: "switch" }, forms),
     list: drawn ? { ...page.pairs, rows: drawn.shown, more: addressWith({ pairs: "table" }) } : page.pairs,
     body: (rows) => drawn.picture ?? pairsTable(rows),
@@ -77,13 +77,17 @@ const rulesPanel = (page, list) => panel(page, {
   list: list ?? { rows: [], count: 0, why: "No rules came with this report. They need --rules, or rules = true in the view." },
 });
 
+/** `sought` is null where the pipeline does not say. */
+function whyNoChanges(miner, sought) {
+  if (miner === "fading") return "Only a view with a window looks for changes.";
+  if (sought === false) return "This view does not look for changes: they are turned off.";
+  return sought ? "No change has stood out from chance. None is looked for until the window is full." : "No change has come.";
+}
+
 function changesPanel(page) {
-  const { sought } = page.changes;
-  const why = cardOf(page, page.view).miner === "fading" ? "Only a view with a window looks for changes."
-    : sought === false && "This view does not look for changes: they are turned off.";
+  const why = !page.changes.held && whyNoChanges(cardOf(page, page.view).miner, page.changes.sought);
   return panel(page, {
     table: "changes", title: "Changes", about: "newest first", list: { ...page.changes, why }, body: changesTable,
-    none: sought ? "No change has stood out from chance. None is looked for until the window is full." : "No change has come.",
   });
 }
 

@@ -17,7 +17,7 @@ from certificates import be_strict_by_default, plain_authority
 from confluent_kafka import admin
 from cryptography.hazmat.primitives import serialization as pem
 from kafka_plugin import create_topic, unique_name
-from published import ebbmine, eventually, running
+from published import ebbmine, eventually, itemsets_event, new_pipeline, publish, running
 
 from ebbmine.deploy.ports import spare_port
 from ebbmine.models.errors import EbbmineError, SettingsError
@@ -196,6 +196,23 @@ def test_a_wrong_password_is_one_message_from_every_command(ways, command, tmp_p
     assert done.returncode == 1
     assert ["refused the password" in line for line in done.stderr.splitlines()] == [True]
     assert "horse" not in done.stderr
+
+
+def test_the_dashboard_serves_an_account_that_may_only_read_a_views_topics(cluster, ways):
+    name, report = new_pipeline(cluster.open, views=("day",)), itemsets_event({}, view="day")
+    allow(cluster, f"{name}.day.", ["READ"], groups=[])
+    publish(cluster.open, name, report)
+    eventually(lambda: f"{name}.day.itemsets" in visible_topics(ways["plain"]))
+    variables = as_variables(ways["plain"] | {"name": name})
+    with running("dashboard", "--port", 0, variables=variables) as served:
+        url = served.stdout.readline().strip()
+
+        def has_report_but_cannot_tell_a_stall():
+            with urlopen(f"{url}/api/page") as answer:
+                page = json.load(answer)
+            return page["cards"][0]["report"] and page["stalled"] is None
+
+        eventually(has_report_but_cannot_tell_a_stall)
 
 
 @pytest.mark.parametrize("way", ["mutual", "scram-512", "token"])
