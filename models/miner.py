@@ -74,11 +74,11 @@ class Miner:
         assert rows.times is not None
         before = EventClock(self.clock.grace, self.clock.state)
         try:
-            yield from self._feed(rows, self.clock.follow(rows.times, ceiling))
+            yield from self._feed(rows, self.clock.follow(rows.times, rows.keys, ceiling))
         except MemoryBudgetError as error:
             if rows.ids is None:
-                self.clock = before
-                before.follow(rows.times[: error.taken], ceiling)
+                self.clock, keys = before, rows[: error.taken].keys
+                before.follow(rows.times[: error.taken], keys, ceiling)
             raise
 
     def advance(self, stream_time: int) -> Iterator[Report]:
@@ -86,6 +86,17 @@ class Miner:
         if self.sessions is not None and self.sessions.memory:
             yield from self._feed_baskets(self.sessions.advance(stream_time))
         yield from self.scheduler.advance(min(stream_time, self._latest))
+
+    def stops_before(self, stream_time: int, slides: int) -> Iterator[int]:
+        """Times to `advance` to one by one, so that at most so many slides are reported at once."""
+        stride, end = slides * self.settings.step.length, min(stream_time, self._latest)
+        while self.timed and (now := self.scheduler.counters.stream_time) + stride < end:
+            due = min(
+                self.scheduler.next_due(), NEVER if self.sessions is None else self.sessions.oldest
+            )
+            if (stop := max(now, due) + stride) >= end:
+                return
+            yield stop
 
     def report(self, group: str | None = None) -> Report:
         """The first view of one group, as of now."""
@@ -151,11 +162,12 @@ class Miner:
         """If one of the first events proves to be far ahead, begin again without believing it."""
         if (earlier := self.opening) is None:
             return rows, NEVER
-        parts = [each.times for each in (*earlier, rows[:RECENT]) if each.times is not None]
-        if len(times := np.concatenate(parts)) < RECENT:
+        if sum(map(len, earlier)) + len(rows) < RECENT:
             earlier.append(rows.take(np.arange(len(rows))))
             return rows, NEVER
-        self.opening, ceiling = None, self.clock.ceiling_for(times)
+        first = Transactions.concatenate([*earlier, rows[:RECENT]]) if earlier else rows
+        assert first.times is not None
+        self.opening, ceiling = None, self.clock.ceiling_for(first.times, first.keys)
         if earlier and self.clock.now > ceiling:
             self._begin()
             rows = Transactions.concatenate([*earlier, rows])

@@ -143,6 +143,7 @@ def _basis(settings: Question) -> dict[str, str]:
         "where": " and ".join(sorted(map(str, settings.where))),
         "group-by": settings.group_by,
         "from": settings.from_,
+        "to": settings.to,
         "time-zone": settings.time_zone,
     }
     given = {setting: str(value) for setting, value in records.items() if value}

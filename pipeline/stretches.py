@@ -8,9 +8,9 @@ from datetime import timedelta
 import numpy as np
 
 from ..gpu_kernels.arrays import Int64s
-from ..models.data.quantities import EPOCH, NEVER, NO_TIME, milliseconds
+from ..models.data.quantities import EPOCH, NEVER, milliseconds
 from ..models.data.selection import Selection
-from ..models.data.transactions import Transactions
+from ..models.data.transactions import NO_KEY, Transactions
 from ..models.errors import InputError
 from ..models.miner import Miner
 from ..models.question import Question
@@ -26,20 +26,21 @@ class StreamTime:
 
     def __init__(self, grace: timedelta) -> None:
         self.clock = EventClock(milliseconds(grace))
-        self._opening: Int64s = np.empty(0, np.int64)
+        self._opening: Int64s = np.empty((2, 0), np.int64)
 
-    def follow(self, times: Int64s) -> None:
+    def follow(self, times: Int64s, keys: Int64s | None) -> None:
         if self.clock.events:
-            self.clock.follow(times)
-        elif len(opening := np.concatenate([self._opening, times])) < RECENT:
-            self._opening = opening
-        else:
-            self.clock.follow(opening, self.clock.ceiling_for(opening))
+            self.clock.follow(times, keys)
+            return
+        columns = times, np.full_like(times, NO_KEY) if keys is None else keys
+        times, keys = self._opening = np.hstack([self._opening, columns])
+        if len(times) >= RECENT:
+            self.clock.follow(times, keys, self.clock.ceiling_for(times, keys))
 
     def final(self) -> int | None:
         """Its time at the end of the input, unless it had no events."""
         if not self.clock.events:
-            self.clock.follow(self._opening, NEVER)
+            self.clock.follow(*self._opening)
         return self.clock.final_time() if self.clock.events else None
 
 
@@ -60,7 +61,7 @@ class TailMiner:
         if self._last.timed:
             if baskets.times is None:
                 raise InputError(f"last {self._last} needs each transaction's time")
-            self._time.follow(baskets.times[baskets.times != NO_TIME])
+            self._time.follow(baskets.times, baskets.keys)
 
     def feed(self, baskets: Transactions) -> Iterator[Report]:
         if baskets.keys is not None:  # A later row may take back any, so all wait for the end.

@@ -27,7 +27,8 @@ def make_batch(poll: Poll, decoded: Decoded, clocks: Watermarks) -> Batch:
         offsets[span] = _offsets_within(fetch)[kept[span] - first_record]
         before = clocks.now(fetch.source)
         if len(times):
-            watermarks[span] = clocks.follow(fetch.source, times, poll.now)
+            keys = None if rows.keys is None else rows.keys[span]
+            watermarks[span] = clocks.follow(fetch.source, times, keys, poll.now)
         newest = now if (now := clocks.now(fetch.source)) > before else NO_TIME
         extents.append(Extent(*fetch.source, fetch.start, fetch.end, len(times), newest, False))
         first_record = bounds[1]

@@ -17,16 +17,16 @@ class Watermarks:
         self._grace = grace
         self._clocks: dict[Partition, EventClock] = {}
 
-    def follow(self, source: Partition, times: Int64s, read_at: int) -> Int64s:
+    def follow(self, source: Partition, times: Int64s, keys: Int64s | None, read_at: int) -> Int64s:
         """The watermark at each event. No event is later than its reading, whatever it says."""
         clock = self._clocks.setdefault(source, EventClock(self._grace))
         times, ceiling = np.minimum(times, read_at), NEVER
         if clock.events < QUORUM and len(times) >= RECENT:
-            ceiling = clock.ceiling_for(times)
+            ceiling = clock.ceiling_for(times, keys)
         elif clock.events < QUORUM:  # A partition's first events are measured against the others'.
             settled = (each.reach for each in self._clocks.values() if each.events >= QUORUM)
             ceiling = max(settled, default=NEVER)
-        before, watermarks = clock.now, clock.follow(times, ceiling)
+        before, watermarks = clock.now, clock.follow(times, keys, ceiling)
         if before < clock.now >= max(each.now for each in self._clocks.values()):
             self.replaying = clock.now < read_at - LIVE
         return watermarks

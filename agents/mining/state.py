@@ -62,14 +62,12 @@ class PlacedMiner:
 
     def take(self, offset: int, batch: Batch) -> Iterator[Report | LateEvent | None]:
         """Gives None wherever the state may be saved."""
-        miner, before = self.miner, msgspec.msgpack.encode(self.sources)
+        miner, self._sources_before = self.miner, msgspec.msgpack.encode(self.sources)
         self.place.offset, size = offset, len(batch.rows)
         batch, stream_times = self.sources.admit(batch, self._accept_loss)
         metrics.REPEATS.inc(size - len(batch.rows))
         for start, end in self._steps(stream_times) if self._is_served_by(batch) else ():
-            if start > self.place.rows_done:
-                self._sources_before, self.place.rows_done = before, start
-                yield None
+            yield from self._approach(int(stream_times[start]))
             whole = end - start == len(batch.rows)
             yield from miner.feed(
                 batch.rows if whole else batch.rows[start:end], stream_times[start:end]
@@ -78,11 +76,14 @@ class PlacedMiner:
             for view, parts in miner.late.items():
                 for row in np.concatenate(parts).tolist() if parts else ():
                     yield LateEvent(view, *batch.origin_of(start + row))
+            self.place.rows_done = end
+            yield None
         if miner.sessions is not None and miner.sessions.memory > miner.settings.max_memory:
             raise MemoryBudgetError(
                 f"{len(miner.sessions):,} open baskets take {miner.sessions.memory:,} bytes: "
                 "raise --max-memory or shorten --session-gap. Nothing is lost"
             )
+        yield from self._approach(self.sources.stream_time)
         yield from miner.advance(self.sources.stream_time)
         self._sources_before, self.place = None, Place(offset + 1)
 
@@ -91,6 +92,12 @@ class PlacedMiner:
         parts["sources"] = self._sources_before or msgspec.msgpack.encode(self.sources)
         parts["place"] = msgspec.msgpack.encode(self.place)
         return parts, needed
+
+    def _approach(self, stream_time: int) -> Iterator[Report | None]:
+        """A partition that has held the time back may release any number of slides at once."""
+        for stop in self.miner.stops_before(stream_time, SLIDES_IN_A_STEP):
+            yield from self.miner.advance(stop)
+            yield None
 
     def _steps(self, stream_times: Int64s) -> Iterator[tuple[int, int]]:
         first, step = self.place.rows_done, self.miner.settings.step

@@ -61,10 +61,10 @@ class Intake:
         return _count_in(groups, weights, self._positions, step)
 
     def room(self, groups: Int32s, weights: Int64s | None, step: int) -> int:
-        """How many of these rows would be counted before a slide is full. Nothing is counted."""
+        """How many of these rows come before the first that would fill a slide. None is counted."""
         involved, places = np.unique(groups, return_inverse=True)
         row, _ = _count_in(places.astype(np.int32), weights, self._positions[involved], step)
-        return min(row + 1, len(groups))
+        return row
 
     def add(self, arrivals: Arrivals, groups: Int32s, start: int, end: int) -> None:
         """Take in a run of rows."""

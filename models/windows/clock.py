@@ -1,15 +1,17 @@
 """Stream time: the newest event time that recent events agree on.
 
 An event moves the time at once if it is an ordinary step ahead: no more than the grace, or than
-twice the longer gaps of late. One that is further ahead waits until others bear it out.
+twice the longer gaps of late. One that is further ahead waits until others bear it out. An event
+with a key may be a new version of an old record, so its being behind says nothing against the time.
 """
 
 import numpy as np
 from msgspec import Struct
 
-from ...gpu_kernels.arrays import Int64s
+from ...gpu_kernels.arrays import Bools, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ..data.quantities import NEVER, NO_TIME
+from ..data.transactions import NO_KEY
 
 QUORUM = 16
 """Of the recent events, so many are a majority. Before so many have come, each is believed."""
@@ -47,13 +49,17 @@ class EventClock(Struct, array_like=True):
         """The latest time that would be believed at once."""
         return self.now + int(_ordinary_step(self._cells, self.grace))
 
-    def follow(self, times: Int64s, ceiling: int = NEVER) -> Int64s:
+    def follow(self, times: Int64s, keys: Int64s | None = None, ceiling: int = NEVER) -> Int64s:
         """The stream's time at each event. The first few are believed only up to the ceiling."""
-        return _follow(self._cells, times, self.grace, ceiling)
+        keyed = np.zeros(len(times), np.bool_) if keys is None else keys != NO_KEY
+        return _follow(self._cells, times, keyed, self.grace, ceiling)
 
-    def ceiling_for(self, opening: Int64s) -> int:
+    def ceiling_for(self, opening: Int64s, keys: Int64s | None) -> int:
         """Given a stream's first `RECENT` times: how late the first of them can rightly be."""
-        return self._fence(opening[QUORUM:RECENT])
+        fence = self._fence(opening[QUORUM:RECENT])
+        if keys is None or not keys[:RECENT].any():
+            return fence
+        return max(fence, int(np.sort(opening[:RECENT])[-2]))  # Two new records may be all.
 
     def limit(self) -> int:
         """Where no more events come: the latest time that is not a lone event's."""
@@ -83,14 +89,14 @@ class EventClock(Struct, array_like=True):
 
 
 @kernel
-def _follow(state: Int64s, times: Int64s, grace: int, ceiling: int) -> Int64s:
+def _follow(state: Int64s, times: Int64s, keyed: Bools, grace: int, ceiling: int) -> Int64s:
     result, recent = np.empty(len(times), np.int64), state[_TIMES:_GAPS]
     for row, time in enumerate(times):
         now = state[_NOW]
         step = grace if abs(time - now) <= grace else _ordinary_step(state, grace)
         behind = time < now - step
         # Late events have a vote only as a stream of their own, which a stuck clock is not.
-        votes = not behind or 0 < time - state[_LAST_BEHIND] <= step
+        votes = not behind or (0 < time - state[_LAST_BEHIND] <= step and not keyed[row])
         state[_LAST_BEHIND] = time if behind else state[_LAST_BEHIND]
         if votes and time != NO_TIME:
             recent[state[_VOTES] % RECENT] = time

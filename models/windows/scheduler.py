@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -130,6 +131,13 @@ class Scheduler:
             self.counters.stream_time = stream_time
             yield from self.close_before(self.slides.of(stream_time - self._grace))
 
+    def next_due(self) -> int:
+        """When the first slide that needs a report begins. Ask only if one is about to close."""
+        self._seal_all()
+        readers = product(self.windows, self.store.series.values())
+        due = {window.due_from(series, self.first_open) for window, series in readers}
+        return min((self.slides.start(each) for each in due if each is not None), default=NEVER)
+
     def finish(self, reached: int, limit: int) -> Iterator[Report]:
         """Go on to the time reached, or to any later row within the limit. Set the others aside."""
         self._seal_all()
@@ -228,7 +236,8 @@ class Scheduler:
                 slides = self.slides.of_each(baskets.times[run])
             else:
                 run = slice(start, min(start + step, end))
-                run = slice(start, start + store.intake.room(numbers[run], weights[run], step))
+                room = store.intake.room(numbers[run], weights[run], step)
+                run = slice(start, start + max(room, 1))
                 known = {each: store.draw(each).position for each in set(numbers[run].tolist())}
                 slides = (
                     np.array([known[each] for each in numbers[run].tolist()]) + weights[run] - 1

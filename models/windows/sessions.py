@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
-from ..data.quantities import milliseconds
+from ..data.quantities import NEVER, milliseconds
 from ..data.transactions import Transactions, encode, offsets_of
 from ..errors import EbbmineError
 from ..store.journal import Journal, Snapshot, read_journal
@@ -106,6 +106,11 @@ class Sessions:
 
     def __len__(self) -> int:
         return sum(map(len, self._open.values()))
+
+    @property
+    def oldest(self) -> int:
+        """No open basket ends before this time."""
+        return self._due[0][0] if self._due else NEVER
 
     @property
     def memory(self) -> int:

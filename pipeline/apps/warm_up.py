@@ -40,7 +40,7 @@ def warm_up(settings: Settings, workloads: int | None = None) -> None:
     if settings.role != "window" and settings.role != "fading":
         scan_json([b'["a", "b"]'], None, bare=True)
         watermarks, source, times = Watermarks(0), Partition("", 0), np.zeros(1, np.int64)
-        watermarks.ahead(source, watermarks.follow(source, times, 0))
+        watermarks.ahead(source, watermarks.follow(source, times, None, 0))
         encode_baskets([["a", "b"]] * FEWEST_SCANNED)
         return
     for view, question in views_of(settings, live=True).of(settings.role).items():

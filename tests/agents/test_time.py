@@ -2,6 +2,7 @@
 
 import logging
 from itertools import islice
+from operator import sub
 
 import naive
 import pytest
@@ -11,6 +12,7 @@ from pipeline_checks import BY_SHOP, BY_TIME, START, as_final_reports, assert_sa
 from streams import transactions
 
 from ebbmine.agents import metrics
+from ebbmine.agents.mining import agent, state
 from ebbmine.models.data.quantities import iso_time
 
 
@@ -27,7 +29,7 @@ def live(partitions=1, seconds=3, **settings):
 
 def totals(driver):
     """Each final window report's total, by the second at which it ends."""
-    ends = {iso_time(START + second * 1000): second for second in range(0, 1000, 10)}
+    ends = {iso_time(START + second * 1000): second for second in range(0, 1100, 10)}
     return {ends[each["end"]]: each["total"] for each in driver.events("window") if each["final"]}
 
 
@@ -279,3 +281,19 @@ def test_clicks_on_several_partitions_make_one_basket_even_across_a_restart():
     driver.run(driver.start_all(), seconds=15)
     (report,) = (each for each in driver.events("window") if each["final"])
     assert report["itemsets"] == [{"items": ["milk", "tea"], "count": 1, "support": 1.0}]
+
+
+@pytest.mark.parametrize("lines", [{}, {"id_field": "at", "session_gap": "1s"}])
+def test_slides_that_a_silent_partition_releases_are_checkpointed_along_the_way(lines, monkeypatch):
+    monkeypatch.setattr(agent, "BURST_SECONDS", 0)
+    driver = Driver(2, **BY_TIME | lines | {"checkpoint_every": 0})
+    driver.send(map(sale, range(0, 990, 5)))
+    driver.run([driver.start("ingest")], seconds=25)
+    reported = [0]
+    for _ in range(15):
+        worker = driver.start("window")
+        worker.doom("kill", 9)
+        worker.poll()
+        reported.append(len(driver.finals("window")))
+    assert max(map(sub, reported[1:], reported)) <= 2 * (state.SLIDES_IN_A_STEP + 1)
+    assert [totals(driver)[end] for end in range(70, 990, 10)] == [12] * 92

@@ -102,3 +102,10 @@ def test_a_debezium_topic_is_read_rightly_by_default_through_kills(grouped):
         closing = next(place for place, (_, order) in enumerate(events) if order["at"] >= end)
         report["itemsets"] = [(tuple(each["items"]), each["count"]) for each in report["itemsets"]]
         assert_stand(report, standing(events[:closing]), report["start"], report["end"])
+
+
+def test_a_heavy_order_is_taken_back_from_the_last_slide_that_it_reached():
+    miner = WindowMiner(key_field="id", weight_field="n", window=10, slide=10, min_count=1)
+    miner.update([{"id": 1, "n": 6, "items": ["a"]}, {"id": 2, "n": 6, "items": ["old"]}])
+    (report,) = miner.update([{"id": 2, "n": 8, "items": ["new"]}])
+    assert naive.pairs(report) == [(("new",), 8)]

@@ -91,3 +91,11 @@ def test_a_stuck_majority_does_not_stop_the_time():
 def test_a_steady_stream_never_waits(gap):
     times = np.cumsum(np.random.default_rng(0).integers(gap, 2 * gap, 500))
     assert (EventClock(0).follow(times) == times).all()
+
+
+@pytest.mark.parametrize("updates", [2, 9])
+def test_updates_of_old_records_do_not_hold_the_time_though_they_come_in_order(updates):
+    new = np.array(honest(100) + honest(900)[800:])
+    times = np.column_stack([new, *(new - YEAR + each for each in range(updates))]).ravel()
+    clock, keys = EventClock(10_000), np.arange(len(times)) + 1
+    assert clock.follow(times, keys, clock.ceiling_for(times, keys))[-1] == new[-1]
