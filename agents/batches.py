@@ -86,9 +86,19 @@ class Batch:
             watermarks=self.watermarks[keep],
         )
 
+    def message_starts(self) -> Int64s:
+        """The rows with which a message begins. One may give several, which share its offset."""
+        starts = np.diff(self.offsets, prepend=-1) != 0
+        starts[[span.start for extent, span in self.spans() if extent.rows]] = True
+        return np.flatnonzero(starts)
+
     def halves(self) -> tuple["Batch", "Batch"]:
-        """Two batches that say the same, one after the other. It takes two rows."""
-        middle = len(self.rows) // 2
+        """Two batches that say the same, one after the other. It takes two messages.
+
+        No message is cut, since a miner tells the rows that it has had by their offsets.
+        """
+        starts = self.message_starts()
+        middle = int(starts[len(starts) // 2])
         index, (cut, span) = next(
             each for each in enumerate(self.spans()) if each[1][1].stop > middle
         )

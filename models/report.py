@@ -16,9 +16,12 @@ from .rules.analysis import LONGEST_ALL, find_whole_list, is_whole
 from .rules.evidence import Evidence, select_causes
 from .rules.listing import Rules
 from .rules.recommender import Recommendation
+from .tables import ROWS_IN_HTML, arrow_table, html_table, polars_frame
 
 if TYPE_CHECKING:
     import pandas
+    import polars
+    import pyarrow
 
 Result = TypeVar("Result")
 
@@ -99,6 +102,21 @@ class Report:
 
         itemsets = pandas.Series([frozenset(each.items) for each in self.itemsets], dtype=object)
         return pandas.DataFrame({"support": self.itemsets.supports, "itemsets": itemsets})
+
+    def to_arrow(self) -> "pyarrow.Table":
+        """The itemsets in the columns `items`, which holds lists, `count` and `support`."""
+        return arrow_table(self.itemsets.columns())
+
+    def to_polars(self) -> "polars.DataFrame":
+        """The same as `to_arrow`."""
+        return polars_frame(self.itemsets.columns())
+
+    def _repr_html_(self) -> str:
+        if self.settings.gives_rules:
+            return self.rules()._repr_html_()
+        group, rows = "" if self.group is None else f"{self.group}: ", len(self.itemsets)
+        caption = f"{group}{rows:,} {self.kind} itemsets in {self.total:,.0f} transactions"
+        return html_table(caption, self.itemsets.columns(ROWS_IN_HTML), rows, self.complete)
 
     def settled(self) -> "Report":
         """Run the analyses that the settings ask for, while the miner's caches can serve them."""

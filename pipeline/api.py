@@ -1,10 +1,13 @@
 """The miners for Python. Keyword arguments are the settings, under their usual names."""
 
+import json
 import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from threading import RLock
+from typing import Any, ClassVar, Self
 
 from ..models.data.rare import without_rare
 from ..models.data.transactions import Transactions, item_text
@@ -12,13 +15,15 @@ from ..models.errors import InputError, SettingsError
 from ..models.miner import Miner, SessionLimits, settled
 from ..models.question import MinerName
 from ..models.report import Report
+from ..models.snapshot import restore
+from . import saving
 from .one_pass import one_pass
 from .reading.assembly import Assembly, Portion, join_lines
 from .reading.files import read_files
 from .reading.objects import is_frame, read_object, with_groups, with_times
 from .reading.records import Records
 from .reading.settings import ReadingSettings
-from .settings import MiningSettings, check, with_field_names
+from .settings import MiningSettings, as_written, check, with_field_names
 from .unused import refuse_unused_keywords
 from .views import views_of
 
@@ -28,15 +33,19 @@ _WINDOW_SETTINGS, _FADING_SETTINGS = ("window", "slide"), ("half_life", "decay",
 
 
 class _StreamMiner:
-    def __init__(self, name: MinerName, settings: MiningSettings) -> None:
-        self.settings, gap = settings, settings.session_gap
-        if name == "fading" and not settings.fades:
-            raise SettingsError("the fading miner needs half-life or decay")
-        views = views_of(settings)
+    """Any thread may call any method, and they take turns."""
+
+    _NAME: ClassVar[MinerName]
+
+    def _start(self, settings: MiningSettings, parts: dict[str, bytes] | None = None) -> None:
+        self.settings, gap, views = settings, settings.session_gap, views_of(settings)
         self._reading = views.reading
-        self._miner = Miner(
-            views.questions, SessionLimits(gap, settings.max_basket) if gap else None
-        )
+        sessions = SessionLimits(gap, settings.max_basket) if gap else None
+        questions = views.questions
+        self._miner = restore(questions, sessions, parts) if parts else Miner(questions, sessions)
+        self._snapshots = saving.WholeSnapshots()
+        # Two locks, so that a report need not wait for a slow source of baskets.
+        self._updating, self._mining = RLock(), RLock()
         self._assembly = Assembly(views.reading, views.conditions)
         self._grouped = False
 
@@ -52,7 +61,67 @@ class _StreamMiner:
         `groups` have a value for each basket. A `MemoryBudgetError` has the `reports` so far, the
         number of baskets `taken`, and the `rest` of them.
         """
-        transactions = _read(baskets, times, self._reading, self._assembly)
+        with self._updating:
+            transactions = _read(baskets, times, self._reading, self._assembly)
+            with self._mining:
+                return self._feed(transactions, groups)
+
+    def report(self, group: object = None) -> Report:
+        """The answer as of now, for the whole stream or for one group."""
+        with self._mining:
+            if group is None and self._grouped:
+                raise SettingsError("the stream has groups, so name one: report(group)")
+            return self._miner.report(None if group is None else item_text(group))
+
+    def finish(self) -> list[Report]:
+        """The reports that the end of the input completes, as at the end of a file."""
+        with self._updating, self._mining:
+            return settled(self._miner.finish())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the settings and the state to one file, which is replaced in one step."""
+        saving.write_atomically(Path(path), self.__getstate__())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """A miner that goes on exactly as the saved one would."""
+        miner = cls.__new__(cls)
+        miner.__setstate__(Path(path).read_bytes(), os.fspath(path))
+        return miner
+
+    @property
+    def set_aside(self) -> int:
+        """How many records were past a limit, or lacked a field that was needed."""
+        with self._mining:
+            read = sum(list(self._assembly.set_aside.counts.values()))  # An update may be reading.
+            return read + self._miner.oversize + self._miner.too_early
+
+    @property
+    def too_late(self) -> int:
+        """How many transactions came when every window that covers them had closed."""
+        with self._mining:
+            return self._miner.too_late
+
+    def __getstate__(self) -> bytes:
+        given = {
+            name: as_written(vars(self.settings)[name]) for name in self.settings.model_fields_set
+        }
+        check(MiningSettings, given, {})  # A time zone without a name could not be loaded.
+        with self._updating, self._mining:
+            parts, assembly = self._snapshots.take(self._miner), self._assembly
+            counts, seen = dict(assembly.set_aside.counts), sorted(assembly.fields_seen)
+            return saving.encode(saving.Saved(json.dumps(given), parts, self._grouped, counts, seen))
+
+    def __setstate__(self, data: bytes, name: str = "the state") -> None:
+        saved = saving.decode(data, name)
+        settings = check(MiningSettings, json.loads(saved.settings), {})
+        if settings.miner != self._NAME:
+            raise InputError(f"{name} is of a {settings.miner.title()}Miner, so load it with that")
+        self._start(settings, saved.parts)
+        self._grouped = saved.grouped
+        self._assembly.resume(saved.fields_seen, saved.set_aside)
+
+    def _feed(self, transactions: Transactions, groups: Iterable[Any] | None) -> list[Report]:
         if groups is not None:
             transactions = with_groups(transactions, groups)
         if self.settings.group_by and transactions.groups is None and len(transactions):
@@ -68,24 +137,6 @@ class _StreamMiner:
             if late := self.too_late - late_before:
                 log.warning("%d transactions came too late for any window", late)
 
-    def report(self, group: object = None) -> Report:
-        """The answer as of now, for the whole stream or for one group."""
-        if group is None and self._grouped:
-            raise SettingsError("the stream has groups, so name one: report(group)")
-        return self._miner.report(None if group is None else item_text(group))
-
-    @property
-    def set_aside(self) -> int:
-        """How many records were past a limit, or lacked a field that was needed."""
-        return (
-            self._assembly.set_aside.counts.total() + self._miner.oversize + self._miner.too_early
-        )
-
-    @property
-    def too_late(self) -> int:
-        """How many transactions came when every window that covers them had closed."""
-        return self._miner.too_late
-
 
 class WindowMiner(_StreamMiner):
     """The exact frequent itemsets of a sliding window. With no window, of all the stream so far.
@@ -96,12 +147,14 @@ class WindowMiner(_StreamMiner):
     [(('tea',), 3), (('milk', 'tea'), 2)]
     """
 
+    _NAME = "window"
+
     def __init__(self, **settings: Any) -> None:
         if settings.get("last") is not None:
             if settings.get("window") is not None:
                 raise SettingsError("on a stream, last is the window: give one of window and last")
             settings["window"] = settings.pop("last")
-        super().__init__("window", _check(settings, "WindowMiner", _FADING_SETTINGS))
+        self._start(_check(settings, "WindowMiner", _FADING_SETTINGS))
 
 
 class FadingMiner(_StreamMiner):
@@ -113,8 +166,13 @@ class FadingMiner(_StreamMiner):
     [(('jam',), 0.57)]
     """
 
+    _NAME = "fading"
+
     def __init__(self, **settings: Any) -> None:
-        super().__init__("fading", _check(settings, "FadingMiner", (*_WINDOW_SETTINGS, "last")))
+        checked = _check(settings, "FadingMiner", (*_WINDOW_SETTINGS, "last"))
+        if not checked.fades:
+            raise SettingsError("the fading miner needs half-life or decay")
+        self._start(checked)
 
 
 def mine(

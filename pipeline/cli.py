@@ -123,7 +123,7 @@ def _run_command(command: str, arguments: list[str]) -> None:
     files = [flags.pop("files")] if command in TAKE_A_FILE else []
     config = flags.pop("config")
     settings = load_settings(flags, config)
-    refuse_unused_flags(flags, settings, command)
+    refuse_unused_flags(flags, settings, command, *files)
     set_up_logging(settings.log_level, settings.log_format, stamped=command in SERVICES)
     with needing_a_cache():
         import_module(f".commands.{command}", __package__).main(*files, settings)

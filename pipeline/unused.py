@@ -3,7 +3,7 @@
 Variables and the TOML file serve every command, so each takes from them only what it needs.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..models.errors import SettingsError
@@ -26,12 +26,10 @@ _OF_A_VIEW: Needs = {
 _OF_AN_OUTPUT: Needs = {  # In Python, `report.rules()` takes them as its defaults.
     ("min_confidence", "min_lift"): ("--rules or --target", lambda view: view.gives_rules),
 }
-_TIMES = "--time-field", lambda settings: settings.time_field
+_OF_TIMES = ("time_zone", "grace", "max_ahead")
 _OF_A_COMMAND: dict[str, Needs] = {
-    "mine": {("time_zone", "grace", "max_ahead"): _TIMES},
-    "produce": {("time_zone", "max_ahead"): _TIMES},
     "run": {
-        ("time_format",): _TIMES,
+        ("time_format",): ("--time-field", lambda settings: settings.time_field),
         ("session_gap",): ("--id-field", lambda settings: settings.id_field),
         ("schema_registry_auth", "schema_registry_ca"): (
             "--schema-registry",
@@ -43,9 +41,15 @@ _OF_A_COMMAND: dict[str, Needs] = {
 }
 
 
-def refuse_unused_flags(flags: Collection[str], settings: Settings, command: str) -> None:
+def refuse_unused_flags(
+    flags: Collection[str], settings: Settings, command: str, files: Sequence[str] = ()
+) -> None:
     given = [name for name in flags if getattr(settings, name) is not False]
     unmet = list(_unmet(given, _OF_A_COMMAND.get(command, {}), [settings]))
+    if files and (timed := [name for name in given if name in _OF_TIMES]):
+        from .reading.files import may_have_times
+
+        unmet += [(timed[0], "--time-field")] * (not may_have_times(files, settings))
     if command in ("mine", "run"):
         views = views_of(settings, live=command == "run").questions
         for name in filter(Question.model_fields.__contains__, given):

@@ -60,17 +60,17 @@ def _as_deletes(rows: Transactions, chosen: Bools) -> Transactions:
 
 
 def encode_in_pieces(batch: Batch, room: int, oversize: set[tuple[Partition, int]]) -> list[bytes]:
-    """Records that Kafka will take. The origin of a row too large for any goes to `oversize`."""
+    """Records that Kafka will take. `oversize` gets the origin of a message that fits in none."""
     data = encode_batch(batch)
     if len(data) <= room or not len(batch.rows):
         return [data]
-    if len(batch.rows) > 1:
+    if len(batch.message_starts()) > 1:
         return [
             piece for half in batch.halves() for piece in encode_in_pieces(half, room, oversize)
         ]
     extent = next(extent for extent in batch.extents if extent.rows)
     oversize.add((extent.source, extent.start + int(batch.offsets[0])))
-    return [encode_batch(batch.only(np.zeros(1, np.bool_)))]
+    return [encode_batch(batch.only(np.zeros(len(batch.rows), np.bool_)))]
 
 
 def _offsets_within(fetch: Fetch) -> Int64s:

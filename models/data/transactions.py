@@ -171,7 +171,7 @@ class Decoded(NamedTuple):
 
     transactions: Transactions
     kept: Int64s
-    """For each transaction, the position of its message in the fetch. They rise."""
+    """For each transaction, the position of its message in the fetch. They never fall."""
     rejected: list[tuple[int, str]]
     """The position of each bad message, and what is wrong with it."""
 

@@ -41,8 +41,9 @@ class Index:
     @property
     def vocabulary(self) -> Vocabulary:
         if isinstance(names := self.names, list):
-            self.names = Vocabulary()
-            self.names.restore({each: name for each, name in enumerate(names) if name})
+            vocabulary = Vocabulary()
+            vocabulary.restore({each: name for each, name in enumerate(names) if name})
+            self.names = vocabulary  # Only now, since another thread may be reading the report.
         assert isinstance(self.names, Vocabulary)
         return self.names
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 
@@ -42,6 +42,12 @@ class Itemsets(Sequence[Itemset]):
 
     def __iter__(self) -> Iterator[Itemset]:
         return map(Itemset, self.item_names(), self.counts.tolist(), self.supports.tolist())
+
+    def columns(self, first: int | None = None) -> dict[str, Any]:
+        """The fields of `Itemset`, for all or for the first few: lists of names, and arrays."""
+        names = self.item_names() if first is None else (each.items for each in self[:first])
+        counts, supports = self.counts[:first], self.supports[:first]
+        return {"items": list(map(list, names)), "count": counts, "support": supports}
 
     def item_names(self) -> Iterator[tuple[str, ...]]:
         names = tuple(map(self.names.__getitem__, self.items.tolist()))

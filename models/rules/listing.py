@@ -8,9 +8,12 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
+from ..tables import ROWS_IN_HTML, arrow_table, html_table, polars_frame
 
 if TYPE_CHECKING:
     import pandas
+    import polars
+    import pyarrow
 
 ROUNDING = 1e-12  # Measures from densities that are closer than this are equal.
 
@@ -123,6 +126,19 @@ class Rules(Sequence[Rule]):
             for side in ("antecedent", "consequent")
         }
         return pandas.DataFrame(sides | columns)
+
+    def to_arrow(self) -> "pyarrow.Table":
+        """A row for each rule, with the fields of `Rule`. Its two sides are lists."""
+        return arrow_table(self.columns())
+
+    def to_polars(self) -> "polars.DataFrame":
+        """The same as `to_arrow`."""
+        return polars_frame(self.columns())
+
+    def _repr_html_(self) -> str:
+        caption = f"{len(self):,} rules" + (f" for {self.target}" if self.target else "")
+        head = self.take(np.arange(min(len(self), ROWS_IN_HTML))).columns()
+        return html_table(caption, head, len(self), self.complete)
 
     def __len__(self) -> int:
         return len(self.log_p)

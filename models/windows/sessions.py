@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ..data.conditions import KEPT
 from ..data.quantities import NEVER, milliseconds
 from ..data.transactions import Transactions, encode, offsets_of
 from ..errors import EbbmineError
@@ -16,6 +17,7 @@ from ..store.journal import Journal, Snapshot, read_journal
 
 FORMAT_VERSION = 1
 _BEFORE_ALL = -(2**63)
+_MOST_KEPT = 10_000
 _BYTES_A_SESSION, _BYTES_AN_ITEM = 600, 100
 
 
@@ -27,6 +29,8 @@ class _Session(msgspec.Struct, array_like=True, eq=False, gc=False):
     last: int
     items: dict[str, None]
     """A set that keeps its order, so that a replay gives the same codes."""
+    kept: int = 0
+    """How many of them are values of kept fields, and so no items."""
 
 
 class _State(msgspec.Struct, array_like=True):
@@ -167,7 +171,11 @@ class Sessions:
         """One item too many marks a basket as too large, so a robot's session stops growing."""
         items = session.items
         for name in names:
-            if name and name not in items and len(items) <= self._max_basket:
+            if name and name not in items and len(items) - session.kept <= self._max_basket:
+                if name[0] == KEPT:
+                    if session.kept >= _MOST_KEPT:
+                        continue
+                    session.kept += 1
                 items[name] = None
                 self._items_held += 1
 
@@ -190,7 +198,7 @@ class Sessions:
                 heapq.heappush(self._due, (session.last, serial, session))
                 continue
             self._forget(session)
-            if len(session.items) > self._max_basket:
+            if len(session.items) - session.kept > self._max_basket:
                 self.set_aside += 1
             else:
                 ended.append(session)

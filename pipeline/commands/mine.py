@@ -9,7 +9,7 @@ from ...models.report import Report
 from ..compiling import announce_compiling
 from ..one_pass import one_pass
 from ..reading.assembly import Portion
-from ..reading.files import read_files
+from ..reading.files import may_have_times, read_files
 from ..settings import Settings, dashed
 from ..views import views_of
 from ..writing.outputs import write_reports
@@ -23,7 +23,7 @@ def main(files: list[str], settings: Settings) -> None:
         raise SettingsError("--format parquet is not for a terminal: add > FILE.parquet")
     views = views_of(settings)
     for view, question in views.questions.items():
-        if not settings.time_field:
+        if question.needs_times and not may_have_times(files, settings):
             _refuse_without_times(question)
         if settings.format == "table" and question.top:
             views.questions[view] = question.but(min_size=least_size(question))

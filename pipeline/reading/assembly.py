@@ -1,8 +1,9 @@
 """From the records of a file or a frame to its stream: checked, joined into baskets, in order."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,6 +50,16 @@ class Assembly:
         self.set_aside = SetAside()
         self.fields = FieldCheck(conditions, settings.keep_field)
 
+    @property
+    def fields_seen(self) -> set[str]:
+        return self._seen | self.fields.seen
+
+    def resume(self, fields_seen: Iterable[str], set_aside: Mapping[str, int]) -> None:
+        """Go on with a stream that another has begun."""
+        self._seen = set(fields_seen)
+        self.fields.meet(self._seen)
+        self.set_aside.resume(set_aside)
+
     def stream(self, rows: Iterator[Transactions], several: bool = False) -> Iterator[Portion]:
         """The baskets of all the rows of one file, or of several."""
         rows, ordering = self._to_the_end(rows), self._ordering
@@ -56,7 +67,10 @@ class Assembly:
             if lines := list(rows):
                 yield self._orders(lines)
             return
-        if self._settings.time_field:
+        if (first := next(rows, None)) is None:
+            return
+        rows = chain([first], rows)
+        if first.times is not None:
             rows = ordering.as_a_whole(rows) if several else ordering.by_its_start(rows)
         yield from map(Portion.of, map(self.within_limits, filter(len, rows)))
 
@@ -80,7 +94,7 @@ class Assembly:
             if count == records.count and settings.one_hot and not settings.fields:
                 _refuse_ids_as_quantities(records, settings)
             guessed = transactions.times if count == records.count else None
-            if guessed is not None and not settings.time_format:
+            if guessed is not None and settings.time_field and not settings.time_format:
                 refuse_doubtful(guessed)
             self.fields.watch(transactions, records)
             if records.tabular and not settings.items_path:  # No later item can spell the field.

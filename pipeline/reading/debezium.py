@@ -46,7 +46,7 @@ def _row(
         source = own if is_the_rows else envelope
         if type(source) is dict and name in source and path.partition(".")[0] not in row:
             row[path] = source[name]
-            if is_the_rows and name not in settings.fields_read:
+            if is_the_rows and name not in settings.fields_wanted:
                 row.pop(name, None)
     for name in parts_of(settings.time_field or "") if not settings.time_format else ():
         if type(row.get(name)) is int:
@@ -57,7 +57,7 @@ def _row(
 def _aliases(settings: RecordSettings) -> list[tuple[str, str, bool]]:
     """For each named path: its start, the member that it may reach, and whether of the row."""
     aliases = []
-    for path in settings.fields_read:
+    for path in settings.fields_wanted:
         steps = path.split(".")
         first = int(steps[0] == "payload" and len(steps) > 1)
         is_the_rows = steps[first] == "after" and len(steps) > first + 1

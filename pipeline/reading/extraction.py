@@ -61,7 +61,7 @@ class _Extraction:
             names,
             offsets_of(sizes),
             codes[np.argsort(rows, kind="stable")] if (rows[1:] < rows[:-1]).any() else codes,
-            self._times(settings.time_field) if settings.time_field else None,
+            self._times(settings.time_field) if settings.time_field else self._own_times(),
             *self._key(settings.group_by),
             *self._key(settings.id_field),
         )
@@ -149,6 +149,8 @@ class _Extraction:
             reason = f"{name} has bins, so it must be a number such as 1234.5"
         elif self.settings.one_hot:
             items = ticks(texts, name)
+            if self.settings.keeps(name):  # It may be there only for a condition, as a label.
+                items = [item or "" for item in items]
             reason = (
                 f"with one-hot, {name} must be true, false or a quantity. If it is no item, give "
                 "it as --id-field, or list the items in --fields"
@@ -215,6 +217,12 @@ class _Extraction:
         codes = places[codes]
         self._lack(codes == places[-1], f"no {name}")
         return codes, names
+
+    def _own_times(self) -> Int64s | None:
+        """On a topic, a record without one has its message's."""
+        if self.records.times is not None and not self.records.message_key:
+            self._lack(self.records.times == times.MISSING, "no time")
+        return self.records.times
 
     def _times(self, name: str) -> Int64s:
         time_format = self.settings.time_format

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, compress, filterfalse
+from pathlib import Path
 
 import numpy as np
 
 from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions
-from ...models.errors import SettingsError
+from ...models.errors import InputError, SettingsError
 from .advice import as_flags, shown
 from .assembly import Assembly, Portion
 from .json_files import is_json, read_json
@@ -17,6 +19,7 @@ from .lines import read_text
 from .records import Opened
 from .settings import FILE_OPTIONS, ReadingSettings
 from .source import PARQUET_MAGIC, STDIN, ZIP_MAGIC, Source, are_several, read_each
+from .telemetry import TELEMETRY_START
 from .text_files import read_delimited
 
 log = logging.getLogger(__name__)
@@ -30,8 +33,10 @@ def read_files(
     paths: Sequence[str], settings: ReadingSettings, conditions: Iterable[Condition] = ()
 ) -> Iterator[Portion]:
     """Read files, folders or `-` as one stream of whole baskets. At the end, log what was read."""
-    if not settings.time_field and (settings.time_format or settings.sort):
-        raise SettingsError(f"--{'sort' if settings.sort else 'time-format'} needs --time-field")
+    if settings.time_format and not settings.time_field:
+        raise SettingsError("--time-format needs --time-field")
+    if settings.sort and not may_have_times(paths, settings):
+        raise SettingsError("--sort needs --time-field")
     assembly, summary = Assembly(settings, conditions), _Summary()
 
     def rows(source: Source) -> Iterator[Transactions]:
@@ -48,6 +53,18 @@ def read_files(
         raise
     summary.log()
     assembly.set_aside.log()
+
+
+def may_have_times(paths: Sequence[str], settings: ReadingSettings) -> bool:
+    """Telemetry has times without `time-field`. A pipe may hold any, until it is read."""
+    if settings.time_field or not settings.names_items:
+        return bool(settings.time_field)
+    if paths[0] == "-" or Path(paths[0]).is_fifo():
+        return True
+    with suppress(InputError):
+        heads = read_each(paths[:1], lambda source: iter([source.stream.peek(100)]))
+        return bool(TELEMETRY_START.match(next(heads)))
+    return False
 
 
 def _open(source: Source, settings: ReadingSettings) -> Opened:

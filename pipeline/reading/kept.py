@@ -39,22 +39,26 @@ class FieldCheck:
         self._unseen = set(map(folded, kept)) - {folded(each.field or "") for each in self._unmet}
         self._fields: dict[str, None] = {}
         self._rows = 0
+        self.seen: set[str] = set()
 
     def watch(self, rows: Transactions, records: Records | None = None) -> None:
         """A field is there if a record has it, if only as a null, or if an item spells it."""
         if not (self._unmet or self._unseen):
             return
-        paths = set(map(folded, records.columns if records else ()))
         self._fields |= records.fields if records else {}
         self._rows += len(rows)
-        self._unseen -= paths
-        self._unmet = [
-            each
-            for each in self._unmet
-            if folded(each.field or "") not in paths
-            and each.text not in rows.names
-            and not any(values_of(each.field or "", rows.names))
-        ]
+        self.meet(records.columns if records else ())
+        self.meet(
+            field
+            for text, field, *_ in self._unmet
+            if field and (text in rows.names or any(values_of(field, rows.names)))
+        )
+
+    def meet(self, fields: Iterable[str]) -> None:
+        awaited = self._unseen | {folded(each.field or "") for each in self._unmet}
+        self.seen |= awaited.intersection(map(folded, fields))
+        self._unseen -= self.seen
+        self._unmet = [each for each in self._unmet if folded(each.field or "") not in self.seen]
 
     def finish(self) -> None:
         if self._unmet and self._rows:

@@ -72,6 +72,9 @@ class SetAside:
         self.counts.update(reasons.values())
         return transactions.take(rows_kept(len(transactions), reasons))
 
+    def resume(self, counts: Mapping[str, int]) -> None:
+        self.counts, self._logged = Counter(counts), Counter(counts)
+
     def log(self) -> None:
         """Say what has been set aside since the last time."""
         if self.counts and self.counts != self._logged:

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from ...agents.exchange import Record
+from ...gpu_kernels.arrays import Int64s
 from ...models.data.transactions import Decoded, Transactions
 from .canonical import CANONICAL_HEADER, read_canonical
 from .extraction import extract, fields_found
@@ -16,6 +18,7 @@ from .hints import Hints
 from .limits import rows_kept, too_far_ahead, too_large, weighed
 from .records import decode_json, from_payloads
 from .settings import ReadingSettings
+from .times import MISSING
 from .versions import deletes, hashes, key_of_message
 
 log = logging.getLogger(__name__)
@@ -65,22 +68,28 @@ class MessageReader:
         timestamps = [message.timestamp for message in messages]
         if None in timestamps or min(timestamps, default=0) < 0:  # Kafka's "no timestamp".
             timestamps = [now_ms if each is None or each < 0 else each for each in timestamps]
+        origins = None
         if canonical:
             transactions, reasons = read_canonical(payloads, timestamps, self._settings)
         else:
-            transactions, reasons = self._extract(messages, payloads)
-        if transactions.times is None:
-            transactions = replace(transactions, times=np.array(timestamps, np.int64))
+            transactions, reasons, origins = self._extract(messages, payloads)
+        if (own := transactions.times) is None or origins is not None:
+            times = np.array(timestamps, np.int64)[slice(None) if origins is None else origins]
+            times = times if own is None else np.where(own == MISSING, times, own)
+            transactions = replace(transactions, times=times)
         transactions = weighed(transactions, self._settings)
         reasons = (
             too_large(transactions, self._settings)
             | too_far_ahead(transactions, self._settings, now_ms)
             | reasons
         )
+        places = np.arange(len(transactions)) if origins is None else origins
         if not reasons:
-            return Decoded(transactions, np.arange(len(transactions)), [])
-        kept = rows_kept(len(transactions), reasons)
-        return Decoded(transactions.take(kept), kept, sorted(reasons.items()))
+            return Decoded(transactions, places, [])
+        kept, rejected = rows_kept(len(transactions), reasons), sorted(reasons.items())
+        if origins is not None:
+            rejected = _by_message(rejected, origins)
+        return Decoded(transactions.take(kept), places[kept], rejected)
 
     def _read_mixed(
         self, messages: Sequence[Record], kinds: list[bool | None], now_ms: int
@@ -108,20 +117,21 @@ class MessageReader:
 
     def _extract(
         self, messages: Sequence[Record], payloads: list[bytes]
-    ) -> tuple[Transactions, dict[int, str]]:
+    ) -> tuple[Transactions, dict[int, str], Int64s | None]:
+        """The rows, what is wrong with any, and their messages' places if not their own."""
         self._seen += len(payloads)
         if (baskets := self._fast_path.baskets(payloads)) is not None:
             if payloads:
                 self._unseen.clear()
-            return baskets, {}
+            return baskets, {}, None
         records = self._fast_path.records(payloads)
         records = records or from_payloads(payloads, self._settings, self._decode)
-        records.message_key = lambda row: self._key_of(messages[row])
+        records.message_key = lambda row: self._key_of(messages[records.origin_of(row)])
         if self._unseen:
             self._unseen -= fields_found(records, self._settings)
             self._fields = dict.fromkeys([*self._fields, *records.fields][:50])
         transactions, lacking = extract(records, self._settings)
-        return transactions, lacking | records.faults
+        return transactions, lacking | records.faults, records.origins
 
     def _key_of(self, message: Record) -> str:
         return key_of_message(message.key, self._settings, self._decode)
@@ -145,3 +155,13 @@ class MessageReader:
         if self._unseen and min(self._seen, self._kept) >= MESSAGES_BEFORE_DOUBT:
             log.warning("no message so far has %s%s", " or ".join(sorted(self._unseen)), fields)
             self._unseen.clear()
+
+
+def _by_message(rejected: list[tuple[int, str]], origins: Int64s) -> list[tuple[int, str]]:
+    """One dead letter for a message, however many of its records are bad. The others are mined."""
+    sizes, letters = np.bincount(origins), []
+    for place, bad in groupby(rejected, lambda each: int(origins[each[0]])):
+        reasons = [reason for _, reason in bad]
+        share = f"{len(reasons)} of its {sizes[place]} records: " if sizes[place] > 1 else ""
+        letters.append((place, share + reasons[0]))
+    return letters

@@ -14,6 +14,8 @@ from ...models.data.names import folded
 from ...models.data.transactions import ARRAYS, Transactions, encode
 from .debezium import unwrap
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings, RecordSettings
+from .telemetry import flatten
+from .times import LATEST, MISSING
 
 ROWS_IN_A_BATCH = 2**17
 DEEPEST_FIELD = 32
@@ -48,13 +50,20 @@ class Records:
     """Of the records that are Debezium's change events."""
     message_key: Callable[[int], str] | None = None
     """On a topic, gives the key of a record's message."""
+    origins: Int64s | None = None
+    """Where one object may hold many records, as telemetry's does: the place of each one's."""
+    times: Int64s | None = None
+    """Those that the records' format gives, or `MISSING`."""
+
+    def origin_of(self, row: int) -> int:
+        return row if self.origins is None else int(self.origins[row])
 
     def on_lines(self, lines: Sequence[int]) -> Self:
-        self.place = lambda row: f"line {lines[row]}"
+        self.place = lambda row: f"line {lines[self.origin_of(row)]}"
         return self
 
     def on_rows(self, first: int) -> Self:
-        self.place = lambda row: f"row {first + row}"
+        self.place = lambda row: f"row {first + self.origin_of(row)}"
         return self
 
     def fault(self, rows: Int64s, reason: str) -> None:
@@ -104,12 +113,26 @@ def from_payloads(
             objects.append({})
             broken[row] = explain_decoding(error)
     records = from_objects(objects, settings)
-    records.faults |= broken
+    records.faults |= {
+        row if records.origins is None else int(records.origins.searchsorted(row)): reason
+        for row, reason in broken.items()
+    }
     return records
 
 
 def from_objects(objects: list[Any], settings: RecordSettings) -> Records:
     """Take records as JSON has them. A bare array stands for the field `items`."""
+    if (flat := flatten(objects, settings)) is None:
+        return _from_flat(objects, settings)
+    records = _from_flat([each.record for each in flat], settings)
+    records.origins = np.array([each.origin for each in flat], np.int64)
+    records.faults |= {row: each.fault for row, each in enumerate(flat) if each.fault}
+    if any(each.time for each in flat):
+        records.times = np.array([min(each.time or MISSING, LATEST) for each in flat], np.int64)
+    return records
+
+
+def _from_flat(objects: list[Any], settings: RecordSettings) -> Records:
     records, rows = Records(len(objects)), np.arange(len(objects))
     kinds = set(map(type, objects))
     if dict in kinds:

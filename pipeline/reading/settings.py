@@ -197,6 +197,10 @@ class RecordSettings(BaseModel):
         """The fields whose values become `field=value`, or with one-hot are items themselves."""
         return [*(self.fields or [EVERY_FIELD] * self.one_hot), *self.bins]
 
+    @property
+    def fields_wanted(self) -> list[str]:
+        return [*self.fields_read, *self.keep_field]
+
     def keeps(self, path: str) -> bool:
         return folded(path) in map(folded, self.keep_field)
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from ...models.question import Question
+from ...models.tables import arrow_table
 from .columns import Columns
 
 ROWS_IN_A_GROUP = 2**17
@@ -37,11 +38,8 @@ def _types(views: Collection[Question]) -> dict[str, Any]:
 
 
 def _batch(report: Columns, types: dict[str, Any]) -> Any:
-    arrays = {
-        name: pa.array(values, pa.list_(pa.string()) if isinstance(values, list) else None)
-        for name, values in report.varying.items()
-    }
-    rows = len(next(iter(arrays.values())))
+    varying = arrow_table(report.varying)
+    arrays, rows = {name: varying[name].combine_chunks() for name in report.varying}, len(varying)
     arrays = {name: pa.repeat(value, rows) for name, value in report.shared.items()} | arrays
     return pa.record_batch(
         {name: each.cast(types.get(name, each.type)) for name, each in arrays.items()}

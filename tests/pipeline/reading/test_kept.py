@@ -76,3 +76,9 @@ def test_a_condition_on_baskets_is_about_their_items(tmp_path):
     assert ebbmine(*flags, "size!=S").counts == {"size=L tea": 1}
     assert ebbmine(*flags, "a<b").counts == {"a<b jam size=S": 1}
     assert "no record has a field 'colour'" in ebbmine(*flags, "colour=red").errors
+
+
+def test_a_one_hot_table_may_have_a_label_for_a_condition():
+    frame = pd.DataFrame({"tea": [True, False, True], "jam": [True] * 3, "store": list("NNS")})
+    assert mine(frame, where="store=N", min_count=1).counts.tolist() == [2, 1]
+    assert mine(frame, where=["store=N", "tea=false"], min_count=1).itemsets[0] == (("jam",), 1, 1)

@@ -1,0 +1,52 @@
+"""A list's columns as an Arrow table, a polars frame, or HTML for a notebook."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars
+    import pyarrow
+
+ROWS_IN_HTML = 20
+
+ByName = Mapping[str, Any]
+"""Arrays of numbers, and lists that have each row's item names."""
+
+
+def arrow_table(columns: ByName) -> "pyarrow.Table":
+    import pyarrow
+
+    names = pyarrow.list_(pyarrow.string())
+    return pyarrow.table(
+        {
+            name: pyarrow.array(values, names if isinstance(values, list) else None)
+            for name, values in columns.items()
+        }
+    )
+
+
+def polars_frame(columns: ByName) -> "polars.DataFrame":
+    import polars
+
+    return polars.DataFrame(arrow_table(columns))
+
+
+def html_table(caption: str, head: ByName, rows: int, complete: bool) -> str:
+    """`head` has the first of so many rows. The classes keep MathJax off a `$` in an item."""
+    lines = ["".join(f"<th>{escape(name)}</th>" for name in head)]
+    for row in zip(*head.values(), strict=True):
+        lines.append("".join(f"<td>{escape(_cell(value))}</td>" for value in row))
+    notes = [caption, *[f"The first {ROWS_IN_HTML} are shown"] * (rows > ROWS_IN_HTML)]
+    notes += ["Some may be missing"] * (not complete)
+    return (
+        '<table class="tex2jax_ignore mathjax_ignore">'
+        f"<caption>{escape('. '.join(notes))}</caption>"
+        f"{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+    )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return " + ".join(value)
+    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else f"{value:,.0f}"
