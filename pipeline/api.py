@@ -110,7 +110,9 @@ class _StreamMiner:
         with self._updating, self._mining:
             parts, assembly = self._snapshots.take(self._miner), self._assembly
             counts, seen = dict(assembly.set_aside.counts), sorted(assembly.fields_seen)
-            return saving.encode(saving.Saved(json.dumps(given), parts, self._grouped, counts, seen))
+            return saving.encode(
+                saving.Saved(json.dumps(given), parts, self._grouped, counts, seen)
+            )
 
     def __setstate__(self, data: bytes, name: str = "the state") -> None:
         saved = saving.decode(data, name)

@@ -30,7 +30,11 @@ def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records]
 
     if not settings.names_items and settings.header is not False:
         others = [n for n in names[settings.skip_columns :] if not settings.is_key_field(n)]
-        others = [n for n in others if settings.is_items_path(n) or not settings.keeps(n) or _is_ticks(column(n))] or others
+        others = [
+            n
+            for n in others
+            if settings.is_items_path(n) or not settings.keeps(n) or _is_ticks(column(n))
+        ] or others
         has_items = any(map(settings.is_items_path, others))
         if not (has_items and len(others) == 1) and all(map(_is_ticks, map(column, others))):
             settings = settings.but(one_hot=True)
