@@ -17,6 +17,7 @@ class Message(NamedTuple):
     value: bytes | None
     timestamp: int = NOW
     headers: tuple = ()
+    key: bytes | None = None
 
 
 def read(values, **settings):
