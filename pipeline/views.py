@@ -9,6 +9,7 @@ from ..models.data.conditions import Condition
 from ..models.data.names import folded
 from ..models.errors import SettingsError
 from ..models.question import MinerName, Question
+from .reading.debezium import PATHS_TO_THE_ROW
 from .reading.settings import EVERY_FIELD, parts_of
 from .settings import MiningSettings, Settings, check, dashed
 
@@ -132,10 +133,10 @@ def _is_mined(field: str, reading: MiningSettings) -> bool:
     """Whether each of its values is an item as it is."""
     if reading.one_hot or folded(field) in map(folded, reading.bins):
         return False
+    if folded(field) in map(folded, reading.fields):
+        return True
     every = EVERY_FIELD in reading.fields and not reading.is_key_field(field)
-    return folded(field) in map(folded, reading.fields) or (
-        every and not reading.is_items_path(field)
-    )
+    return every and not (reading.is_items_path(field) or field.startswith(PATHS_TO_THE_ROW))
 
 
 def _without_its_groups(question: SettingsT, reading: SettingsT) -> SettingsT:

@@ -45,9 +45,8 @@ class FadingProgress(Progress):
     updated: int = 0
     scale: Scale | None = None
     thinnings: int = 0
-    replaced: float = 0.0
-    """At most the density, as of `replaced_at`, of the replaced rows that the tree still has."""
-    replaced_at: int = NO_TIME
+    replaced: dict[int, float] = {}  # noqa: RUF012
+    """By slide: at most the density, at its end, of the replaced rows that the tree still has."""
 
 
 class FadingWindow(Window[TreePane, FadingProgress]):
@@ -92,7 +91,8 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         if self._density(seen, progress, self.slides.start(slide)) >= _FORGOTTEN:
             return False
         del series.panes[: len(seen)]
-        progress.dropped = progress.replaced = 0.0
+        progress.dropped = 0.0
+        progress.replaced = {at: each for at, each in progress.replaced.items() if at >= slide}
         return True
 
     def _slides_of(self, times: Int64s, first_open: int) -> Int64s:
@@ -119,13 +119,22 @@ class FadingWindow(Window[TreePane, FadingProgress]):
 
     def _take_back_sealed(self, series: Series[TreePane], versions: Sequence[Version]) -> None:
         """A tree cannot give a row back, so all that the row may weigh goes into the error."""
-        progress, fade = self.progress_of(series), self.settings.fade
+        replaced = self.progress_of(series).replaced
         for version in versions:
-            tick = self.slides.start(version.slide + 1)
-            latest = max(tick, progress.replaced_at)
-            before = progress.replaced * fade(latest - progress.replaced_at)
-            progress.replaced = before + version.weight * fade(latest - tick)
-            progress.replaced_at = latest
+            replaced[version.slide] = replaced.get(version.slide, 0) + version.weight
+
+    def _replaced(self, progress: FadingProgress, slide: int, tick: int) -> float:
+        """The most that the replaced rows up to this slide weigh, if none is after the tick."""
+        return sum(
+            weight * self.settings.fade(max(tick - self.slides.start(own + 1), 0))
+            for own, weight in sorted(progress.replaced.items())
+            if own <= slide
+        )
+
+    def _merge_replaced(self, progress: FadingProgress, slide: int) -> None:
+        if merged := self._replaced(progress, slide, self.slides.start(slide + 1)):
+            later = {own: weight for own, weight in progress.replaced.items() if own > slide}
+            progress.replaced = {slide: merged} | later
 
     def _close(self, series: Series[TreePane], moment: Moment) -> Coverage:
         progress = self.progress_of(series)
@@ -142,6 +151,7 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         """Drop the oldest gaps, whose paths are the lightest, as far as the error allows."""
         settings, panes = self.settings, up_to(slide, series.panes)
         latest = max(pane.updated for pane in panes)
+        self._merge_replaced(progress, self.slides.of(latest) - 1)
         threshold = float(settings.least_share) * self._density(panes, progress, latest)
         allowed = _PRUNED_SHARE * (threshold or settings.least_count)
         for gap in by_slide(up_to(panes[-1].slide - 1, panes)):
@@ -185,9 +195,7 @@ class FadingWindow(Window[TreePane, FadingProgress]):
             incremental=self._worth_tracking(len(pane.nodes) for pane in panes),
         )
         strayed = thinning_error(settings, panes, latest)
-        replaced = progress.replaced and progress.replaced * settings.fade(
-            max(latest - progress.replaced_at, -self.slides.length)
-        )
+        replaced = self._replaced(progress, moment.slide, latest)
         error = min((self._density((), progress, latest) + strayed + replaced) / density, 1.0)
         return Coverage(index, None, moment.now, scale, error, sampled=strayed > 0)
 

@@ -31,6 +31,8 @@ def main(files: list[str], settings: Settings) -> None:
     asyncio.run(_send(chain(first, batches), topic, settings))
     if views.reading.group_by:
         log.info("Give run --group-by too, or it mines all groups as one.")
+    if settings.weight_field:
+        log.info("Give run --weight-field too, or it counts each record once.")
 
 
 def _chosen(files: list[str], views: Views[Settings]) -> Iterator[Transactions]:

@@ -97,8 +97,9 @@ def read_canonical(
         transactions = replace(transactions, groups=groups, group_names=names)
     if settings.weight_field:
         transactions = replace(transactions, weights=_numbers(baskets, "weight"))
-    if (keys := _numbers(baskets, "key")).any():
-        transactions = replace(transactions, keys=keys, versions=_numbers(baskets, "version"))
+    keys, versions = _numbers(baskets, "key"), _numbers(baskets, "version")
+    if keys.any() or DELETED in versions:
+        transactions = replace(transactions, keys=keys, versions=versions)
     return _with_kept(transactions, baskets, settings.keep_field), reasons
 
 

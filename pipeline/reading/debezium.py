@@ -1,16 +1,35 @@
 """Debezium's change events, read as the rows that they describe."""
 
+from contextlib import suppress
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
+
+from ...models.data.names import folded
 from .settings import RecordSettings, parts_of
 
 DELETE = "d"
+TOMBSTONE = "tombstone"
 CORRECTIONS = ("u", DELETE)
+PATHS_TO_THE_ROW = ("after.", "payload.after.")
+_EMPTY_PAYLOAD = {"schema": None, "payload": None}
 _OPERATIONS = ("c", "r", *CORRECTIONS)
 
 # Its numbers for dates count days, milliseconds, microseconds or nanoseconds from 1970.
 _MOST_DAYS, _LEAST_MICROSECONDS, _LEAST_NANOSECONDS = 10**5, 10**14, 10**17
+
+
+class _Alias(NamedTuple):
+    """How a field's path begins."""
+
+    path: str
+    name: str
+    """The member of the envelope, or of the row, that this may reach."""
+    is_the_rows: bool
+    is_named: bool
+    """Whether the member is wanted under its own name too."""
+    is_nested: bool
 
 
 def unwrap(objects: list[Any], settings: RecordSettings) -> tuple[list[Any], dict[int, str]]:
@@ -18,13 +37,15 @@ def unwrap(objects: list[Any], settings: RecordSettings) -> tuple[list[Any], dic
     suspects = [
         place
         for place, each in enumerate(objects)
-        if type(each) is dict and ("op" in each or "payload" in each)
+        if each is None or (type(each) is dict and ("op" in each or "payload" in each))
     ]
     rows, operations = objects.copy() if suspects else objects, {}
     aliases = _aliases(settings) if suspects else []
     for place in suspects:
-        envelope = objects[place] if "op" in objects[place] else objects[place]["payload"]
-        if _is_envelope(envelope):
+        each = objects[place]
+        if each == _EMPTY_PAYLOAD or (each is None and settings.key_field):
+            rows[place], operations[place] = {}, TOMBSTONE
+        elif each and _is_envelope(envelope := each if "op" in each else each["payload"]):
             rows[place], operations[place] = _row(envelope, aliases, settings), envelope["op"]
     return rows, operations
 
@@ -38,31 +59,38 @@ def _is_envelope(value: Any) -> bool:
 
 
 def _row(
-    envelope: dict[str, Any], aliases: list[tuple[str, str, bool]], settings: RecordSettings
+    envelope: dict[str, Any], aliases: list[_Alias], settings: RecordSettings
 ) -> dict[str, Any]:
     own = envelope.get("after") or envelope.get("before")
     row = dict(own) if type(own) is dict else {}
-    for path, name, is_the_rows in aliases:
+    for path, name, is_the_rows, is_named, is_nested in aliases:
         source = own if is_the_rows else envelope
+        if is_the_rows and name not in row:
+            name = next((each for each in row if folded(each) == folded(name)), name)
         if type(source) is dict and name in source and path.partition(".")[0] not in row:
             row[path] = source[name]
-            if is_the_rows and name not in settings.fields_wanted:
+            if is_the_rows and not is_named:
                 row.pop(name, None)
+        if is_nested and type(text := row.get(path)) is str and text.startswith(("[", "{")):
+            with suppress(ValueError, RecursionError):  # A JSON column comes as its text.
+                row[path] = msgspec.json.decode(text)
     for name in parts_of(settings.time_field or "") if not settings.time_format else ():
         if type(row.get(name)) is int:
             row[name] = _time(row[name])
     return row
 
 
-def _aliases(settings: RecordSettings) -> list[tuple[str, str, bool]]:
-    """For each named path: its start, the member that it may reach, and whether of the row."""
-    aliases = []
-    for path in settings.fields_wanted:
+def _aliases(settings: RecordSettings) -> list[_Alias]:
+    aliases, paths = [], settings.fields_wanted
+    named = {folded(path.partition(".")[0]) for path in paths}
+    for path in paths:
         steps = path.split(".")
         first = int(steps[0] == "payload" and len(steps) > 1)
         is_the_rows = steps[first] == "after" and len(steps) > first + 1
         last = first + is_the_rows
-        aliases.append((".".join(steps[: last + 1]), steps[last], is_the_rows))
+        start, name = ".".join(steps[: last + 1]), steps[last]
+        is_nested = len(steps) > last + 1 or settings.is_items_path(path)
+        aliases.append(_Alias(start, name, is_the_rows, folded(name) in named, is_nested))
     return aliases
 
 

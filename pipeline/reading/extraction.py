@@ -18,7 +18,7 @@ from ...models.data.transactions import (
     offsets_of,
 )
 from . import times
-from .debezium import CORRECTIONS, DELETE
+from .debezium import CORRECTIONS, DELETE, TOMBSTONE
 from .records import Column, Records, is_within, joined
 from .settings import EVERY_FIELD, RecordSettings, parts_of
 from .values import as_number, ranges, split_cells, ticks
@@ -92,7 +92,9 @@ class _Extraction:
         """A delete needs nothing but its key."""
         records, settings = self.records, self.settings
         deleted, keys = np.zeros(records.count, np.bool_), np.zeros(records.count, np.int64)
+        tombstones = [row for row, each in records.operations.items() if each == TOMBSTONE]
         deleted[[row for row, each in records.operations.items() if each == DELETE]] = True
+        deleted[tombstones] = True
         if settings.id_field:
             self._lack(deleted, "a delete, which cannot change a basket of id-field")
             return transactions
@@ -101,7 +103,7 @@ class _Extraction:
         unkeyed = [row for row in records.operations if not keys[row]]
         if records.message_key:
             keys[unkeyed] = hashes(list(map(records.message_key, unkeyed)))
-        for row in np.flatnonzero(deleted & (keys != NO_KEY)).tolist():
+        for row in np.flatnonzero(deleted & (keys != NO_KEY)).tolist() + tombstones:
             self.lacking.pop(row, None)
             records.faults.pop(row, None)
         for row in unkeyed:

@@ -135,7 +135,7 @@ def from_objects(objects: list[Any], settings: RecordSettings) -> Records:
 def _from_flat(objects: list[Any], settings: RecordSettings) -> Records:
     records, rows = Records(len(objects)), np.arange(len(objects))
     kinds = set(map(type, objects))
-    if dict in kinds:
+    if kinds != {list}:
         objects, records.operations = unwrap(objects, settings)
     if kinds == {list} and settings.bare_is_items:
         add_field(records, DEFAULT_ITEMS_FIELD, objects, rows, settings)

@@ -109,3 +109,25 @@ def test_a_heavy_order_is_taken_back_from_the_last_slide_that_it_reached():
     miner.update([{"id": 1, "n": 6, "items": ["a"]}, {"id": 2, "n": 6, "items": ["old"]}])
     (report,) = miner.update([{"id": 2, "n": 8, "items": ["new"]}])
     assert naive.pairs(report) == [(("new",), 8)]
+
+
+@pytest.mark.parametrize("start", ["", "after.", "payload.after."])
+@pytest.mark.parametrize("tombstone", [None, {"schema": None, "payload": None}])
+def test_a_dump_of_a_topic_has_tombstones_and_json_columns_as_text(start, tombstone):
+    events, dump = history(5, 100), []
+    for operation, order in events:
+        row = {name.title(): each for name, each in order.items()} | {"id": order["id"], "at": 0}
+        dump.append(envelope(operation, row | {"lines": json.dumps(row.pop("Lines"))}))
+        dump += [tombstone] * (operation == "d")
+    fields = {"key_field": "id", "items_field": "lines.sku", "where": "Status!=cancelled"}
+    report = mine(dump, **{name: start + path for name, path in fields.items()})
+    assert report == mine(standing(events), **fields)
+
+
+def test_correcting_a_date_that_was_far_ahead_hides_no_later_error():
+    miner = FadingMiner(key_field="id", half_life="1m", every="10s", time_field="at", min_count=1)
+    orders = [{"id": each, "at": START + each, "items": ["old"]} for each in range(200)]
+    miner.update([*orders[:99], orders[99] | {"at": START + 10**6}, *orders[100:], orders[99]])
+    miner.update([each | {"items": ["new"]} for each in orders])
+    report = miner.report()
+    assert 0.3 < dict(naive.pairs(report))["old",] / report.total <= report.error
