@@ -9,6 +9,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from .conditions import KEPT, Condition
 from .names import folded
+from .order_lines import LINE_END, choose_lines
 from .transactions import Transactions, encode
 
 
@@ -24,12 +25,20 @@ class Selection:
 
     def choose(self, rows: Transactions) -> tuple[Transactions, Bools | None]:
         """The rows with their groups, and which of them to keep if that may not be all."""
-        tests = [meeting(condition, rows) for condition in self._where]
+        if self._where and LINE_END in rows.names:
+            rows, left = choose_lines(rows, self._meeting_all)
+            tests = [left]
+        else:
+            tests = [meeting(condition, rows) for condition in self._where]
         if self._group_by and rows.groups is None:
             groups, names = _groups(self._group_by, rows)
             rows = replace(rows, groups=groups, group_names=names)
             tests.append(np.array([bool(name) for name in names], np.bool_)[groups])
         return rows, np.logical_and.reduce(tests) if tests else None
+
+    def _meeting_all(self, rows: Transactions) -> Bools:
+        met: Bools = np.logical_and.reduce([meeting(each, rows) for each in self._where])
+        return met
 
 
 def meeting(condition: Condition, rows: Transactions) -> Bools:

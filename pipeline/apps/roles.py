@@ -24,7 +24,7 @@ def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], producer:
     topics, views = Topics(settings.name), views_of(settings, live=True)
     batches = known[topics.batches]
     plan = IngestPlan(
-        read=MessageReader(views.reading).read,
+        read=MessageReader(views.reading, views.conditions).read,
         layout=layout_of(views.reading, batches),
         kept=views.reading.keep_field,
         keys_by_topic=not settings.key_field,

@@ -8,6 +8,8 @@ from itertools import chain, islice
 
 import numpy as np
 
+from ...models.data.names import folded
+from ...models.data.order_lines import with_line_ends
 from ...models.data.selection import Selection
 from ...models.data.transactions import DELETED, NO_KEY, Transactions
 from ...models.errors import SettingsError
@@ -36,11 +38,19 @@ def main(files: list[str], settings: Settings) -> None:
 
 
 def _chosen(files: list[str], views: Views[Settings]) -> Iterator[Transactions]:
-    """Once order lines are baskets no pipeline can part them, so shared conditions apply here."""
+    """The conditions that all views share apply here. For the others, baskets show their lines."""
     first, *others = (each.where for each in views.questions.values())
     selection = Selection([each for each in first if all(each in own for own in others)], None)
-    for portion in read_files(files, views.reading, views.conditions):
-        baskets, chosen = selection.choose(portion.baskets_for(selection))
+    own = {folded(each.field) for each in chain(first, *others) if each.field}
+    reading = views.reading.but(keep_field=tuple(sorted({*views.reading.keep_field, *own})))
+
+    def marked(lines: Transactions) -> Transactions:
+        lines = selection(lines)  # A session is a set of items, in which no line can be told.
+        return with_line_ends(lines) if reading.keep_field and not reading.session_gap else lines
+
+    for portion in read_files(files, reading, views.conditions):
+        baskets = portion.baskets_for(marked)
+        baskets, chosen = (baskets, None) if reading.id_field else selection.choose(baskets)
         if chosen is None:
             yield baskets
         elif baskets.keys is None or baskets.versions is None:

@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...models.data.conditions import Condition
-from ...models.data.selection import Selection
 from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError, SettingsError
 from ...models.windows.sessions import Sessions
@@ -25,12 +24,14 @@ from .settings import EVERY_FIELD, ReadingSettings
 from .times import refuse_doubtful
 from .values import ticks
 
+Choosing = Callable[[Transactions], Transactions]
+
 
 class Portion(NamedTuple):
     """Some of an input's baskets."""
 
     baskets: Transactions
-    baskets_for: Callable[[Selection], Transactions]
+    baskets_for: Callable[[Choosing], Transactions]
     """The same, but made of the order lines that a selection chooses. Whole rows all stay."""
 
     @classmethod
@@ -126,7 +127,7 @@ class Assembly:
             (baskets,) = self._ordering.by_its_start(iter([self._joined(chosen)]))
             return self.within_limits(baskets)
 
-        def baskets_for(selection: Selection) -> Transactions:
+        def baskets_for(selection: Choosing) -> Transactions:
             return whole if (chosen := selection(lines)) is lines else joined(chosen)
 
         return Portion(whole := joined(lines), baskets_for)

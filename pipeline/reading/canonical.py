@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, filterfalse
+from itertools import filterfalse, groupby
 from operator import attrgetter
 from typing import Annotated, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int64s
 from ...models.data.conditions import KEPT, kept_item
 from ...models.data.names import folded
+from ...models.data.order_lines import LINE_END
 from ...models.data.quantities import NO_TIME
 from ...models.data.transactions import (
     DELETED,
@@ -19,7 +20,6 @@ from ...models.data.transactions import (
     Transactions,
     encode,
     item_texts,
-    offsets_of,
 )
 from .extraction import HEAVIEST, LONGEST_ITEM
 from .kept import is_kept
@@ -31,6 +31,7 @@ from .times import EARLIEST, LATEST
 CANONICAL_HEADER = ("ebbmine", b"1")
 
 _Name = Annotated[str, msgspec.Meta(max_length=LONGEST_ITEM)]
+_Fields = dict[_Name, list[_Name]]
 _Hash = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
@@ -39,18 +40,25 @@ class CanonicalMessage(msgspec.Struct, omit_defaults=True, gc=False):
     time: Annotated[int, msgspec.Meta(ge=EARLIEST, le=LATEST)] | None = None
     """In milliseconds since the Unix epoch."""
     group: _Name | None = None
-    fields: dict[_Name, list[_Name]] = {}
+    fields: _Fields = {}
     """The values of the fields that were kept."""
     weight: Annotated[int, msgspec.Meta(ge=0, le=HEAVIEST)] = 1
     key: _Hash = NO_KEY
     version: _Hash = 1
+    lines: list[tuple[Annotated[int, msgspec.Meta(ge=0)], _Fields]] = []
+    """Where an order's lines differ in those values: each one's number of items, and its own."""
+
+    def __post_init__(self) -> None:
+        if self.lines and sum(size for size, _ in self.lines) != len(self.items):
+            raise ValueError("its lines do not add up to its items")
 
     @classmethod
     def of(cls, names: list[str], time: int | None, group: str | None) -> Self:
-        basket = cls(list(filterfalse(is_kept, names)), time, group)
-        for name in dict.fromkeys(filter(is_kept, names)):
-            field, _, value = name.removeprefix(KEPT).partition("=")
-            basket.fields.setdefault(field, []).append(value)
+        basket = cls(list(filterfalse(is_kept, names)), time, group, _fields_in(names))
+        if LINE_END in names:
+            lines = [list(run) for is_end, run in groupby(names, LINE_END.__eq__) if not is_end]
+            own = [(len(line) - sum(map(is_kept, line)), _fields_in(line)) for line in lines]
+            basket.lines = own if any(fields != basket.fields for _, fields in own) else []
         return basket
 
     def value(self, field: str) -> str:
@@ -107,21 +115,33 @@ def _numbers(baskets: list[CanonicalMessage], field: str) -> Int64s:
     return np.fromiter(map(attrgetter(field), baskets), np.int64, len(baskets))
 
 
+def _fields_in(names: list[str]) -> _Fields:
+    fields: _Fields = {}
+    for name in dict.fromkeys(filter(is_kept, names)):
+        if name != LINE_END:
+            field, _, value = name.removeprefix(KEPT).partition("=")
+            fields.setdefault(field, []).append(value)
+    return fields
+
+
 def _with_kept(
     rows: Transactions, baskets: list[CanonicalMessage], fields: Sequence[str]
 ) -> Transactions:
-    if not fields:
+    """Put the kept values after the items of their basket, or of their line."""
+    if not (fields or any(each.lines for each in baskets)):
         return rows
-    kept = [
-        [
-            kept_item(field, value)
-            for field in fields
-            for value in each.fields.get(folded(field), ())
-        ]
-        for each in baskets
-    ]
-    names, codes = encode(list(chain.from_iterable(kept)))
-    sizes = list(map(len, kept))
-    items = np.insert(rows.items, rows.offsets[1:].repeat(sizes), codes + len(rows.names))
-    offsets = rows.offsets + offsets_of(sizes)
-    return replace(rows, names=[*rows.names, *names], offsets=offsets, items=items)
+    kept: list[str] = []
+    places, counts, at = [], [0], 0
+    for basket in baskets:
+        for size, values in basket.lines or [(len(basket.items), basket.fields)]:
+            more = [
+                kept_item(name, each) for name in fields for each in values.get(folded(name), ())
+            ]
+            more += [LINE_END] * bool(basket.lines)
+            at += size
+            kept += more
+            places += [at] * len(more)
+        counts.append(len(kept))
+    names, codes = encode(kept)
+    items = np.insert(rows.items, np.array(places, np.int64), codes + len(rows.names))
+    return replace(rows, names=[*rows.names, *names], offsets=rows.offsets + counts, items=items)

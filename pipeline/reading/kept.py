@@ -15,6 +15,8 @@ from .records import Records
 
 log = logging.getLogger(__name__)
 
+_FROM_PRODUCE = "If produce sent them, give it --keep-field"
+
 
 def is_kept(name: str) -> bool:
     return name.startswith(KEPT)
@@ -59,6 +61,14 @@ class FieldCheck:
         self.seen |= awaited.intersection(map(folded, fields))
         self._unseen -= self.seen
         self._unmet = [each for each in self._unmet if folded(each.field or "") not in self.seen]
+
+    def warn(self) -> None:
+        """A topic has no end, and the field may yet come."""
+        if self._unmet:
+            missing = " or ".join(sorted({each.field or "" for each in self._unmet}))
+            others = f"They have: {listing(self._fields)}" if self._fields else _FROM_PRODUCE
+            log.warning("no message so far has %s, which a question reads. %s", missing, others)
+            self._unmet = []
 
     def finish(self) -> None:
         if self._unmet and self._rows:

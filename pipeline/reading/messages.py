@@ -1,7 +1,7 @@
 """Transactions from Kafka messages."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -10,11 +10,13 @@ import numpy as np
 
 from ...agents.exchange import Record
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.conditions import Condition
 from ...models.data.transactions import Decoded, Transactions
 from .canonical import CANONICAL_HEADER, read_canonical
 from .extraction import extract, fields_found
 from .fast_path import FastPath
 from .hints import Hints
+from .kept import FieldCheck
 from .limits import rows_kept, too_far_ahead, too_large, weighed
 from .records import decode_json, from_payloads
 from .settings import ReadingSettings
@@ -30,9 +32,9 @@ MESSAGES_BEFORE_DOUBT = 100
 class MessageReader:
     """Reads fetches. What becomes of a message never depends on its neighbours."""
 
-    def __init__(self, settings: ReadingSettings) -> None:
+    def __init__(self, settings: ReadingSettings, conditions: Iterable[Condition] = ()) -> None:
         self._settings = settings
-        self._hints = Hints()
+        self._hints, self._asked = Hints(), FieldCheck(conditions, ())
         self._fast_path = FastPath(settings)
         self._unseen = set(settings.fields_read)
         self._fields: dict[str, None] = {}
@@ -131,6 +133,7 @@ class MessageReader:
             self._unseen -= fields_found(records, self._settings)
             self._fields = dict.fromkeys([*self._fields, *records.fields][:50])
         transactions, lacking = extract(records, self._settings)
+        self._asked.watch(transactions[:0], records)
         return transactions, lacking | records.faults, records.origins
 
     def _key_of(self, message: Record) -> str:
@@ -139,6 +142,9 @@ class MessageReader:
     def _speak_up(self, decoded: Decoded, now_ms: int) -> None:
         self._hints.watch(decoded.transactions, self._settings)
         self._kept += len(decoded.kept)
+        self._asked.watch(decoded.transactions)
+        if self._kept >= MESSAGES_BEFORE_DOUBT:
+            self._asked.warn()
         self._rejected_in_a_row += len(decoded.rejected)
         fields = f". The messages have: {', '.join(self._fields)}" if self._fields else ""
         if len(decoded.kept):

@@ -1,4 +1,5 @@
 import json
+import random
 from types import SimpleNamespace
 
 import pandas as pd
@@ -6,10 +7,16 @@ import pytest
 from command_line import ebbmine
 
 from ebbmine import InputError, WindowMiner, mine
+from ebbmine.models.data.conditions import parse_condition
+from ebbmine.models.data.selection import Selection
+from ebbmine.pipeline.commands.produce import _chosen
 from ebbmine.pipeline.kafka.sender import _encode
 from ebbmine.pipeline.reading.canonical import CANONICAL_HEADER
+from ebbmine.pipeline.reading.kept import without_kept
 from ebbmine.pipeline.reading.messages import MessageReader
 from ebbmine.pipeline.reading.settings import ReadingSettings
+from ebbmine.pipeline.settings import Settings
+from ebbmine.pipeline.views import views_of
 
 ORDERS = [
     {"items": ["a", "b"], "Store": 1},
@@ -27,9 +34,9 @@ def rows_of(batch):
     ]
 
 
-def from_messages(values, headers=(), **settings):
+def from_messages(values, headers=(), conditions=(), **settings):
     messages = [SimpleNamespace(value=each, timestamp=1, headers=headers) for each in values]
-    decoded = MessageReader(ReadingSettings(**settings)).read(messages, 1)
+    decoded = MessageReader(ReadingSettings(**settings), conditions).read(messages, 1)
     assert not decoded.rejected
     return decoded.transactions
 
@@ -82,3 +89,35 @@ def test_a_one_hot_table_may_have_a_label_for_a_condition():
     frame = pd.DataFrame({"tea": [True, False, True], "jam": [True] * 3, "store": list("NNS")})
     assert mine(frame, where="store=N", min_count=1).counts.tolist() == [2, 1]
     assert mine(frame, where=["store=N", "tea=false"], min_count=1).itemsets[0] == (("jam",), 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("where", "meets"),
+    [
+        (["n>0"], lambda sku, n: n == "1"),
+        (["n!=1"], lambda sku, n: n != "1"),
+        (["n<1", "sku!=a"], lambda sku, n: n == "0" and sku != "a"),
+    ],
+)
+def test_a_pipeline_chooses_among_the_lines_that_produce_has_joined(tmp_path, where, meets):
+    rng = random.Random(3)
+    orders = [
+        [(sku, rng.choice(["0", "1", ""])) for sku in rng.sample("abcd", rng.randint(1, 3))]
+        for _ in range(60)
+    ]
+    lines = [f"{at},{sku},{n}" for at, order in enumerate(orders) for sku, n in order]
+    (path := tmp_path / "a.csv").write_text("\n".join(["id,sku,n", *lines]))
+    settings = Settings(id_field="id", items_field="sku", view={"a": {}, "b": {"where": where}})
+    views = views_of(settings)
+    (batch,) = _chosen([str(path)], views)
+    rows = from_messages(_encode(batch), [CANONICAL_HEADER], keep_field=views.reading.keep_field)
+    assert rows_of(without_kept(rows)) == [[sku for sku, _ in order] for order in orders]
+    chosen = Selection(views.questions["b"].where, None)(rows)
+    expected = ([sku for sku, n in order if meets(sku, n)] for order in orders)
+    assert rows_of(without_kept(chosen)) == list(filter(None, expected))
+
+
+def test_a_topic_without_a_field_that_a_question_reads_is_pointed_out(caplog):
+    conditions = list(map(parse_condition, ["store=1", "shop=1"]))
+    from_messages([json.dumps(ORDERS[0]).encode()] * 100, (), conditions, keep_field="store,shop")
+    assert "has shop, which a question reads. They have: items, Store" in caplog.text
