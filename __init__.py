@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from ebbmine.models.data.transactions import Transactions
     from ebbmine.models.errors import EbbmineError, InputError, MemoryBudgetError, SettingsError
     from ebbmine.models.itemsets.listing import Itemset
+    from ebbmine.models.recommendations.baskets import Recommendation
     from ebbmine.models.report import Report
     from ebbmine.models.rules.listing import Rule
-    from ebbmine.models.rules.recommender import Recommendation
     from ebbmine.pipeline.api import FadingMiner, WindowMiner, mine
     from ebbmine.pipeline.kafka.parts import PartJoiner
     from ebbmine.pipeline.kafka.reader import read_events
@@ -41,7 +41,7 @@ _HOMES = {
     "models.itemsets.listing": ("Itemset",),
     "models.report": ("Report",),
     "models.rules.listing": ("Rule",),
-    "models.rules.recommender": ("Recommendation",),
+    "models.recommendations.baskets": ("Recommendation",),
     "models.data.transactions": ("Transactions",),
     "pipeline.api": ("FadingMiner", "WindowMiner", "mine"),
     "pipeline.kafka.parts": ("PartJoiner",),

@@ -1,7 +1,7 @@
 """What passes between an agent and Kafka. Agents import no client and read no clock."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ..models.errors import EbbmineError
@@ -100,6 +100,9 @@ class Producer(Protocol):
 
     async def read_back(self, source: Partition, start: int | None, end: int) -> Fetch:
         """Some records before `end`, from `start` or, if it is gone or None, from the oldest."""
+
+    def read_all(self, source: Partition) -> AsyncIterator[Record]:
+        """What the partition holds now, oldest first."""
 
     async def commit(self, offsets: Mapping[Partition, int]) -> None:
         """Record the group's offsets, unless the partitions have gone to another worker."""

@@ -8,7 +8,7 @@ import msgspec
 
 from ebbmine.pipeline.flags import FLAGS
 from ebbmine.pipeline.settings import LogSettings, Settings, dashed
-from ebbmine.pipeline.writing.schema import AnyEvent
+from ebbmine.pipeline.writing.schema import AnyEvent, RecommendationsEvent
 
 DOCS = Path(__file__).parent
 TABLES_START = "<!-- The rest is written by docs/generate.py. -->\n"
@@ -28,7 +28,7 @@ SECTIONS = {
 def pages() -> dict[Path, str]:
     """The content that each generated file should have."""
     found = {DOCS / "settings.md": settings_page()}
-    for event in get_args(AnyEvent):
+    for event in (*get_args(AnyEvent), RecommendationsEvent):
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
         text = msgspec.json.format(msgspec.json.encode(schema | msgspec.json.schema(event)))
         found[DOCS / "schemas" / f"{event.__struct_config__.tag}.json"] = f"{text.decode()}\n"

@@ -132,6 +132,7 @@ class Question(BaseModel):
     min_confidence: Rate | None = setting(None, "Least confidence of a rule. Default: 0.1.")
     min_lift: Annotated[float, Field(ge=0)] = setting(1, "Least lift of a rule.")
     target: Item | None = setting(None, "Give the rules that explain this item.")
+    recommend: bool = setting(False, "Give each item's 50 best suggestions, whatever its support.")
     changes: bool = setting(False, "Give the window miner's change events.")
 
     max_itemsets: Count = setting(DEFAULT_ITEMSETS, "Most itemsets, and most rules, in one report.")

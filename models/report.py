@@ -12,10 +12,12 @@ from .index.index import Index
 from .itemsets.analysis import FrequentItemsets, find_itemsets
 from .itemsets.listing import Itemsets
 from .question import Kind, MinerName, Question
+from .recommendations.analysis import suggester_of
+from .recommendations.baskets import Recommendation
+from .recommendations.table import SuggestionTable
 from .rules.analysis import LONGEST_ALL, find_whole_list, is_whole
 from .rules.evidence import Evidence, select_causes
 from .rules.listing import Rules
-from .rules.recommender import Recommendation
 from .tables import ROWS_IN_HTML, arrow_table, html_table, polars_frame
 
 if TYPE_CHECKING:
@@ -52,6 +54,8 @@ class Report:
     settings: Question = field(repr=False, compare=False)
     _sampled: bool = field(repr=False)
     _index: Index = field(repr=False, compare=False)
+    _with_rare: Callable[[], "Report"] | None = field(default=None, repr=False, compare=False)
+    """Makes the report again with all items, if the rare ones were left out of the index."""
     _results: dict[object, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -93,8 +97,17 @@ class Report:
         return self._evidence().rules(min_confidence, min_lift)
 
     def recommend(self, basket: Iterable[object], n: int = 5) -> list[Recommendation]:
-        """At most `n` items that the basket lacks, by the confidence of the rule behind each."""
-        return self._evidence().recommender().recommend(basket, n)
+        """At most `n` items that the basket lacks, by their summed scores in its items' lists."""
+        return self.recommendations.recommend(basket, n)
+
+    @property
+    def recommendations(self) -> SuggestionTable:
+        """Each item's 50 best suggestions, whatever the threshold."""
+        if SuggestionTable not in self._results:
+            whole = self._with_rare() if self._with_rare else self
+            table = whole._result(suggester_of).table(whole._index, self.settings)
+            self._results[SuggestionTable] = table
+        return cast(SuggestionTable, self._results[SuggestionTable])
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The itemsets in mlxtend's columns, `support` and `itemsets`."""
@@ -120,13 +133,12 @@ class Report:
 
     def settled(self) -> "Report":
         """Run the analyses that the settings ask for, while the miner's caches can serve them."""
+        self._result(suggester_of)  # It can serve them later too.
         if self.settings.target:
             self._result(find_causes)
             return self
         self._result(find_itemsets)
-        if self._lists_everything():  # So no later answer needs the transactions.
-            self._index.panes = ()
-        elif self.settings.rules:
+        if self.settings.rules and not self._lists_everything():
             self._evidence()
         return self
 

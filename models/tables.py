@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 ROWS_IN_HTML = 20
 
 ByName = Mapping[str, Any]
-"""Arrays of numbers, and lists that have each row's item names."""
+"""Arrays of numbers or of names, and lists that have each row's item names."""
 
 
 def arrow_table(columns: ByName) -> "pyarrow.Table":

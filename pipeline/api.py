@@ -3,8 +3,9 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import RLock
 from typing import Any, ClassVar, Self
@@ -13,7 +14,7 @@ from ..models.data.rare import without_rare
 from ..models.data.transactions import Transactions, item_text
 from ..models.errors import InputError, SettingsError
 from ..models.miner import Miner, SessionLimits, settled
-from ..models.question import MinerName
+from ..models.question import MinerName, Question
 from ..models.report import Report
 from ..models.snapshot import restore
 from . import saving
@@ -199,10 +200,27 @@ def mine(
         rows = replace(_read(baskets, times, views.reading, assembly), groups=None)
         portions = assembly.stream(iter([rows]))
         if not (views.conditions or checked.needs_times or checked.last):
-            portions = (Portion.of(without_rare(each.baskets, checked)) for each in portions)
-    (report,) = settled(one_pass(views.questions, portions))
+            (whole,) = [each.baskets for each in portions] or [rows[:0]]
+            assembly.set_aside.log()
+            return _report_on_common(views.questions, whole)
+    report = _report_on(views.questions, portions)
     assembly.set_aside.log()
     return report
+
+
+def _report_on(questions: Mapping[str, Question], portions: Iterable[Portion]) -> Report:
+    (report,) = settled(one_pass(questions, portions))
+    return report
+
+
+def _report_on_common(questions: Mapping[str, Question], whole: Transactions) -> Report:
+    """The rare items wait until a recommendation is asked for."""
+    common = without_rare(whole, *questions.values())
+    report = _report_on(questions, [Portion.of(common)])
+    if common is whole:
+        return report
+    own = replace(whole, offsets=whole.offsets.copy(), items=whole.items.copy())  # Not a matrix's.
+    return replace(report, _with_rare=partial(_report_on, questions, [Portion.of(own)]))
 
 
 def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> MiningSettings:

@@ -32,6 +32,7 @@ from ..exchange import (
 )
 from ..tally import Tally
 from .provisional import ProvisionalTimer
+from .recommendations import RecommendationPlan, RecommendationWriter
 from .stalls import StallWatch
 from .state import LateEvent, PlacedMiner, ViewPlan, load_miners, snapshot_all
 
@@ -51,6 +52,7 @@ class MiningPlan(NamedTuple):
     miner: MinerName
     views: ViewPlan
     encode: Callable[[Report], list[Message]]
+    recommendations: RecommendationPlan
     changelog_topic: str
     dead_letter_topic: str
     checkpoint_every: int
@@ -107,6 +109,7 @@ class _OwnedPartition:
         self._miners = load_miners(plan.views, self.offset, stored.parts if stored else None)
         self._timers = {each: ProvisionalTimer(plan.idle_after) for each in self._miners}
         self._stalls = StallWatch(source)
+        self._tables = RecommendationWriter(plan.recommendations, source.partition, producer)
         self._unsaved_since: int | None = None
         self._saved = self._places()
         self._dead_letters = DeadLetters(plan.dead_letter_topic, producer)
@@ -128,6 +131,8 @@ class _OwnedPartition:
             miner = placed.miner
             if groups := self._timers[placed].due(miner, now, fetch.drained):
                 await self._work(self._messages(miner.provisional(groups == "new")), clock)
+        if not fetch.waiting:
+            await self._write_tables()
         self._stalls.watch(self._caught_up(), now)
         await self._save_if_due(clock())
         self._late.log(now)
@@ -136,12 +141,19 @@ class _OwnedPartition:
     async def save(self) -> None:
         if self._unsaved_since is None:
             return
+        await self._tables.write()
         fresh, live = await asyncio.to_thread(snapshot_all, self._miners)
         await self.checkpoints.write(self.offset, fresh, live)
         await self._producer.commit({self._source: self.offset})
         self._unsaved_since, self._saved, partition = None, self._places(), self._source.partition
         metrics.CHECKPOINT_AGE.labels(partition).set(0)
         metrics.MEMORY.labels(partition).set(sum(each.miner.memory for each in self._miners))
+
+    async def _write_tables(self) -> None:
+        await self._tables.write()
+        for miner in (each.miner for each in self._caught_up()):
+            for view in miner.views:
+                await self._tables.keep_only(view, miner.scheduler.store.series)
 
     async def _save_if_due(self, now: int) -> None:
         if self._unsaved_since is not None:
@@ -230,6 +242,7 @@ class _OwnedPartition:
                 yield self._dead_letters.letter(source, offset, TOO_LATE, b"", None, **notes)
             else:
                 messages = self._plan.encode(output)
+                self._tables.note(output)
                 metrics.REPORTS.inc()
                 metrics.INCOMPLETE_REPORTS.inc(not output.complete)
                 if closing:

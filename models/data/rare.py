@@ -17,6 +17,7 @@ def without_rare(whole: Transactions, settings: Question) -> Transactions:
         settings.target
         or whole.weights is not None
         or whole.keys is not None
+        or settings.recommend
         or _NAME_IN_ITEMS * len(names) < len(rows.items)
         or len({*names}) < len(names)
     ):

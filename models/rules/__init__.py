@@ -1,1 +1,1 @@
-"""Association rules, and the recommendations that follow from them."""
+"""Association rules."""

@@ -12,7 +12,6 @@ from ..itemsets.list_budget import ListBudget, item_costs
 from ..question import Question
 from .derivation import derive
 from .listing import Rules
-from .recommender import Recommender
 from .significance import log_fisher
 
 DEFAULT_CONFIDENCE = 0.1
@@ -29,20 +28,11 @@ class Evidence:
         self._settings = settings
         self._whole = whole
         self._observations = observations
-        self._recommender: Recommender | None = None
 
     def rules(self, min_confidence: float | None = None, min_lift: float | None = None) -> Rules:
         settings = self._settings
         rules = _strong(self._derived, settings, DEFAULT_CONFIDENCE, min_confidence, min_lift)
         return self._ranked(_within_budget(_filtered(rules, settings), settings), settings.top)
-
-    def recommender(self) -> Recommender:
-        if self._recommender is None:
-            rules = _within_budget(
-                _strong(self._derived, self._settings, 0, None, None), self._settings
-            )
-            self._recommender = Recommender(self._ranked(rules, None))
-        return self._recommender
 
     @cached_property
     def _derived(self) -> Rules:

@@ -30,7 +30,7 @@ from ..kafka.topics import (
 from ..settings import Settings
 from ..views import views_of
 from .history import take_up_history
-from .roles import topics_of
+from .roles import recommendation_plan, topics_of
 from .subscriptions import check_before_joining
 from .topic_ids import identify_topics, is_real
 
@@ -81,7 +81,10 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
     plans = [plan, *(TopicPlan(name, 1, OUTPUT_CONFIG, roomy) for name in outputs)]
     changelogs = [topics.state(miner) for miner in miners]
     count = (await identify_topics(admin, [plan.name])).get(plan.name, plan).partitions
-    plans += [TopicPlan(name, count, CHANGELOG_CONFIG) for name in changelogs]
+    tables = [
+        name for each in miners for name in recommendation_plan(each, settings).topics.values()
+    ]
+    plans += [TopicPlan(name, count, CHANGELOG_CONFIG) for name in (*changelogs, *tables)]
     counts = await ensure_topics(admin, plans)
 
     count = counts[topics.batches]
@@ -103,7 +106,13 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
                 f"{name} has {counts[name]} partitions and {topics.batches} has {count}, but they "
                 "must match. Make them again after `ebbmine reset`"
             )
-    names = [*sources, topics.batches, *changelogs]
+    for name in tables:
+        if counts[name] != count:
+            raise SettingsError(
+                f"{name} has {counts[name]} partitions and {topics.batches} has {count}, but they "
+                f"must match. Delete {name}: the next reports fill it again"
+            )
+    names = [*sources, topics.batches, *changelogs, *tables]
     found = await _identify_all(admin, names)
     if sources:
         await take_up_history(settings, found)

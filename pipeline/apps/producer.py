@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import (
@@ -12,7 +12,7 @@ from aiokafka.errors import (
 )
 from faust.exceptions import ProducerSendError
 
-from ...agents.exchange import Fetch, Message, Partition
+from ...agents.exchange import Fetch, Message, Partition, Record
 from ...models.errors import EbbmineError
 from ..kafka.configs import MessageLimits
 from ..kafka.connection import client_options
@@ -99,17 +99,40 @@ class FaustProducer:
                 await asyncio.sleep(1)
 
     async def _read_back(self, partition: TopicPartition, start: int | None, end: int) -> Fetch:
+        reader = await self._reader_of(partition)
+        first = min(max((await reader.beginning_offsets([partition]))[partition], start or 0), end)
+        reader.seek(partition, first)
+        fetched = await reader.getmany(timeout_ms=1000, max_records=OLD_BATCHES_AT_ONCE)
+        records = [each for each in fetched.get(partition, []) if each.offset < end]
+        return Fetch(Partition(*partition), first, first + len(records), records, 0, False)
+
+    async def read_all(self, source: Partition) -> AsyncIterator[Record]:
+        """As `read_back`, of a topic whose offsets may have gaps."""
+        partition, position, end = TopicPartition(*source), None, None
+        while True:
+            try:
+                reader = await self._reader_of(partition)
+                if position is None or end is None:
+                    position = (await reader.beginning_offsets([partition]))[partition]
+                    end = (await reader.end_offsets([partition]))[partition]
+                reader.seek(partition, position)
+                while (position := await reader.position(partition)) < end:
+                    for record in (await reader.getmany(timeout_ms=1000)).get(partition, []):
+                        yield record
+            except KafkaError as error:
+                log.warning("%s cannot be read (%r). Trying again", source, error)
+                await asyncio.sleep(1)
+            else:
+                return
+
+    async def _reader_of(self, partition: TopicPartition) -> AIOKafkaConsumer:
         if not (reader := self._reader):
             reader = AIOKafkaConsumer(**client_options(self._settings), auto_offset_reset="none")
             await reader.start()
             self._reader = reader
         if reader.assignment() != {partition}:
             reader.assign([partition])
-        first = min(max((await reader.beginning_offsets([partition]))[partition], start or 0), end)
-        reader.seek(partition, first)
-        fetched = await reader.getmany(timeout_ms=1000, max_records=OLD_BATCHES_AT_ONCE)
-        records = [each for each in fetched.get(partition, []) if each.offset < end]
-        return Fetch(Partition(*partition), first, first + len(records), records, 0, False)
+        return reader
 
     async def commit(self, offsets: Mapping[Partition, int]) -> None:
         await self._app.consumer.commit_offsets(offsets)

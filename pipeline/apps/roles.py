@@ -6,6 +6,7 @@ from ...agents.batches import LARGEST_BATCH, SourceTopic
 from ...agents.exchange import Agent, Message, Producer
 from ...agents.ingest.agent import IngestAgent, IngestPlan
 from ...agents.mining.agent import MiningAgent, MiningPlan
+from ...agents.mining.recommendations import RecommendationPlan
 from ...agents.mining.state import ViewPlan
 from ...models.data.quantities import milliseconds
 from ...models.miner import SessionLimits
@@ -16,6 +17,7 @@ from ..reading.messages import MessageReader
 from ..settings import Settings
 from ..views import views_of
 from ..writing.events import encode_events
+from ..writing.recommendations import recommendation_events
 from .layout import layout_of
 
 
@@ -47,6 +49,16 @@ def view_plan(miner: MinerName, settings: Settings) -> ViewPlan:
     return ViewPlan(views.of(miner), kept, sessions, settings.accept_loss)
 
 
+def recommendation_plan(miner: MinerName, settings: Settings) -> RecommendationPlan:
+    topics, views = topics_of(settings), views_of(settings, live=True).of(miner)
+    wanted = [view for view, question in views.items() if question.recommend]
+    return RecommendationPlan(
+        {view: topics.output(view, "recommendations") for view in wanted},
+        [view for view in wanted if views[view].group_by],
+        recommendation_events,
+    )
+
+
 def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Agent:
     topics = topics_of(settings)
     room = min(map(producer.room, topics.outputs))
@@ -64,6 +76,7 @@ def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Ag
         miner,
         view_plan(miner, settings),
         encode,
+        recommendation_plan(miner, settings),
         changelog_topic=topics.state(miner),
         dead_letter_topic=topics.dead_letter,
         checkpoint_every=milliseconds(settings.checkpoint_every),

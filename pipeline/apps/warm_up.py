@@ -49,6 +49,8 @@ def warm_up(settings: Settings, workloads: int | None = None) -> None:
             for batch in batches:
                 for report in chain(miner.feed(batch), miner.provisional()):
                     encode_events(report, own)
+                    if own.recommend:
+                        report.recommend([])
 
 
 def _workloads(settings: Settings) -> Iterator[_Workload]:

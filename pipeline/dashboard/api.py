@@ -71,12 +71,9 @@ class Api:
     async def recommend(self, request: web.Request) -> web.Response:
         basket, count = request.query.getall("item", []), count_of(request)
         answers, report = self._reported(request)
-        if not (recommender := await recommender_for(answers)):
-            raise missing(
-                "this list leaves out counts that are needed: run the pipeline with --rules"
-            )
+        recommender = await recommender_for(answers, self._latest.suggestions.get(report.view))
         found = recommender.recommend(basket, count or DEFAULT_RECOMMENDATIONS)
-        entries = [{"item": item, "rule": rule._asdict()} for item, rule in found]
+        entries = [{"item": it.item, "score": it.score, "rule": it.rule._asdict()} for it in found]
         return _json({"id": report.id, "recommendations": entries})
 
     async def page(self, request: web.Request) -> web.Response:

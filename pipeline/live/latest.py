@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 from ..kafka.reader import Published
 from ..kafka.topics import MINERS
 from ..writing.schema import ChangeEvent, ItemsetEntry, ItemsetsEvent, RulesEvent
+from .suggestions import ViewLists
 
 if TYPE_CHECKING:
     from asyncio import Task
 
-    from ...models.rules.recommender import Recommender
+    from ..writing.answers import Recommender
 
 log = logging.getLogger(__name__)
 
@@ -108,6 +109,8 @@ class Latest:
     def __init__(self) -> None:
         self.version = 0
         """Grows with every change to what is held."""
+        self.suggestions: dict[str, ViewLists] = {}
+        """Of the views that have a topic of them, if it is being followed."""
         self._views: dict[str, dict[str | None, Answers]] = {}
         self._by_silence: OrderedDict[_Place, Answers] = OrderedDict()
         self._rules_due: dict[_Place, float] = {}

@@ -1,72 +1,88 @@
 """Recommendations for a consumer, which has only the events."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.bitmap import NO_ITEM
-from ...models.data.transactions import offsets_of
-from ...models.itemsets.analysis import FrequentItemsets
-from ...models.itemsets.listing import Itemsets
-from ...models.question import Question
-from ...models.rules.evidence import Evidence
-from ...models.rules.listing import Rules, RuleSupports
-from ...models.rules.recommender import Recommender
-from .schema import ItemsetsEvent, RulesEvent
+from ...models.data.names import normal_name
+from ...models.recommendations.baskets import Catalogue, Recommendation, Suggestions, recommend
+from .schema import ItemsetEntry, ItemsetsEvent, RulesEvent, SuggestionEntry
+
+
+class Recommender(NamedTuple):
+    list_of: Callable[[str], list[SuggestionEntry]]
+    counts: Mapping[str, float]
+    total: int | float
+
+    def recommend(self, basket: Iterable[str], n: int = 5) -> list[Recommendation]:
+        lists = {item: self.list_of(item) for item in sorted(set(map(normal_name, basket)))}
+        entries = [entry for each in lists.values() for entry in each]
+        names = sorted({*lists, *(each.item for each in entries)})
+        codes = {name: code for code, name in enumerate(names)}
+        given = np.array([codes[item] for item in lists], np.int64)
+        found = Suggestions(
+            given.repeat([len(each) for each in lists.values()]),
+            np.array([codes[each.item] for each in entries], np.int64),
+            np.array([each.score for each in entries], np.float64),
+            np.array([each.count for each in entries], np.float64),
+        )
+        counts = np.array([self.counts.get(name, 0) for name in names], np.float64)
+        # While a report's events are coming in, an item's count may be that of the report before.
+        np.maximum.at(counts, found.items, found.counts)
+        total = max(self.total, type(self.total)(counts.max(initial=0)))
+        return recommend(given, found, Catalogue(names, counts, total, total), n)
 
 
 def recommender_of(report: ItemsetsEvent, rules: RulesEvent | None) -> Recommender | None:
-    """From the itemsets if they give every frequent count, else from the rules, else None."""
+    """For a view without a topic of suggestions: its frequent pairs, scored by confidence.
+
+    They come from the itemsets if those give every frequent count, else from the rules.
+    """
     # The genetic search alone leaves gaps in a list, and thinning does not.
     gapless = report.complete or report.miner == "fading"
     if gapless and not report.filtered and report.kind != "maximal":
         return _from_itemsets(report)
     if rules and rules.target is None:
-        return Recommender(_rules(rules, report.total))
+        return _from_rules(rules, report.total)
     return None
 
 
 def _from_itemsets(report: ItemsetsEvent) -> Recommender:
-    entries = report.itemsets
-    codes = _codes([each.items for each in entries])
-    offsets = offsets_of([len(each.items) for each in entries])
-    itemsets = Itemsets(
-        list(codes),
-        offsets[:-1],
-        offsets[1:],
-        np.array([codes[item] for each in entries for item in each.items], np.int32),
-        np.array([each.count for each in entries]),
-        report.total,
+    holders: defaultdict[str, list[ItemsetEntry]] = defaultdict(list)
+    for itemset in sorted(report.itemsets, key=lambda each: each.count):
+        for item in itemset.items:
+            holders[item].append(itemset)
+    counts = {item: itemsets[-1].count for item, itemsets in holders.items()}
+
+    @cache
+    def frequent_with(item: str) -> list[SuggestionEntry]:
+        joint = {other: each.count for each in holders[item] for other in each.items}
+        return [
+            SuggestionEntry(other, count / counts[item], count)
+            for other, count in joint.items()
+            if count * report.total >= counts[item] * counts[other]
+        ]
+
+    return Recommender(
+        lambda item: frequent_with(item) if item in counts else [], counts, report.total
     )
-    whole = FrequentItemsets(itemsets, report.min_support, report.complete)
-    return Evidence(Question(), whole, report.total).recommender()
 
 
-def _rules(event: RulesEvent, total: int | float) -> Rules:
-    entries = event.rules
-    codes = _codes([each.antecedent + each.consequent for each in entries])
-    width = max((len(each.antecedent) for each in entries), default=1)
-    antecedents = np.full((len(entries), width), NO_ITEM, np.int32)
-    for row, each in zip(antecedents, entries, strict=True):
-        row[: len(each.antecedent)] = [codes[item] for item in each.antecedent]
-    joint, confidence, lift, support, p_value = (
-        np.array([getattr(each, name) for each in entries], np.float64)
-        for name in ("count", "confidence", "lift", "support", "p_value")
-    )
-    if entries:  # The two events may be of different reports.
-        total = joint[0] / support[0] if event.miner == "fading" else round(joint[0] / support[0])
-    sides = joint / confidence, total * confidence / lift
-    consequents = np.array([codes[each.consequent[0]] for each in entries], np.int32)
-    with np.errstate(divide="ignore"):
-        return Rules(
-            names=list(codes),
-            supports=RuleSupports(antecedents, consequents, joint, *sides),
-            log_p=np.log(p_value),
-            total=total,
-            min_support=event.min_support,
-            complete=event.complete,
+def _from_rules(event: RulesEvent, total: int | float) -> Recommender:
+    lists: defaultdict[str, list[SuggestionEntry]] = defaultdict(list)
+    counts = {}
+    for rule in (each for each in event.rules if len(each.antecedent) == 1):
+        (source,), (item,) = rule.antecedent, rule.consequent
+        lists[source].append(SuggestionEntry(item, rule.confidence, rule.count))
+        # The two events may be of different reports.
+        total = (
+            rule.count / rule.support
+            if event.miner == "fading"
+            else round(rule.count / rule.support)
         )
-
-
-def _codes(itemsets: Sequence[list[str]]) -> dict[str, int]:
-    return {name: code for code, name in enumerate(sorted(set().union(*itemsets)))}
+        counts[source] = rule.count / rule.confidence
+        counts[item] = total * rule.confidence / rule.lift
+    return Recommender(lambda item: lists.get(item, []), counts, total)

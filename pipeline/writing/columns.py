@@ -19,7 +19,7 @@ class Columns(NamedTuple):
     shared: dict[str, Any]
     """What is the same in every row of a report."""
     varying: dict[str, Any]
-    """Arrays of numbers, and lists that have each row's item names."""
+    """Arrays of numbers or of names, and lists that have each row's item names."""
 
 
 def tables_of(
@@ -28,20 +28,25 @@ def tables_of(
     """A list that was cut to nothing has no row to say so, and so the first that was is logged."""
     note, kind = None, _kind_of_rows(views, named)
     for report in filter(lambda report: _rows_of(report.settings) == kind, reports):
-        settings = report.settings
+        settings, view = report.settings, {"view": report.view} if named else {}
+        if settings.recommend:
+            yield Columns(view | _shared(report), report.recommendations.columns())
+            continue
         rules = report.rules() if settings.gives_rules else None
         if not note and (rules is not None or not settings.changes):
             note = shortfall(report if rules is None else rules, settings)
             if note:
                 log.warning("In %s, and perhaps in later reports: %s", report.id, note)
         shared, varying = _columns_of(report, rules, settings)
-        yield Columns(({"view": report.view} if named else {}) | shared, varying)
+        yield Columns(view | shared, varying)
 
 
 def _kind_of_rows(views: Mapping[str, Question], named: bool) -> str:
     """With no views named, the fading miner is left out of a table of changes."""
     if any(each.changes and each.gives_rules for each in views.values()):
         raise SettingsError("CSV or Parquet holds rules or changes: jsonl holds both")
+    if any(each.recommend and (each.changes or each.gives_rules) for each in views.values()):
+        raise SettingsError("CSV or Parquet holds recommendations alone: jsonl holds all answers")
     (first, kind), *others = ((view, _rows_of(each)) for view, each in views.items())
     for view, other in others:
         if named and other != kind:
@@ -53,14 +58,15 @@ def _kind_of_rows(views: Mapping[str, Question], named: bool) -> str:
 
 
 def _rows_of(settings: Question) -> str:
+    if settings.recommend:
+        return "recommendations"
     if settings.gives_rules:
         return "explanations" if settings.target else "rules"
     return "changes" if settings.changes else "itemsets"
 
 
-def _columns_of(report: Report, rules: Rules | None, settings: Question) -> Columns:
-    """A table holds one kind of row: the rules or the changes if asked for, else the itemsets."""
-    shared = {
+def _shared(report: Report) -> dict[str, Any]:
+    return {
         "miner": report.miner,
         "group": report.group,
         "seq": report.seq,
@@ -68,9 +74,13 @@ def _columns_of(report: Report, rules: Rules | None, settings: Question) -> Colu
         "start": report.start,
         "end": report.end,
         "total": report.total,
-        "complete": (report if rules is None else rules).complete,
-        "error": report.error,
     }
+
+
+def _columns_of(report: Report, rules: Rules | None, settings: Question) -> Columns:
+    """A table holds one kind of row: the rules or the changes if asked for, else the itemsets."""
+    complete = (report if rules is None else rules).complete
+    shared = _shared(report) | {"complete": complete, "error": report.error}
     if rules is not None:
         shared["total"] = rules.total
         leading = {"leading": np.arange(len(rules)) < rules.leading} if settings.target else {}

@@ -13,6 +13,7 @@ from ..views import Views
 from .columns import Columns, tables_of
 from .events import encode_events
 from .json_text import json_lines
+from .recommendations import recommendation_events
 from .table import write_table
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")  # noqa: RUF001  # Excel takes the full-width ones too.
@@ -37,6 +38,8 @@ def _jsonl(reports: Iterable[Report], out: BinaryIO) -> None:
     for report in reports:
         for event in encode_events(report, report.settings):
             out.writelines([event.payload, b"\n"])
+        for payload in recommendation_events(report) if report.settings.recommend else ():
+            out.writelines([payload, b"\n"])
 
 
 def _csv(tables: Iterable[Columns], out: BinaryIO) -> None:
@@ -56,7 +59,7 @@ def _cells(column: Any) -> list[Any]:
     if isinstance(column, list):
         return json_lines(column).decode().splitlines()
     values: list[Any] = column.tolist()
-    return list(map(_cell, values)) if column.dtype == bool else values
+    return list(map(_cell, values)) if column.dtype in (bool, object) else values
 
 
 def _cell(value: object) -> object:

@@ -34,7 +34,8 @@ def _types(views: Collection[Question]) -> dict[str, Any]:
     timed = any(each.needs_times for each in views)
     place = pa.string() if timed else pa.int64()
     count = pa.float64() if any(each.fades for each in views) else pa.int64()
-    return {"group": pa.string(), "start": place, "end": place, "total": count, "count": count}
+    texts = dict.fromkeys(("group", "item", "suggestion"), pa.string())
+    return texts | {"start": place, "end": place, "total": count, "count": count}
 
 
 def _batch(report: Columns, types: dict[str, Any]) -> Any:

@@ -83,4 +83,24 @@ class ChangeEvent(Envelope, tag="change", kw_only=True):
     baseline: float
 
 
+class SuggestionEntry(Struct, gc=False):
+    """`count` transactions hold this item together with the one that it is suggested for."""
+
+    item: str
+    score: float
+    count: int | float
+
+
+class RecommendationsEvent(Struct, tag_field="type", tag="recommendations"):
+    """One item's best suggestions, by falling score and then by name."""
+
+    id: str
+    """Of the report that it comes from. On the topic, that is the last one to have changed it."""
+    view: str
+    group: str | None
+    item: str
+    count: int | float
+    suggestions: list[SuggestionEntry]
+
+
 AnyEvent = ItemsetsEvent | RulesEvent | ChangeEvent

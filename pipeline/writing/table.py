@@ -10,6 +10,7 @@ from ...models.report import Report
 from ..terminal import printable
 from .answer_tables import ChangeLog, rule_lines
 from .plain import ROWS_SHOWN, aligned, amount, percent
+from .recommendations import recommendation_lines
 from .shortfall import shortfall
 
 GROUPS_SHOWN = 10
@@ -46,6 +47,9 @@ def _report_lines(report: Report, settings: Question) -> Iterator[str]:
     yield _title(report, settings)
     if settings.gives_rules:
         yield from rule_lines(report.rules(), settings)
+    if settings.recommend:
+        yield from recommendation_lines(report)
+    if settings.gives_rules or settings.recommend:
         return
     yield from _itemset_lines(report, settings)
     if note := shortfall(report, settings):

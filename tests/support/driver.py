@@ -174,6 +174,10 @@ class Worker:
         records = [each for each in log.records if first <= each.offset < end][:3]
         return Fetch(source, first, first + len(records), records, 0, False)
 
+    async def read_all(self, source):
+        for record in self.driver.logs[source].records.copy():
+            yield record
+
     async def commit(self, offsets):
         if self._is_doomed():
             await self._meet_mishap()

@@ -1,0 +1,1 @@
+"""Suggestions for every item, from the pairs that are bought together."""
