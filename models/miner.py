@@ -8,6 +8,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ..gpu_kernels.arrays import Bools, Int64s
+from .data.baselines import marked
+from .data.conditions import Condition
 from .data.quantities import NEVER, NO_TIME, iso_time, milliseconds
 from .data.selection import Selection
 from .data.transactions import Transactions
@@ -47,7 +49,9 @@ class Miner:
     ) -> None:
         self.views, self.settings = views, next(iter(views.values()))
         self.timed = self.settings.step.timed
-        self.selection = Selection(self.settings.where, self.settings.group_by)
+        self.selection = Selection(
+            self.settings.where, self.settings.group_by, self.settings.against
+        )
         self.opening: list[Transactions] | None = []
         """The first rows, until there are enough to tell whether any of them misled the clock."""
         self.late: dict[str, list[Int64s]] = {}
@@ -65,7 +69,7 @@ class Miner:
         self.late = {view: [] for view in self.views}
         if not len(rows):
             return
-        if rows.times is None and (self.timed or self.settings.bounded):
+        if rows.times is None and (self.timed or self.settings.needs_times):
             raise InputError("a window, half-life or stretch in time needs each transaction's time")
         if stream_times is not None or not (self.timed or rows.ids is not None):
             yield from self._feed(rows, stream_times)
@@ -193,13 +197,21 @@ class Miner:
     ) -> Iterator[Report]:
         """`origins` has the row of the caller's with which each basket came, if not its own."""
         now = baskets.times if stream_times is None else stream_times
-        if self.settings.bounded and baskets.times is not None and now is not None:
-            start, end = self.settings.bounds
-            within = (start <= baskets.times) & (baskets.times < end)
-            chosen, now = within if chosen is None else within & chosen, now.clip(max=self._latest)
+        present = baseline = None
+        if isinstance(self.settings.against, Condition):
+            present, baseline = self.selection.sides(baskets)
+        elif bounds := self.settings.baseline_bounds:
+            present, baseline = np.ones(len(baskets), np.bool_), _within(baskets, bounds)
+        if self.settings.bounded and now is not None:
+            within, now = _within(baskets, self.settings.bounds), now.clip(max=self._latest)
+            if baseline is not None and self.settings.baseline_bounds:
+                present, within = within, within | baseline
+            chosen = within if chosen is None else within & chosen
         for start in range(0, len(baskets), _ROWS_AT_ONCE):
             span = slice(start, start + _ROWS_AT_ONCE)
             batch = baskets[span] if len(baskets) > _ROWS_AT_ONCE else baskets
+            if present is not None and baseline is not None:
+                batch = marked(batch, present[span], baseline[span])
             try:
                 yield from self.scheduler.feed(
                     batch,
@@ -223,6 +235,11 @@ class Miner:
             start, end = (None if abs(at) == NEVER else iso_time(at) for at in self.settings.bounds)
             report = replace(report, start=start, end=end or report.time)
         return replace(report, final=True, seq=1)
+
+
+def _within(baskets: Transactions, bounds: tuple[int, int]) -> Bools:
+    times = np.full(len(baskets), NO_TIME) if baskets.times is None else baskets.times
+    return (bounds[0] <= times) & (times < bounds[1])
 
 
 def sharing_views(views: Mapping[str, QuestionT]) -> list[dict[str, QuestionT]]:

@@ -17,7 +17,8 @@ from pydantic import (
     model_validator,
 )
 
-from .data.conditions import Condition, parse_condition
+from .data.baselines import MARK, Baseline, Interval, parse_baseline
+from .data.conditions import Condition, kept_item, parse_condition
 from .data.names import normal_name
 from .data.quantities import (
     EPOCH,
@@ -32,6 +33,7 @@ from .data.quantities import (
     parse_zone,
     round_part,
 )
+from .errors import SettingsError
 
 DEFAULT_SUPPORT = Fraction(1, 100)
 DEFAULT_COUNT = 5
@@ -105,6 +107,9 @@ class Question(BaseModel):
     from_: Instant | None = setting(None, "Leave out the events before this time.")
     to: Instant | None = setting(None, "Leave out the events from this time on.")
     last: Stretch | None = setting(None, "Only this much, up to the stream's time: 10m, or 5000.")
+    against: Annotated[Baseline, PlainValidator(parse_baseline)] | None = setting(
+        None, "The baseline: a length just before, TIME..TIME, or a condition such as store=2."
+    )
     time_zone: Zone | None = setting(
         None, "Where days start and times without a zone are, as in Europe/Paris. Default: UTC."
     )
@@ -131,7 +136,10 @@ class Question(BaseModel):
     rules: bool = setting(False, "Give association rules.")
     min_confidence: Rate | None = setting(None, "Least confidence of a rule. Default: 0.1.")
     min_lift: Annotated[float, Field(ge=0)] = setting(1, "Least lift of a rule.")
-    target: Item | None = setting(None, "Give the rules that explain this item.")
+    target: Conditions = setting(
+        (), "Explain this item or condition, as in status>=500 or latency>p99. Repeatable."
+    )
+    per: Item | None = setting(None, "Take a target's percentile within each value of this field.")
     recommend: bool = setting(False, "Give each item's 50 best suggestions, whatever its support.")
     changes: bool = setting(False, "Give the window miner's change events.")
 
@@ -163,9 +171,78 @@ class Question(BaseModel):
         for item in self.include:
             if any(fnmatchcase(item, glob) for glob in self.exclude):
                 raise ValueError(f"include {item!r} is removed by exclude")
-        if self.target and any(fnmatchcase(self.target, glob) for glob in self.exclude):
-            raise ValueError(f"target {self.target!r} is removed by exclude")
+        for target in self.target:
+            item = f"{target.field}={target.value}" if target.field else target.text
+            if any(fnmatchcase(item, glob) for glob in self.exclude):
+                raise ValueError(f"target {target.text!r} is removed by exclude")
+        if self.per and any(fnmatchcase(f"{self.per}=", glob) for glob in self.exclude):
+            raise ValueError(f"per {self.per!r} is removed by exclude")
         return self
+
+    def check_baseline(self) -> None:
+        """Apart from the other checks, since settings get their one clock only in a view."""
+        against, stretch = self.against, self.window or self.last
+        if against is None:
+            return
+        if self.fades:
+            raise SettingsError("against needs a window or a stretch: what fades has no baseline")
+        if isinstance(against, Span):
+            if not (stretch or self.from_):
+                raise SettingsError(
+                    f"against {against} is just before window, last or from: give one"
+                )
+            if against.timed != (stretch.timed if stretch else True):
+                raise SettingsError(
+                    f"against {against} and its stretch must both be times, or not be"
+                )
+            if self.window and against.length % self.step.length:
+                raise SettingsError(f"slide {self.step} must divide against {against}")
+        elif stretch and not stretch.timed:
+            raise SettingsError(f"against {against} needs a stretch in time, not one of {stretch}")
+        elif isinstance(against, Interval):
+            if self.window:
+                raise SettingsError("against a range of times needs from or last, and no window")
+            if self.epoch_ms(against.start) >= self.epoch_ms(against.end):
+                raise SettingsError(f"against {against} must start before it ends")
+        if self.changes and self.target and not self.earlier_slides:
+            raise SettingsError(
+                "with a target, changes needs against to be a length before a window"
+            )
+
+    @property
+    def gives_differences(self) -> bool:
+        return self.against is not None and not self.target
+
+    @property
+    def gives_changes(self) -> bool:
+        return self.changes or self.gives_differences
+
+    @property
+    def earlier_slides(self) -> int:
+        """How many before the window make its baseline."""
+        if self.window and isinstance(self.against, Span):
+            return self.against.length // self.step.length
+        return 0
+
+    @property
+    def baseline_bounds(self) -> tuple[int, int] | None:
+        """As `bounds`, for a baseline whose times are fixed."""
+        if isinstance(self.against, Interval):
+            return self.epoch_ms(self.against.start), self.epoch_ms(self.against.end)
+        if isinstance(self.against, Span) and self.against.timed and not self.window:
+            return self.bounds[0] - self.against.length, self.bounds[0]
+        return None
+
+    @property
+    def kept_items(self) -> list[str]:
+        """How the items start that its analyses read even if they are not mined."""
+        fields = filter(None, [*(each.field for each in self.target), self.per])
+        return [kept_item(field, "") for field in fields] + [MARK] * (self.against is not None)
+
+    @property
+    def least_lift(self) -> float:
+        """What is new may still be below an overall rate that something chronic has raised."""
+        return 0 if self.against is not None and self.min_lift == 1 else self.min_lift
 
     @property
     def gives_rules(self) -> bool:
@@ -216,7 +293,8 @@ class Question(BaseModel):
     @property
     def needs_times(self) -> bool:
         spans = self.window, self.half_life, self.last
-        return self.bounded or any(span and span.timed for span in spans)
+        fixed = self.bounded or isinstance(self.against, Interval)
+        return fixed or any(span and span.timed for span in spans)
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -233,7 +311,7 @@ class Question(BaseModel):
         """Sliding windows that agree in this can have the same panes."""
         records = frozenset(self.where), self.group_by, frozenset(self.exclude)
         stretch = self.bounds, self.last, self.time_zone, self.step, self.grace
-        return *records, *stretch, self.max_memory
+        return *records, *stretch, None if self.earlier_slides else self.against, self.max_memory
 
     @property
     def fades(self) -> bool:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import quote
 
 from ..gpu_kernels.arrays import Floats, Int64s
-from .causes.search import find_causes
+from .causes.analysis import find_causes
 from .changes.change import Change
+from .errors import SettingsError
 from .index.index import Index
 from .itemsets.analysis import FrequentItemsets, find_itemsets
 from .itemsets.listing import Itemsets
@@ -50,7 +51,7 @@ class Report:
     error: float
     """The most by which a support differs from the true one."""
     changes: tuple[Change, ...]
-    """What has just changed, if the window miner was asked. A provisional report has none."""
+    """What has just changed, or differs from a baseline. A provisional report has none."""
     settings: Question = field(repr=False, compare=False)
     _sampled: bool = field(repr=False)
     _index: Index = field(repr=False, compare=False)
@@ -87,13 +88,23 @@ class Report:
         """False where itemsets may be missing."""
         return self._result(find_itemsets).complete and not self._sampled
 
-    def rules(self, min_confidence: float | None = None, min_lift: float | None = None) -> Rules:
+    def rules(
+        self,
+        min_confidence: float | None = None,
+        min_lift: float | None = None,
+        target: str | None = None,
+    ) -> Rules:
         """The association rules, most significant first. The limits default to the miner's.
 
         If the miner has a `target`, these are the rules that explain it, best explanation first.
+        Of several targets, `target` chooses one. The default is the first.
         """
-        if self.settings.target:
-            return select_causes(self._result(find_causes), self.settings, min_confidence, min_lift)
+        targets = [each.text for each in self.settings.target]
+        if target is not None and target not in targets:
+            raise SettingsError(f"{target!r} is not one of the miner's targets, {targets}")
+        if targets:
+            causes = self._result(find_causes)[target or targets[0]]
+            return select_causes(causes, self.settings, min_confidence, min_lift)
         return self._evidence().rules(min_confidence, min_lift)
 
     def recommend(self, basket: Iterable[object], n: int = 5) -> list[Recommendation]:

@@ -144,6 +144,7 @@ def _basis(settings: Question) -> dict[str, str]:
         "group-by": settings.group_by,
         "from": settings.from_,
         "to": settings.to,
+        "against": None if settings.earlier_slides else settings.against,
         "time-zone": settings.time_zone,
     }
     given = {setting: str(value) for setting, value in records.items() if value}

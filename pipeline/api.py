@@ -47,7 +47,9 @@ class _StreamMiner:
         self._snapshots = saving.WholeSnapshots()
         # Two locks, so that a report need not wait for a slow source of baskets.
         self._updating, self._mining = RLock(), RLock()
-        self._assembly = Assembly(views.reading, views.conditions)
+        # A stream's first records may lack a field that only its failures have.
+        needed = [each for each in views.conditions if each not in settings.target]
+        self._assembly = Assembly(views.reading, needed)
         self._grouped = False
 
     def update(
@@ -230,12 +232,10 @@ def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> MiningSet
             fit = "FadingMiner" if name in _FADING_SETTINGS else "WindowMiner"
             raise SettingsError(f"{name} is not a setting of {user}: use {fit}")
     # True and 7.0 must name the same items here as in the data.
-    if values.get("target") is not None:
-        values["target"] = item_text(values["target"])
-    if isinstance(values.get("include"), list | tuple | set | frozenset):
-        values["include"] = list(map(item_text, values["include"]))
-    elif values.get("include") is not None:
-        values["include"] = [item_text(values["include"])]
+    for name in "target", "include":
+        if (given := values.pop(name, None)) is not None:
+            several = isinstance(given, list | tuple | set | frozenset)
+            values[name] = list(map(item_text, given if several else [given]))
     settings = check(MiningSettings, values, {"from_": "from"})
     refuse_unused_keywords(settings)
     return settings

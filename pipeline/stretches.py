@@ -8,7 +8,8 @@ from datetime import timedelta
 import numpy as np
 
 from ..gpu_kernels.arrays import Int64s
-from ..models.data.quantities import EPOCH, NEVER, milliseconds
+from ..models.data.baselines import Interval, marked
+from ..models.data.quantities import EPOCH, NEVER, Span, milliseconds
 from ..models.data.selection import Selection
 from ..models.data.transactions import NO_KEY, Transactions
 from ..models.errors import InputError
@@ -51,7 +52,11 @@ class TailMiner:
         self._views, first = views, next(iter(views.values()))
         assert first.last
         self._last, self._time = first.last, StreamTime(first.grace)
-        self.selection = Selection(first.where, first.group_by)
+        self.selection = Selection(first.where, first.group_by, first.against)
+        self._bounds = first.baseline_bounds if isinstance(first.against, Interval) else None
+        self._reach = first.last.length
+        """With a baseline that is just before it."""
+        self._reach += first.against.length if isinstance(first.against, Span) else 0
         self._held: list[Transactions] = []
         self._fresh, self._trim_at = 0, _HELD_BEFORE_TRIMMING
         self.too_early = self.too_late = 0
@@ -82,6 +87,8 @@ class TailMiner:
         if self._trim_at == NEVER:
             self._held = [self.selection(latest_versions(Transactions.concatenate(self._held)))]
         self._trim(now or 0)
+        if self._reach > self._last.length and not self._last.timed:
+            self._mark_baseline()
         miner = Miner({view: each.model_copy(update=stretch) for view, each in self._views.items()})
         while self._held:
             rows = self._held.pop(0)
@@ -92,14 +99,29 @@ class TailMiner:
         yield from miner.finish()
         self.too_early, self.too_late = self.too_early + miner.too_early, miner.too_late
 
+    def _mark_baseline(self) -> None:
+        """A heavy row may be partly in the tail, and partly before it."""
+        later: Counter[str] = Counter()
+        held, self._held = self._held, []
+        for rows in reversed(held):
+            weights = np.ones(len(rows), np.int64) if rows.weights is None else rows.weights
+            own = (self._last.length - _transactions_after(rows, later)).clip(0, weights)
+            for part, earlier in (own, False), (weights - own, True):
+                some = rows if rows.weights is None else replace(rows, weights=part)
+                some = some.take(np.flatnonzero(part))
+                marks = np.full(len(some), earlier)
+                self._held.insert(0, marked(some, ~marks, marks))
+
     def _trim(self, now: int) -> None:
         """Let go of what cannot be in the tail any more. A count is of each group's own."""
         later: Counter[str] = Counter()
         for place, rows in reversed(list(enumerate(self._held))):
             if self._last.timed and rows.times is not None:
-                needed = rows.times > now - self._last.length
+                needed = rows.times > now - self._reach
+                if self._bounds:
+                    needed |= (self._bounds[0] <= rows.times) & (rows.times < self._bounds[1])
             else:
-                room = self._last.length - _transactions_after(rows, later)
+                room = self._reach - _transactions_after(rows, later)
                 needed = room > 0
                 if rows.weights is not None:
                     rows = replace(rows, weights=np.minimum(rows.weights, room))

@@ -16,7 +16,12 @@ Needs = dict[tuple[str, ...], tuple[str, Callable[[Any], object]]]
 """For some settings: what they need, in words, and whether a view or a command has it."""
 
 _OF_A_VIEW: Needs = {
-    ("slide", "changes"): ("--window", lambda view: view.window),
+    ("slide",): ("--window", lambda view: view.window),
+    ("changes",): ("--window", lambda view: view.window or view.gives_differences),
+    ("per",): (
+        "a --target with a percentile, such as latency>p99",
+        lambda view: any(each.percentile is not None for each in view.target),
+    ),
     ("every",): ("--half-life or --decay", lambda view: view.fades),
     ("search", "population", "generations", "crossover", "mutation"): (
         "the window miner",

@@ -40,8 +40,12 @@ class Views(NamedTuple, Generic[SettingsT]):
         return list(chain.from_iterable(asked))
 
     def kept_for(self, question: Question) -> set[str]:
-        """The fields that a question reads, and that are neither mined nor the reader's groups."""
-        return _kept_for(question, self.reading)
+        """The fields that a question needs, and that are neither mined nor the reader's groups.
+
+        A target such as `status=500` needs none, since it may be an item as it is.
+        """
+        others = tuple(each for each in question.target if each.operator != "=")
+        return _kept_for(question.model_copy(update={"target": others}), self.reading)
 
 
 def views_of(settings: SettingsT, live: bool = False) -> Views[SettingsT]:
@@ -106,12 +110,17 @@ def _question(
                 raise SettingsError(f"{labels[name]}: it needs a window")
             values.pop(name, None)
     values.setdefault("proportional", live and "max_itemsets" not in values)
-    values["changes"] = miner == "window" and values.get("changes", live)
+    if miner == "fading" and not values.get("view") and (settings.window or not settings.fades):
+        values.pop("against", None)  # It is the window's, beside which this view runs.
+    watches = live and values.get("against") is None
+    values["changes"] = miner == "window" and values.get("changes", watches)
     try:
-        return check(type(settings), values, labels)
+        question = check(type(settings), values, labels)
+        question.check_baseline()
     except SettingsError as error:
         named = not table or f"view {view}" in str(error)
         raise error if named else SettingsError(f"view {view}: {error}") from None
+    return question
 
 
 def _given(values: Mapping[str, Any], without: Iterable[str]) -> dict[str, Any]:
@@ -121,7 +130,10 @@ def _given(values: Mapping[str, Any], without: Iterable[str]) -> dict[str, Any]:
 def _conditions_of(question: Question, reading: MiningSettings) -> list[Condition]:
     """A group is a condition that any value meets."""
     groups = parts_of(question.group_by) if question.group_by and not reading.group_by else []
-    return [*question.where, *(Condition(f"{field}~*", field, "~", "*") for field in groups)]
+    groups += [question.per] if question.per else []
+    given = [*question.where, *question.target]
+    given += [question.against] if isinstance(question.against, Condition) else []
+    return [*given, *(Condition(f"{field}~*", field, "~", "*") for field in groups)]
 
 
 def _kept_for(question: Question, reading: MiningSettings) -> set[str]:

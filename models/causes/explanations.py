@@ -1,106 +1,181 @@
-"""Redundancy-aware ranking of a target's rules: the first few are short and overlap little."""
+"""Choosing explanations: the best subgroup, and then the best among the rows that it leaves."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
-from ...gpu_kernels.bitmap import NO_ITEM
-from ..question import Question
-from ..rules.listing import Rules, RuleSupports
-from ..rules.significance import log_fisher
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from .candidates import Candidate, Candidates, Limits, shorter
+from .scores import exposure, likelihood_ratio, log_chance_of_rise
+from .subgroups import HITS, POOL, Subgroup, Subgroups, padded, unpadded
 
 MOST_EXPLANATIONS = 5
-_MOST_CANDIDATES = 2000
-_LOG_SIGNIFICANT = math.log(0.05)
-_LOG_EXCESS = math.log(1e-3)
-_MOST_OVERLAP = 0.5
-_LEAST_KEPT = 0.75  # Of a rule's leverage, for a longer one to stand in for it.
-_SHARPER = 2  # Times the confidence, for two longer rules to stand in for one.
+LOG_SIGNIFICANT = math.log(0.05)
+_LOG_CLEAR = math.log(1e-3)
+_MOST_CANDIDATES = 500
+_MATERIAL = 0.1  # The least share of an effect that is worth telling.
+_SECOND = 0.2  # Of the first explanation's score, for another to follow it.
+_NEEDED = 5.4  # The log of a likelihood ratio with a p-value of a thousandth.
+_SHARPER = 2  # Times a rate, to be another one.
 
 
-class Causes(NamedTuple):
-    rules: Rules
-    concise: Bools
-    """Whether the rule needs each of its items."""
-    scale: float
-    """What a count of one is worth in a test of significance."""
-    count_with: Callable[[Int32s, Int32s], Floats]
-    """Two rows, joint and antecedent support, for one antecedent joined to each of many."""
+class Explanations(NamedTuple):
+    leaders: list[Candidate]
+    chronic: list[Subgroup]
 
 
-def lead_with_explanations(causes: Causes, settings: Question) -> Rules:
-    """The explanations, and then all other rules by falling leverage."""
-    rules = causes.rules
-    supports = rules.supports
-    order = np.argsort(-supports.leverage(rules.total or 1), kind="stable")
-    strong = supports.reach(settings.min_confidence or 0, settings.min_lift, rules.total)
-    fit = strong & causes.concise & (rules.log_p < _LOG_SIGNIFICANT)
-    candidates = order[fit[order]][:_MOST_CANDIDATES]
-    leaders: list[int] = []
-    while len(candidates) and len(leaders) < MOST_EXPLANATIONS:
-        leaders.append(_sharpened(causes, candidates))
-        candidates = candidates[_distinct(causes, leaders[-1], candidates)]
-    order = np.concatenate((np.array(leaders, np.int64), order[~np.isin(order, leaders)]))
-    return replace(rules.take(order), leading=len(leaders))
+class Explainer:
+    """Starts from the level-wise search's rules, given as padded codes and their counts."""
+
+    def __init__(
+        self,
+        subgroups: Subgroups,
+        limits: Limits,
+        rules: tuple[Int32s, Floats],
+        seeds: Sequence[Subgroup] | None,
+    ) -> None:
+        """With `seeds`, even none, the beam search runs too."""
+        self._subgroups, self._limits, self._seeds = subgroups, limits, seeds
+        self._codes, self._counts = rules
+        self._aside: list[Subgroup] = []
+        if limits.banned:
+            fields = map(subgroups.field_of, range(len(subgroups.ids)))
+            banned = np.array([*(field in limits.banned for field in fields), False])
+            allowed = ~banned[self._codes].any(axis=1)
+            self._codes, self._counts = self._codes[allowed], self._counts[:, allowed]
+
+    def explain(
+        self,
+        accepts: Callable[[Subgroup], bool],
+        most: int = MOST_EXPLANATIONS,
+        least_share: float = _SECOND,
+    ) -> Explanations:
+        """Once only. A later explanation needs `least_share` of the first one's score."""
+        chronic = self._chronic()
+        order = np.argsort(-likelihood_ratio(self._counts, self._subgroups.totals), kind="stable")
+        leaders: list[Candidate] = []
+
+        def fits(candidate: Candidate) -> bool:
+            own = set(candidate.subgroup)
+            reworded = any(own <= set(each.subgroup) for each in leaders)
+            return (
+                candidate.log_p < LOG_SIGNIFICANT and not reworded and accepts(candidate.subgroup)
+            )
+
+        while len(leaders) < most:
+            candidates = self._candidates(order, again=bool(leaders))
+            best = self._best(candidates, fits)
+            if best is None or (leaders and best.score < least_share * leaders[0].score):
+                break
+            leaders += self._sharpened(best, candidates, fits)
+            self._set_aside([*chronic, *(each.subgroup for each in leaders)])
+        self._set_aside([])
+        return Explanations(leaders[:most], chronic)
+
+    def _set_aside(self, subgroups: Sequence[Subgroup]) -> None:
+        if self._aside != subgroups:
+            self._aside = list(subgroups)
+            self._subgroups.set_aside(subgroups)
+
+    def _chronic(self) -> list[Subgroup]:
+        """Set aside what had many of the baseline's hits and has not risen: it dilutes the rest."""
+        subgroups = self._subgroups
+        while len(subgroups.samples) > 2 and len(self._aside) < MOST_EXPLANATIONS:
+            earlier = likelihood_ratio(self._counts[2:], subgroups.totals[2:])
+            if earlier.max(initial=0) < -3 * _LOG_CLEAR:
+                break
+            if not _is_chronic(self._counts[:, (best := int(earlier.argmax()))], subgroups.totals):
+                break
+            self._set_aside([*self._aside, *unpadded(self._codes[[best]])])
+            self._counts = subgroups.count(self._codes)
+        return self._aside
+
+    def _candidates(self, order: Int64s, again: bool) -> Candidates:
+        """After the first round, only the rules whose hits are mostly still in play."""
+        candidates = Candidates(self._subgroups, self._limits)
+        if again:
+            hits = self._subgroups.count(self._codes, slice(HITS, POOL))[0]
+            order = order[(2 * hits > self._counts[HITS])[order]]
+        order = order[:_MOST_CANDIDATES]
+        candidates.add(unpadded(self._codes[order]), None if again else self._counts[:, order])
+        if self._seeds is not None:
+            candidates.search(self._seeds)
+        return candidates
+
+    def _best(self, candidates: Candidates, fits: Callable[[Candidate], bool]) -> Candidate | None:
+        """The highest score among those that need each of their conditions.
+
+        One is not needed if the rows that it shuts out share the fault, or may as well. But a
+        subgroup gives way to none that has less than half of the best score.
+        """
+        queue = list(filter(fits, candidates.ranked()))
+        least = queue[0].score / 2 if queue else 0
+        while queue:
+            best = queue.pop(0)
+            candidates.add(subsets := [*filter(None, shorter(best.subgroup))])
+            wider = [
+                each
+                for each in map(candidates.__getitem__, subsets)
+                if each.score >= least and fits(each) and not self._needed(best, each)
+            ]
+            if not wider:
+                return best
+            queue = sorted([*queue, *wider], key=lambda each: -each.score)
+        return None
+
+    def _needed(self, part: Candidate, whole: Candidate) -> bool:
+        higher = self._ratio(part.counts, whole.counts - part.counts) > _NEEDED
+        return higher and not self._shared(part.counts, whole.counts)
+
+    def _sharpened(
+        self, whole: Candidate, candidates: Candidates, fits: Callable[[Candidate], bool]
+    ) -> list[Candidate]:
+        """The condition that several causes share gives way to them, if nothing else is in it."""
+        subgroups, aside, totals = self._subgroups, self._aside, self._subgroups.totals
+        least = _SHARPER * _rate(whole.counts, totals)
+        own = set(whole.subgroup)
+        longer = [each for each in candidates.ranked() if own < set(each.subgroup) and fits(each)]
+        parts: list[Candidate] = []
+        rest = whole.counts
+        while longer and len(parts) < MOST_EXPLANATIONS:
+            self._set_aside([*aside, *(each.subgroup for each in parts)])
+            counts = subgroups.count(padded([each.subgroup for each in longer]))
+            scores = likelihood_ratio(counts, subgroups.totals) * (_rate(counts, totals) > least)
+            scores += [each.score - likelihood_ratio(each.counts, totals) for each in longer]
+            if scores.max() <= 0:
+                break
+            parts.append(longer.pop(place := int(scores.argmax())))
+            rest = rest - counts[:, place]
+            self._set_aside(aside)
+            if self._ratio(rest, totals - whole.counts) <= -_LOG_CLEAR:
+                return parts if len(parts) > 1 else [whole]
+        self._set_aside(aside)
+        return [whole]
+
+    def _shared(self, part: Floats, whole: Floats) -> bool:
+        """Whether the rest of the whole clearly has a material share of the part's excess rate."""
+        totals = self._subgroups.totals
+        own, rest, others = (_rate(each, totals) for each in (part, whole - part, totals - whole))
+        material = rest - others >= _MATERIAL * (own - others)
+        return bool(material) and self._ratio(whole - part, totals - whole) > -_LOG_CLEAR
+
+    def _ratio(self, one: Floats, other: Floats) -> float:
+        return float(likelihood_ratio(one[:, None], one + other, self._subgroups.totals)[0])
 
 
-def _sharpened(causes: Causes, candidates: Int64s) -> int:
-    """The first candidate, unless it explains nothing outside of one or two longer ones.
-
-    A cause and its subsets have nearly the same leverage, so chance may put a subset first. And
-    the item that two causes share has more than either.
-    """
-    supports = causes.rules.supports.take(candidates)
-    leverage, counts, best = (supports.leverage(causes.rules.total), _stacked(supports), 0)
-    while True:
-        size, own = supports.sizes[best], counts[:, best : best + 1]
-        longer = (_shared_items(supports.antecedents[best], supports) == size) & (
-            supports.sizes > size
-        )
-        enough = leverage >= _LEAST_KEPT * leverage[best]
-        if (alone := longer & enough & ~_has_excess(causes, own - counts, counts)).any():
-            best = int(alone.argmax())
-            continue
-        sharp = np.flatnonzero(
-            longer & (supports.confidence > _SHARPER * supports.confidence[best])
-        )
-        if len(sharp) > 1:
-            first, others = sharp[0], sharp[1:]
-            overlap = causes.count_with(supports.antecedents[first], supports.antecedents[others])
-            either = counts[:, [first]] + counts[:, others] - overlap
-            enough = either[0] >= _LEAST_KEPT * leverage[best] * causes.rules.total
-            if (enough & ~_has_excess(causes, own - either, either)).any():
-                best = int(first)
-                continue
-        return int(candidates[best])
+def _is_chronic(counts: Floats, totals: Floats) -> bool:
+    """Its hits have risen materially neither among its own rows, nor among all."""
+    both = np.column_stack((counts, [counts[0], totals[1], counts[2], totals[3]]))
+    hits, rows, earlier_hits, earlier_rows = both
+    risen = hits * earlier_rows > (1 + _MATERIAL) * earlier_hits * rows
+    risen &= log_chance_of_rise(both, totals) < _LOG_CLEAR
+    others = (totals[2] - counts[2] + 1) / (totals[3] - counts[3] + 1)
+    least = max(_MATERIAL * totals[2], others * counts[3] / _MATERIAL)
+    return bool(counts[2] >= least and not risen.any())
 
 
-def _distinct(causes: Causes, leader: int, candidates: Int64s) -> Bools:
-    """Which candidates explain something without the leader, and are no rewording of it."""
-    own, others = (causes.rules.supports.take(each) for each in (np.array([leader]), candidates))
-    overlap = causes.count_with(own.antecedents[0], others.antecedents)
-    shared = _shared_items(own.antecedents[0], others)
-    distinct: Bools = _has_excess(causes, _stacked(others) - overlap, _stacked(own))
-    distinct &= shared < others.sizes
-    distinct &= (shared == 0) | (overlap[0] <= _MOST_OVERLAP * others.joint)
-    return distinct
-
-
-def _stacked(supports: RuleSupports) -> Floats:
-    return np.array([supports.joint, supports.antecedent])
-
-
-def _shared_items(antecedent: Int32s, others: RuleSupports) -> Int64s:
-    shared: Int64s = np.isin(others.antecedents, antecedent[antecedent != NO_ITEM]).sum(axis=1)
-    return shared
-
-
-def _has_excess(causes: Causes, rest: Floats, outside: Floats) -> Bools:
-    """Whether joint and antecedent supports stand out among the rows outside of some others."""
-    targets = causes.rules.supports.consequent[0] - outside[0]
-    total = causes.rules.total - outside[1]
-    return log_fisher(rest[0], rest[1], targets, total, causes.scale) < _LOG_EXCESS
+def _rate(counts: Floats, totals: Floats) -> Floats:
+    rate: Floats = counts[HITS] / np.maximum(exposure(counts, totals), 1e-12)
+    return rate

@@ -7,29 +7,23 @@ so the search stops there.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ...gpu_kernels.cpu.columns import BitmapColumns
 from ...gpu_kernels.jit import kernel
-from ..index.index import Index
-from ..index.tracker import Tracker
 from ..itemsets.list_budget import ListBudget
 from ..itemsets.ordering import by_falling_count
-from ..question import DEFAULT_ITEMSETS, Question
-from ..rules.listing import ROUNDING, Rules, RuleSupports
-from ..rules.significance import log_fisher, log_search_space
-from .explanations import Causes, lead_with_explanations
-from .target import TargetRows
+from ..question import DEFAULT_ITEMSETS
+from ..rules.listing import ROUNDING
 
 _AT_ONCE = 2**19  # Candidates.
 _JOINS_PER_RULE = 64  # Of the budget, in one level. Most joins give nothing to keep.
-_LEAST_GAIN = 1.15  # In confidence, for an item to be worth its place in an explanation.
-_LOG_NEEDED = np.log(1e-3)  # The p-value of that gain.
 
 
 class _Level(NamedTuple):
@@ -61,90 +55,60 @@ class _Siblings(NamedTuple):
     """For each itemset of the last level, where the siblings start that have it as their prefix."""
 
 
-def find_causes(index: Index, settings: Question) -> Rules:
-    rows = index.cached("target", lambda: TargetRows(str(settings.target), index))
-    rows.set_window(index.panes)
-    # A transaction weighs `unit`, and counts for `scale` in a test of significance.
-    unit, scale = index.unit, index.observations / (index.total or 1)
-    names, weight = rows.vocabulary.names, unit or 1
-    threshold = settings.threshold(rows.hits.total, weight)
-    frequent = np.flatnonzero(rows.hits.item_counts() >= min(threshold, 2**62)).tolist()
-    ids = np.array(sorted(frequent, key=names.__getitem__), np.int32)
-    item_names = [names[each] for each in ids.tolist()]
-    target = item_names.index(rows.target) if item_names else NO_ITEM
-    search = _RuleSearch(rows, ids, threshold, ListBudget.at_most(settings))
-    levels = search.levels(target, (settings.max_size or len(ids)) - 1)
+class FoundRules(NamedTuple):
+    """The antecedents that are more confident than all their subsets."""
 
+    antecedents: Int32s
+    counts: Floats
+    """Two rows: their weights with the target, and with or without it."""
+    threshold: int
+    """As the budget has raised it."""
+
+
+def search_rules(
+    columns: Sequence[BitmapColumns],
+    items: int,
+    threshold: int,
+    longest: int,
+    budget: ListBudget,
+    rounded: bool,
+) -> FoundRules:
+    """`columns` are those of the hits and of the pool, and every item reaches the threshold."""
+    search = _RuleSearch(columns[0], columns[1], threshold, budget)
+    levels = search.levels(items, longest)
     antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
-    counts, concise = [np.zeros((2, 0))], [np.zeros(0, np.bool_)]
-    below = np.array([[rows.hits.total], [rows.pool.total]])
+    counts, slack = [np.zeros((2, 0))], 1 + ROUNDING * rounded
     for level in levels:
-        slack = 1 + ROUNDING if unit else 1
         found = level.take(
             (level.joint / level.antecedent > level.subset_confidence * slack)
             & (level.joint >= search.threshold)
         )
         padding = (0, len(levels) - found.itemsets.shape[1])
         antecedents.append(np.pad(found.itemsets, ((0, 0), padding), constant_values=NO_ITEM))
-        counts.append(np.array([found.joint, found.antecedent]) / weight)
-        concise.append(_each_item_needed(found, below, scale / weight))
-        below = np.array([level.joint, level.antecedent])
-
-    joint, antecedent = np.concatenate(counts, axis=1)
-    targets = rows.hits.total / weight
-    total = rows.pool.total / unit if unit else rows.pool.total
-    consequents = np.full(len(joint), target, np.int32), np.full(len(joint), targets)
-    supports = RuleSupports(
-        np.concatenate(antecedents), consequents[0], joint, antecedent, consequents[1]
-    )
-    possible = int((rows.pool.item_counts() >= min(threshold, 2**62)).sum())
-    tried = log_search_space(rows.lengths, possible, threshold / weight, len(levels))
-    log_p = log_fisher(joint, antecedent, supports.consequent, total, scale)
-    raised_to = search.threshold / weight if search.threshold > threshold else 0
-    rules = Rules(
-        names=item_names,
-        supports=supports,
-        log_p=np.minimum(log_p + tried[supports.sizes - 1], 0),
-        total=total,
-        min_support=settings.share_in_force(targets, raised_to),
-        complete=not raised_to,
-        target=rows.target,
-    )
-    causes = Causes(
-        rules, np.concatenate(concise), scale, lambda *ask: search.count_with(*ask) / weight
-    )
-    return lead_with_explanations(causes, settings)
-
-
-def _each_item_needed(level: _Level, below: Int64s, scale: float) -> Bools:
-    """Whether each item raises the confidence, by a good deal and beyond chance."""
-    joint, antecedent = below[:, level.subsets]
-    needed: Bools = level.joint / level.antecedent >= _LEAST_GAIN * level.subset_confidence
-    size = level.subsets.shape[1]
-    own = np.repeat(level.joint[needed], size), np.repeat(level.antecedent[needed], size)
-    log_p = log_fisher(*own, joint[needed].ravel(), antecedent[needed].ravel(), scale)
-    needed[needed] = (log_p.reshape(-1, size) < _LOG_NEEDED).all(axis=1)
-    return needed
+        counts.append(np.array([found.joint, found.antecedent], np.float64))
+    return FoundRules(np.concatenate(antecedents), np.hstack(counts), search.threshold)
 
 
 class _RuleSearch:
-    """Code `c` is the item `ids[c]`. The threshold rises if the itemsets outgrow the budget."""
+    """The threshold rises if the itemsets outgrow the budget."""
 
-    def __init__(self, rows: TargetRows, ids: Int32s, threshold: int, budget: ListBudget) -> None:
+    def __init__(
+        self, hits: BitmapColumns, pool: BitmapColumns, threshold: int, budget: ListBudget
+    ) -> None:
         self.threshold = threshold
-        self._rows = rows
-        self._ids = np.append(ids, np.int32(NO_ITEM))
+        self._hits, self._pool = hits, pool
         self._budget = ListBudget(max(4 * budget.entries, 2**16), 2 * budget.items)
         self._most_joins = _JOINS_PER_RULE * max(budget.entries, DEFAULT_ITEMSETS)
 
-    def levels(self, target: int, longest: int) -> list[_Level]:
-        codes = np.setdiff1d(np.arange(len(self._ids) - 1), target).astype(np.int32)
-        if not len(codes) or not longest:
+    def levels(self, items: int, longest: int) -> list[_Level]:
+        if not items or not longest:
             return []
-        # Counting all single items at once gives each tracker its columns in one pass.
-        joint, antecedent = self.count_with(codes[:0], codes[:, None])
-        nothing = np.zeros((len(codes), 1), np.int64)
-        levels = [_Level(codes[:, None], nothing, joint, antecedent, np.zeros(len(codes)))]
+        codes, nothing = np.arange(items, dtype=np.int32), np.zeros(items, np.int64)
+        empty = np.full((1, 1), NO_ITEM, np.int32)
+        joint, antecedent = (
+            _count(each, empty, nothing, codes) for each in (self._hits, self._pool)
+        )
+        levels = [_Level(codes[:, None], nothing[:, None], joint, antecedent, np.zeros(items))]
         while len(levels) < longest:
             self._fit_joins(levels[-1])
             parts: list[_Level] = []
@@ -155,14 +119,6 @@ class _RuleSearch:
                 break
             levels.append(_Level._make(map(np.concatenate, zip(*parts, strict=True))))
         return levels
-
-    def count_with(self, itemset: Int32s, others: Int32s) -> Int64s:
-        """Two rows, joint and antecedent support, for each padded itemset joined to this one."""
-        joined = np.hstack((np.tile(itemset[itemset != NO_ITEM], (len(others), 1)), others))
-        owners, trackers = np.arange(len(others)), (self._rows.hits, self._rows.pool)
-        return np.array(
-            [self._count(each, joined[:, 1:], owners, joined[:, 0]) for each in trackers]
-        )
 
     def _fit(self, levels: list[_Level]) -> None:
         kept = [level.joint[level.joint >= self.threshold] for level in levels]
@@ -197,23 +153,23 @@ class _RuleSearch:
             subsets = np.empty((later[start:end].sum(), level.subsets.shape[1] + 1), np.int64)
             subsets = subsets[: _join(siblings, start, end, self.threshold, subsets)]
             owners, added = subsets[:, -1], lasts[subsets[:, -2]]
-            joint = self._count(self._rows.hits, level.itemsets, owners, added)
+            joint = _count(self._hits, level.itemsets, owners, added)
             kept = np.flatnonzero(joint >= self.threshold)
             owners, added, joint = owners[kept], added[kept], joint[kept]
             subsets = subsets.take(kept, axis=0)
-            antecedent = self._count(self._rows.pool, level.itemsets, owners, added)
+            antecedent = _count(self._pool, level.itemsets, owners, added)
             itemsets = np.column_stack((level.itemsets.take(owners, axis=0), added))
             by_item = np.ascontiguousarray(subsets.T)  # Numpy reduces short rows slowly.
             part = _Level(itemsets, subsets, joint, antecedent, best[by_item].max(axis=0))
             yield part.take(np.flatnonzero(antecedent - joint < negatives[by_item].min(axis=0)))
 
-    def _count(
-        self, tracker: Tracker[Any], prefixes: Int32s, owners: Int64s, added: Int32s
-    ) -> Int64s:
-        """The count of `prefixes[owners[j]]` and `added[j]`, for rising owners."""
-        starts = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners))
-        prefixes = self._ids[prefixes[owners[starts[:-1]]]]
-        return tracker.count(Extensions(prefixes, starts, self._ids[added]))
+
+def _count(columns: BitmapColumns, prefixes: Int32s, owners: Int64s, added: Int32s) -> Int64s:
+    """The count of `prefixes[owners[j]]` and `added[j]`, for rising owners."""
+    starts = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners))
+    counts = np.zeros(len(owners), np.int64)
+    columns.count(Extensions(prefixes[owners[starts[:-1]]], starts, added), counts)
+    return counts
 
 
 @kernel

@@ -1,90 +1,78 @@
-"""Counting itemsets among the transactions that hold a target, and among all that could have."""
+"""Which records meet a target, and which could have."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ..data.rows import DROPPED, Rows, count_items, numbering
-from ..index.index import Index
-from ..index.tracker import Tracker
+from ..data.conditions import KEPT, Condition, number_in
+from ..data.selection import values_of
+from .stretches import Stretches
+
+_OTHER, _MATCHING, _ITSELF = 1, 2, 3
 
 
-class _Split(NamedTuple):
-    pool: Rows
-    hits: Rows
-    lengths: Int64s
-    """How many rows of the pool have each length."""
-    memory: int
+class Outcomes(NamedTuple):
+    hits: Bools
+    pool: Bools
+    """The rows that have the target's field, or all if it is a plain item."""
+    own: list[int]
+    """The ids of the items that spell the target, and so cannot explain it."""
+    cutoff: float | None = None
+    """The value of a percentile that is the same for all rows."""
 
 
-class TargetRows:
-    """For `field=value` the pool is the rows that have the field. For another item it is all."""
-
-    def __init__(self, target: str, index: Index) -> None:
-        self.target = target
-        self.vocabulary = vocabulary = index.vocabulary
-        self._read, columns = index.read, index.device.columns
-        self._whole_weights = index.unit is None
-        splits: dict[Any, _Split] = {}
-        self._splits = splits
-        self.pool: Tracker[Any] = Tracker(lambda pane: splits[pane].pool, vocabulary, columns)
-        self.hits: Tracker[Any] = Tracker(lambda pane: splits[pane].hits, vocabulary, columns)
-
-    @property
-    def memory(self) -> int:
-        copies = sum(split.memory for split in self._splits.values())
-        return copies + self.pool.memory + self.hits.memory
-
-    @property
-    def lengths(self) -> Int64s:
-        parts = [split.lengths for split in self._splits.values()]
-        lengths = np.zeros(max(map(len, parts), default=0), np.int64)
-        for part in parts:
-            lengths[: len(part)] += part
-        return lengths
-
-    def mark_used(self, used: Bools) -> None:
-        self.pool.mark_used(used)
-        self.hits.mark_used(used)
-
-    def set_window(self, panes: Sequence[Any]) -> None:
-        for pane in panes:
-            if pane not in self._splits:
-                self._splits[pane] = self._split(self._read(pane))
-        self.pool.set_window(panes)
-        self.hits.set_window(panes)
-        for pane in self._splits.keys() - panes:
-            del self._splits[pane]
-
-    def _split(self, rows: Rows) -> _Split:
-        vocabulary, copied = self.vocabulary, rows.weights is not None
-        field, equals, _ = self.target.partition("=")
-        if equals:
-            start = field + equals
-            counted, names = count_items(rows, vocabulary.universe), vocabulary.names
-            present = np.flatnonzero(counted.counts)
-            valued = [names[each].startswith(start) for each in counted.ids_of(present).tolist()]
-            kept = _holding_any(counted.rows, present[valued], len(counted.counts))
-            if len(kept) < rows.size:
-                rows, copied = rows.take(kept), True
-        target = vocabulary.id_of(self.target)
-        hits = (
-            rows.between(0, 0)
-            if target == DROPPED
-            else rows.holding_all(np.array([target], np.int32))
-        )
-        memory = sum(4 * len(each.items) + 16 * each.size for each in [hits, rows][: 1 + copied])
-        return _Split(
-            rows,
-            hits,
-            np.bincount(
-                np.diff(rows.offsets), rows.weights if self._whole_weights else None
-            ).astype(np.int64),
-            memory,
-        )
+def outcomes_of(target: Condition, per: str | None, stretches: Stretches) -> Outcomes:
+    names = stretches.names
+    values = dict(values_of(target.field, names)) if target.field else {}
+    itself = [names.index(target.text)] if target.text in names else []
+    if target.percentile is not None and not itself:
+        return _by_percentile(target, values, per, stretches)
+    codes = {each: _MATCHING if target.matches(value) else _OTHER for each, value in values.items()}
+    codes |= dict.fromkeys(itself, _ITSELF)
+    found = stretches.highest(codes)
+    hits = (found == _ITSELF) | (found == (_OTHER if target.negated else _MATCHING))
+    plain = not target.field or (target.operator != "=" and (found == _ITSELF).any())
+    return Outcomes(hits, np.ones_like(hits) if plain else found > 0, list(codes))
 
 
-def _holding_any(rows: Rows, items: Int64s | Int32s, universe: int) -> Int64s:
-    return np.flatnonzero(np.diff(rows.renumbered(numbering(items, universe)).offsets))
+def _by_percentile(
+    target: Condition, values: dict[int, str], per: str | None, stretches: Stretches
+) -> Outcomes:
+    """With a baseline the percentile is the baseline's, or the target's share could never rise."""
+    assert target.percentile is not None
+    numbers = {each: own for each, text in values.items() if (own := number_in(text)) is not None}
+    rising = sorted(set(numbers.values()))
+    rank_of = {number: rank for rank, number in enumerate(rising, 1)}
+    ranks = stretches.highest({each: rank_of[number] for each, number in numbers.items()})
+    groups = _groups(per, stretches) if per else np.ones_like(ranks)
+    pool = (ranks > 0) & (groups > 0)
+    cutoffs = np.zeros(groups.max(initial=1) + 1, np.int32)
+    weights = stretches.rows.weights
+    for reference in stretches.present, stretches.baseline:
+        if reference is not None:
+            rows = np.flatnonzero(reference & pool)
+            sizes = np.ones(len(rows), np.int64) if weights is None else weights[rows]
+            _set_cutoffs(cutoffs, groups[rows], ranks[rows], sizes, target.percentile)
+    cutoff = rising[cutoffs[1] - 1] if cutoffs[1] and not per else None
+    return Outcomes(pool & target.compare(ranks, cutoffs[groups]), pool, list(values), cutoff)
+
+
+def _groups(per: str, stretches: Stretches) -> Int32s:
+    """Kept values get the highest codes, and so win over a binned field's ranges."""
+    names = stretches.names
+    ids = [each for each, _ in values_of(per, names)]
+    ids.sort(key=lambda each: (names[each].startswith(KEPT), names[each]))
+    return stretches.highest({each: code for code, each in enumerate(ids, 1)})
+
+
+def _set_cutoffs(
+    cutoffs: Int32s, groups: Int32s, ranks: Int32s, weights: Int64s, percentile: float
+) -> None:
+    """Each group's is its lowest rank with that share of the weight at or below it."""
+    order = np.argsort(groups.astype(np.int64) << 32 | ranks)
+    groups, below = groups[order], np.append(0, weights[order].cumsum())
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    totals = np.diff(below[starts], append=below[-1])
+    needed = np.ceil((totals * percentile / 100).round(6)).astype(np.int64).clip(1, totals)
+    cutoffs[groups[starts]] = ranks[order[below.searchsorted(below[starts] + needed) - 1]]

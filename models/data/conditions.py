@@ -15,6 +15,7 @@ from .names import folded
 KEPT = " "
 _CONDITION = re.compile(r"(.+?)\s*(!=|!~|<=|>=|==|[=<>~])\s*(.*)", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_PERCENTILE = re.compile(r"p(100|\d\d?(?:\.\d+)?)")
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -39,12 +40,22 @@ class Condition(NamedTuple):
         """Whether a record meets it by having no value that matches."""
         return self.operator.startswith("!")
 
+    @property
+    def percentile(self) -> float | None:
+        """As in `latency_ms>p99`, which only a target can be."""
+        written = _PERCENTILE.fullmatch(self.value) if self.operator in _ORDERS else None
+        return float(written[1]) if written else None
+
+    @property
+    def compare(self) -> Callable[[Any, Any], Any]:
+        return _ORDERS.get(self.operator, operator.eq)
+
     def matches(self, value: str) -> bool:
         """Two numbers are compared as numbers, and two texts as text."""
         if self.operator.endswith("~"):
             return fnmatchcase(value, self.value)
         own, wanted = number_in(value), number_in(self.value)
-        compare: Callable[[Any, Any], bool] = _ORDERS.get(self.operator, operator.eq)
+        compare: Callable[[Any, Any], bool] = self.compare
         if wanted is None:
             return compare(value, self.value)
         return own is not None and compare(own, wanted)

@@ -16,8 +16,19 @@ from .transactions import Transactions, encode
 class Selection:
     """It reads fields from the items, so it serves files, Python and stored batches alike."""
 
-    def __init__(self, where: Sequence[Condition], group_by: str | None) -> None:
+    def __init__(
+        self, where: Sequence[Condition], group_by: str | None, against: object = None
+    ) -> None:
+        """A baseline that is a condition takes the place of those in `where` on its field."""
         self._where, self._group_by = where, group_by
+        self._baseline: list[Condition] = []
+        if isinstance(against, Condition):
+            own = folded(against.field or "")
+            self._baseline = [against, *(it for it in where if folded(it.field or "") != own)]
+
+    def sides(self, rows: Transactions) -> tuple[Bools, Bools]:
+        """Which rows are the question's own, and which those of its baseline's condition."""
+        return _meeting_all(self._where, rows), _meeting_all(self._baseline, rows)
 
     def __call__(self, rows: Transactions) -> Transactions:
         rows, chosen = self.choose(rows)
@@ -26,19 +37,30 @@ class Selection:
     def choose(self, rows: Transactions) -> tuple[Transactions, Bools | None]:
         """The rows with their groups, and which of them to keep if that may not be all."""
         if self._where and LINE_END in rows.names:
-            rows, left = choose_lines(rows, self._meeting_all)
+            rows, left = choose_lines(rows, self._wanted)
             tests = [left]
         else:
-            tests = [meeting(condition, rows) for condition in self._where]
+            tests = [self._wanted(rows)] if self._where else []
+        if self._baseline and rows.ids is not None:  # Its lines form baskets of their own.
+            ids = np.where(_meeting_all(self._where, rows), rows.ids, rows.ids + len(rows.id_names))
+            apart = [*rows.id_names, *(KEPT + name for name in rows.id_names)]
+            rows = replace(rows, ids=ids, id_names=apart)
         if self._group_by and rows.groups is None:
             groups, names = _groups(self._group_by, rows)
             rows = replace(rows, groups=groups, group_names=names)
             tests.append(np.array([bool(name) for name in names], np.bool_)[groups])
         return rows, np.logical_and.reduce(tests) if tests else None
 
-    def _meeting_all(self, rows: Transactions) -> Bools:
-        met: Bools = np.logical_and.reduce([meeting(each, rows) for each in self._where])
-        return met
+    def _wanted(self, rows: Transactions) -> Bools:
+        own = _meeting_all(self._where, rows)
+        return own | _meeting_all(self._baseline, rows) if self._baseline else own
+
+
+def _meeting_all(conditions: Sequence[Condition], rows: Transactions) -> Bools:
+    met = np.ones(len(rows), np.bool_)
+    for each in conditions:
+        met &= meeting(each, rows)
+    return met
 
 
 def meeting(condition: Condition, rows: Transactions) -> Bools:

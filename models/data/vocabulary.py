@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress, filterfalse, repeat
 
 import numpy as np
@@ -26,7 +26,9 @@ class Vocabulary:
     ordered by them. `hashes` depends on the names alone.
     """
 
-    def __init__(self, exclude: Sequence[str] = ()) -> None:
+    def __init__(self, exclude: Sequence[str] = (), kept: Iterable[str] = ()) -> None:
+        """Of the items that are only kept, it takes those that start with one of `kept`."""
+        self.has_kept = False
         self.names: list[str] = []
         self.memory = 0
         self._ids = {"": DROPPED}
@@ -34,7 +36,9 @@ class Vocabulary:
         self._hashes: Words = np.zeros(0, np.uint64)
         self._unhashed: list[int] = []
         self._excludes = bool(exclude)
-        self._is_dropped = re.compile("|".join([KEPT, *map(fnmatch.translate, exclude)])).match
+        spared = "".join(f"(?!{re.escape(each)})" for each in kept)
+        dropped = "|".join([KEPT, *map(fnmatch.translate, exclude)])
+        self._is_dropped = re.compile(f"{spared}(?:{dropped})").match
         self._last_row = np.zeros(0, np.int64)  # By id: the latest row that held it.
         self._rows_seen = 0
         self._source: Sequence[str] | None = None
@@ -87,6 +91,7 @@ class Vocabulary:
         new = [*dict.fromkeys(filterfalse(self._ids.__contains__, names))]
         if self._may_drop(new):
             new = [*filterfalse(self._is_dropped, new)]
+            self.has_kept |= any(name.startswith(KEPT) for name in new)
         if len(ids := self._add(new)) == len(names):
             return ids
         return np.fromiter(map(self._ids.get, names, repeat(DROPPED)), np.int32, len(names))
@@ -111,6 +116,7 @@ class Vocabulary:
         self._hashes, self._unhashed = np.zeros(self.universe, np.uint64), list(names)
         self.memory = _BYTES_PER_NAME * len(names) + sum(map(len, self.names))
         self._ids.update(zip(names.values(), names, strict=True))
+        self.has_kept = any(name.startswith(KEPT) for name in self.names)
         self._free = [each for each, name in enumerate(self.names) if not name]
         self._last_row = np.zeros(self.universe, np.int64)
 

@@ -37,6 +37,10 @@ class Index:
     cache: Cache = field(default_factory=dict)
     kept: int = 0
     """Bytes of the miner's other caches."""
+    read_records: Callable[[Any], Rows] | None = None
+    """As `read`, but with kept fields and the marked rows of a baseline."""
+    earlier: Sequence[Any] = ()
+    """The panes of a baseline that is the stretch just before."""
 
     @property
     def vocabulary(self) -> Vocabulary:

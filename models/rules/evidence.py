@@ -62,6 +62,7 @@ class Evidence:
 def select_causes(
     causes: Rules, settings: Question, min_confidence: float | None, min_lift: float | None
 ) -> Rules:
+    min_lift = settings.least_lift if min_lift is None else min_lift
     rules = _strong(causes, settings, 0, min_confidence, min_lift)
     rules = _within_budget(_filtered(rules, settings), settings)
     return rules.take(np.arange(len(rules))[: settings.top])
@@ -109,5 +110,6 @@ def _within_budget(rules: Rules, settings: Question) -> Rules:
     too_low = supports.joint[order[fitting]]
     least = too_low + 1 if isinstance(rules.total, int) else np.nextafter(too_low, np.inf)
     base = rules.total if rules.target is None else supports.consequent[0]
-    kept = rules.take(np.flatnonzero(supports.joint >= least))
+    leads = np.arange(len(rules)) < rules.leading
+    kept = rules.take(np.flatnonzero((supports.joint >= least) | leads))
     return replace(kept, min_support=min(float(least / base), 1.0), complete=False)

@@ -32,6 +32,25 @@ class Rule(NamedTuple):
     kulczynski: float
     risk_ratio: float
     p_value: float
+    baseline: float | None = None
+    """The confidence in a target's baseline, if that has the antecedent."""
+
+
+class Context(NamedTuple):
+    """What the search for a target's causes has found beside its rules."""
+
+    hits: int | float
+    """How many transactions meet the target."""
+    baseline_hits: int | float | None = None
+    baseline_total: int | float | None = None
+    cutoff: float | None = None
+    """The value of its percentile, unless that is taken `per` a field."""
+    chronic: tuple[tuple[str, ...], ...] = ()
+    """What explains it in the baseline too, and has not risen."""
+    restating: tuple[str, ...] = ()
+    """Fields that only restate it."""
+    left_out: tuple[str, ...] = ()
+    """Fields that are ids or times."""
 
 
 class RuleSupports(NamedTuple):
@@ -84,11 +103,17 @@ class Rules(Sequence[Rule]):
     target: str | None = None
     leading: int = 0
     """With a target: how many of the first rules are distinct explanations of it."""
+    baseline: Floats | None = None
+    context: Context | None = None
 
     def take(self, chosen: Int64s) -> Self:
         """The rules at these places. To keep `leading` true, they must rise."""
         supports, leading = self.supports.take(chosen), int((chosen < self.leading).sum())
-        return replace(self, supports=supports, log_p=self.log_p[chosen], leading=leading)
+        log_p, baseline = (
+            self.log_p[chosen],
+            None if self.baseline is None else self.baseline[chosen],
+        )
+        return replace(self, supports=supports, log_p=log_p, leading=leading, baseline=baseline)
 
     def columns(self) -> dict[str, Any]:
         """The fields of `Rule`: lists of lists of names, and arrays of numbers."""
@@ -114,7 +139,7 @@ class Rules(Sequence[Rule]):
             "kulczynski": (confidence + joint / consequent) / 2,
             "risk_ratio": np.where(without > 0, risk_ratio, 1.0),
             "p_value": np.exp(self.log_p),
-        }
+        } | ({} if self.baseline is None else {"baseline": np.ma.masked_invalid(self.baseline)})
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each rule. `antecedents` and `consequents` are frozensets, as in mlxtend."""

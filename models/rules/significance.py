@@ -27,7 +27,7 @@ def log_fisher(
     return _log_tails(np.rint(cells.clip(0, out=cells), out=cells))
 
 
-def log_search_space(lengths: Int64s, items: int, least: float, sizes: int) -> Floats:
+def log_search_space(lengths: Counts, items: int, least: float, sizes: int) -> Floats:
     """For each size from 1, the log of the factor that corrects a p-value for the search.
 
     `lengths[n]` transactions have `n` items, and `items` items reach the count `least`. Every

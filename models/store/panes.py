@@ -98,6 +98,8 @@ class SubWindow(Pane):
     sealed_in: int = NO_TIME
     """The first slide that was still open when its rows came."""
     serials: Int64s | None = None
+    with_kept: Rows | None = None
+    """If there is more than `rows`: with the fields that targets read, and a baseline's rows."""
 
     @classmethod
     def of(cls, slide: int, newest: int, arrivals: Arrivals, sealed_in: int = NO_TIME) -> Self:
@@ -106,27 +108,35 @@ class SubWindow(Pane):
     @property
     def arrivals(self) -> Arrivals:
         """Its rows, without their times."""
-        return Arrivals(self.rows, None, self.serials)
+        return Arrivals(self.records, None, self.serials)
+
+    @property
+    def records(self) -> Rows:
+        return self.with_kept or self.rows
 
     @property
     def ids(self) -> Int32s:
-        return self.rows.items
+        return self.records.items
 
     @property
     def memory(self) -> int:
         columns = 1 + (self.rows.weights is not None) + (self.serials is not None)
-        return PANE_BYTES + self.rows.items.nbytes + self.rows.offsets.nbytes * columns
+        held = [self.rows, self.with_kept] if self.with_kept else [self.rows]
+        return PANE_BYTES + sum([it.items.nbytes + it.offsets.nbytes * columns for it in held])
 
 
 def join_sub_windows(panes: Sequence[SubWindow]) -> SubWindow:
     if len(panes) == 1:
         return panes[0]
     joined = join_arrivals([each.arrivals for each in panes])
-    return SubWindow.of(panes[0].slide, max(each.newest for each in panes), joined)
+    pane = SubWindow.of(panes[0].slide, max(each.newest for each in panes), joined)
+    if any(each.with_kept for each in panes):
+        pane.rows, pane.with_kept = join_rows([each.rows for each in panes]), pane.rows
+    return pane
 
 
 PaneT = TypeVar("PaneT", bound=Pane)
-ROWS = attrgetter("rows")
+ROWS, RECORDS = attrgetter("rows"), attrgetter("records")
 _SLIDE, _SIZE = attrgetter("slide"), attrgetter("size")
 
 

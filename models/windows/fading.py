@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ..data.baselines import mined_part
 from ..data.quantities import NO_TIME
 from ..data.rows import Rows
 from ..index.index import Index
@@ -194,6 +195,10 @@ class FadingWindow(Window[TreePane, FadingProgress]):
             unit=2 ** min(scale.bits_at(moment.now, settings), 900),
             incremental=self._worth_tracking(len(pane.nodes) for pane in panes),
         )
+        if self.vocabulary.has_kept:  # A cache would outlive the names that tell what is kept.
+            read, names = index.read, self.vocabulary.names
+            index.read, index.read_records = lambda pane: mined_part(read(pane), names), read
+            index.incremental = False
         strayed = thinning_error(settings, panes, latest)
         replaced = self._replaced(progress, moment.slide, latest)
         error = min((self._density((), progress, latest) + strayed + replaced) / density, 1.0)

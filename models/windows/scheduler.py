@@ -43,7 +43,8 @@ class Scheduler:
     def __init__(self, views: Mapping[str, Question]) -> None:
         first = next(iter(views.values()))
         kind = FadingWindow if first.fades else SlidingWindow
-        self.store, self.caches = Store(Vocabulary(first.exclude)), Caches()
+        kept = {item for each in views.values() for item in each.kept_items}
+        self.store, self.caches = Store(Vocabulary(first.exclude, kept)), Caches()
         self.windows: list[Window[Any, Any]] = [
             kind(view, each, self.store.vocabulary, self.caches) for view, each in views.items()
         ]
@@ -273,7 +274,7 @@ class Scheduler:
         self._expire([series], slide)
 
     def _oldest(self, slide: int) -> int:
-        return min([window.oldest(slide) for window in self.windows])
+        return min([each.oldest(slide) - each.settings.earlier_slides for each in self.windows])
 
     def _expire(self, groups: Sequence[Series[Any]], slide: int) -> None:
         oldest, keys = self._oldest(slide), self.store.keys

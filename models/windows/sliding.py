@@ -8,9 +8,19 @@ import numpy as np
 
 from ..changes.change import Change
 from ..changes.watch import Watch, find_changes
+from ..data.baselines import mined_part
 from ..index.index import Index
 from ..store.keys import Version
-from ..store.panes import ROWS, Arrivals, SubWindow, join_sub_windows, of_slides, place_of, rows_in
+from ..store.panes import (
+    RECORDS,
+    ROWS,
+    Arrivals,
+    SubWindow,
+    join_sub_windows,
+    of_slides,
+    place_of,
+    rows_in,
+)
 from ..store.store import Series
 from .window import Coverage, Moment, Progress, Window, newest_of
 
@@ -52,7 +62,13 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
     def _make_pane(
         self, slide: int, arrivals: Arrivals, position: int, first_open: int
     ) -> SubWindow:
-        return SubWindow.of(slide, newest_of(arrivals), arrivals, first_open)
+        return self._kept_apart(SubWindow.of(slide, newest_of(arrivals), arrivals, first_open))
+
+    def _kept_apart(self, pane: SubWindow) -> SubWindow:
+        if self.vocabulary.has_kept:
+            mined = mined_part(pane.rows, self.vocabulary.names)
+            pane.rows, pane.with_kept = mined, None if mined is pane.rows else pane.rows
+        return pane
 
     def _take_back_sealed(self, series: Series[SubWindow], versions: Sequence[Version]) -> None:
         serials, slides = [each.serial for each in versions], {each.slide for each in versions}
@@ -62,7 +78,9 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
                 kept = np.flatnonzero(~np.isin(pane.serials, gone))
                 if len(kept) < len(pane.serials):
                     rest = pane.arrivals.take(kept)
-                    pane = SubWindow.of(pane.slide, pane.newest, rest, pane.sealed_in)
+                    pane = self._kept_apart(
+                        SubWindow.of(pane.slide, pane.newest, rest, pane.sealed_in)
+                    )
             panes += [pane] if pane.size else []
         series.panes = panes
 
@@ -82,9 +100,13 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         step = self.slides
         oldest = self.oldest(moment.slide)
         covered = of_slides(oldest, moment.slide, panes)
-        total = rows_in(covered)
+        against = self.settings.against
+        total = rows_in(covered) if against is None else sum(each.rows.total for each in covered)
         tracked = self._length > 1 and self._worth_tracking(len(pane.ids) for pane in covered)
         index = Index(covered, ROWS, self.vocabulary, total, total, incremental=tracked)
+        index.read_records = RECORDS
+        if against is not None:
+            index.earlier = of_slides(oldest - self.settings.earlier_slides, oldest - 1, panes)
         if step.timed:
             return Coverage(index, step.start(oldest), step.start(moment.slide + 1))
         return Coverage(index, max(step.start(oldest), 0), moment.now)
@@ -92,7 +114,7 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
     def _changes(self, series: Series[SubWindow], index: Index, slide: int) -> tuple[Change, ...]:
         progress, settings = self.progress_of(series), self.settings
         watch, progress.watch = progress.watch or Watch(slide, [slide], []), None
-        if not settings.changes:
+        if not settings.changes or settings.gives_differences:
             return ()
         if progress.awake:
             progress.watch = watch

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from ...gpu_kernels.arrays import Int64s
+from ..causes.differences import find_differences
 from ..changes.change import Change
 from ..data.quantities import NO_TIME, iso_time
 from ..data.vocabulary import Vocabulary
@@ -142,7 +143,7 @@ class Window(ABC, Generic[PaneT, ProgressT]):
 
     def horizon(self, slide: int) -> int:
         """The oldest slide whose rows can still matter after this one has closed."""
-        return self.oldest(slide + 1)
+        return self.oldest(slide + 1) - self.settings.earlier_slides
 
     def restart_if_empty(self, series: Series[PaneT], slide: int) -> bool:
         """Whether or not its later rows have come yet, an emptied group numbers reports anew."""
@@ -226,6 +227,9 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         newest = progress.newest if closing else _newest(progress, up_to(moment.slide, panes))
         worth_keeping = closing or index.incremental or bool(index.cache)
         try:
+            changes = self._changes(series, index, moment.slide) if closing else ()
+            if self.settings.gives_differences and (moment.final or not self.settings.window):
+                changes = find_differences(index, self.settings)
             yield Report(
                 view=self.view,
                 miner=self.settings.miner,
@@ -238,7 +242,7 @@ class Window(ABC, Generic[PaneT, ProgressT]):
                 position=_position(series, panes, moment.slide),
                 total=index.total,
                 error=coverage.error,
-                changes=self._changes(series, index, moment.slide) if closing else (),
+                changes=changes,
                 settings=self.settings,
                 _sampled=coverage.sampled,
                 _index=index,

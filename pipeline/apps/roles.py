@@ -66,7 +66,7 @@ def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Ag
     def encode(report: Report) -> list[Message]:
         key = (report.group or "").encode()  # With no key at all, Kafka would scatter them.
         events = encode_events(report, report.settings, min(LARGEST_BATCH, room), room)
-        headers = [(SEEKS_CHANGES, b"%d" % report.settings.changes)]
+        headers = [(SEEKS_CHANGES, b"%d" % report.settings.gives_changes)]
         return [
             Message(topics.output(report.view, kind), data, key, headers=headers)
             for kind, data in events

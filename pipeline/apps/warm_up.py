@@ -14,6 +14,7 @@ import numpy as np
 from ...agents.exchange import Partition
 from ...agents.ingest.watermarks import Watermarks
 from ...gpu_kernels.arrays import Floats
+from ...models.data.conditions import Condition
 from ...models.data.quantities import Span
 from ...models.data.transactions import Transactions, offsets_of
 from ...models.miner import Miner
@@ -80,7 +81,7 @@ def _rows(
     held = random.random((size, len(shares))) < shares
     held[:, together] = random.random((size, 1)) < 0.2
     names = [
-        settings.target or "~",
+        "~",
         *map("~{}".format, range(1, len(shares))),
         *settings.include,
     ]
@@ -97,7 +98,9 @@ def _scaled(settings: Settings, slide: int, **changes: object) -> Settings:
     clocks: dict[str, object] = {"window": window, "slide": step}
     if settings.fades:
         clocks = {"half_life": step, "every": step, "decay": None}
-    clocks |= {"where": (), "from_": None, "to": None}
+    clocks |= {"where": (), "from_": None, "to": None, "per": None}
+    clocks |= {"target": (Condition("~"),) * bool(settings.target)}
+    clocks |= {"against": None if settings.against is None else step}
     limits = {"min_support": None, "min_count": slide // 10, "max_itemsets": 10_000}
     effort = {"population": None, "generations": None, "max_memory": 2**30, "exclude": ()}
     return settings.model_copy(update=clocks | limits | effort | changes)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from msgspec.structs import asdict
+from msgspec import to_builtins
 
 from ..live.latest import Answers, newest_changes
 from ..writing.schema import ItemsetEntry, ItemsetsEvent, RuleEntry, RulesEvent
@@ -62,7 +62,7 @@ def _causes(
     found = [(standing(event, place), rule) for place, rule in wanted.rules(event)]
     found.sort(key=lambda each: each[0] == "chance")
     most = rows or (ROWS if wanted else event.leading + VARIATIONS)
-    shown = [asdict(rule) | {"standing": kind} for kind, rule in found[:most]]
+    shown = [to_builtins(rule) | {"standing": kind} for kind, rule in found[:most]]
     table = {"rows": shown, "count": len(found), "leading": event.leading}
     return table | _about(event) | _frequency(event, report)
 

@@ -9,6 +9,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from ..live.latest import Answers, newest_changes
@@ -48,7 +49,7 @@ def _rows(table: str, answers: Answers, wanted: RowFilter) -> Iterator[dict[str,
         case "rules":
             for event in answers.rules:
                 for place, rule in wanted.rules(event):
-                    yield asdict(rule) | {"standing": event.target and standing(event, place)}
+                    yield to_builtins(rule) | {"standing": event.target and standing(event, place)}
 
 
 def _cell(value: object) -> object:

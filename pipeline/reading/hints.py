@@ -8,6 +8,7 @@ import numpy as np
 
 from ...models.data.names import folded
 from ...models.data.transactions import Transactions
+from ...models.question import Question
 from .kept import without_kept
 from .settings import RecordSettings
 from .values import as_number
@@ -35,7 +36,9 @@ class Hints:
         transactions = without_kept(transactions)
         if self._watching_size and not (settings.id_field or settings.item_fields):
             self._watch_size(transactions)
-        if settings.fields:
+        # An explanation finds its own ranges, and says which fields it leaves out.
+        explains = isinstance(settings, Question) and (settings.target or settings.against)
+        if settings.fields and not explains:
             self._settled.update(map(folded, settings.bins))
             self._watch_numbers(transactions)
 

@@ -50,6 +50,7 @@ class FieldCheck:
         self._fields |= records.fields if records else {}
         self._rows += len(rows)
         self.meet(records.columns if records else ())
+        self.meet([field for field in self._unseen if any(values_of(field, rows.names))])
         self.meet(
             field
             for text, field, *_ in self._unmet

@@ -1,7 +1,7 @@
 """A report as rows, for CSV and Parquet."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from ...models.errors import SettingsError
 from ...models.question import Question
 from ...models.report import Report
 from ...models.rules.listing import Rules
+from .answer_tables import rules_of
 from .shortfall import shortfall
 
 log = logging.getLogger(__name__)
@@ -32,20 +33,21 @@ def tables_of(
         if settings.recommend:
             yield Columns(view | _shared(report), report.recommendations.columns())
             continue
-        rules = report.rules() if settings.gives_rules else None
-        if not note and (rules is not None or not settings.changes):
-            note = shortfall(report if rules is None else rules, settings)
-            if note:
-                log.warning("In %s, and perhaps in later reports: %s", report.id, note)
-        shared, varying = _columns_of(report, rules, settings)
-        yield Columns(view | shared, varying)
+        lists: Sequence[Rules | None] = rules_of(report)
+        for rules in lists or [None]:
+            if not note and (rules is not None or not settings.gives_changes):
+                note = shortfall(report if rules is None else rules, settings)
+                if note:
+                    log.warning("In %s, and perhaps in later reports: %s", report.id, note)
+            shared, varying = _columns_of(report, rules, settings)
+            yield Columns(view | shared, varying)
 
 
 def _kind_of_rows(views: Mapping[str, Question], named: bool) -> str:
     """With no views named, the fading miner is left out of a table of changes."""
-    if any(each.changes and each.gives_rules for each in views.values()):
+    if any(each.gives_changes and each.gives_rules for each in views.values()):
         raise SettingsError("CSV or Parquet holds rules or changes: jsonl holds both")
-    if any(each.recommend and (each.changes or each.gives_rules) for each in views.values()):
+    if any(each.recommend and (each.gives_changes or each.gives_rules) for each in views.values()):
         raise SettingsError("CSV or Parquet holds recommendations alone: jsonl holds all answers")
     (first, kind), *others = ((view, _rows_of(each)) for view, each in views.items())
     for view, other in others:
@@ -61,8 +63,9 @@ def _rows_of(settings: Question) -> str:
     if settings.recommend:
         return "recommendations"
     if settings.gives_rules:
-        return "explanations" if settings.target else "rules"
-    return "changes" if settings.changes else "itemsets"
+        compared = "" if settings.against is None else " against a baseline"
+        return f"explanations{compared}" if settings.target else "rules"
+    return "changes" if settings.gives_changes else "itemsets"
 
 
 def _shared(report: Report) -> dict[str, Any]:
@@ -85,7 +88,7 @@ def _columns_of(report: Report, rules: Rules | None, settings: Question) -> Colu
         shared["total"] = rules.total
         leading = {"leading": np.arange(len(rules)) < rules.leading} if settings.target else {}
         return Columns(shared, rules.columns() | leading)
-    if settings.changes:
+    if settings.gives_changes:
         return Columns(shared, _change_columns(report))
     itemsets = report.itemsets
     varying = {

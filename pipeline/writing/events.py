@@ -7,6 +7,8 @@ import numpy as np
 
 from ...models.question import Question
 from ...models.report import Report
+from ...models.rules.listing import Rules
+from .answer_tables import rules_of
 from .entries import Entries, itemset_entries, rule_entries
 from .json_text import json_bytes
 from .schema import ChangeEvent, ItemsetsEvent, RulesEvent
@@ -14,6 +16,7 @@ from .schema import ChangeEvent, ItemsetsEvent, RulesEvent
 log = logging.getLogger(__name__)
 
 ROOM_FOR_PART_NUMBERS = 20
+_CONTEXT = "cutoff", "chronic", "restating", "left_out"
 
 
 class Event(NamedTuple):
@@ -43,8 +46,9 @@ def encode_events(
     )
     parts = cut_into_parts(head, itemset_entries(report.itemsets), max_bytes, room)
     events = [Event("itemsets", part) for part in parts]
-    if settings.gives_rules:
-        events += _rule_events(report, max_bytes, room)
+    for number, rules in enumerate(rules_of(report), 1):
+        own_id = report.id if number == 1 else f"{report.id}#{number}"
+        events += _rule_events(envelope(report) | {"id": own_id}, rules, max_bytes, room)
     for part, (change, items, support, baseline) in enumerate(report.changes, 1):
         place: dict[str, Any] = envelope(report) | {"part": part, "parts": len(report.changes)}
         event = ChangeEvent(
@@ -57,10 +61,13 @@ def encode_events(
     return events
 
 
-def _rule_events(report: Report, max_bytes: int | None, room: int | None) -> list[Event]:
-    rules = report.rules()
+def _rule_events(
+    about: dict[str, Any], rules: Rules, max_bytes: int | None, room: int | None
+) -> list[Event]:
+    found = rules.context._asdict() if rules.context else {}
     head = RulesEvent(
-        **envelope(report),
+        **about,
+        **{name: found[name] for name in _CONTEXT if found},
         target=rules.target,
         leading=rules.leading,
         min_support=rules.min_support,

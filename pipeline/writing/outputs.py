@@ -10,6 +10,7 @@ from ...models.report import Report
 from ..settings import Settings
 from ..terminal import printable
 from ..views import Views
+from .cause_tables import noting_left_out
 from .columns import Columns, tables_of
 from .events import encode_events
 from .json_text import json_lines
@@ -21,6 +22,8 @@ FORMULA_STARTS = tuple("=+-@＝＋－＠")  # noqa: RUF001  # Excel takes the fu
 
 def write_reports(reports: Iterable[Report], views: Views[Settings], out: BinaryIO) -> None:
     named = bool(views.reading.view)
+    if views.reading.format != "table":
+        reports = noting_left_out(reports)
     match views.reading.format:
         case "table":
             write_table(reports, views.questions, named, out)

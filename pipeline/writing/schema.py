@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 
 class Envelope(Struct, tag_field="type", kw_only=True):
@@ -60,6 +60,8 @@ class RuleEntry(Struct, gc=False):
     kulczynski: float
     risk_ratio: float | None
     p_value: float
+    baseline: float | UnsetType | None = UNSET
+    """With `against`: the confidence there, or null if the antecedent is new."""
 
 
 class RulesEvent(Envelope, tag="rules", kw_only=True):
@@ -69,6 +71,14 @@ class RulesEvent(Envelope, tag="rules", kw_only=True):
     """With one, `support` is a share of its transactions, and `p_value` allows for the search."""
     leading: int = 0
     """With a target: how many of the first rules, over all parts, are distinct explanations."""
+    cutoff: float | None = None
+    """The value of the target's percentile."""
+    chronic: tuple[tuple[str, ...], ...] = ()
+    """What explains the target in the baseline too, and has not risen."""
+    restating: tuple[str, ...] = ()
+    """Fields that only restate the target."""
+    left_out: tuple[str, ...] = ()
+    """Fields that are ids or times, and so explain nothing."""
     min_support: float = 0.0
     complete: bool = True
     rules: list[RuleEntry]

@@ -8,7 +8,7 @@ import numpy as np
 from ...models.question import Question
 from ...models.report import Report
 from ..terminal import printable
-from .answer_tables import ChangeLog, rule_lines
+from .answer_tables import ChangeLog, rule_lines, rules_of
 from .plain import ROWS_SHOWN, aligned, amount, percent
 from .recommendations import recommendation_lines
 from .shortfall import shortfall
@@ -20,7 +20,7 @@ def write_table(
     reports: Iterable[Report], views: Mapping[str, Question], named: bool, out: BinaryIO
 ) -> None:
     last: dict[str, dict[str | None, Report]] = {view: {} for view in views}
-    changes = {view: ChangeLog(each) for view, each in views.items() if each.changes}
+    changes = {view: ChangeLog(each) for view, each in views.items() if each.gives_changes}
     for report in reports:
         last[report.view][report.group] = report
         if report.view in changes:
@@ -46,10 +46,12 @@ def least_size(settings: Question) -> int:
 def _report_lines(report: Report, settings: Question) -> Iterator[str]:
     yield _title(report, settings)
     if settings.gives_rules:
-        yield from rule_lines(report.rules(), settings)
+        for place, rules in enumerate(rules_of(report)):
+            yield from [""] * bool(place)
+            yield from rule_lines(rules, settings)
     if settings.recommend:
         yield from recommendation_lines(report)
-    if settings.gives_rules or settings.recommend:
+    if settings.gives_rules or settings.recommend or settings.gives_differences:
         return
     yield from _itemset_lines(report, settings)
     if note := shortfall(report, settings):

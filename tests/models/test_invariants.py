@@ -7,6 +7,7 @@ import pytest
 from miners import ListingMiner
 from streams import cuts, drifting, transactions
 
+from ebbmine.models.data.conditions import Condition
 from ebbmine.models.errors import EbbmineError, SettingsError
 from ebbmine.models.question import Question
 from ebbmine.models.windows import window
@@ -43,7 +44,7 @@ def batch(columns, cut):
 @pytest.mark.parametrize("grouped", [False, True])
 def test_batches_restarts_and_provisional_reports_change_no_report(monkeypatch, made, grouped):
     monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
-    made = made[0], made[1].model_copy(update={"target": "i2" if grouped else None})
+    made = made[0], made[1].model_copy(update={"target": (Condition("i2"),) * grouped})
     columns, rng = events(6000, grouped), random.Random(1)
     steady = ListingMiner(*made)
     wanted = steady.feed(batch(columns, slice(None)))

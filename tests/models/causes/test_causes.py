@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 from naive_rules import rules, summary
 from scipy import stats
@@ -129,11 +130,11 @@ def test_errors_without_a_cause_seldom_get_a_significant_rule():
     assert sum(min(rule.p_value for rule in each) < 0.05 for each in found) <= 1
 
 
-def test_poisonous_mushrooms_get_a_few_short_explanations_with_odour_among_them(data):
-    found = mine(data / "mushrooms_table.csv.gz", fields="*", target="type=p").rules()
-    leaders = [each.antecedent for each in found[: found.leading]]
-    items = [item for each in leaders for item in each]
-    assert 3 <= len(leaders) <= 5
-    assert ("odor=f",) in leaders
-    assert max(map(len, leaders)) <= 2
-    assert len(items) == len(set(items))
+def test_a_few_short_explanations_cover_the_poisonous_mushrooms(data):
+    path = data / "mushrooms_table.csv.gz"
+    table, found = pd.read_csv(path), mine(path, fields="*", target="type=p").rules()
+    leaders = [dict(item.split("=") for item in each.antecedent) for each in found[: found.leading]]
+    covered = np.any([(table[[*it]] == pd.Series(it)).all(axis=1) for it in leaders], axis=0)
+    assert len(leaders) <= 3
+    assert max(map(len, leaders)) <= 3
+    assert (covered == (table["type"] == "p")).mean() > 0.9

@@ -1,0 +1,136 @@
+"""The subgroups that might explain a target, from the rules and from a beam search around them.
+
+The beam search finds what the level-wise search cannot: ranges of numbers, and subgroups beyond
+its budget. It tries the best subgroups with one condition added, dropped or exchanged.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, filterfalse
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Floats, Int32s
+from ...gpu_kernels.bitmap import NO_ITEM
+from .ranges import best_ranges, log_ranges
+from .scores import likelihood_ratio, log_chance
+from .subgroups import Subgroup, Subgroups, padded
+
+_BEAM = 4
+_MOST_STEPS = 12
+
+
+class Limits(NamedTuple):
+    """What a subgroup must keep to."""
+
+    least: float
+    """Its hits."""
+    longest: int
+    log_tried: Floats
+    """For each number of items from none: the correction of its p-value for the search."""
+    banned: frozenset[str] = frozenset()
+    """Fields."""
+
+
+class Candidate(NamedTuple):
+    subgroup: Subgroup
+    counts: Floats
+    score: float
+    """The log of its likelihood ratio, less that of the number of choices for each condition."""
+    log_p: float
+
+
+class Candidates(dict[Subgroup, Candidate]):
+    """Scored among the rows that are in play when it is made."""
+
+    def __init__(self, subgroups: Subgroups, limits: Limits) -> None:
+        self._subgroups, self._limits = subgroups, limits
+        self._extended: set[Subgroup] = set()
+        items = range(len(subgroups.ids))
+        self._items = np.array([*filter(self._allowed, items)], np.int32)
+
+    def ranked(self) -> list[Candidate]:
+        """Those within the limits that stand out at all, the best first."""
+        fit = [each for each in self.values() if each.counts[0] >= self._limits.least]
+        fit.sort(key=lambda each: (-each.score, len(each.subgroup), each.subgroup))
+        return [each for each in fit if each.subgroup and math.isfinite(each.score)]
+
+    def add(self, subgroups: Iterable[Subgroup], counts: Floats | None = None) -> None:
+        new = list(
+            subgroups if counts is not None else {*filterfalse(self.__contains__, subgroups)}
+        )
+        codes, totals = padded(new), self._subgroups.totals
+        counts = self._subgroups.count(codes) if counts is None else counts
+        ratio = likelihood_ratio(counts, totals)
+        allowed = np.array([all(map(self._allowed, each)) for each in new], np.bool_)
+        scores = np.where(allowed & (ratio > 0), ratio - self._charge(codes), -np.inf)
+        log_p = log_chance(counts, totals) + log_correction(self._subgroups, self._limits, codes)
+        found = map(Candidate, new, counts.T, scores.tolist(), log_p.tolist())
+        self.update(zip(new, found, strict=True))
+
+    def search(self, seeds: Sequence[Subgroup] = ()) -> None:
+        """Go on from the seeds, and then from the best, until nothing better turns up."""
+        beam = [(), *seeds]
+        for _ in range(_MOST_STEPS):
+            beam += [each.subgroup for each in self.ranked()[:_BEAM]]
+            near = {part for each in beam for part in (each, *shorter(each))} - self._extended
+            if not near:
+                return
+            self._extended |= near
+            self.add([*near, *(each for part in sorted(near) for each in self._longer(part))])
+            beam = []
+
+    def _longer(self, subgroup: Subgroup) -> Iterator[Subgroup]:
+        subgroups, least = self._subgroups, self._limits.least
+        if len(subgroup) >= self._limits.longest:
+            return
+
+        def score(counts: Floats) -> Floats:
+            return np.where(counts[0] >= least, likelihood_ratio(counts, subgroups.totals), 0)
+
+        items = np.setdiff1d(self._items, np.array(subgroup, np.int32))
+        scores = score(subgroups.count_within(subgroup, items))
+        best = np.argsort(-scores, kind="stable")[: min(_BEAM, np.count_nonzero(scores))]
+        codes = items[best].tolist()
+        if fields := subgroups.fields:
+            taken = self._limits.banned.union(map(subgroups.field_of, subgroup))
+            found = best_ranges(fields, subgroups.histograms(subgroup), score)
+            free = [each for each in found if fields[each.field].name not in taken]
+            codes += map(subgroups.code_of, free[:_BEAM])
+        yield from (tuple(sorted((*subgroup, code))) for code in codes)
+
+    def _allowed(self, code: int) -> bool:
+        return not self._limits.banned or self._subgroups.field_of(code) not in self._limits.banned
+
+    def _charge(self, codes: Int32s) -> Floats:
+        choices = _log_choices(self._subgroups)
+        choices[: len(self._subgroups.ids)] = math.log(len(self._subgroups.ids) + 1)
+        charge: Floats = choices[codes].sum(axis=1)
+        return charge
+
+
+def shorter(subgroup: Subgroup) -> Iterable[Subgroup]:
+    return combinations(subgroup, len(subgroup) - 1) if subgroup else ()
+
+
+def log_correction(subgroups: Subgroups, limits: Limits, codes: Int32s) -> Floats:
+    """Bonferroni's, for every subgroup with as many items and edges.
+
+    Each further range halves the share of the error rate, and those shares add up to three.
+    """
+    items = ((codes != NO_ITEM) & (codes < len(subgroups.ids))).sum(axis=1)
+    correction: Floats = limits.log_tried[items]
+    if subgroups.fields:
+        correction += math.log(3) + _log_choices(subgroups)[codes].sum(axis=1)
+    return correction
+
+
+def _log_choices(subgroups: Subgroups) -> Floats:
+    """By code: of twice the ranges that could have stood in its place. Zero for the rest."""
+    choices = np.zeros(len(subgroups.names) + 1)
+    if ranges := subgroups.ranges:
+        fields, lows, highs = np.array(list(ranges.values())).T
+        sizes = np.array([len(each.edges) for each in subgroups.fields])
+        choices[list(ranges)] = log_ranges(sizes[fields], lows, highs) + math.log(2 * len(sizes))
+    return choices

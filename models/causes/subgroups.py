@@ -1,0 +1,176 @@
+"""Counting subgroups, which are the rows that meet some conditions: items, and ranges of numbers.
+
+Counts come in two kinds, the hits and all of the pool, and with a baseline in two more for it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s, Words
+from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, blank_columns, words_for
+from ...gpu_kernels.cpu.columns import HostColumns
+from ..data.rows import Rows, item_counts, numbering
+from ..index.vertical import BitTarget, set_bits
+from .ranges import NumericField, Range
+
+Subgroup = tuple[int, ...]
+"""The codes of its conditions, rising."""
+
+HITS, POOL = 0, 1
+_SPARE = 32  # Columns for ranges that are added at a time.
+
+
+class Sample:
+    """The rows of one kind of count. After the conditions' columns comes one for those in play."""
+
+    def __init__(self, rows: Rows, chosen: Bools, universe: int) -> None:
+        self._places = slice(None) if chosen.all() else np.flatnonzero(chosen)
+        self.rows = rows if isinstance(self._places, slice) else rows.take(self._places)
+        self.item_counts = item_counts(self.rows, universe)
+        self.total = self.rows.total
+        self._columns = blank_columns(0, 0)
+        self._weights: Int64s | None = None
+        self._bins: list[np.ndarray] = []
+
+    def hold(self, ids: Int32s, fields: Sequence[NumericField]) -> None:
+        """Make the columns of these items, in this order, and be ready for ranges."""
+        rows, words = self.rows, words_for(self.rows.size)
+        self._columns = columns = blank_columns(len(ids) + 1, max(words, 1))
+        target = BitTarget(columns[:-1], np.arange(words), np.zeros(0, np.int32))
+        set_bits(rows, 1, numbering(ids, len(self.item_counts)), target)
+        self._everything = self._packed(np.ones(rows.size, np.bool_))
+        columns[-1] = self._everything
+        if rows.weights is not None:
+            self._weights = np.pad(rows.weights, (0, columns.shape[1] * WORD - rows.size))
+        self._bins = [each.bins[self._places] for each in fields]
+
+    @property
+    def bitmap(self) -> Bitmap:
+        return Bitmap(self._columns, self._columns.shape[1], self._weights)
+
+    def add(self, code: int, added: Range) -> None:
+        if code == len(self._columns) - 1:
+            before, self._columns = (
+                self._columns,
+                blank_columns(code + _SPARE, len(self._everything)),
+            )
+            self._columns[:code], self._columns[-1] = before[:-1], before[-1]
+        bins = self._bins[added.field]
+        self._columns[code] = self._packed((bins > added.low) & (bins <= added.high))
+
+    def set_aside(self, subgroups: Sequence[Subgroup]) -> None:
+        self._columns[-1] = self._everything
+        for each in subgroups:
+            self._columns[-1] &= ~self._meeting(each)
+
+    def count(self, subgroups: Int32s) -> Int64s:
+        size = len(subgroups)
+        in_play = np.full(size, len(self._columns) - 1, np.int32)
+        return self._count(Extensions(subgroups, np.arange(size + 1), in_play))
+
+    def count_in_all(self, subgroup: Subgroup) -> Int64s:
+        first, *rest = subgroup
+        prefix = np.array([[*rest, NO_ITEM]], np.int32)
+        return self._count(Extensions(prefix, np.arange(2), np.array([first], np.int32)))
+
+    def count_within(self, subgroup: Subgroup, codes: Int32s) -> Int64s:
+        prefix = np.array([[*subgroup, len(self._columns) - 1]], np.int32)
+        return self._count(Extensions(prefix, np.array([0, len(codes)]), codes))
+
+    def histograms(self, subgroup: Subgroup, bins: int) -> list[np.ndarray]:
+        held = np.unpackbits(self._meeting(subgroup).view(np.uint8), bitorder="little")
+        rows = np.flatnonzero(held.view(np.bool_))
+        weights = None if self._weights is None else self._weights[rows].astype(np.float64)
+        return [np.bincount(each[rows], weights, bins) for each in self._bins]
+
+    def _count(self, extensions: Extensions) -> Int64s:
+        counts = np.zeros(len(extensions.items), np.int64)
+        HostColumns(self.bitmap).count(extensions, counts)
+        return counts
+
+    def _meeting(self, subgroup: Subgroup) -> Words:
+        words: Words = np.bitwise_and.reduce(self._columns[[*subgroup, -1]])
+        return words
+
+    def _packed(self, held: Bools) -> Words:
+        bits = np.packbits(held, bitorder="little")
+        return np.pad(bits, (0, 8 * self._columns.shape[1] - len(bits))).view(np.uint64)
+
+
+class Subgroups:
+    """Codes number the items by name, and then the ranges as they are added.
+
+    Counts have a row for each kind. They are of the rows that are not set aside, and `worth` is
+    what a weight of one counts for in them.
+    """
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        items: dict[str, int],
+        fields: Sequence[NumericField],
+        worth: float,
+    ) -> None:
+        self.samples, self.fields, self.worth = samples, fields, worth
+        self.names = sorted(items)
+        self.ids = np.array([items[name] for name in self.names], np.int32)
+        self.ranges: dict[int, Range] = {}
+        self._codes = {name: code for code, name in enumerate(self.names)}
+        for each in samples:
+            each.hold(self.ids, fields)
+        self.totals: Floats = worth * np.array([each.total for each in samples], np.float64)
+
+    def code_of(self, wanted: Range) -> int:
+        name = self.fields[wanted.field].item(wanted.low, wanted.high)
+        if name not in self._codes:
+            code = self._codes[name] = len(self.names)
+            self.names.append(name)
+            self.ranges[code] = wanted
+            for each in self.samples:
+                each.add(code, wanted)
+        return self._codes[name]
+
+    def items(self, subgroup: Subgroup) -> tuple[str, ...]:
+        return tuple(sorted(self.names[code] for code in subgroup))
+
+    def field_of(self, code: int) -> str:
+        if code in self.ranges:
+            return self.fields[self.ranges[code].field].name
+        field, equals, _ = self.names[code].partition("=")
+        return equals and field
+
+    def set_aside(self, subgroups: Sequence[Subgroup]) -> None:
+        """Count without the rows of these, and with all others."""
+        for each in self.samples:
+            each.set_aside(subgroups)
+        self.totals = self.count(padded([()]))[:, 0]
+
+    def count(self, subgroups: Int32s, kinds: slice = slice(None)) -> Floats:
+        return self._scaled([each.count(subgroups) for each in self.samples[kinds]])
+
+    def count_in_all(self, subgroup: Subgroup) -> Floats:
+        """Also among the rows that are set aside."""
+        return self._scaled([each.count_in_all(subgroup) for each in self.samples])
+
+    def count_within(self, subgroup: Subgroup, codes: Int32s) -> Floats:
+        """The counts of the subgroup with each of these conditions added."""
+        return self._scaled([each.count_within(subgroup, codes) for each in self.samples])
+
+    def histograms(self, subgroup: Subgroup) -> Floats:
+        """By kind of count, numeric field and bin."""
+        bins = max(len(each.edges) for each in self.fields) + 1
+        return self._scaled([each.histograms(subgroup, bins) for each in self.samples])
+
+    def _scaled(self, weights: Sequence[object]) -> Floats:
+        return np.array(weights, np.float64) * self.worth
+
+
+def padded(subgroups: Sequence[Subgroup], width: int = 1) -> Int32s:
+    width = max([width, *map(len, subgroups)])
+    rows = [(*each, *[NO_ITEM] * (width - len(each))) for each in subgroups]
+    return np.array(rows, np.int32).reshape(len(rows), width)
+
+
+def unpadded(subgroups: Int32s) -> list[Subgroup]:
+    return [tuple(code for code in each if code != NO_ITEM) for each in subgroups.tolist()]
