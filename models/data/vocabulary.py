@@ -10,6 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s, Words
 from ...gpu_kernels.jit import kernel
+from .arrays import padded
 from .conditions import KEPT
 from .rows import DROPPED, Rows
 from .transactions import Transactions
@@ -88,13 +89,16 @@ class Vocabulary:
 
     def learn(self, names: Sequence[str]) -> Int32s:
         """The ids of these names, giving one to each that has none."""
-        new = [*dict.fromkeys(filterfalse(self._ids.__contains__, names))]
-        if self._may_drop(new):
-            new = [*filterfalse(self._is_dropped, new)]
-            self.has_kept |= any(name.startswith(KEPT) for name in new)
-        if len(ids := self._add(new)) == len(names):
-            return ids
-        return np.fromiter(map(self._ids.get, names, repeat(DROPPED)), np.int32, len(names))
+        ids = self._ids_of(names, _UNKNOWN)
+        if len(places := (ids == _UNKNOWN).nonzero()[0]):
+            unknown = [*map(names.__getitem__, places.tolist())]
+            new = [*dict.fromkeys(unknown)]
+            if self._may_drop(new):
+                new = [*filterfalse(self._is_dropped, new)]
+                self.has_kept |= any(name.startswith(KEPT) for name in new)
+            added = self._add(new)
+            ids[places] = added if len(added) == len(places) else self._ids_of(unknown, DROPPED)
+        return ids
 
     def keep_only(self, used: Bools) -> None:
         """Forget every name whose id is not marked."""
@@ -131,6 +135,9 @@ class Vocabulary:
         """What `memory` would be with the marked names alone."""
         return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
 
+    def _ids_of(self, names: Sequence[str], default: int) -> Int32s:
+        return np.fromiter(map(self._ids.get, names, repeat(default)), np.int32, len(names))
+
     def _may_drop(self, names: Sequence[str]) -> bool:
         """Fields that are only kept are no items. Their names sort first."""
         return self._excludes or min(names, default="!") < "!"
@@ -150,11 +157,8 @@ class Vocabulary:
         self.names += names[len(ids) :]
         ids += range(start, self.universe)
         if self.universe > len(self._hashes):
-            spare = (0, self.universe + self.universe // 2 - len(self._hashes))
-            self._hashes, self._last_row = (
-                np.pad(self._hashes, spare),
-                np.pad(self._last_row, spare),
-            )
+            room = self.universe + self.universe // 2
+            self._hashes, self._last_row = padded(self._hashes, room), padded(self._last_row, room)
         self._ids.update(zip(names, ids, strict=True))
         self._unhashed += ids
         self.memory += _BYTES_PER_NAME * len(names) + sum(map(len, names))

@@ -17,6 +17,7 @@ from ...gpu_kernels.bitmap import (
     words_for,
 )
 from ...gpu_kernels.cpu.columns import BitmapColumns, HostColumns
+from ..data.arrays import padded
 from ..data.rows import DROPPED, Rows, numbering
 from .pairs import PairCounts, pair_row
 from .vertical import BitTarget, set_bits, set_new_bits
@@ -106,8 +107,8 @@ class VerticalTable:
 
     def cover(self, universe: int) -> None:
         """Get ready for rows with any ids below `universe`."""
-        if (missing := universe - len(self.slots)) > 0:
-            self.slots = np.pad(self.slots, (0, missing + universe // 8), constant_values=DROPPED)
+        if universe > len(self.slots):
+            self.slots = padded(self.slots, universe + universe // 8, DROPPED)
 
     def exchange(self, entering: Mapping[Any, Rows], leaving: Mapping[Any, Rows]) -> Bitmap | None:
         """Swap panes, and give the bitmap whose counts are the change. None if out of room."""

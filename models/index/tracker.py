@@ -11,6 +11,7 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, Extensions, words_for
 from ...gpu_kernels.cpu.columns import HostColumns
 from ...gpu_kernels.jit import kernel
+from ..data.arrays import padded
 from ..data.rows import DROPPED, Rows, add_counts, join_rows
 from ..data.vocabulary import Vocabulary
 from ..itemsets.batch import NO_ITEMS, mine_batch
@@ -74,7 +75,7 @@ class Tracker(Generic[PaneT]):
             self._table = None  # It is sooner built again, and then no two panes are read at once.
         universe = self._vocabulary.universe
         if universe > len(self._counts):
-            self._counts = np.pad(self._counts, (0, universe + universe // 8 - len(self._counts)))
+            self._counts = padded(self._counts, universe + universe // 8)
         items = self._table.items if self._table else NO_ITEMS
         before = self._counts.take(items)
         entering = self._count_panes(new, 1)

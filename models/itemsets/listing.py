@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple, overload
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from .tuples import ItemTuples, Source, fill
+
+_AT_ONCE = 2**12  # Itemsets that are made together, and are still in the cache when read.
 
 
 class Itemset(NamedTuple):
@@ -28,6 +33,8 @@ class Itemsets(Sequence[Itemset]):
     items: Int32s
     counts: Int64s | Floats
     total: int | float
+    tuples: ItemTuples | None = None
+    """Shared with the reports that share `items`."""
 
     @property
     def sizes(self) -> Int64s:
@@ -41,7 +48,7 @@ class Itemsets(Sequence[Itemset]):
         return len(self.counts)
 
     def __iter__(self) -> Iterator[Itemset]:
-        return map(Itemset, self.item_names(), self.counts.tolist(), self.supports.tolist())
+        return chain.from_iterable(self._runs())
 
     def columns(self, first: int | None = None) -> dict[str, Any]:
         """The fields of `Itemset`, for all or for the first few: lists of names, and arrays."""
@@ -50,8 +57,7 @@ class Itemsets(Sequence[Itemset]):
         return {"items": list(map(list, names)), "count": counts, "support": supports}
 
     def item_names(self) -> Iterator[tuple[str, ...]]:
-        names = tuple(map(self.names.__getitem__, self.items.tolist()))
-        return map(names.__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
+        return map(itemgetter(0), self)
 
     @overload
     def __getitem__(self, index: int) -> Itemset: ...
@@ -71,3 +77,15 @@ class Itemsets(Sequence[Itemset]):
     def __repr__(self) -> str:
         more = f" and {len(self) - 5:,} more" if len(self) > 5 else ""
         return f"<{self[:5]}{more}>"
+
+    def _runs(self) -> Iterator[list[Itemset]]:
+        names = tuple(self.names)
+        kept = None if self.tuples is None else self.tuples.reaching(len(self.items))
+        address = 0 if kept is None else id(kept)
+        source = Source(id(Itemset), id(names), address, self.items, float(self.total or 1))
+        for first in range(0, len(self), _AT_ONCE):
+            span = slice(first, first + _AT_ONCE)
+            starts = self.starts[span]
+            run: list[Any] = [None] * len(starts) if kept is None else kept.take(starts).tolist()
+            fill(id(run), source, starts, self.ends[span], self.counts[span])
+            yield run

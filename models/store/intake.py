@@ -1,12 +1,13 @@
 """Sorting transactions into groups, at no cost in Python for a group until its rows are needed."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.jit import kernel
+from ..data.arrays import padded
 from ..data.rows import Rows, copy_run
 from ..data.transactions import Transactions
 from .panes import FILLERS, Arrivals
@@ -44,10 +45,10 @@ class Intake:
             if name not in self._numbers:
                 self._numbers[name] = len(self.groups)
                 self.groups.append(name)
-        if (missing := len(self.groups) - len(self._latest)) > 0:
-            spare = (0, missing + len(self._latest))
-            self._positions = np.pad(self._positions, spare)
-            self._latest = np.pad(self._latest, spare, constant_values=_NONE)
+        if len(self.groups) > len(self._latest):
+            room = len(self.groups) + len(self._latest)
+            self._positions = padded(self._positions, room)
+            self._latest = padded(self._latest, room, _NONE)
         if transactions.groups is None:
             return np.full(len(transactions), self._numbers[None], np.int32)
         numbers = np.fromiter(map(self._numbers.__getitem__, names), np.int32, len(names))
@@ -72,11 +73,10 @@ class Intake:
         size = self._used + end - start
         length = pool.offsets[self._used] + rows.offsets[end] - rows.offsets[start]
         if size > len(pool.previous) or length > len(pool.items):
-            self._pool = pool = _Pool._make(map(_grown, pool, (2 * size + 1, 2 * length, 2 * size)))
+            self._pool = pool = _Pool._make(map(padded, pool, (2 * size + 1, 2 * length, 2 * size)))
         for name in own.keys() | self._columns.keys():
             if len(column := self._columns.get(name, pool.previous[:0])) < size:
-                spare = 0, len(pool.previous) - len(column)
-                self._columns[name] = column = np.pad(column, spare, constant_values=FILLERS[name])
+                self._columns[name] = column = padded(column, len(pool.previous), FILLERS[name])
             column[self._used : size] = own[name][start:end] if name in own else FILLERS[name]
         _append(pool, self._used, self._latest, Rows(*rows[:2]), groups, (start, end))
         self._used = size
@@ -102,10 +102,6 @@ class Intake:
         """The groups with rows to draw, and their numbers."""
         numbers = np.flatnonzero(self._latest != _NONE).tolist() if self.waiting else []
         return {self.groups[number]: number for number in numbers}
-
-
-def _grown(array: Any, length: int) -> Any:
-    return np.pad(array, (0, max(length - len(array), 0)))
 
 
 @kernel

@@ -18,7 +18,8 @@ from ...models.data.conditions import Condition
 from ...models.data.quantities import Span
 from ...models.data.transactions import Transactions, offsets_of
 from ...models.miner import Miner
-from ..reading.scanning import FEWEST_SCANNED, encode_baskets, scan_json
+from ..reading.lists import FEWEST_COMPILED, encode_baskets
+from ..reading.scanning import scan_json
 from ..settings import Settings
 from ..views import views_of
 from ..writing.events import encode_events
@@ -42,7 +43,7 @@ def warm_up(settings: Settings, workloads: int | None = None) -> None:
         scan_json([b'["a", "b"]'], None, bare=True)
         watermarks, source, times = Watermarks(0), Partition("", 0), np.zeros(1, np.int64)
         watermarks.ahead(source, watermarks.follow(source, times, None, 0))
-        encode_baskets([["a", "b"]] * FEWEST_SCANNED)
+        encode_baskets([["a", "b"]] * FEWEST_COMPILED)
         return
     for view, question in views_of(settings, live=True).of(settings.role).items():
         for own, batches in islice(_workloads(question), workloads):

@@ -23,8 +23,9 @@ from ...models.data.transactions import (
 )
 from .extraction import HEAVIEST, LONGEST_ITEM
 from .kept import is_kept
+from .lists import encode_baskets
 from .records import explain_decoding
-from .scanning import encode_baskets, scan_json
+from .scanning import scan_json
 from .settings import DEFAULT_ITEMS_FIELD, RecordSettings, parts_of
 from .times import EARLIEST, LATEST
 

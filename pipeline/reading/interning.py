@@ -10,10 +10,9 @@ from ...gpu_kernels.jit import helper, kernel
 
 Spans = NDArray[np.uint32 | np.uint64]
 
-NO_MARK = -1
 WORD = 8
 _FULL = -1
-_MIXER = np.uint64(secrets.randbits(64) | 1)  # Nobody can choose items that share a slot.
+MIXER = np.uint64(secrets.randbits(64) | 1)  # Nobody can choose items that share a slot.
 
 
 def room_for_spans(most: int, data: Bytes) -> Spans:
@@ -21,23 +20,23 @@ def room_for_spans(most: int, data: Bytes) -> Spans:
     return np.empty((most, 2), np.uint32 if len(data) < 2**32 else np.uint64)
 
 
-def distinct_tokens(data: Bytes, spans: Spans, mark: int) -> tuple[Int32s, bytes, int]:
-    """Each token's code; the distinct tokens, each followed by `mark`; and their number."""
+def distinct_tokens(data: Bytes, spans: Spans, mark: int) -> tuple[Int32s, bytes]:
+    """Each token's code, and the distinct tokens, each followed by `mark`."""
     if not len(spans):  # Numba would take the one word for a contiguous array, and compile again.
-        return np.zeros(0, np.int32), b"", 0
+        return np.zeros(0, np.int32), b""
     padded = np.concatenate([data, np.zeros(WORD, np.uint8)])
     words = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
     codes = np.empty(len(spans), np.int32)
     bits = min(16, (2 * len(spans)).bit_length() + 1)
     while True:  # A table that fits the cache is worth a second try for the few that outgrow it.
         table, firsts = np.zeros((2**bits, 2), np.uint64), np.empty(2 ** (bits - 1), np.int64)
-        count = _intern(words, spans, _MIXER, bits, table, codes, firsts)
+        count = _intern(words, spans, MIXER, bits, table, codes, firsts)
         if count != _FULL:
             break
         bits += 3
     tokens = np.empty(len(data) + count, np.uint8)
     size = _gather(data, spans[firsts[:count]], mark, tokens)
-    return codes, tokens[:size].tobytes(), count
+    return codes, tokens[:size].tobytes()
 
 
 @kernel
@@ -63,9 +62,9 @@ def _intern(
             key |= words[np.uint64(start)] << np.uint64(64 - 8 * (end - start))
         else:
             for at in range(start, end, WORD):
-                key = _mix(key ^ words[np.uint64(min(at, end - WORD))], mixer)
+                key = mix(key ^ words[np.uint64(min(at, end - WORD))], mixer)
             key |= np.uint64(WORD)
-        slot = _mix(key, mixer) * mixer >> np.uint64(64 - bits)
+        slot = mix(key, mixer) * mixer >> np.uint64(64 - bits)
         while table[slot, 0]:
             code = table[slot, 1]
             if table[slot, 0] == key and (short or _same(words, spans, firsts[code], start, end)):
@@ -86,7 +85,7 @@ def _span(spans: Spans, token: int) -> tuple[int, int]:
 
 
 @helper
-def _mix(key: np.uint64, mixer: np.uint64) -> np.uint64:
+def mix(key: np.uint64, mixer: np.uint64) -> np.uint64:
     key = (key ^ key >> np.uint64(32)) * mixer
     return key ^ key >> np.uint64(32)
 
@@ -111,7 +110,6 @@ def _gather(data: Bytes, spans: Spans, mark: int, tokens: Bytes) -> int:
         for at in range(spans[token, 0], spans[token, 1]):
             tokens[size] = data[at]
             size += 1
-        if mark != NO_MARK:
-            tokens[size] = mark
-            size += 1
+        tokens[size] = mark
+        size += 1
     return size

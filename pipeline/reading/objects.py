@@ -20,8 +20,8 @@ from ...models.data.transactions import (
 )
 from ...models.errors import InputError
 from . import times as event_times
+from .lists import encode_baskets
 from .records import Records, from_objects
-from .scanning import encode_baskets
 from .settings import FILE_OPTIONS, ReadingSettings
 from .values import TICKS, split_cells
 
@@ -50,7 +50,7 @@ def read_object(data: Any, settings: ReadingSettings) -> Transactions | Iterator
     if settings.item_separator:
         data = rest = ([each] if isinstance(each, str) else each for each in rest)
     if isinstance(data, list):
-        return _not_ticks(encode_baskets(plain_baskets(data)))
+        return _not_ticks(encode_baskets(data))
     batches = []
     while batch := plain_baskets(islice(rest, BASKETS_AT_ONCE)):
         batches.append(encode_baskets(batch))
@@ -148,7 +148,7 @@ def _matrix(matrix: Any, settings: ReadingSettings) -> Transactions:
         zeros = matrix == 0
         if (zeros | (matrix == 1)).all() or (zeros.sum(1) > 1).mean() >= 0.5:
             raise InputError("for an array of ticks or quantities give one_hot=True; else, lists")
-    return encode_baskets(plain_baskets(python_values(matrix)))
+    return encode_baskets(python_values(matrix))
 
 
 def _records(objects: Iterator[Any], settings: ReadingSettings) -> Iterator[Records]:

@@ -4,9 +4,7 @@ These are fast paths. Each gives None for anything out of the ordinary, and the 
 then has the last word. Tokens are only delimited here: each distinct one is then decoded properly.
 """
 
-import re
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,16 +13,11 @@ from ...gpu_kernels.arrays import Bytes, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...models.data.transactions import Transactions, item_texts, offsets_of
 from .extraction import LONGEST_ITEM
-from .interning import NO_MARK, Spans, distinct_tokens, room_for_spans
+from .interning import Spans, distinct_tokens, room_for_spans
 
 QUOTE, BACKSLASH, COMMA, COLON, SPACE, MINUS, ZERO, NINE = b'"\\,: -09'
 OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT = b"[]{}"
 TAB, NEWLINE, RETURN = b"\t\n\r"
-FAILED = -1
-FEWEST_SCANNED = 500
-# msgspec writes these as text, and not as `item_text` does: a decimal, a duration, a time in UTC.
-_pack = msgspec.msgpack.Encoder(decimal_format="number").encode
-_DURATION_OR_TIME = re.compile(rb"P(?:\d+D|T[\d.]+S)"), re.compile(rb"Z(?<=[:.\d]\d\dZ)")
 
 
 def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Transactions | None:
@@ -35,7 +28,7 @@ def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Trans
     offsets, spans = np.zeros_like(bounds), room_for_spans(len(data) // 2, data)
     if not _json_tokens(data, bounds, key, bare, offsets, spans):
         return None
-    items, tokens, _ = distinct_tokens(data, spans[: offsets[-1]], COMMA)
+    items, tokens = distinct_tokens(data, spans[: offsets[-1]], COMMA)
     try:
         values = msgspec.json.decode(b"[%b]" % tokens[:-1])
     except ValueError:
@@ -53,34 +46,11 @@ def scan_lines(text: bytes, separator: str) -> Transactions | None:
     offsets = np.zeros(np.count_nonzero(data == NEWLINE) + 1, np.int64)
     spans = room_for_spans(len(data) // 2 + 1, data)
     _line_tokens(data, ord(separator), offsets, spans)
-    items, tokens, _ = distinct_tokens(data, spans[: offsets[-1]], NEWLINE)
+    items, tokens = distinct_tokens(data, spans[: offsets[-1]], NEWLINE)
     names = tokens.decode().split("\n")[:-1]
     if separator == " " and names != tokens.decode().split():  # Unicode has other spaces.
         return None
     return Transactions(item_texts(names), offsets, items)
-
-
-def encode_baskets(baskets: Sequence[Any]) -> Transactions:
-    """The same as `Transactions.from_baskets`, and for many baskets three times as fast."""
-    scanned = _scan_baskets(baskets) if len(baskets) >= FEWEST_SCANNED else None
-    return Transactions.from_baskets(baskets) if scanned is None else scanned
-
-
-def _scan_baskets(baskets: Sequence[Any]) -> Transactions | None:
-    """msgspec packs text and whole numbers far faster than a dictionary can look them up."""
-    try:
-        data = np.frombuffer(_pack(baskets), np.uint8)
-    except (TypeError, ValueError, OverflowError, RecursionError):
-        return None
-    offsets = np.zeros(len(baskets) + 1, np.int64)
-    spans = room_for_spans(len(data), data)
-    if not _msgpack_tokens(data, offsets, spans):
-        return None
-    items, tokens, count = distinct_tokens(data, spans[: offsets[-1]], NO_MARK)
-    if any(form.search(tokens) for form in _DURATION_OR_TIME):
-        return None
-    values = msgspec.msgpack.decode(b"\xdd%b%b" % (count.to_bytes(4), tokens))
-    return Transactions(item_texts(values), offsets, items)
 
 
 @kernel
@@ -171,47 +141,3 @@ def _token_end(data: Bytes, start: int, end: int) -> int:
     while ZERO <= _peek(data, at, end) <= NINE:
         at += 1
     return at
-
-
-@kernel
-def _msgpack_tokens(data: Bytes, offsets: Int64s, spans: Spans) -> bool:
-    """Delimit the items in a sound MessagePack array of arrays."""
-    at, count = _array(data, 0)[0], 0
-    for basket in range(len(offsets) - 1):
-        at, length = _array(data, at)
-        if length == FAILED:
-            return False
-        for _ in range(length):
-            tag = int(data[at])
-            if 0xA0 <= tag <= 0xBF:  # Short text.
-                size = 1 + (tag & 0x1F)
-            elif tag < 0x80 or tag >= 0xE0 or tag == 0xC0:  # A small number, or nil.
-                size = 1
-            elif 0xCC <= tag <= 0xD3:  # A number of 1, 2, 4 or 8 bytes.
-                size = 1 + (1 << (tag & 3))
-            elif tag == 0xD9 or tag == 0xDA:  # Text with a length of 1 or 2 bytes.
-                size = tag - 0xD7 + _big_endian(data, at + 1, tag - 0xD8)
-            else:
-                return False
-            spans[count, 0], spans[count, 1] = at, at + size
-            at, count = at + size, count + 1
-        offsets[basket + 1] = count
-    return True
-
-
-@helper
-def _array(data: Bytes, at: int) -> tuple[int, int]:
-    """Where the array at `at` has its first element, and its length."""
-    tag = int(data[at])
-    if tag == 0xDC or tag == 0xDD:
-        width = 2 * (tag - 0xDB)
-        return at + 1 + width, _big_endian(data, at + 1, width)
-    return at + 1, tag & 0xF if tag & 0xF0 == 0x90 else FAILED
-
-
-@helper
-def _big_endian(data: Bytes, start: int, width: int) -> int:
-    number = 0
-    for at in range(start, start + width):
-        number = number << 8 | int(data[at])
-    return number

@@ -14,7 +14,7 @@ from command_line import ebbmine
 from scipy import sparse
 
 from ebbmine import Transactions, WindowMiner, mine
-from ebbmine.pipeline.reading.scanning import FEWEST_SCANNED
+from ebbmine.pipeline.reading.lists import FEWEST_COMPILED
 
 COMPOSED, APART = "caf\u00e9", "cafe\u0301"
 NAMES = [
@@ -40,7 +40,7 @@ def items(data, **settings):
 
 @pytest.mark.parametrize(("value", "name"), NAMES)
 def test_a_value_has_one_name_in_lists_records_and_frames(value, name):
-    for size in (1, FEWEST_SCANNED):
+    for size in (1, FEWEST_COMPILED):
         assert items([[value]] * size) == items([np.array([value])] * size) == {name}
     frames = [
         pd.DataFrame({"x": [value]}),
@@ -53,7 +53,7 @@ def test_a_value_has_one_name_in_lists_records_and_frames(value, name):
 
 
 def test_a_zoned_time_of_day_has_one_name_in_any_batch():
-    assert items([[time(9, tzinfo=UTC)]] * FEWEST_SCANNED) == {"09:00:00+00:00"}
+    assert items([[time(9, tzinfo=UTC)]] * FEWEST_COMPILED) == {"09:00:00+00:00"}
 
 
 @pytest.mark.parametrize("value", [True, Fraction(1, 2), np.float32(0.1)])

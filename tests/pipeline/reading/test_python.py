@@ -5,7 +5,6 @@ import sys
 import time
 from collections import namedtuple
 from datetime import UTC, date, datetime
-from decimal import Decimal
 
 import naive
 import numpy as np
@@ -13,13 +12,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from mlxtend.frequent_patterns import association_rules, fpgrowth
 from scipy import sparse
 
 from ebbmine import FadingMiner, InputError, SettingsError, Transactions, WindowMiner, mine
-from ebbmine.pipeline.reading.scanning import FEWEST_SCANNED, encode_baskets
 
 NAMES = list("012345")
 _random = random.Random(2)
@@ -115,19 +111,6 @@ def test_values_that_are_equal_as_text_are_one_item():
     assert [encoded.basket(row) for row in range(4)] == [
         {"1", "true", "0.5"}, {"1", "false", "0"}, set(), {"red", "x", "2024-01-02"}
     ]  # fmt: skip
-
-
-ODD = st.sampled_from([True, 1.0, b"x", Decimal(7), date(2024, 1, 2), 2**70, "y" * 300, "\ud800"])
-BASKET = st.lists(st.text(max_size=40) | st.integers(-(2**63), 2**64 - 1) | st.none(), max_size=20)
-
-
-@settings(max_examples=50)
-@given(st.lists(BASKET, min_size=1, max_size=4), st.lists(ODD, max_size=1))
-def test_many_baskets_are_encoded_as_few_are(some, odd):
-    baskets = [*some, tuple(odd), *[[]] * FEWEST_SCANNED]
-    fast, slow = encode_baskets(baskets), Transactions.from_baskets(baskets)
-    assert fast.offsets.tolist() == slow.offsets.tolist()
-    assert [fast.names[code] for code in fast.items] == [slow.names[code] for code in slow.items]
 
 
 def test_stored_zeros_in_a_sparse_matrix_are_no_items():

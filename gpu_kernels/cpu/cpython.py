@@ -1,0 +1,88 @@
+"""Python's own objects in compiled code, through the interpreter's public interface.
+
+Users give lists and read tuples, and going through those in Python takes longer than the mining.
+An object is its `id`, and zero is none. The usual rules of reference counting apply.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from ..cache import guard_cache
+from ..jit import Function, helper
+
+Address = int
+EQUAL = 2  # Py_EQ.
+_TYPE_OFFSET = object.__basicsize__ - np.dtype(np.intp).itemsize
+
+
+def object_kernel(function: Function) -> Function:
+    """As `kernel`, but it keeps the GIL and checks bounds."""
+    compiled = numba.njit(cache=True, boundscheck=True, error_model="numpy")(function)
+    return cast(Function, guard_cache(compiled))
+
+
+def _imported(name: str, returns: Any, *takes: Any) -> Callable[..., int]:
+    return cast(Callable[..., int], types.ExternalFunction(name, returns(*takes)))
+
+
+_OBJECT = _NUMBER = types.intp
+
+hold = _imported("Py_IncRef", types.void, _OBJECT)
+release = _imported("Py_DecRef", types.void, _OBJECT)
+untrack = _imported("PyObject_GC_UnTrack", types.void, _OBJECT)
+error_raised = _imported("PyErr_Occurred", _OBJECT)
+clear_error = _imported("PyErr_Clear", types.void)
+
+hash_of = _imported("PyObject_Hash", _NUMBER, _OBJECT)
+length_of = _imported("PyObject_Size", _NUMBER, _OBJECT)
+compare = _imported("PyObject_RichCompareBool", types.intc, _OBJECT, _OBJECT, types.intc)
+int_value = _imported("PyLong_AsSsize_t", _NUMBER, _OBJECT)
+utf8_of = _imported("PyUnicode_AsUTF8AndSize", types.intp, _OBJECT, types.uintp)
+sequence_set = _imported("PySequence_SetItem", types.intc, _OBJECT, _NUMBER, _OBJECT)
+
+# These give a new reference.
+new_int = _imported("PyLong_FromLongLong", _OBJECT, types.longlong)
+new_float = _imported("PyFloat_FromDouble", _OBJECT, types.double)
+new_tuple = _imported("PyTuple_New", _OBJECT, _NUMBER)
+new_instance = _imported("PyType_GenericAlloc", _OBJECT, _OBJECT, _NUMBER)
+as_tuple = _imported("PySequence_Tuple", _OBJECT, _OBJECT)
+
+# Getting an element borrows a reference, and setting one takes over the caller's.
+list_get = _imported("PyList_GetItem", _OBJECT, _OBJECT, _NUMBER)
+list_set = _imported("PyList_SetItem", types.intc, _OBJECT, _NUMBER, _OBJECT)
+list_append = _imported("PyList_Append", types.intc, _OBJECT, _OBJECT)
+tuple_get = _imported("PyTuple_GetItem", _OBJECT, _OBJECT, _NUMBER)
+tuple_set = _imported("PyTuple_SetItem", types.intc, _OBJECT, _NUMBER, _OBJECT)
+
+
+def _word_at(_: Any, address: Any) -> Any:
+    """The eight bytes at an aligned address."""
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        return builder.load(builder.inttoptr(arguments[0], word.as_pointer()), typ=word)
+
+    return types.int64(types.intp), build
+
+
+word_at: Any = intrinsic(_word_at)
+
+
+@helper
+def type_of(instance: Address) -> Address:
+    kind: Address = word_at(instance + _TYPE_OFFSET)
+    return kind
+
+
+@helper
+def made(new: Address) -> Address:
+    """A new object, if there was room for it."""
+    if not new:
+        raise MemoryError
+    return new

@@ -1,0 +1,167 @@
+"""Python's lists of text and whole numbers, encoded without leaving compiled code."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s, Words
+from ...gpu_kernels.cpu.cpython import (
+    EQUAL,
+    Address,
+    as_tuple,
+    clear_error,
+    compare,
+    error_raised,
+    hash_of,
+    hold,
+    int_value,
+    length_of,
+    list_append,
+    list_get,
+    object_kernel,
+    release,
+    tuple_get,
+    type_of,
+    utf8_of,
+    word_at,
+)
+from ...gpu_kernels.jit import helper
+from ...gpu_kernels.primitives import find_slot
+from ...models.data.transactions import Transactions, item_texts
+from .interning import MIXER, WORD, mix
+
+FEWEST_COMPILED = 50
+# A key's lowest byte is one of these, or else one more than the length of a short text.
+_UNUSUAL, _NUMBER, _HASHED = 0, WORD + 1, WORD + 2
+_FIRST_SLOTS, _GROWTH = 2**10, 4
+_FULL, _DONE, _GIVEN_UP = range(3)
+
+
+class _Known(NamedTuple):
+    """The objects that compiled code has to know when it sees them."""
+
+    list: Address = id(list)
+    tuple: Address = id(tuple)
+    set: Address = id(set)
+    frozenset: Address = id(frozenset)
+    str: Address = id(str)
+    int: Address = id(int)
+    none: Address = id(None)
+
+
+class _Table(NamedTuple):
+    """A hash table of the distinct values so far, each of which has its code as its place."""
+
+    keys: Words
+    codes: Int32s
+    values: Address
+    mixer: np.uint64
+
+
+def encode_baskets(baskets: Sequence[Any]) -> Transactions:
+    """The same as `Transactions.from_baskets`, and for many plain baskets far faster."""
+    if type(baskets) is list and len(baskets) >= FEWEST_COMPILED:
+        values: list[Any] = []
+        offsets, items, done = _encode(id(baskets), id(values), _Known(), MIXER)
+        if done:
+            return Transactions(item_texts(values), offsets, items)
+    return Transactions.from_baskets(baskets)
+
+
+@object_kernel
+def _encode(
+    baskets: Address, values: Address, known: _Known, mixer: np.uint64
+) -> tuple[Int64s, Int32s, bool]:
+    """Offsets, codes and whether all was plain. The distinct values are added to their list."""
+    offsets = np.zeros(length_of(baskets) + 1, np.int64)
+    for row in range(len(offsets) - 1):
+        basket = list_get(baskets, row)
+        if type_of(basket) not in (known.list, known.tuple, known.set, known.frozenset):
+            return offsets, np.empty(0, np.int32), False
+        offsets[row + 1] = offsets[row] + length_of(basket)
+    items, size = np.empty(offsets[-1], np.int32), np.zeros(1, np.intp)
+    keys, codes = np.zeros(_FIRST_SLOTS, np.uint64), np.empty(_FIRST_SLOTS, np.int32)
+    row = 0
+    while True:
+        table = _Table(keys, codes, values, mixer)
+        row, outcome = _encode_from(row, baskets, offsets, items, table, known, size)
+        if outcome != _FULL:
+            clear_error()
+            return offsets, items, outcome == _DONE
+        keys = np.zeros(_GROWTH * len(keys), np.uint64)
+        codes = np.empty(len(keys), np.int32)
+        for old, key in enumerate(table.keys):
+            slot = find_slot(keys, key)
+            keys[slot], codes[slot] = key, table.codes[old]
+
+
+@helper
+def _encode_from(
+    first: int,
+    baskets: Address,
+    offsets: Int64s,
+    items: Int32s,
+    table: _Table,
+    known: _Known,
+    size: Int64s,
+) -> tuple[int, int]:
+    """Go on while the table has room. Gives the row at which it stopped, and why.
+
+    Copying a set can start the garbage collector, and so let another thread change the baskets.
+    """
+    for row in range(first, len(offsets) - 1):
+        start, length = offsets[row], offsets[row + 1] - offsets[row]
+        if 2 * (length_of(table.values) + length) > len(table.keys):
+            return row, _FULL
+        basket = list_get(baskets, row)
+        hold(basket)
+        is_list = basket != 0 and type_of(basket) == known.list
+        copy = 0 if is_list else as_tuple(basket)
+        code = 0 if is_list or copy else -1
+        for place in range(length if code == 0 else 0):
+            item = list_get(basket, place) if is_list else tuple_get(copy, place)
+            items[np.uint64(start + place)] = code = _code(item, table, known, size)
+            if code < 0:
+                break
+        release(copy)
+        release(basket)
+        if code < 0:
+            return row, _GIVEN_UP
+    return 0, _DONE
+
+
+@helper
+def _code(item: Address, table: _Table, known: _Known, size: Int64s) -> int:
+    """Negative for anything unusual, such as two long texts with one hash."""
+    key = _key(item, known, size) if item else _UNUSUAL
+    if key == _UNUSUAL:
+        return -1
+    mixed = mix(np.uint64(key), table.mixer)
+    slot = np.uint64(find_slot(table.keys, mixed))
+    if not table.keys[slot]:
+        table.keys[slot], table.codes[slot] = mixed, length_of(table.values)
+        return -1 if list_append(table.values, item) else int(table.codes[slot])
+    code = int(table.codes[slot])
+    same = key & 0xFF != _HASHED or compare(item, list_get(table.values, code), EQUAL) > 0
+    return code if same else -1
+
+
+@helper
+def _key(item: Address, known: _Known, size: Int64s) -> int:
+    """A short text or a small number is its own key, so only the others are compared."""
+    if type_of(item) == known.str:
+        text = utf8_of(item, size.ctypes.data)
+        if not text:
+            return _UNUSUAL
+        if size[0] < WORD:
+            return int((word_at(text) & (1 << 8 * size[0]) - 1) << 8 | size[0] + 1)
+    elif type_of(item) == known.int:
+        number = int_value(item)
+        if number == -1 and error_raised():
+            return _UNUSUAL
+        if number << 8 >> 8 == number:
+            return number << 8 | _NUMBER
+    elif item != known.none:
+        return _UNUSUAL
+    return hash_of(item) << 8 | _HASHED
