@@ -18,6 +18,7 @@ from .question import ENDLESS, Question
 from .report import Report
 from .store.segments import Segments
 from .windows.clock import RECENT, EventClock
+from .windows.headroom import Headroom
 from .windows.scheduler import Scheduler
 from .windows.sessions import Sessions
 
@@ -84,6 +85,13 @@ class Miner:
                 self.clock, keys = before, rows[: error.taken].keys
                 before.follow(rows.times[: error.taken], keys, ceiling)
             raise
+
+    def headroom(self) -> Headroom | None:
+        """For plain baskets. There is none while the first events may yet reset the clock."""
+        if self.sessions is not None or self.settings.bounded:
+            return None
+        opening = self.timed and self.opening is not None
+        return None if opening else Headroom(self.scheduler, self.clock)
 
     def advance(self, stream_time: int) -> Iterator[Report]:
         """Let time pass with no transactions."""

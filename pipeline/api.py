@@ -18,6 +18,7 @@ from ..models.question import MinerName, Question
 from ..models.report import Report
 from ..models.snapshot import restore
 from . import saving
+from .buffering import BasketBuffer
 from .one_pass import one_pass
 from .reading.assembly import Assembly, Portion, join_lines
 from .reading.files import read_files
@@ -44,6 +45,7 @@ class _StreamMiner:
         sessions = SessionLimits(gap, settings.max_basket) if gap else None
         questions = views.questions
         self._miner = restore(questions, sessions, parts) if parts else Miner(questions, sessions)
+        self._buffer = BasketBuffer(self._miner, views)
         self._snapshots = saving.WholeSnapshots()
         # Two locks, so that a report need not wait for a slow source of baskets.
         self._updating, self._mining = RLock(), RLock()
@@ -65,20 +67,28 @@ class _StreamMiner:
         number of baskets `taken`, and the `rest` of them.
         """
         with self._updating:
+            with self._mining:
+                if self._buffer.take(baskets, times, groups):
+                    return []
             transactions = _read(baskets, times, self._reading, self._assembly)
             with self._mining:
-                return self._feed(transactions, groups)
+                self._buffer.flush()
+                reports = self._feed(transactions, groups)
+                self._buffer.expect_more_like(baskets, times, groups)
+                return reports
 
     def report(self, group: object = None) -> Report:
         """The answer as of now, for the whole stream or for one group."""
         with self._mining:
             if group is None and self._grouped:
                 raise SettingsError("the stream has groups, so name one: report(group)")
+            self._buffer.flush()
             return self._miner.report(None if group is None else item_text(group))
 
     def finish(self) -> list[Report]:
         """The reports that the end of the input completes, as at the end of a file."""
         with self._updating, self._mining:
+            self._buffer.flush()
             return settled(self._miner.finish())
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -111,6 +121,7 @@ class _StreamMiner:
         }
         check(MiningSettings, given, {})  # A time zone without a name could not be loaded.
         with self._updating, self._mining:
+            self._buffer.flush()
             parts, assembly = self._snapshots.take(self._miner), self._assembly
             counts, seen = dict(assembly.set_aside.counts), sorted(assembly.fields_seen)
             return saving.encode(

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -104,7 +105,12 @@ def _read_span(value: object) -> Span:
         return value
     if isinstance(value, timedelta):
         return Span(milliseconds(value), timed=True)
-    text = str(value).strip()
+    return _span_of(str(value).strip())
+
+
+@lru_cache(maxsize=64)
+def _span_of(text: str) -> Span:
+    """Every miner's settings read the same few defaults."""
     if text and not _DURATION_PART.sub("", text):
         parts = _DURATION_PART.findall(text)
         return Span(round(sum(Fraction(n) * MILLISECONDS[unit] for n, unit in parts)), timed=True)

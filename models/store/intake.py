@@ -54,6 +54,10 @@ class Intake:
         numbers = np.fromiter(map(self._numbers.__getitem__, names), np.int32, len(names))
         return numbers[transactions.groups]
 
+    def position_of(self, group: str | None) -> int | None:
+        """How many of a known group's transactions have been counted, less some whole slides."""
+        return int(self._positions[self._numbers[group]]) if group in self._numbers else None
+
     def count_in(self, groups: Int32s, weights: Int64s | None, step: int) -> tuple[int, int]:
         """Count rows towards their groups' slides, until one is full.
 

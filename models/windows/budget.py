@@ -15,6 +15,7 @@ from .window import Window
 
 _TREE_SHARE = 0.4  # The rest is for the search's tables, rows not yet sealed, and thinning itself.
 _THINNED_SHARE = 0.3
+_LEAST_GROUP_BYTES = GROUP_BYTES + PANE_BYTES
 
 
 def hold_budget(store: Store, windows: Sequence[Window[Any, Any]], caches: Caches) -> None:
@@ -39,10 +40,14 @@ def hold_budget(store: Store, windows: Sequence[Window[Any, Any]], caches: Cache
     caches.fit(budget - memory)
 
 
+def too_many_groups(groups: int, budget: int) -> bool:
+    return groups * _LEAST_GROUP_BYTES > budget
+
+
 def refuse_too_many_groups(store: Store, budget: int, taken: int) -> None:
     """New groups take far more room than their rows, so they are counted after every batch."""
-    if (least := store.groups * (GROUP_BYTES + PANE_BYTES)) > budget:
-        error = MemoryBudgetError(_too_many(store.groups, budget, least))
+    if too_many_groups(groups := store.groups, budget):
+        error = MemoryBudgetError(_too_many(groups, budget, groups * _LEAST_GROUP_BYTES))
         error.taken = taken
         raise error
 

@@ -41,6 +41,11 @@ class EventClock(Struct, array_like=True):
         return int(self._cells[_NOW])
 
     @property
+    def latest(self) -> int:
+        """The furthest that the events so far could yet move the time."""
+        return max(self.now, int(self._cells[_TIMES:_GAPS].max()))
+
+    @property
     def events(self) -> int:
         return int(self._cells[_VOTES])
 

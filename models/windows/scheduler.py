@@ -24,7 +24,7 @@ from .fading import FadingWindow
 from .sliding import SlidingWindow
 from .window import Window
 
-_ROW_VOLUME = 4  # A row's offset and time take as much room as this many items.
+ROW_VOLUME = 4  # A row's offset and time take as much room as this many items.
 
 
 class Counters(Struct):
@@ -54,9 +54,9 @@ class Scheduler:
         """On a time clock, the first slide that has not closed."""
         self.late: dict[str, Int64s] = {}
         """By view: which rows of the last batch came too late, if any did."""
-        self._grace, self._budget = milliseconds(first.grace), first.max_memory
+        self._grace, self.budget = milliseconds(first.grace), first.max_memory
         # Whenever the stream has grown by this volume, all rows are sealed and the budget is held.
-        self._seal_every = min(first.max_memory // 128, 2**22)
+        self.seal_every = min(first.max_memory // 128, 2**22)
 
     def feed(
         self, baskets: Transactions, now: Int64s | None, chosen: Bools | None
@@ -110,7 +110,7 @@ class Scheduler:
         yield from add(arrivals, numbers, start, len(numbers))
         self._count_in(arrivals, len(numbers), now, size)
         if store.groups > 1:
-            refuse_too_many_groups(store, self._budget, taken=size)
+            refuse_too_many_groups(store, self.budget, taken=size)
 
     def gather(self) -> Iterable[Series[Any]]:
         """Every series, with its rows as they now stand."""
@@ -305,17 +305,17 @@ class Scheduler:
         return chosen, list(zip(rows, opened, strict=True))
 
     def _seal_places(self, arrivals: Arrivals) -> list[int]:
-        rows, before, every = arrivals.rows, self.counters.volume, self._seal_every
-        if (before + len(rows.items) + _ROW_VOLUME * rows.size) // every == before // every:
+        rows, before, every = arrivals.rows, self.counters.volume, self.seal_every
+        if (before + len(rows.items) + ROW_VOLUME * rows.size) // every == before // every:
             return []
-        volumes = before + rows.offsets + _ROW_VOLUME * np.arange(rows.size + 1)
+        volumes = before + rows.offsets + ROW_VOLUME * np.arange(rows.size + 1)
         places: list[int] = (np.flatnonzero(np.diff(volumes // every)) + 1).tolist()
         return places
 
     def _count_in(self, arrivals: Arrivals, kept: int, now: Int64s | None, taken: int) -> None:
         """Move past a batch's first `taken` rows, of which so many were kept."""
         counters = self.counters
-        counters.volume += int(arrivals.rows.offsets[kept]) + _ROW_VOLUME * kept
+        counters.volume += int(arrivals.rows.offsets[kept]) + ROW_VOLUME * kept
         counters.too_late += max([0, *(int(at.searchsorted(taken)) for at in self.late.values())])
         if self.slides.timed and now is not None and taken:
             counters.stream_time = int(now[taken - 1])

@@ -58,7 +58,9 @@ def read_times(values: Sequence[Any], time_format: str | None, zone: tzinfo | No
     if not time_format and set(map(type, values)) <= {int, float}:
         with suppress(OverflowError):
             return from_numbers(np.array(values, np.float64))
-    read = np.fromiter((_read(value, time_format, zone) for value in values), np.int64, len(values))
+    read = np.fromiter(
+        (read_time(value, time_format, zone) for value in values), np.int64, len(values)
+    )
     return bounded(read)
 
 
@@ -111,7 +113,7 @@ def advice(values: Sequence[Any], time_format: str | None) -> str:
     formats = [
         f"--time-format {day + clock!r}"
         for day, clock in product(_DATES, _CLOCKS)
-        if texts and all(_read(text, day + clock) != UNREADABLE for text in texts)
+        if texts and all(read_time(text, day + clock) != UNREADABLE for text in texts)
     ]
     for name, ticks in TICKS_IN_A_MILLISECOND.items():
         if texts and all(10**11 < as_number(text) / ticks < 10**13 for text in texts):
@@ -122,7 +124,8 @@ def advice(values: Sequence[Any], time_format: str | None) -> str:
     return f"it is neither ISO 8601 nor epoch seconds or milliseconds, so give {wanted}"
 
 
-def _read(value: Any, time_format: str | None, zone: tzinfo | None = None) -> int:
+def read_time(value: Any, time_format: str | None, zone: tzinfo | None = None) -> int:
+    """One time, which is not yet `bounded`."""
     text = value.strip() if type(value) is str else item_text(value)
     if not text:
         return MISSING

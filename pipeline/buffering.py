@@ -1,0 +1,99 @@
+"""Baskets that come one to a call, and wait until feeding them together can make a difference.
+
+A call on a miner costs as much as a hundred baskets in it, and no report depends on how the
+stream is cut. So a basket may wait if it is sound and within the miner's `Headroom`.
+"""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..models.data.quantities import NO_TIME, milliseconds
+from ..models.data.transactions import ARRAYS, item_text, item_texts
+from ..models.miner import Miner, settled
+from ..models.windows.headroom import Headroom
+from .reading.lists import encode_baskets
+from .reading.objects import with_groups
+from .reading.times import EARLIEST, LATEST, read_time
+from .settings import MiningSettings
+from .views import Views
+
+_MOST_ITEMS = 2**14  # That wait: they count against no budget.
+_ONLY_TEXT = {str}
+
+
+class BasketBuffer:
+    """`flush` it before anything else is asked of the miner."""
+
+    def __init__(self, miner: Miner, views: Views[MiningSettings]) -> None:
+        self._miner, self._settings = miner, views.reading
+        self._usable = not (
+            views.conditions
+            or views.reading.names_fields
+            or views.reading.item_separator
+            or views.reading.time_format
+        )
+        self._shape: tuple[bool, bool] | None = None
+        self._headroom: Headroom | None = None
+        self._baskets: list[list[str]] = []
+        self._times: list[int] = []
+        self._groups: list[str | None] = []
+        self._items, self._believable = 0, range(0)
+
+    def expect_more_like(self, baskets: Any, times: Any, groups: Any) -> None:
+        """The miner has taken these, so the settings allow calls of their shape."""
+        self._shape = _shape_of(baskets, times, groups) if self._usable else None
+
+    def take(self, baskets: Any, times: Any, groups: Any) -> bool:
+        """Whether the arguments of `update` are now waiting. If not, nothing has changed."""
+        if not self._shape or _shape_of(baskets, times, groups) != self._shape:
+            return False
+        if not (headroom := self._headroom or self._begin()):
+            return False
+        basket = list(baskets[0])
+        if set(map(type, basket)) != _ONLY_TEXT:
+            basket = item_texts(basket)  # Whatever has no name is refused now.
+        moment = NO_TIME if times is None else read_time(times[0], None, self._settings.time_zone)
+        group = None if groups is None else item_text(groups[0])
+        if not (
+            len(basket) <= self._settings.max_basket
+            and self._items < _MOST_ITEMS
+            and (times is None or moment in self._believable)
+            and headroom.take(len(basket), moment, group)
+        ):
+            return False
+        self._baskets.append(basket)
+        self._times.append(moment)
+        self._groups.append(group)
+        self._items += len(basket) + 1
+        return True
+
+    def flush(self) -> None:
+        self._headroom = None
+        if not self._baskets:
+            return
+        rows = encode_baskets(self._baskets)
+        if self._times[0] != NO_TIME:
+            rows = replace(rows, times=np.array(self._times, np.int64))
+        if self._groups[0] is not None:
+            rows = with_groups(rows, self._groups)
+        self._baskets, self._times, self._groups, self._items = [], [], [], 0
+        reports = settled(self._miner.feed(rows))
+        assert not reports
+
+    def _begin(self) -> Headroom | None:
+        furthest = time.time_ns() // 1_000_000 + milliseconds(self._settings.max_ahead)
+        self._believable = range(EARLIEST, min(furthest, LATEST))
+        self._headroom = self._miner.headroom()
+        return self._headroom
+
+
+def _shape_of(baskets: Any, times: Any, groups: Any) -> tuple[bool, bool] | None:
+    """For one plain basket, whether it has a time and whether a group."""
+    for column in baskets, times, groups:
+        if column is not None and not (type(column) in (list, tuple) and len(column) == 1):
+            return None
+    plain = baskets is not None and type(baskets[0]) in ARRAYS
+    return (times is not None, groups is not None) if plain else None
