@@ -83,9 +83,9 @@ def test_a_topic_that_the_broker_will_not_create_is_named(kafka):
 
 
 def test_a_message_that_the_topic_refuses_fails_the_command(kafka):
-    topic = create_topic(kafka, unique_name(), config={"max.message.bytes": "1000"})
+    topic = create_topic(kafka, unique_name(), config={"max.message.bytes": "10000"})
     above_a_batch = json.dumps([f"{number:0100}" for number in range(6000)])
     done = ebbmine("produce", "-", "--broker", kafka, "--topic", topic, input=above_a_batch)
     assert done.returncode == 1
     assert "Sent 0 transactions" in done.stderr
-    assert "MessageSizeTooLarge" in done.stderr.splitlines()[-1]
+    assert "refused a message as too large" in done.stderr.splitlines()[-1]
