@@ -14,6 +14,7 @@ from .supports import entries_for, implies_supports
 ROWS = 40
 VARIATIONS = 3
 SIGNIFICANT = 0.05
+CONTEXT = "cutoff", "chronic", "restating", "left_out"
 
 Standing = Literal["cause", "variation", "chance"]
 
@@ -64,7 +65,8 @@ def _causes(
     most = rows or (ROWS if wanted else event.leading + VARIATIONS)
     shown = [to_builtins(rule) | {"standing": kind} for kind, rule in found[:most]]
     table = {"rows": shown, "count": len(found), "leading": event.leading}
-    return table | _about(event) | _frequency(event, report)
+    context = {name: getattr(event, name) for name in CONTEXT}
+    return table | _about(event) | context | _frequency(event, report)
 
 
 def _frequency(event: RulesEvent, report: ItemsetsEvent) -> dict[str, float | None]:

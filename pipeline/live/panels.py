@@ -86,7 +86,10 @@ def causes_table(event: RulesEvent | None, rows: int) -> RenderableType:
         )
         for rule in (event.rules[: min(rows, event.leading)] if event else [])
     ]
-    return table(lines, "No cause stands out yet")
+    if not (event and event.chronic):
+        return table(lines, "No cause stands out yet")
+    chronic = note(f"Chronic: {', '.join(map(' + '.join, event.chronic))}")
+    return Group(table(lines, "No new cause stands out"), chronic)
 
 
 def changes_table(changes: Iterable[ChangeEvent], rows: int) -> RenderableType:

@@ -9,7 +9,7 @@ const MORE = 5;
 const MOST_ROWS = 5000;
 
 /** `table` names it in /api/csv. `body` is only called if there are rows. */
-function panel(page, { table, target, title, about, extra, noun = "row", list, body, none }) {
+function panel(page, { table, target, title, about, extra, notes, noun = "row", list, body, none }) {
   const { view, group } = page;
   const { rows, count } = list;
   const file = [view, group, table, target].filter(Boolean).join("-");
@@ -18,6 +18,7 @@ function panel(page, { table, target, title, about, extra, noun = "row", list, b
   const id = target ? null : table;
   return html("section", { class: `card ${target ? "causes" : ""}`, id, "data-key": target ? `of ${target}` : table },
     html("div", { class: "heading" }, html("h2", {}, title, html("small", {}, about)), extra),
+    html("p", { class: "notes" }, notes),
     html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": target ? `Causes of ${target}` : title },
       count ? body(rows) : empty(whyEmpty(page, list) ?? none)),
     count > 0 && html("footer", {},
@@ -35,14 +36,24 @@ function whyEmpty(page, list) {
   return isFiltered() ? "No row passes the filter." : null;
 }
 
+function causeNotes({ cutoff, chronic, restating, left_out }) {
+  const notes = [
+    ["The percentile is", cutoff === null ? [] : [cutoff.toLocaleString("en", { maximumSignificantDigits: 15 })]],
+    ["Chronic, as in the baseline:", chronic.map((items) => items.join(" + "))],
+    ["May only restate the target:", restating],
+    ["Left out, as ids or times:", left_out],
+  ];
+  return notes.map(([label, names]) => names.length > 0 && html("span", {}, `${label} `, html("b", {}, names.map((each, index) => [index && ", ", name(each)]))));
+}
+
 function causesPanel(page, list) {
   const { target, rate, hits, leading } = list;
-  const verdict = leading ? plural(leading, "likely cause") : "nothing explains it beyond chance";
+  const verdict = leading ? plural(leading, "likely cause") : `no ${list.chronic.length ? "new " : ""}cause stands out`;
   return panel(page, {
-    table: "rules", target, list, body: causesTable,
+    table: "rules", target, list, body: causesTable, notes: causeNotes(list),
     title: rate === null ? name(target) : [html("strong", {}, share(rate)), html("span", {}, "have ", name(target))],
     about: hits === null ? verdict : `${plural(hits, "transaction")}, and ${verdict}`,
-    none: rate === null ? "It is in too few transactions to be explained, or in none." : "No rule for it passes the thresholds.",
+    none: "No rule for it passes the thresholds. It may be in too few transactions, or in none.",
   });
 }
 

@@ -4,7 +4,8 @@ import { html, svg } from "./dom.js";
 import { moment, pValue, share, shortened, times, whole } from "./format.js";
 
 const LONGEST_NAME = 160;
-const STANDINGS = { variation: "Variations, and weaker rules", chance: "Could be chance" };
+const STANDINGS = { cause: "Likely causes", variation: "Variations, and weaker rules", chance: "Could be chance" };
+const AGAINST_A_BASELINE = { ...STANDINGS, cause: "Likely causes of what is new", chance: "Not new, or could be chance" };
 
 /** Users' text, in its own direction. */
 export const name = (text) => html("bdi", { dir: "auto" }, shortened(text, LONGEST_NAME));
@@ -67,16 +68,18 @@ export const rulesTable = (rules) => plainTable([
 
 /** With a target, a rule's support is the share of the target's transactions that it explains. */
 export function causesTable(rules) {
+  const isCompared = "baseline" in rules[0];
   const columns = [
     ["Where", (rule) => chips(rule.antecedent)],
     ["Rate there", (rule) => share(rule.confidence)],
+    isCompared && ["In the baseline", (rule) => (rule.baseline === null ? "new" : share(rule.baseline))],
     ["Risk ratio", (rule) => times(rule.risk_ratio)],
     ["Explains", (rule) => share(rule.support)],
     ["Count", (rule) => whole(rule.count)],
     ["p-value", (rule) => pValue(rule.p_value)],
-  ];
+  ].filter(Boolean);
   const heading = (standing) => html("tr", { class: "standing", "data-key": standing },
-    html("th", { colspan: columns.length, scope: "colgroup" }, STANDINGS[standing] ?? "Likely causes"));
+    html("th", { colspan: columns.length, scope: "colgroup" }, (isCompared ? AGAINST_A_BASELINE : STANDINGS)[standing]));
   return table(columns, rules.map((rule, index) =>
     [rule.standing !== rules[index - 1]?.standing && heading(rule.standing), tableRow(columns, rule, rule.antecedent)]));
 }
