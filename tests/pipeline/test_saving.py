@@ -113,7 +113,11 @@ def test_tables_have_counts_and_lists(count):
     report = mine([["a", "b"], ["a", "b", "c"], ["c"]] * count)
     for listed, entries in ((report, report.itemsets), (report.rules(), report.rules())):
         rows = [
-            {name: list(v) if type(v) is tuple else v for name, v in each._asdict().items()}
+            {
+                name: list(v) if type(v) is tuple else v
+                for name, v in each._asdict().items()
+                if v is not None
+            }
             for each in entries
         ]
         assert bool(rows) == bool(count)
