@@ -113,6 +113,8 @@ class Agent(Protocol):
 
     paused: frozenset[Partition]
     """Partitions that it does not want read for now."""
+    stopping: bool
+    """Once this is set, it may leave a poll unfinished, and then only `save` may follow."""
 
     async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
         """Take exactly these partitions, and say from which offset to read each."""

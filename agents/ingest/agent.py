@@ -59,6 +59,8 @@ class _Progress:
 
 
 class IngestAgent:
+    stopping = False
+
     def __init__(self, plan: IngestPlan, producer: Producer) -> None:
         self.paused: frozenset[Partition] = frozenset()
         self._plan = plan

@@ -7,6 +7,7 @@ after it. A crash thus repeats reports, with the same content, and loses none.
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from time import perf_counter
 from typing import NamedTuple
@@ -61,10 +62,10 @@ class MiningPlan(NamedTuple):
 
 class MiningAgent:
     paused: frozenset[Partition] = frozenset()
+    stopping = False
 
     def __init__(self, plan: MiningPlan, producer: Producer) -> None:
-        self._plan = plan
-        self._producer = producer
+        self.plan, self.producer = plan, producer
         self._owned: dict[Partition, _OwnedPartition] = {}
 
     async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
@@ -77,24 +78,28 @@ class MiningAgent:
                 del self._owned[source]
         for source in sorted(assignments.keys() - self._owned.keys()):
             self._owned[source] = await asyncio.to_thread(
-                _OwnedPartition, source, assignments[source], self._plan, self._producer
+                _OwnedPartition, source, assignments[source], self
             )
         return {source: owned.offset for source, owned in self._owned.items()}
 
     async def handle(self, poll: Poll) -> None:
-        for fetch in poll.fetches:
-            await self._owned[fetch.source].handle(fetch, poll.now)
+        with suppress(_StoppedError):
+            for fetch in poll.fetches:
+                await self._owned[fetch.source].handle(fetch, poll.now)
 
     async def save(self) -> None:
         for owned in self._owned.values():
             await owned.save()
 
 
+class _StoppedError(Exception):
+    """A backlog's poll takes minutes, so it is left at a point where the state may be saved."""
+
+
 class _OwnedPartition:
-    def __init__(
-        self, source: Partition, assignment: Assignment, plan: MiningPlan, producer: Producer
-    ) -> None:
-        self._source, self._plan, self._producer = source, plan, producer
+    def __init__(self, source: Partition, assignment: Assignment, agent: MiningAgent) -> None:
+        plan, producer = agent.plan, agent.producer
+        self._source, self._agent, self._plan, self._producer = source, agent, plan, producer
         name, stored = plan.miner, newest_checkpoint(assignment.table)
         if stored:
             log.info("The %s miner goes on from offset %d of %s", name, stored.offset, source)
@@ -202,6 +207,8 @@ class _OwnedPartition:
                 await self._dead_letters.deliver([m for m in messages if m.topic == letters])
             if self._unsaved_since is None and (messages or self._places() != self._saved):
                 self._unsaved_since = clock()
+            if at_rest and self._agent.stopping:
+                raise _StoppedError
             if at_rest and not done:
                 await self._save_if_due(clock())
 

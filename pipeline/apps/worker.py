@@ -49,7 +49,7 @@ class Worker:
 
     async def stop(self) -> None:
         """The lock is never given back, so the checkpoint is the last thing that the agent does."""
-        self.ready = False
+        self.ready, self._agent.stopping = False, True
         await self._lock.acquire()
         await self._agent.save()
 

@@ -107,3 +107,25 @@ def test_a_view_whose_records_change_under_its_state_is_refused():
     workers[1].save()
     with pytest.raises(SettingsError, match="where of view front is till<3"):
         driver.start("window", view={"front": VIEWS["front"] | {"where": "till<3"}})
+
+
+def test_a_miner_that_is_stopped_within_a_backlog_saves_soon_and_repeats_no_report(monkeypatch):
+    monkeypatch.setattr(state, "SLIDES_IN_A_STEP", 4)
+    monkeypatch.setattr(agent, "BURST_SECONDS", 0)
+    driver, stream = (
+        Driver(**TOP, view={view: VIEWS[view] for view in ("short", "shops")}),
+        messages(),
+    )
+    driver.send(stream, good=False)
+    driver.run([driver.start("ingest")])
+    stops = 0
+    while not driver.committed.get(("window", *driver.inputs("window"))):
+        worker, stops = driver.start("window"), stops + 1
+        worker.agent.stopping = True
+        worker.poll()
+        worker.save()
+    assert stops > 5
+    for view in ("short", "shops"):
+        assert_same(finals(driver, view), alone(view, stream))
+        ids = [each["id"] for each in driver.events(view)]
+        assert len(ids) == len(set(ids))
