@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 SLIDES_IN_A_STEP = 32
 """A batch that closes more is mined in steps, between which a checkpoint can be made."""
+FEWEST_IN_A_STEP = 1024
+"""Transactions, on a count clock."""
 
 
 class ViewPlan(NamedTuple):
@@ -66,7 +68,8 @@ class PlacedMiner:
         self.place.offset, size = offset, len(batch.rows)
         batch, stream_times = self.sources.admit(batch, self._accept_loss)
         metrics.REPEATS.inc(size - len(batch.rows))
-        for start, end in self._steps(stream_times) if self._is_served_by(batch) else ():
+        steps = self._steps(stream_times, batch.rows.weights)
+        for start, end in steps if self._is_served_by(batch) else ():
             yield from self._approach(int(stream_times[start]))
             whole = end - start == len(batch.rows)
             yield from miner.feed(
@@ -99,14 +102,15 @@ class PlacedMiner:
             yield from self.miner.advance(stop)
             yield None
 
-    def _steps(self, stream_times: Int64s) -> Iterator[tuple[int, int]]:
-        first, step = self.place.rows_done, self.miner.settings.step
-        size, length = len(stream_times), SLIDES_IN_A_STEP * step.length
+    def _steps(self, stream_times: Int64s, weights: Int64s | None) -> Iterator[tuple[int, int]]:
+        first, size, step = self.place.rows_done, len(stream_times), self.miner.settings.step
+        ticks, length = stream_times, SLIDES_IN_A_STEP * step.length
         if not step.timed:
-            return pairwise([*range(first, size, max(length, 1024)), size])
-        if first == size or stream_times[-1] - stream_times[first] < length:
+            ticks = np.arange(size) if weights is None else weights.cumsum()
+            length = max(length, FEWEST_IN_A_STEP)
+        if first == size or int(ticks[-1] - ticks[first]) < length:
             return pairwise(sorted({first, size}))
-        cuts = first + 1 + np.flatnonzero(np.diff(stream_times[first:] // length))
+        cuts = first + 1 + np.flatnonzero(np.diff(ticks[first:] // length))
         return pairwise([first, *cuts.tolist(), size])
 
     def _is_served_by(self, batch: Batch) -> bool:

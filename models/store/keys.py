@@ -77,6 +77,16 @@ class KeyTable:
         if not slides:
             del self._by_slide[group]
 
+    def shrink(self, size: float) -> dict[str | None, list[Version]]:
+        """Forget the oldest versions until the rest fit so many bytes, and give them by group."""
+        latest, forgotten = self._latest, defaultdict(list)
+        keys = sorted(latest, key=lambda key: -latest[key].serial)
+        for key in keys[int(size // _BYTES_A_KEY) :]:
+            forgotten[latest[key].group].append(latest[key])
+            self._forget(key)
+        self._index()
+        return forgotten
+
     def snapshot(self) -> Snapshot:
         for key in self._touched:
             self._journal.put(key, msgspec.msgpack.encode(self._latest[key]))
@@ -88,10 +98,15 @@ class KeyTable:
         """The next snapshot writes everything again."""
         self._serial, journal = msgspec.msgpack.decode(head)
         decode = msgspec.msgpack.Decoder(Version).decode
-        for key, data in read_journal(journal, pages, int).items():
-            version = self._latest[key] = decode(data)
-            self._by_slide[version.group][version.slide].append(key)
+        stored = read_journal(journal, pages, int)
+        self._latest = {key: decode(data) for key, data in stored.items()}
         self._touched = set(self._latest)
+        self._index()
+
+    def _index(self) -> None:
+        self._by_slide.clear()
+        for key, version in self._latest.items():
+            self._by_slide[version.group][version.slide].append(key)
 
     def _forget(self, key: int) -> None:
         self._latest.pop(key, None)

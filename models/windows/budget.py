@@ -15,6 +15,7 @@ from .window import Window
 
 _TREE_SHARE = 0.4  # The rest is for the search's tables, rows not yet sealed, and thinning itself.
 _THINNED_SHARE = 0.3
+_KEY_SHARE = 0.5
 _LEAST_GROUP_BYTES = GROUP_BYTES + PANE_BYTES
 
 
@@ -25,7 +26,12 @@ def hold_budget(store: Store, windows: Sequence[Window[Any, Any]], caches: Cache
     names count only while a pane holds them.
     """
     window = max(windows, key=lambda each: each.settings.slides)
-    budget, memory = window.settings.max_memory, store.memory
+    budget = window.settings.max_memory
+    if isinstance(window, FadingWindow) and store.keys.memory > _KEY_SHARE * budget:
+        # These rows may now be replaced unnoticed, so they go into the error at once.
+        for group, versions in store.keys.shrink(_THINNED_SHARE * budget).items():
+            window.take_back(store.of(group), versions)
+    memory = store.memory
     # What no thinning can free is left out of the trees' share.
     fixed = max(store.groups - 1, 0) * (GROUP_BYTES + 2 * PANE_BYTES) + store.keys.memory
     fades = isinstance(window, FadingWindow) and fixed < budget

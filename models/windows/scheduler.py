@@ -15,11 +15,12 @@ from ..data.transactions import Transactions
 from ..data.vocabulary import Vocabulary
 from ..errors import MemoryBudgetError
 from ..index.caches import Caches
-from ..question import ENDLESS, Question
+from ..question import Question
 from ..report import Report
 from ..store.panes import Arrivals, place_of, rows_in
 from ..store.store import Series, Store
 from .budget import hold_budget, refuse_too_many_groups
+from .corrections import new_versions, take_back_replaced
 from .fading import FadingWindow
 from .sliding import SlidingWindow
 from .window import Window
@@ -114,16 +115,8 @@ class Scheduler:
 
     def gather(self) -> Iterable[Series[Any]]:
         """Every series, with its rows as they now stand."""
-        groups, replaced = self.store.gather(), self.store.keys.replaced
-        for group in self.store.series.keys() & replaced.keys() if replaced else ():
-            series = self.store.series[group]
-            self.windows[0].take_back(series, replaced[group])
-            if self.slides.timed or self.slides.span is ENDLESS:
-                series.position -= sum(each.weight for each in replaced[group])
-            for window in self.windows:
-                progress = window.progress_of(series)
-                progress.covered = min(progress.covered, series.position - 1)
-        replaced.clear()
+        groups = self.store.gather()
+        take_back_replaced(self.store, self.windows)
         return groups
 
     def advance(self, stream_time: int) -> Iterator[Report]:
@@ -226,34 +219,10 @@ class Scheduler:
     def _correct(
         self, baskets: Transactions, arrivals: Arrivals, numbers: Int32s, start: int, end: int
     ) -> Iterator[Report]:
-        """Add the rows that are new versions, in runs within which no slide closes."""
-        assert baskets.keys is not None
-        assert baskets.versions is not None
-        store, step = self.store, self.slides.length
-        weights = np.ones_like(baskets.keys) if baskets.weights is None else baskets.weights
-        while start < end:
-            run = slice(start, end)
-            if self.slides.timed and baskets.times is not None:
-                slides = self.slides.of_each(baskets.times[run])
-            else:
-                run = slice(start, min(start + step, end))
-                room = store.intake.room(numbers[run], weights[run], step)
-                run = slice(start, start + max(room, 1))
-                known = {each: store.draw(each).position for each in set(numbers[run].tolist())}
-                slides = (
-                    np.array([known[each] for each in numbers[run].tolist()]) + weights[run] - 1
-                ) // step
-            groups = map(store.intake.groups.__getitem__, numbers[run].tolist())
-            keys, versions = baskets.keys[run].tolist(), baskets.versions[run].tolist()
-            records = zip(
-                keys, versions, groups, slides.tolist(), weights[run].tolist(), strict=True
-            )
-            serials = np.array(store.keys.apply(records), np.int64)
-            new = start + np.flatnonzero(serials)
+        for new, serials in new_versions(self.store, self.slides, baskets, numbers, start, end):
             rows = arrivals.take(new)
-            rows.serials = serials[serials != 0]
+            rows.serials = serials
             yield from self._add(rows, numbers[new], 0, len(new))
-            start = run.stop
 
     def _by_name(self) -> list[Series[Any]]:
         return sorted(self.gather(), key=lambda series: series.group or "")

@@ -14,6 +14,7 @@ from ...models.errors import InputError, SettingsError
 from ...models.windows.sessions import Sessions
 from .advice import listing, no_such_field
 from .ambiguity import FEWEST_LINES
+from .debezium import DELETE, TOMBSTONE
 from .extraction import extract, fields_found
 from .hints import Hints
 from .kept import FieldCheck
@@ -77,7 +78,7 @@ class Assembly:
 
     def rows(self, batches: Iterable[Records], settings: ReadingSettings) -> Iterator[Transactions]:
         """A row for each record. With `id-field`, rows are the lines of baskets."""
-        unseen, count = set(settings.fields_read) - {EVERY_FIELD}, 0
+        unseen, count, deletes = set(settings.fields_read) - {EVERY_FIELD}, 0, 0
         fields: dict[str, None] = {}
         for records in filter(lambda records: records.count, batches):
             found = fields_found(records, settings)
@@ -86,6 +87,7 @@ class Assembly:
             unseen -= found if records.tabular else self._seen
             fields |= records.fields if unseen else {}
             count += records.count
+            deletes += sum(each in (DELETE, TOMBSTONE) for each in records.operations.values())
             (transactions, lacking), faults = extract(records, settings), records.faults
             # In JSON a field may turn up later, unless there is nothing to go on without it.
             if unseen and (records.tabular or len(lacking | faults) == count) and fields:
@@ -104,7 +106,7 @@ class Assembly:
             transactions = self.set_aside.drop(transactions, reasons, records.place)
             self._hints.watch(transactions, settings)
             yield transactions
-        if unseen and count:
+        if unseen and count > deletes:
             raise _no_such_field(unseen, fields, settings)
 
     def within_limits(self, baskets: Transactions) -> Transactions:

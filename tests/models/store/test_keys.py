@@ -131,3 +131,19 @@ def test_correcting_a_date_that_was_far_ahead_hides_no_later_error():
     miner.update([each | {"items": ["new"]} for each in orders])
     report = miner.report()
     assert 0.3 < dict(naive.pairs(report))["old",] / report.total <= report.error
+
+
+def test_the_fading_miner_forgets_keys_that_outgrow_its_budget_and_owns_up_in_its_error():
+    miner = FadingMiner(key_field="id", half_life=500, max_memory="1MiB")
+    for item in ("old", "new"):
+        miner.update([{"id": each, "items": [item, "both"]} for each in range(2000)])
+    report = miner.report()
+    assert 0.05 < dict(naive.pairs(report))["both", "old"] / report.total <= report.error < 0.6
+    assert miner._miner.memory < 2**20
+
+
+def test_a_stream_may_begin_with_a_delete():
+    miner = WindowMiner(key_field="id", **READING, **HOUR)
+    assert miner.update([envelope("d", {"id": 1})]) == []
+    miner.update([envelope(*event) for event in history(0, 10)])
+    assert miner.report().total == 10
