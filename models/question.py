@@ -89,6 +89,10 @@ class Question(BaseModel):
     )
     group_by: Item | None = setting(None, "Mine each value of this field as a stream of its own.")
 
+    value_field: Item | None = setting(
+        None, "An amount, such as a line's price. Itemsets and rules gain its sum as their value."
+    )
+
     min_support: Share | None = setting(
         None, "Least share of transactions, as 1% or 0.01. With no threshold given: 1% and 5."
     )
@@ -127,7 +131,10 @@ class Question(BaseModel):
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where the miners count.")
     seed: Annotated[int, Field(ge=0, lt=2**63)] = setting(0, "Seeds every random choice.")
 
-    top: Count | None = setting(None, "List only this many of the most frequent itemsets.")
+    top: Count | None = setting(None, "List only the first so many itemsets or rules.")
+    rank: Literal["count", "value", "lift", "confidence"] | None = setting(
+        None, "The order, and so what top keeps. Default: itemsets by count, rules by significance."
+    )
     min_size: Count | None = setting(None, "List only itemsets of at least this many items.")
     max_size: Count | None = setting(None, "List only itemsets of at most this many items.")
     include: Items = setting((), "List only itemsets that hold this item. Repeat to ask for more.")
@@ -162,6 +169,8 @@ class Question(BaseModel):
             raise ValueError("give last, or from and to, not both")
         if self.bounds[0] >= self.bounds[1]:
             raise ValueError(f"from {self.from_} must be before to {self.to}")
+        if self.rank == "value" and not self.value_field:
+            raise ValueError("rank value needs value-field")
         if self.half_life and self.decay:
             raise ValueError("give half-life or decay, not both")
         if self.every and self.fades and self.every.timed != self._fades_by_time:

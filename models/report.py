@@ -12,6 +12,7 @@ from .errors import SettingsError
 from .index.index import Index
 from .itemsets.analysis import FrequentItemsets, find_itemsets
 from .itemsets.listing import Itemsets
+from .itemsets.valued import ValuedItemsets
 from .question import Kind, MinerName, Question
 from .recommendations.analysis import suggester_of
 from .recommendations.baskets import Recommendation
@@ -19,7 +20,9 @@ from .recommendations.table import SuggestionTable
 from .rules.analysis import LONGEST_ALL, find_whole_list, is_whole
 from .rules.evidence import Evidence, select_causes
 from .rules.listing import Rules
+from .rules.ranking import before_ranking, ranked
 from .tables import ROWS_IN_HTML, arrow_table, html_table, polars_frame
+from .values import find_valued_itemsets
 
 if TYPE_CHECKING:
     import pandas
@@ -71,8 +74,8 @@ class Report:
 
     @property
     def itemsets(self) -> Itemsets:
-        """By falling count, and then by their items."""
-        return self._result(find_itemsets).itemsets
+        """By falling count, and then by their items. With `rank="value"`, by value before those."""
+        return self._listed().itemsets
 
     @property
     def counts(self) -> Int64s | Floats:
@@ -81,12 +84,12 @@ class Report:
     @property
     def min_support(self) -> float:
         """The threshold in force, as a share of `total`."""
-        return self._result(find_itemsets).min_support
+        return self._listed().min_support
 
     @property
     def complete(self) -> bool:
         """False where itemsets may be missing."""
-        return self._result(find_itemsets).complete and not self._sampled
+        return self._listed().complete and not self._sampled
 
     def rules(
         self,
@@ -104,8 +107,10 @@ class Report:
             raise SettingsError(f"{target!r} is not one of the miner's targets, {targets}")
         if targets:
             causes = self._result(find_causes)[target or targets[0]]
-            return select_causes(causes, self.settings, min_confidence, min_lift)
-        return self._evidence().rules(min_confidence, min_lift)
+            rules = select_causes(causes, before_ranking(self.settings), min_confidence, min_lift)
+        else:
+            rules = self._evidence().rules(min_confidence, min_lift)
+        return ranked(rules, self._index, self.settings)
 
     def recommend(self, basket: Iterable[object], n: int = 5) -> list[Recommendation]:
         """At most `n` items that the basket lacks, by their summed scores in its items' lists."""
@@ -121,11 +126,13 @@ class Report:
         return cast(SuggestionTable, self._results[SuggestionTable])
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """The itemsets in mlxtend's columns, `support` and `itemsets`."""
+        """The itemsets in mlxtend's columns, `support` and `itemsets`, and any `value`."""
         import pandas
 
         itemsets = pandas.Series([frozenset(each.items) for each in self.itemsets], dtype=object)
-        return pandas.DataFrame({"support": self.itemsets.supports, "itemsets": itemsets})
+        frame = pandas.DataFrame({"support": self.itemsets.supports, "itemsets": itemsets})
+        valued = self.itemsets
+        return frame.assign(value=valued.values) if isinstance(valued, ValuedItemsets) else frame
 
     def to_arrow(self) -> "pyarrow.Table":
         """The itemsets in the columns `items`, which holds lists, `count` and `support`."""
@@ -148,7 +155,7 @@ class Report:
         if self.settings.target:
             self._result(find_causes)
             return self
-        self._result(find_itemsets)
+        self._listed()
         if self.settings.rules and not self._lists_everything():
             self._evidence()
         return self
@@ -165,6 +172,9 @@ class Report:
             self._results[analysis] = analysis(self._index, self.settings)
         return cast(Result, self._results[analysis])
 
+    def _listed(self) -> FrequentItemsets:
+        return self._result(find_valued_itemsets if self.settings.value_field else find_itemsets)
+
     def _lists_everything(self) -> bool:
         return is_whole(self.settings) and (self.kind != "all" or len(self.itemsets) < LONGEST_ALL)
 
@@ -174,5 +184,7 @@ class Report:
                 find_itemsets if self._lists_everything() else find_whole_list
             )
             whole = whole._replace(complete=whole.complete and not self._sampled)
-            self._results[Evidence] = Evidence(self.settings, whole, self._index.observations)
+            self._results[Evidence] = Evidence(
+                before_ranking(self.settings), whole, self._index.observations
+            )
         return cast(Evidence, self._results[Evidence])

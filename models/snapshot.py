@@ -142,6 +142,7 @@ def _basis(settings: Question) -> dict[str, str]:
     records = {
         "where": " and ".join(sorted(map(str, settings.where))),
         "group-by": settings.group_by,
+        "value-field": settings.value_field,
         "from": settings.from_,
         "to": settings.to,
         "against": None if settings.earlier_slides else settings.against,

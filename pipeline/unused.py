@@ -30,6 +30,10 @@ _OF_A_VIEW: Needs = {
 }
 _OF_AN_OUTPUT: Needs = {  # In Python, `report.rules()` takes them as its defaults.
     ("min_confidence", "min_lift"): ("--rules or --target", lambda view: view.gives_rules),
+    ("rank",): (
+        "--rules or --target to be lift or confidence",
+        lambda view: view.gives_rules or view.rank in ("count", "value"),
+    ),
 }
 _OF_TIMES = ("time_zone", "grace", "max_ahead")
 _OF_A_COMMAND: dict[str, Needs] = {

@@ -89,7 +89,7 @@ def _question(
     labels = {name: f"{dashed(name)} in view {view}" for name in table}
     foreign = _CLOCKS["window" if miner == "fading" else "fading"]
     for name in table:
-        if name in Settings.model_fields and name not in Question.model_fields:
+        if name == "value_field" or name in Settings.model_fields.keys() - Question.model_fields:
             raise SettingsError(f"{labels[name]}: it is the same for all views, so put it on top")
         if name in foreign or (name == "changes" and table[name] and miner == "fading"):
             raise SettingsError(f"{labels[name]}: it does not apply to the {miner} miner")

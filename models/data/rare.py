@@ -18,6 +18,7 @@ def without_rare(whole: Transactions, settings: Question) -> Transactions:
         or whole.weights is not None
         or whole.keys is not None
         or settings.recommend
+        or settings.value_field
         or _NAME_IN_ITEMS * len(names) < len(rows.items)
         or len({*names}) < len(names)
     ):

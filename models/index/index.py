@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from ...gpu_kernels.arrays import Int32s
+from ..data.amounts import Lines
 from ..data.rows import Rows, join_rows
 from ..data.vocabulary import Vocabulary
 from ..itemsets.batch import NO_ITEMS, mine_batch
@@ -41,6 +42,8 @@ class Index:
     """As `read`, but with kept fields and the marked rows of a baseline."""
     earlier: Sequence[Any] = ()
     """The panes of a baseline that is the stretch just before."""
+    read_lines: Callable[[Any], Lines | None] = lambda pane: None
+    """Gives a pane's amounts, times the weights of their rows."""
 
     @property
     def vocabulary(self) -> Vocabulary:

@@ -6,7 +6,11 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple, overload
 
+import numpy as np
+
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ..data.rows import Rows
+from ..data.transactions import offsets_of
 from .tuples import ItemTuples, Source, fill
 
 _AT_ONCE = 2**12  # Itemsets that are made together, and are still in the cache when read.
@@ -55,6 +59,12 @@ class Itemsets(Sequence[Itemset]):
         names = self.item_names() if first is None else (each.items for each in self[:first])
         counts, supports = self.counts[:first], self.supports[:first]
         return {"items": list(map(list, names)), "count": counts, "support": supports}
+
+    def rows(self) -> Rows:
+        """A row of codes for each itemset."""
+        offsets = offsets_of(self.sizes)
+        places = (self.starts - offsets[:-1]).repeat(self.sizes) + np.arange(offsets[-1])
+        return Rows(offsets, self.items[places])
 
     def item_names(self) -> Iterator[tuple[str, ...]]:
         return map(itemgetter(0), self)

@@ -11,7 +11,7 @@ LONGEST_ALL = 2**16  # A longer list of all itemsets is slower to read than the 
 def is_whole(settings: Question) -> bool:
     """Whether a report's list gives the count of every frequent itemset up to `max-size`."""
     filtered = settings.top or settings.include or (settings.min_size or 1) > 1
-    if filtered or settings.search == "genetic":
+    if filtered or settings.value_field or settings.search == "genetic":
         return False
     return settings.kind == "all" or (settings.kind == "closed" and not settings.max_size)
 

@@ -10,6 +10,7 @@ from ..errors import SettingsError
 from ..itemsets.analysis import FrequentItemsets
 from ..itemsets.list_budget import ListBudget, item_costs
 from ..question import Question
+from .dependencies import restates
 from .derivation import derive
 from .listing import Rules
 from .significance import log_fisher
@@ -36,10 +37,14 @@ class Evidence:
 
     @cached_property
     def _derived(self) -> Rules:
-        """Every rule that is not redundant, in no order and not yet tested."""
+        """Every rule that says something of its own, in no order and not yet tested."""
         whole = self._whole
         itemsets = whole.itemsets
         supports, raised_to = derive(itemsets, ListBudget.at_most(self._settings))
+        if any("=" in name for name in itemsets.names):
+            frequent = np.flatnonzero(np.bincount(itemsets.rows().items))
+            kept = ~restates(supports, itemsets.names, frequent, itemsets.total)
+            supports = supports.take(np.flatnonzero(kept))
         return Rules(
             names=itemsets.names,
             supports=supports,

@@ -1,7 +1,8 @@
 """A list of rules that stays in arrays until someone asks for one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 import numpy as np
@@ -34,6 +35,8 @@ class Rule(NamedTuple):
     p_value: float
     baseline: float | None = None
     """The confidence in a target's baseline, if that has the antecedent."""
+    value: float | None = None
+    """With `value_field`: that of the itemset of both sides, if they are all items."""
 
 
 class Context(NamedTuple):
@@ -104,16 +107,15 @@ class Rules(Sequence[Rule]):
     leading: int = 0
     """With a target: how many of the first rules are distinct explanations of it."""
     baseline: Floats | None = None
+    values: Floats | None = None
     context: Context | None = None
 
     def take(self, chosen: Int64s) -> Self:
-        """The rules at these places. To keep `leading` true, they must rise."""
+        """The rules at these places. To keep `leading` true, the leading must come first."""
         supports, leading = self.supports.take(chosen), int((chosen < self.leading).sum())
-        log_p, baseline = (
-            self.log_p[chosen],
-            None if self.baseline is None else self.baseline[chosen],
-        )
-        return replace(self, supports=supports, log_p=log_p, leading=leading, baseline=baseline)
+        arrays = {name: getattr(self, name) for name in ("log_p", "baseline", "values")}
+        taken = {name: each[chosen] for name, each in arrays.items() if each is not None}
+        return replace(self, supports=supports, leading=leading, **taken)
 
     def columns(self) -> dict[str, Any]:
         """The fields of `Rule`: lists of lists of names, and arrays of numbers."""
@@ -125,6 +127,7 @@ class Rules(Sequence[Rule]):
         with np.errstate(divide="ignore", invalid="ignore"):
             conviction = (1 - consequent / total).clip(0) / (1 - confidence)
             risk_ratio = confidence * without / elsewhere
+        optional = {"baseline": self.baseline, "value": self.values}
         return {
             "antecedent": [
                 [names[code] for code in codes if code != NO_ITEM] for codes in antecedents.tolist()
@@ -139,7 +142,16 @@ class Rules(Sequence[Rule]):
             "kulczynski": (confidence + joint / consequent) / 2,
             "risk_ratio": np.where(without > 0, risk_ratio, 1.0),
             "p_value": np.exp(self.log_p),
-        } | ({} if self.baseline is None else {"baseline": np.ma.masked_invalid(self.baseline)})
+        } | {name: np.ma.masked_invalid(it) for name, it in optional.items() if it is not None}
+
+    def fields(self, absent: object = None) -> list[Iterable[Any]]:
+        """The columns in Python's own types, with `absent` for a field that these rules lack."""
+        columns = self.columns()
+        sides = [columns.pop(name) for name in Rule._fields[:2]]
+        return sides + [
+            columns[name].tolist() if name in columns else repeat(absent)
+            for name in Rule._fields[2:]
+        ]
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each rule. `antecedents` and `consequents` are frozensets, as in mlxtend."""
@@ -179,11 +191,10 @@ class Rules(Sequence[Rule]):
         if not isinstance(index, slice):
             index = range(len(self))[index]
             return self[index : index + 1][0]
-        antecedents, consequents, *measures = (
-            self.take(np.arange(*index.indices(len(self)))).columns().values()
-        )
-        sides = map(tuple, antecedents), map(tuple, consequents)
-        return list(map(Rule, *sides, *(each.tolist() for each in measures)))
+        antecedents, consequents, *measures = self.take(
+            np.arange(*index.indices(len(self)))
+        ).fields()
+        return list(map(Rule, map(tuple, antecedents), map(tuple, consequents), *measures))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from ...gpu_kernels.arrays import Int32s, Int64s
+from ..data.amounts import Lines, join_lines_of
 from ..data.quantities import NO_TIME
 from ..data.rows import Rows, join_rows
 
@@ -28,11 +29,14 @@ class Arrivals(Struct, eq=False, tag=True, array_like=True):
     times: Int64s | None
     serials: Int64s | None = None
     """By which a row that has a key is found when it is replaced."""
+    lines: Lines | None = None
 
     @classmethod
-    def of(cls, rows: Rows, columns: Mapping[str, Int64s]) -> "Arrivals":
+    def of(
+        cls, rows: Rows, columns: Mapping[str, Int64s], lines: Lines | None = None
+    ) -> "Arrivals":
         weighted = rows._replace(weights=columns.get("weights"))
-        return cls(weighted, columns.get("times"), columns.get("serials"))
+        return cls(weighted, columns.get("times"), columns.get("serials"), lines)
 
     @property
     def columns(self) -> dict[str, Int64s]:
@@ -46,15 +50,17 @@ class Arrivals(Struct, eq=False, tag=True, array_like=True):
 
     @property
     def memory(self) -> int:
-        return PANE_BYTES + self.rows.items.nbytes + 16 * self.rows.size
+        lines = self.lines.memory if self.lines else 0
+        return PANE_BYTES + self.rows.items.nbytes + 16 * self.rows.size + lines
 
     def between(self, start: int, end: int) -> "Arrivals":
         columns = {name: column[start:end].copy() for name, column in self.columns.items()}
-        return Arrivals.of(self.rows.between(start, end), columns)
+        lines = self.lines and self.lines.take(np.arange(start, end))
+        return Arrivals.of(self.rows.between(start, end), columns, lines)
 
     def take(self, chosen: Int64s) -> "Arrivals":
         columns = {name: column[chosen] for name, column in self.columns.items()}
-        return Arrivals.of(self.rows.take(chosen), columns)
+        return Arrivals.of(self.rows.take(chosen), columns, self.lines and self.lines.take(chosen))
 
 
 def join_arrivals(parts: Sequence[Arrivals]) -> Arrivals:
@@ -68,7 +74,8 @@ def join_arrivals(parts: Sequence[Arrivals]) -> Arrivals:
         for name, filler in FILLERS.items()
         if any(name in it for it, _ in own)
     }
-    return Arrivals.of(join_rows([part.rows for part in parts]), columns)
+    lines = join_lines_of([part.lines for part in parts])
+    return Arrivals.of(join_rows([part.rows for part in parts]), columns, lines)
 
 
 class Pane(Struct, eq=False, tag=True, array_like=True):
@@ -100,19 +107,24 @@ class SubWindow(Pane):
     serials: Int64s | None = None
     with_kept: Rows | None = None
     """If there is more than `rows`: with the fields that targets read, and a baseline's rows."""
+    lines: Lines | None = None
 
     @classmethod
     def of(cls, slide: int, newest: int, arrivals: Arrivals, sealed_in: int = NO_TIME) -> Self:
-        return cls(slide, arrivals.rows.total, newest, arrivals.rows, sealed_in, arrivals.serials)
+        rows, lines = arrivals.rows, arrivals.lines
+        return cls(slide, rows.total, newest, rows, sealed_in, arrivals.serials, lines=lines)
 
     @property
     def arrivals(self) -> Arrivals:
         """Its rows, without their times."""
-        return Arrivals(self.records, None, self.serials)
+        return Arrivals(self.records, None, self.serials, self.lines)
 
     @property
     def records(self) -> Rows:
         return self.with_kept or self.rows
+
+    def weighted_lines(self) -> Lines | None:
+        return self.lines and self.lines.times(self.records.weights)
 
     @property
     def ids(self) -> Int32s:
@@ -122,7 +134,8 @@ class SubWindow(Pane):
     def memory(self) -> int:
         columns = 1 + (self.rows.weights is not None) + (self.serials is not None)
         held = [self.rows, self.with_kept] if self.with_kept else [self.rows]
-        return PANE_BYTES + sum([it.items.nbytes + it.offsets.nbytes * columns for it in held])
+        rows = sum([it.items.nbytes + it.offsets.nbytes * columns for it in held])
+        return PANE_BYTES + rows + (self.lines.memory if self.lines else 0)
 
 
 def join_sub_windows(panes: Sequence[SubWindow]) -> SubWindow:

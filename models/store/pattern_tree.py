@@ -5,6 +5,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ...gpu_kernels.primitives import find_slot
+from ..data.amounts import Lines
 from ..data.rows import Rows, copy_run, count_items, numbering
 from ..data.vocabulary import Vocabulary
 from .panes import PANE_BYTES, Pane
@@ -38,15 +39,17 @@ class TreePane(Pane, tag="TreePart"):
     """A bound on the variance that thinning has given to any itemset's density."""
     boost: float = 0.0
     """The most by which thinning has changed one path's density."""
+    lines: Lines | None = None
+    """Of its transactions, which equal paths do not merge. Amounts have faded as densities have."""
 
     @property
     def ids(self) -> Int32s:
-        return self.head
+        return np.append(self.head, self.lines.rows.items) if self.lines else self.head
 
     @property
     def memory(self) -> int:
         arrays = NODE_BYTES * (len(self.nodes) + len(self.head)) + PATH_BYTES * len(self.densities)
-        return 2 * PANE_BYTES + arrays
+        return 2 * PANE_BYTES + arrays + (self.lines.memory if self.lines else 0)
 
     def paths(self) -> Rows:
         return Rows(*_expand_paths(self.head, self.nodes, self.starts, self.parents, self.forks))

@@ -60,6 +60,10 @@ class Store:
             return
         if self.intake.groups[numbers[start]] is None:  # Then the whole batch has no groups.
             self.of(None).receive(arrivals.between(start, end))
+        elif arrivals.lines:  # The intake's pool has no place for them.
+            order = start + np.argsort(numbers[start:end], kind="stable")
+            for run in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
+                self.draw(int(numbers[run[0]])).receive(arrivals.take(run))
         else:
             self.intake.add(arrivals, numbers, start, end)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ..data.amounts import Lines
 from ..data.baselines import mined_part
 from ..data.quantities import NO_TIME
 from ..data.rows import Rows
@@ -18,7 +19,7 @@ from ..store.keys import Version
 from ..store.panes import Arrivals, by_slide, place_of, up_to
 from ..store.pattern_tree import TreePane, grow_tree
 from ..store.store import Series
-from .thinning import merge_small, sampling_level, thin, thinning_error
+from .thinning import merge_small, sampling_level, thin, thin_lines, thinning_error
 from .window import Coverage, Moment, Progress, Window, newest_of
 
 _PRUNED_SHARE = 0.01  # Of the threshold: the most density that pruning may have dropped.
@@ -79,9 +80,14 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         series.panes = panes
         for run in runs.values():
             panes += merge_small(settings, vocabulary, run, size)
-        if (memory := series.memory) > size:
-            now = max(pane.updated for pane in panes)
-            level = sampling_level(settings, panes, now, size / memory)
+        now = max((pane.updated for pane in panes), default=0)
+        lines = sum(pane.lines.memory for pane in panes if pane.lines)
+        tree = series.memory - lines
+        if lines > (room := max(size - tree, size // 2)):
+            progress.thinnings += 1
+            panes[:] = thin_lines(settings, panes, now, room / lines, progress.thinnings)
+        if tree > (room := size - min(lines, size // 2)):
+            level = sampling_level(settings, panes, now, room / tree)
             for place, pane in enumerate(panes):
                 progress.thinnings += 1
                 panes[place] = thin(settings, vocabulary, pane, level, now, progress.thinnings)
@@ -116,7 +122,8 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         densities = np.exp2((ticks - updated) * rate) * weights
         tree = grow_tree(Rows(rows.offsets, rows.items), densities, self.vocabulary)
         size, newest = rows.total, newest_of(arrivals)
-        return TreePane(slide, size, newest, *tree, float(densities.sum()), updated)
+        lines = arrivals.lines and arrivals.lines.times(densities)
+        return TreePane(slide, size, newest, *tree, float(densities.sum()), updated, lines=lines)
 
     def _take_back_sealed(self, series: Series[TreePane], versions: Sequence[Version]) -> None:
         """A tree cannot give a row back, so all that the row may weigh goes into the error."""
@@ -194,6 +201,7 @@ class FadingWindow(Window[TreePane, FadingProgress]):
             # A very long silence is cut short, so that densities stay above zero.
             unit=2 ** min(scale.bits_at(moment.now, settings), 900),
             incremental=self._worth_tracking(len(pane.nodes) for pane in panes),
+            read_lines=partial(_weighted_lines, settings, scale),
         )
         if self.vocabulary.has_kept:  # A cache would outlive the names that tell what is kept.
             read, names = index.read, self.vocabulary.names
@@ -203,6 +211,10 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         replaced = self._replaced(progress, moment.slide, latest)
         error = min((self._density((), progress, latest) + strayed + replaced) / density, 1.0)
         return Coverage(index, None, moment.now, scale, error, sampled=strayed > 0)
+
+
+def _weighted_lines(settings: Question, scale: Scale, pane: TreePane) -> Lines | None:
+    return pane.lines and pane.lines.times(2 ** scale.bits_at(pane.updated, settings))
 
 
 def _weighted_paths(settings: Question, scale: Scale, pane: TreePane) -> Rows:

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ..data.amounts import Lines
 from ..data.quantities import NEVER, NO_TIME, milliseconds
 from ..data.transactions import Transactions
 from ..data.vocabulary import Vocabulary
@@ -91,6 +92,8 @@ class Scheduler:
             rows if baskets.weights is None else rows._replace(weights=baskets.weights.copy())
         )
         arrivals, numbers = Arrivals(weighted, baskets.times), store.intake.number(baskets)
+        if self.windows[0].settings.value_field:
+            arrivals.lines = Lines.of(baskets, store.vocabulary)
         add = self._add if baskets.keys is None else partial(self._correct, baskets)
 
         start = 0

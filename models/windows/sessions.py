@@ -1,7 +1,7 @@
 """Baskets built from single events, by event time."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from itertools import pairwise
 
@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ..data.amounts import is_amount
 from ..data.conditions import KEPT
 from ..data.quantities import NEVER, milliseconds
 from ..data.transactions import Transactions, encode, offsets_of
@@ -31,6 +32,8 @@ class _Session(msgspec.Struct, array_like=True, eq=False, gc=False):
     """A set that keeps its order, so that a replay gives the same codes."""
     kept: int = 0
     """How many of them are values of kept fields, and so no items."""
+    lines: list[str] = []
+    """Where lines have amounts: the names of all the lines, one after another."""
 
 
 class _State(msgspec.Struct, array_like=True):
@@ -81,6 +84,7 @@ class Sessions:
             groups = list(map(lines.group_names.__getitem__, lines.groups.tolist()))
         keys = zip(groups, map(lines.id_names.__getitem__, lines.ids.tolist()), strict=True)
         names = list(map(lines.names.__getitem__, lines.items.tolist()))
+        valued = any(map(is_amount, names))
         spans = pairwise(lines.offsets.tolist())
         clock = np.maximum.accumulate(np.maximum(stream_times, self._now)).tolist()
 
@@ -92,7 +96,8 @@ class Sessions:
         ):
             if not key[1]:  # No real id starts with a space.
                 key, time = (key[0], f" {self._opened}"), time - self.gap
-            self._add(self._session(key, time), names[start:end])
+            own = names[start:end]
+            self._add(self._session(key, time), own, own if valued else ())
             if due[0][0] + wait <= now:
                 ended += self._close(now)
                 self.ended_at += [row] * (len(ended) - len(self.ended_at))
@@ -144,7 +149,7 @@ class Sessions:
         for serial in sorted(stored):
             session = self._touched[serial] = decode(stored[serial])
             self._open.setdefault((session.group, session.id), []).append(session)
-            self._items_held += len(session.items)
+            self._items_held += len(session.items) + len(session.lines)
         self._due = sorted((each.last, each.serial, each) for each in self._touched.values())
 
     def _session(self, key: tuple[str | None, str], time: int) -> _Session:
@@ -155,7 +160,7 @@ class Sessions:
             if session.first - self.gap < time < session.last + self.gap:
                 if found:
                     self._forget(session)
-                    self._add(found, session.items)
+                    self._add(found, session.items, session.lines)
                 found = found or session
                 found.first = min(found.first, session.first, time)
                 found.last = max(found.last, session.last, time)
@@ -167,13 +172,16 @@ class Sessions:
         self._touched[found.serial] = found
         return found
 
-    def _add(self, session: _Session, names: Iterable[str]) -> None:
+    def _add(self, session: _Session, names: Iterable[str], lines: Sequence[str]) -> None:
         """One item too many marks a basket as too large, so a robot's session stops growing."""
         items = session.items
+        if lines and len(items) - session.kept <= self._max_basket:
+            session.lines += lines
+            self._items_held += len(lines)
         for name in names:
             if name and name not in items and len(items) - session.kept <= self._max_basket:
                 if name[0] == KEPT:
-                    if session.kept >= _MOST_KEPT:
+                    if session.kept >= _MOST_KEPT or is_amount(name):
                         continue
                     session.kept += 1
                 items[name] = None
@@ -184,7 +192,7 @@ class Sessions:
         self._open[key].remove(session)
         if not self._open[key]:
             del self._open[key]
-        self._items_held -= len(session.items)
+        self._items_held -= len(session.items) + len(session.lines)
         self._touched.pop(session.serial, None)
         self._journal.discard(session.serial)
 
@@ -205,8 +213,9 @@ class Sessions:
         return ended
 
     def _baskets(self, sessions: list[_Session]) -> Transactions:
-        names, items = encode([name for session in sessions for name in session.items])
-        offsets = offsets_of([len(session.items) for session in sessions])
+        baskets = [session.lines or session.items for session in sessions]
+        names, items = encode([name for basket in baskets for name in basket])
+        offsets = offsets_of(list(map(len, baskets)))
         times = np.array([session.last + self.gap for session in sessions], np.int64)
         if not self._grouped:
             return Transactions(names, offsets, items, times)

@@ -107,6 +107,7 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         index.read_records = RECORDS
         if against is not None:
             index.earlier = of_slides(oldest - self.settings.earlier_slides, oldest - 1, panes)
+        index.read_lines = SubWindow.weighted_lines
         if step.timed:
             return Coverage(index, step.start(oldest), step.start(moment.slide + 1))
         return Coverage(index, max(step.start(oldest), 0), moment.now)

@@ -6,10 +6,14 @@ Every itemset's density stays right on average, and Freedman's inequality bounds
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from msgspec import structs
 
+from ...gpu_kernels.arrays import Floats
+from ..data.amounts import join_lines_of
 from ..data.rows import join_rows
 from ..data.vocabulary import Vocabulary
 from ..question import Question
@@ -47,18 +51,24 @@ def merge_small(
 
 def sampling_level(settings: Question, panes: Sequence[TreePane], now: int, share: float) -> float:
     """The level, as of `now`, that is expected to leave this share of the paths' bytes."""
-    # Bytes by eighth of a halving of density: the level need not be any finer.
-    steps = 8
-    floor = -64 * steps
-    bytes_at = np.zeros(-2 * floor)
-    for pane in panes:
-        densities = np.maximum(pane.densities * settings.fade(now - pane.updated), 2.0**-64)
-        bins = np.ceil(np.log2(densities) * steps).astype(np.int64) - floor
-        own = np.diff(pane.starts) * NODE_BYTES + PATH_BYTES
-        bytes_at += np.bincount(bins, own, len(bytes_at))
-    levels = 2 ** ((np.arange(len(bytes_at)) + floor) / steps)
-    expected = bytes_at.sum() - np.cumsum(bytes_at) + np.cumsum(bytes_at * levels) / levels
-    return float(levels[np.argmax(expected <= share * bytes_at.sum())])
+    densities = (pane.densities * settings.fade(now - pane.updated) for pane in panes)
+    sizes = (np.diff(pane.starts) * NODE_BYTES + PATH_BYTES for pane in panes)
+    return _level(densities, sizes, share)
+
+
+def thin_lines(
+    settings: Question, panes: Sequence[TreePane], now: int, share: float, salt: int
+) -> list[TreePane]:
+    """Sample the baskets' lines as paths are sampled, but by their amounts."""
+    valued = [(pane.lines, settings.fade(now - pane.updated)) for pane in panes if pane.lines]
+    amounts = [lines.magnitudes * factor for lines, factor in valued]
+    level = _level(amounts, (np.diff(lines.starts) + 1 for lines, _ in valued), share)
+    random, thinned = np.random.default_rng([settings.seed, salt]), []
+    for pane, (lines, _), own in zip(panes, valued, amounts, strict=True):
+        kept = np.flatnonzero(random.random(len(own)) * level < own)
+        sample = lines.take(kept).times(np.maximum(level / own[kept], 1))
+        thinned.append(structs.replace(pane, lines=sample))
+    return thinned
 
 
 def thin(
@@ -85,7 +95,21 @@ def thin(
         density=pane.density * factor,
         variance=float(pane.variance * factor**2 + (densities * (level - densities))[light].sum()),
         boost=max(pane.boost * factor, level if light.any() else 0.0),
+        lines=pane.lines and pane.lines.times(factor),
     )
+
+
+def _level(weights: Iterable[Floats], sizes: Iterable[Any], share: float) -> float:
+    # Bytes by eighth of a halving of weight: the level need not be any finer.
+    steps = 8
+    floor = -64 * steps
+    bytes_at = np.zeros(-2 * floor)
+    for some, own in zip(weights, sizes, strict=True):
+        bins = np.ceil(np.log2(some.clip(2.0**-64, 2.0**63)) * steps).astype(np.int64) - floor
+        bytes_at += np.bincount(bins, own, len(bytes_at))
+    levels = 2 ** ((np.arange(len(bytes_at)) + floor) / steps)
+    expected = bytes_at.sum() - np.cumsum(bytes_at) + np.cumsum(bytes_at * levels) / levels
+    return float(levels[np.argmax(expected <= share * bytes_at.sum())])
 
 
 def _merge(settings: Question, vocabulary: Vocabulary, panes: Sequence[TreePane]) -> TreePane:
@@ -103,4 +127,5 @@ def _merge(settings: Question, vocabulary: Vocabulary, panes: Sequence[TreePane]
         density=sum(pane.density * factor for pane, factor in faded),
         variance=sum(pane.variance * factor**2 for pane, factor in faded),
         boost=max(pane.boost * factor for pane, factor in faded),
+        lines=join_lines_of([pane.lines and pane.lines.times(factor) for pane, factor in faded]),
     )

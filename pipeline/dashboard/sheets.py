@@ -9,7 +9,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import UNSET, to_builtins
 from msgspec.structs import asdict
 
 from ..live.latest import Answers, newest_changes
@@ -28,7 +28,9 @@ TABLES: dict[str, Sequence[str]] = {
 
 
 def sheet(table: str, answers: Answers, wanted: RowFilter) -> str:
-    text, columns = io.StringIO(), TABLES[table]
+    assert answers.report
+    valued = any(each.value is not UNSET for each in answers.report.itemsets[:1])
+    text, columns = io.StringIO(), [name for name in TABLES[table] if valued or name != "value"]
     writer = csv.writer(text)
     writer.writerow(columns)
     writer.writerows(
@@ -41,7 +43,7 @@ def _rows(table: str, answers: Answers, wanted: RowFilter) -> Iterator[dict[str,
     assert answers.report
     match table:
         case "itemsets":
-            yield from map(asdict, wanted.combinations(answers.report))
+            yield from map(to_builtins, wanted.combinations(answers.report))
         case "pairs":
             yield from map(asdict, pairs_beyond_chance(answers.report, wanted))
         case "changes":

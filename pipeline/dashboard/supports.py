@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise
+
+from msgspec import UNSET
 
 from ..writing.schema import ItemsetEntry, ItemsetsEvent
 
@@ -11,9 +13,13 @@ def implies_supports(report: ItemsetsEvent) -> bool:
     """Whether an itemset that is not listed has the support of its first listed superset.
 
     That is so of a closed list, also one cut at a count or at a largest size. A filter that leaves
-    two single items in is neither `--min-size` nor `--include`, which would break it.
+    two single items in is neither `--min-size` nor `--include`, which would break it. A list with
+    values may be ranked by them.
     """
     gapless = report.complete or report.miner == "fading"
+    if any(each.value is not UNSET for each in report.itemsets[:1]):
+        falling = all(one.count >= next.count for one, next in pairwise(report.itemsets))
+        gapless = gapless and falling and not report.filtered
     singles = islice((each for each in report.itemsets if len(each.items) == 1), 2)
     return gapless and report.kind != "maximal" and (not report.filtered or len([*singles]) == 2)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import filterfalse, groupby
+from itertools import accumulate, filterfalse, groupby
 from operator import attrgetter
 from typing import Annotated, Self
 
@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.amounts import amount_item, amount_of, is_amount
 from ...models.data.conditions import KEPT, kept_item
 from ...models.data.names import folded
 from ...models.data.order_lines import LINE_END
@@ -21,6 +22,7 @@ from ...models.data.transactions import (
     encode,
     item_texts,
 )
+from .amounts import LARGEST_AMOUNT
 from .extraction import HEAVIEST, LONGEST_ITEM
 from .kept import is_kept
 from .lists import encode_baskets
@@ -33,6 +35,7 @@ CANONICAL_HEADER = ("ebbmine", b"1")
 
 _Name = Annotated[str, msgspec.Meta(max_length=LONGEST_ITEM)]
 _Fields = dict[_Name, list[_Name]]
+_Amount = Annotated[float, msgspec.Meta(ge=-LARGEST_AMOUNT, le=LARGEST_AMOUNT)]
 _Hash = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
@@ -48,14 +51,21 @@ class CanonicalMessage(msgspec.Struct, omit_defaults=True, gc=False):
     version: _Hash = 1
     lines: list[tuple[Annotated[int, msgspec.Meta(ge=0)], _Fields]] = []
     """Where an order's lines differ in those values: each one's number of items, and its own."""
+    amounts: list[tuple[Annotated[int, msgspec.Meta(ge=0)], _Amount]] = []
+    """For each line: how many of the items come before its end, and its amount."""
 
     def __post_init__(self) -> None:
         if self.lines and sum(size for size, _ in self.lines) != len(self.items):
             raise ValueError("its lines do not add up to its items")
+        if self.amounts and max(self.amounts)[0] > len(self.items):
+            raise ValueError("it has amounts beyond its items")
 
     @classmethod
     def of(cls, names: list[str], time: int | None, group: str | None) -> Self:
         basket = cls(list(filterfalse(is_kept, names)), time, group, _fields_in(names))
+        before = accumulate(not is_kept(name) for name in names)
+        places = zip(before, names, strict=True)
+        basket.amounts = [(int(at), amount_of(name)) for at, name in places if is_amount(name)]
         if LINE_END in names:
             lines = [list(run) for is_end, run in groupby(names, LINE_END.__eq__) if not is_end]
             own = [(len(line) - sum(map(is_kept, line)), _fields_in(line)) for line in lines]
@@ -74,7 +84,7 @@ def read_canonical(
     payloads: Sequence[bytes], timestamps: Sequence[int], settings: RecordSettings
 ) -> tuple[Transactions, dict[int, str]]:
     """A transaction for each message, and what is wrong with the bad ones."""
-    if not (settings.time_field or settings.group_by):
+    if not (settings.time_field or settings.group_by or settings.value_field):
         scanned = scan_json(payloads, DEFAULT_ITEMS_FIELD, bare=False)
         if scanned is not None:
             return replace(scanned, times=np.array(timestamps, np.int64)), {}
@@ -96,6 +106,10 @@ def read_canonical(
             basket.group = ", ".join(parts)
             if not all(parts):
                 reasons.setdefault(row, "produce was not given --group-by")
+        if not settings.value_field:
+            basket.amounts = []
+        elif not basket.amounts and basket.version != DELETED:
+            reasons.setdefault(row, "produce was not given --value-field")
         baskets.append(basket)
     transactions = replace(
         encode_baskets([basket.items for basket in baskets]),
@@ -119,7 +133,7 @@ def _numbers(baskets: list[CanonicalMessage], field: str) -> Int64s:
 def _fields_in(names: list[str]) -> _Fields:
     fields: _Fields = {}
     for name in dict.fromkeys(filter(is_kept, names)):
-        if name != LINE_END:
+        if name != LINE_END and not is_amount(name):
             field, _, value = name.removeprefix(KEPT).partition("=")
             fields.setdefault(field, []).append(value)
     return fields
@@ -128,12 +142,14 @@ def _fields_in(names: list[str]) -> _Fields:
 def _with_kept(
     rows: Transactions, baskets: list[CanonicalMessage], fields: Sequence[str]
 ) -> Transactions:
-    """Put the kept values after the items of their basket, or of their line."""
-    if not (fields or any(each.lines for each in baskets)):
+    """Put the amounts and the kept values after the items of their basket, or of their line."""
+    if not (fields or any(each.lines or each.amounts for each in baskets)):
         return rows
     kept: list[str] = []
     places, counts, at = [], [0], 0
     for basket in baskets:
+        kept += [amount_item(amount) for _, amount in basket.amounts]
+        places += [at + end for end, _ in basket.amounts]
         for size, values in basket.lines or [(len(basket.items), basket.fields)]:
             more = [
                 kept_item(name, each) for name in fields for each in values.get(folded(name), ())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...models.data.amounts import amount_item
 from ...models.data.conditions import kept_item
 from ...models.data.names import folded
 from ...models.data.transactions import (
@@ -18,10 +19,11 @@ from ...models.data.transactions import (
     offsets_of,
 )
 from . import times
+from .amounts import LARGEST_AMOUNT, LineLayout
 from .debezium import CORRECTIONS, DELETE, TOMBSTONE
 from .records import Column, Records, is_within, joined
 from .settings import EVERY_FIELD, RecordSettings, parts_of
-from .values import as_number, ranges, split_cells, ticks
+from .values import NO_VALUE, as_number, ranges, split_cells, ticks
 from .versions import hashes, with_keys
 
 LONGEST_ITEM = 10_000
@@ -49,11 +51,14 @@ class _Extraction:
 
     def run(self) -> tuple[Transactions, dict[int, str]]:
         settings = self.settings
-        columns = [self._basket_items(settings.items_path)] if settings.items_path else []
-        columns += [self._field_items(*each) for each in self._item_columns().items()]
-        columns = list(map(self._named, columns))
+        by_path = [(path, self._basket_items(path)) for path in filter(None, [settings.items_path])]
+        by_path += [
+            (path, self._field_items(path, it)) for path, it in self._item_columns().items()
+        ]
+        columns = [self._named(column) for _, column in by_path]
+        kept = list(map(self._kept, settings.keep_field))
         item_count = sum(len(column.rows) for column in columns)
-        names, codes, rows = joined([*columns, *map(self._kept, settings.keep_field)])
+        names, codes, rows = joined([*columns, *kept])
         if not (self.records.tabular or EVERY_FIELD in settings.item_fields):
             self._require_any([*filter(None, [settings.items_path]), *settings.item_fields])
         sizes = np.bincount(rows, minlength=self.records.count)
@@ -70,11 +75,35 @@ class _Extraction:
             for whole_baskets in self.records.with_arrays:
                 sizes[whole_baskets] = 1
             self._lack(sizes == 0, f"no {settings.items_path}")
+        if settings.value_field:
+            transactions = self._in_lines(transactions, settings.value_field, by_path, kept)
         if settings.weight_field:
             transactions = replace(transactions, weights=self._weights(settings.weight_field))
         if settings.key_field or self.records.operations:
             transactions = self._keyed(transactions)
         return transactions, self.lacking
+
+    def _in_lines(
+        self, rows: Transactions, name: str, items: list[tuple[str, Column]], kept: list[Column]
+    ) -> Transactions:
+        layout, settings = LineLayout(self._amounts(name), self.records.count), self.settings
+        for path, column in items:
+            if settings.is_items_path(path) and settings.is_of_lines(path):
+                reason = f"{name} must have one amount, or one for each of {path}"
+                self.records.fault(np.flatnonzero(layout.misfits(column)), reason)
+        spread = [self._named(layout.spread(it, settings.is_of_lines(path))) for path, it in items]
+        return layout.arrange(rows, spread, kept)
+
+    def _amounts(self, name: str) -> Column:
+        """At least one for each record. What is missing is zero."""
+        column = self._column(name)
+        bare = np.flatnonzero(np.bincount(column.rows, minlength=self.records.count) == 0)
+        column = joined([column, Column([None], np.zeros(len(bare), np.int32), bare)])
+        texts = item_texts(column.values)
+        numbers = [0 if text.lower() in NO_VALUE else as_number(text) for text in texts]
+        bad = [not abs(number) < LARGEST_AMOUNT for number in numbers]
+        self._refuse(column, bad, f"{name} is an amount, so it must be a number such as 12.50")
+        return column._replace(values=list(map(amount_item, np.where(bad, 0, numbers).tolist())))
 
     def _weights(self, name: str) -> Int64s:
         values, codes = self._single(name)

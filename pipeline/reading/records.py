@@ -233,7 +233,10 @@ def _members(
         try:
             yield f"{prefix}{key}", slice(None), list(map(itemgetter(key), objects))
         except KeyError:
-            patchy[key] = []
+            if path and settings.is_of_lines(path):  # A null keeps the lines' values in step.
+                yield f"{prefix}{key}", slice(None), [each.get(key) for each in objects]
+            else:
+                patchy[key] = []
     for place, each in enumerate(objects if patchy else ()):
         for key in each.keys() & patchy.keys():
             patchy[key].append(place)

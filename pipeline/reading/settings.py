@@ -124,6 +124,7 @@ class RecordSettings(BaseModel):
     weight_field: Item | None = setting(
         None, "The field that says how many transactions a record stands for."
     )
+    value_field: Item | None = setting(None, str(Question.model_fields["value_field"].description))
     key_field: Item | None = setting(
         None,
         "A record replaces the earlier one with the same value here. "
@@ -171,6 +172,11 @@ class RecordSettings(BaseModel):
     def is_items_path(self, path: str) -> bool:
         return bool(self.items_path) and folded(path) == folded(self.items_path or "")
 
+    def is_of_lines(self, path: str) -> bool:
+        """Whether it is in the same member of the record as the amounts, or they are at its top."""
+        member, nested, _ = folded(self.value_field or "").partition(".")
+        return bool(member) and (not nested or folded(path).partition(".")[0] == member)
+
     @property
     def bare_is_items(self) -> bool:
         """Whether a record that is only an array stands for its items."""
@@ -184,8 +190,9 @@ class RecordSettings(BaseModel):
     @property
     def key_fields(self) -> list[str]:
         """The fields that place a record, rather than give it items."""
+        numbers = self.weight_field, self.value_field
         keys = filter(
-            None, (self.id_field, self.time_field, self.group_by, self.weight_field, self.key_field)
+            None, (self.id_field, self.time_field, self.group_by, *numbers, self.key_field)
         )
         return [name for key in keys for name in parts_of(key)]
 

@@ -9,8 +9,9 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from ...gpu_kernels.arrays import Bools, Int64s
+from ...models.data.amounts import is_amount
 from ...models.data.quantities import NO_TIME
-from ...models.data.transactions import DELETED, NO_KEY, Transactions, item_text
+from ...models.data.transactions import DELETED, NO_KEY, Transactions, item_text, offsets_of
 from .settings import RecordSettings, parts_of
 
 _ODD = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9  # Spread times and weights over the 64 bits.
@@ -24,7 +25,11 @@ def hashes(texts: Sequence[str]) -> Int64s:
 
 def with_keys(rows: Transactions, keys: Int64s, deleted: Bools) -> Transactions:
     """Two rows are one version if all that was read from them is equal. A delete has no time."""
-    sums = np.append(0, np.cumsum(hashes(rows.names)[rows.items]))
+    terms = hashes(rows.names)[rows.items]
+    if any(ends := list(map(is_amount, rows.names))):  # It matters which line has which amount.
+        lines = offsets_of(np.array(ends)[rows.items])
+        terms *= 2 * (lines[:-1] - lines[rows.offsets[:-1]].repeat(np.diff(rows.offsets))) + 1
+    sums = np.append(0, np.cumsum(terms))
     versions = np.diff(sums[rows.offsets])
     if rows.groups is not None:
         versions += 3 * hashes(rows.group_names)[rows.groups]

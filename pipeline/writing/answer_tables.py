@@ -9,7 +9,7 @@ from ...models.rules.evidence import DEFAULT_CONFIDENCE
 from ...models.rules.listing import Rule, Rules
 from ..terminal import printable
 from .cause_tables import cause_lines, context_lines
-from .plain import ROWS_SHOWN, aligned, amount, percent
+from .plain import ROWS_SHOWN, aligned, amount, percent, value_cells
 from .shortfall import shortfall
 
 VARIATIONS_SHOWN = 5
@@ -31,9 +31,8 @@ def rule_lines(rules: Rules, settings: Question) -> Iterator[str]:
         yield _no_rules(rules, settings) if rules.complete else "No rule is listed."
     elif rules.target is None:
         shown = rules[: settings.top or ROWS_SHOWN]
-        yield from aligned(
-            ("count", "support", "confidence", "lift", "rule"), list(map(_row, shown))
-        )
+        header = "count", "support", "confidence", "lift", *["value"] * bool(settings.value_field)
+        yield from aligned((*header, "rule"), list(map(_row, shown)))
         yield from _more(len(rules) - len(shown))
     else:
         shown = rules[: settings.top or rules.leading + VARIATIONS_SHOWN]
@@ -46,7 +45,7 @@ def rule_lines(rules: Rules, settings: Question) -> Iterator[str]:
 def _row(rule: Rule) -> tuple[str, ...]:
     text = f"{' + '.join(rule.antecedent)} => {rule.consequent[0]}"
     shares = percent(rule.support), percent(rule.confidence)
-    return amount(rule.count), *shares, f"{rule.lift:,.2f}", text
+    return amount(rule.count), *shares, f"{rule.lift:,.2f}", *value_cells(rule), text
 
 
 def _more(rules: int) -> Iterator[str]:

@@ -91,13 +91,8 @@ def _columns_of(report: Report, rules: Rules | None, settings: Question) -> Colu
     if settings.gives_changes:
         return Columns(shared, _change_columns(report))
     itemsets = report.itemsets
-    varying = {
-        "items": list(map(list, itemsets.item_names())),
-        "size": itemsets.sizes,
-        "count": itemsets.counts,
-        "support": itemsets.supports,
-    }
-    return Columns(shared, varying)
+    varying = itemsets.columns()
+    return Columns(shared, {"items": varying.pop("items"), "size": itemsets.sizes} | varying)
 
 
 def _change_columns(report: Report) -> dict[str, Any]:

@@ -1,21 +1,24 @@
 """A report's lists as JSON. Itemsets are written from arrays, with no Python object for each."""
 
+from itertools import islice, starmap
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
 
 from ...gpu_kernels.arrays import Bools, Bytes, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...models.itemsets.listing import Itemsets
+from ...models.itemsets.valued import ValuedItemsets
 from ...models.rules.listing import Rules
 from .json_text import json_lines
-from .schema import RuleEntry
+from .schema import ItemsetEntry, RuleEntry
 
 JOINTS = b'{"items":[\n],"count":\n,"support":\n},\n'
 OPEN, COUNT, SUPPORT, CLOSE, FIRST_NAME = range(5)
 COMMA, NEWLINE = b",\n"
 MOST_BESIDE_ITEMS = len(JOINTS) + 2 * len("-1.2345678901234567e-308")
-RULES_AT_ONCE = 2**14  # As Python objects they take several times the room of their text.
+ENTRIES_AT_ONCE = 2**14  # As Python objects they take several times the room of their text.
 
 
 class Entries(NamedTuple):
@@ -26,6 +29,11 @@ class Entries(NamedTuple):
 
 
 def itemset_entries(itemsets: Itemsets) -> Entries:
+    if isinstance(itemsets, ValuedItemsets):
+        lines, entries = bytearray(), starmap(ItemsetEntry, itemsets)
+        while some := json_lines(list(islice(entries, ENTRIES_AT_ONCE))):
+            lines += some
+        return _of_lines(lines)
     # Counts fall, so equal ones are neighbours, and each is turned into text only once.
     counts = itemsets.counts
     fresh = np.ones(len(counts), np.bool_)
@@ -40,11 +48,13 @@ def itemset_entries(itemsets: Itemsets) -> Entries:
 
 def rule_entries(rules: Rules) -> Entries:
     lines = bytearray()
-    for start in range(0, len(rules), RULES_AT_ONCE):
-        some = rules.take(np.arange(start, min(start + RULES_AT_ONCE, len(rules))))
-        antecedents, consequents, *measures = some.columns().values()
-        entries = map(RuleEntry, antecedents, consequents, *(each.tolist() for each in measures))
-        lines += json_lines(list(entries))
+    for start in range(0, len(rules), ENTRIES_AT_ONCE):
+        some = rules.take(np.arange(start, min(start + ENTRIES_AT_ONCE, len(rules))))
+        lines += json_lines(list(map(RuleEntry, *some.fields(UNSET))))
+    return _of_lines(lines)
+
+
+def _of_lines(lines: bytearray) -> Entries:
     text = np.frombuffer(lines, np.uint8)
     ends = np.flatnonzero(text == NEWLINE)
     text[ends] = COMMA

@@ -18,5 +18,11 @@ def percent(share: float) -> str:
     return f"{share:.2%}" if share >= 0.001 else f"{share * 100:.2g}%"
 
 
+def value_cells(row: object) -> tuple[str, ...]:
+    """A cell for an itemset's or a rule's value, if it has one."""
+    value = getattr(row, "value", None)
+    return () if value is None else (f"{value:,.2f}",)
+
+
 def amount(count: float) -> str:
     return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}"

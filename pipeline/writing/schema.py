@@ -29,10 +29,12 @@ class ItemsetEntry(Struct, gc=False):
     items: list[str]
     count: int | float
     support: float
+    value: float | UnsetType = UNSET
+    """With `value-field`."""
 
 
 class ItemsetsEvent(Envelope, tag="itemsets", kw_only=True):
-    """One part of a report's itemsets, by falling count and then by their items."""
+    """One part of a report's itemsets, by falling count and then by their items, unless ranked."""
 
     start: int | str | None
     end: int | str | None
@@ -62,6 +64,8 @@ class RuleEntry(Struct, gc=False):
     p_value: float
     baseline: float | UnsetType | None = UNSET
     """With `against`: the confidence there, or null if the antecedent is new."""
+    value: float | UnsetType | None = UNSET
+    """With `value-field`. Null where a side is a condition or a range, and no item."""
 
 
 class RulesEvent(Envelope, tag="rules", kw_only=True):

@@ -9,7 +9,7 @@ from ...models.question import Question
 from ...models.report import Report
 from ..terminal import printable
 from .answer_tables import ChangeLog, rule_lines, rules_of
-from .plain import ROWS_SHOWN, aligned, amount, percent
+from .plain import ROWS_SHOWN, aligned, amount, percent, value_cells
 from .recommendations import recommendation_lines
 from .shortfall import shortfall
 
@@ -88,7 +88,10 @@ def _itemset_lines(report: Report, settings: Question) -> Iterator[str]:
             "Lower --min-support or --min-count."
         )
         return
-    rows = [(amount(each.count), percent(each.support), " + ".join(each.items)) for each in shown]
-    yield from aligned(("count", "support", "items"), rows)
+    rows = [
+        (amount(each.count), percent(each.support), *value_cells(each), " + ".join(each.items))
+        for each in shown
+    ]
+    yield from aligned(("count", "support", *["value"] * bool(settings.value_field), "items"), rows)
     if more := len(chosen) - len(shown):
         yield f"And {more:,} more: give --top N, or --format csv for all."

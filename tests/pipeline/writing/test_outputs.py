@@ -41,7 +41,9 @@ def test_the_rules_event_has_every_measure_and_null_for_infinity(file):
     wanted = [
         json.dumps(each._asdict()).replace("Infinity", "null") for each in mine(BASKETS).rules()
     ]
-    assert [it | {"baseline": None} for it in event["rules"]] == list(map(json.loads, wanted))
+    assert [it | {"baseline": None, "value": None} for it in event["rules"]] == list(
+        map(json.loads, wanted)
+    )
     assert event["rules"][0]["conviction"] is None
 
 
