@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..writing.schema import ItemsetsEvent
 from .filters import RowFilter
-from .supports import entries_for, implies_supports
+from .supports import by_falling_count, entries_for, implies_supports
 
 MOST_NODES = 22
 MOST_EDGES = 32
@@ -29,13 +29,14 @@ class Pair(Struct):
 def pairs_beyond_chance(report: ItemsetsEvent, wanted: RowFilter) -> list[Pair]:
     """Those that most exceed chance come first."""
     longest = LONGEST_ITEMSET if implies_supports(report) else 2
-    fitting = (each for each in report.itemsets if 1 < len(each.items) <= longest)
+    listed = by_falling_count(report)
+    fitting = (each for each in listed if 1 < len(each.items) <= longest)
     supports: dict[tuple[str, str], float] = {}
     for itemset in islice((e for e in fitting if wanted.has_wanted(e.items)), READ_ITEMSETS):
         for pair in combinations(itemset.items, 2):
             supports.setdefault(pair, itemset.support)
     singles = entries_for(report, ([item] for pair in supports for item in pair))
-    names = {item for each in report.itemsets[:READ_ITEMSETS] for item in each.items}
+    names = {item for each in listed[:READ_ITEMSETS] for item in each.items}
     needed = math.log(max(math.comb(len(names), 2), 1) / FALSE_ALARM)
 
     found = []

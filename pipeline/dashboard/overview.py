@@ -91,7 +91,7 @@ def _side_by_side(
 
     rows = [
         {
-            "items": each.items,
+            **to_builtins(each),
             "measures": [
                 measure(answers, each),
                 measure(beside, others.get(frozenset(each.items))),

@@ -9,7 +9,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msgspec import UNSET, to_builtins
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from ..live.latest import Answers, newest_changes
@@ -18,6 +18,7 @@ from ..writing.schema import ItemsetEntry, RuleEntry
 from .filters import RowFilter
 from .graph import Pair, pairs_beyond_chance
 from .overview import standing
+from .supports import has_values
 
 TABLES: dict[str, Sequence[str]] = {
     "itemsets": ItemsetEntry.__struct_fields__,
@@ -29,7 +30,7 @@ TABLES: dict[str, Sequence[str]] = {
 
 def sheet(table: str, answers: Answers, wanted: RowFilter) -> str:
     assert answers.report
-    valued = any(each.value is not UNSET for each in answers.report.itemsets[:1])
+    valued = has_values(answers.report)
     text, columns = io.StringIO(), [name for name in TABLES[table] if valued or name != "value"]
     writer = csv.writer(text)
     writer.writerow(columns)

@@ -2,24 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import islice, pairwise
+from itertools import islice
 
 from msgspec import UNSET
 
 from ..writing.schema import ItemsetEntry, ItemsetsEvent
 
 
+def has_values(report: ItemsetsEvent) -> bool:
+    return any(each.value is not UNSET for each in report.itemsets[:1])
+
+
+def by_falling_count(report: ItemsetsEvent) -> list[ItemsetEntry]:
+    """Only a list with values can be in another order."""
+    listed = report.itemsets
+    return sorted(listed, key=lambda each: -each.count) if has_values(report) else listed
+
+
 def implies_supports(report: ItemsetsEvent) -> bool:
-    """Whether an itemset that is not listed has the support of its first listed superset.
+    """Whether an itemset that is not listed has the support of its commonest listed superset.
 
     That is so of a closed list, also one cut at a count or at a largest size. A filter that leaves
     two single items in is neither `--min-size` nor `--include`, which would break it. A list with
-    values may be ranked by them.
+    values may have been cut by them.
     """
+    if report.filtered and has_values(report):
+        return False
     gapless = report.complete or report.miner == "fading"
-    if any(each.value is not UNSET for each in report.itemsets[:1]):
-        falling = all(one.count >= next.count for one, next in pairwise(report.itemsets))
-        gapless = gapless and falling and not report.filtered
     singles = islice((each for each in report.itemsets if len(each.items) == 1), 2)
     return gapless and report.kind != "maximal" and (not report.filtered or len([*singles]) == 2)
 
@@ -34,7 +43,7 @@ def entries_for(
         by_item[min(items)].add(items)
     found: dict[frozenset[str], ItemsetEntry] = {}
     by_superset = implies_supports(report)
-    for entry in report.itemsets:
+    for entry in by_falling_count(report):
         if len(found) == len(pending):
             break
         for item in by_item.keys() & entry.items:

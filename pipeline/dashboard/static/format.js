@@ -7,6 +7,8 @@ const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 
 export const whole = (value) => Math.round(value).toLocaleString("en");
 
+export const amount = (value) => value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+
 export const plural = (count, noun) => `${whole(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
 
 /** Never rounded to none or to all. */

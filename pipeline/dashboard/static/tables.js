@@ -1,7 +1,7 @@
 // The tables. Each function takes a piece of /api/page and gives elements.
 import { chosen, toggling } from "./address.js";
 import { html, svg } from "./dom.js";
-import { moment, pValue, share, shortened, times, whole } from "./format.js";
+import { amount, moment, pValue, share, shortened, times, whole } from "./format.js";
 
 const LONGEST_NAME = 160;
 const STANDINGS = { cause: "Likely causes", variation: "Variations, and weaker rules", chance: "Could be chance" };
@@ -24,6 +24,9 @@ const table = (columns, rows) =>
   html("table", {},
     html("thead", {}, html("tr", {}, columns.map(([heading, , kind = ""], index) => html("th", { class: index ? `figure ${kind}` : null }, heading)))),
     html("tbody", {}, rows));
+
+/** The column of `--value-field`, if the rows have one. */
+const values = (rows) => ("value" in rows[0] ? [["Value", ({ value }) => (value === null ? "–" : amount(value))]] : []);
 
 const plainTable = (columns, rows, keyOf) => table(columns, rows.map((row) => tableRow(columns, row, keyOf(row))));
 
@@ -50,7 +53,7 @@ export function itemsetsTable(rows, cards) {
     };
     return [card.view, cell, card.miner];
   });
-  return plainTable([["Items", (row) => chips(row.items)], ...measures], rows, (row) => row.items);
+  return plainTable([["Items", (row) => chips(row.items)], ...values(rows), ...measures], rows, (row) => row.items);
 }
 
 export const pairsTable = (pairs) => plainTable([
@@ -64,6 +67,7 @@ export const rulesTable = (rules) => plainTable([
   ["Confidence", (rule) => share(rule.confidence)],
   ["Lift", (rule) => times(rule.lift)],
   ["Support", (rule) => share(rule.support)],
+  ...values(rules),
 ], rules, (rule) => [rule.antecedent, rule.consequent]);
 
 /** With a target, a rule's support is the share of the target's transactions that it explains. */
@@ -76,6 +80,7 @@ export function causesTable(rules) {
     ["Risk ratio", (rule) => times(rule.risk_ratio)],
     ["Explains", (rule) => share(rule.support)],
     ["Count", (rule) => whole(rule.count)],
+    ...values(rules),
     ["p-value", (rule) => pValue(rule.p_value)],
   ].filter(Boolean);
   const heading = (standing) => html("tr", { class: "standing", "data-key": standing },

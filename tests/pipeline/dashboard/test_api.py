@@ -238,6 +238,11 @@ def test_items_that_are_not_closed_have_the_support_of_their_closure(dashboard):
     [row] = get(f"{dashboard.url}/api/page?view=fading")[1]["itemsets"]["rows"]
     assert [each["support"] for each in row["measures"]] == [0.3, 0.2]
 
+    ranked = itemsets_event(closed, total=1000, seq=2)
+    ranked["itemsets"] = [e | {"value": -e["count"]} for e in reversed(ranked["itemsets"])]
+    dashboard.show(ranked)
+    assert get(f"{dashboard.url}/api/page")[1]["pairs"]["edges"] == pairs
+
     longer = {items: count for items, count in closed.items() if "+" in items}
     dashboard.show(itemsets_event(longer, total=1000, seq=2, filtered=True))
     graph = get(f"{dashboard.url}/api/page")[1]["pairs"]

@@ -208,11 +208,12 @@ def test_a_targets_rate_and_causes_come_first_and_chance_is_set_apart(dashboard,
 
 def test_against_a_baseline_a_cause_has_its_rate_there_and_the_chronic_is_named(dashboard, page):
     event = rules_event("os=ios", "slow", target="slow", leading=2, chronic=[["route=/old"]])
-    [rule] = event["rules"]
+    rule = event["rules"][0] | {"value": 1234.5}
     event["rules"] = [rule | {"baseline": 0.02}, rule | {"antecedent": ["v2"], "baseline": None}]
     dashboard.show(itemsets_event(SHOP), event)
     page.goto(dashboard.url)
     expect(page.locator("[data-label='In the baseline']")).to_have_text(["2.0%", "new"])
+    expect(page.locator("[data-label='Value']")).to_have_text(["1,234.50"] * 2)
     expect(page.locator(".causes .notes")).to_have_text("Chronic, as in the baseline: route=/old")
 
 
