@@ -66,11 +66,14 @@ def key_of_message(
 
 
 def latest_versions(rows: Transactions) -> Transactions:
-    """The rows that no later one replaces, without the deletes."""
+    """The rows that no later one replaces, without the deletes. A repeat replaces nothing."""
     if rows.keys is None or rows.versions is None:
         return rows
+    order = np.argsort(rows.keys, kind="stable")
+    repeats = (np.diff(rows.keys[order]) == 0) & (np.diff(rows.versions[order]) == 0)
+    newest_first = np.delete(order, np.flatnonzero(repeats) + 1)[::-1]
     last = rows.keys == NO_KEY
-    last[len(rows) - 1 - np.unique(rows.keys[::-1], return_index=True)[1]] = True
+    last[newest_first[np.unique(rows.keys[newest_first], return_index=True)[1]]] = True
     return replace(rows, keys=None, versions=None).take(np.flatnonzero(last & (rows.versions != 0)))
 
 

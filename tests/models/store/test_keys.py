@@ -147,3 +147,9 @@ def test_a_stream_may_begin_with_a_delete():
     assert miner.update([envelope("d", {"id": 1})]) == []
     miner.update([envelope(*event) for event in history(0, 10)])
     assert miner.report().total == 10
+
+
+def test_a_repeat_does_not_bring_an_order_among_the_last():
+    orders = [{"id": each, "items": [each]} for each in "abca"]
+    report = mine(orders, key_field="id", last=2, min_count=1)
+    assert naive.pairs(report) == [(("b",), 1), (("c",), 1)]
