@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ebbmine.models.report import Report
     from ebbmine.models.rules.listing import Rule
     from ebbmine.pipeline.api import FadingMiner, WindowMiner, mine
+    from ebbmine.pipeline.history.api import ask
     from ebbmine.pipeline.kafka.parts import PartJoiner
     from ebbmine.pipeline.kafka.reader import read_events
 
@@ -30,6 +31,7 @@ __all__ = [
     "SettingsError",
     "Transactions",
     "WindowMiner",
+    "ask",
     "mine",
     "read_events",
 ]
@@ -44,6 +46,7 @@ _HOMES = {
     "models.recommendations.baskets": ("Recommendation",),
     "models.data.transactions": ("Transactions",),
     "pipeline.api": ("FadingMiner", "WindowMiner", "mine"),
+    "pipeline.history.api": ("ask",),
     "pipeline.kafka.parts": ("PartJoiner",),
     "pipeline.kafka.reader": ("read_events",),
 }

@@ -21,6 +21,7 @@ COMMANDS = {
     "demo": "Watch both miners follow a generated shop whose habits drift.",
     "mine": "Mine a file, without Kafka.",
     "run": "Run the pipeline on a Kafka topic.",
+    "ask": "Put the questions of mine to what a pipeline has read.",
     "produce": "Send a file's transactions to a topic.",
     "watch": "Show a pipeline's output in the terminal.",
     "dashboard": "Show a pipeline's output in a browser, with a JSON API.",

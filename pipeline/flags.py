@@ -35,6 +35,12 @@ FLAGS: dict[str, dict[str, list[str]]] = {
         **_RECORDS,
         "Schema Registry": _all_of(RegistrySettings),
     },
+    "ask": {
+        **_OUTPUT_TOPICS,
+        "output": ["format"],
+        **_MINING,
+        "records": ["group_by", "time_zone", "session_gap", "max_ahead"],
+    },
     "produce": {**_KAFKA, "choosing records": ["where"], **_RECORDS, **_FILES},
     "watch": {
         **_OUTPUT_TOPICS,

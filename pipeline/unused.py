@@ -59,7 +59,7 @@ def refuse_unused_flags(
         from .reading.files import may_have_times
 
         unmet += [(timed[0], "--time-field")] * (not may_have_times(files, settings))
-    if command in ("mine", "run"):
+    if command in ("mine", "ask", "run"):
         views = views_of(settings, live=command == "run").questions
         for name in filter(Question.model_fields.__contains__, given):
             heirs = [

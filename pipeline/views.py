@@ -48,8 +48,13 @@ class Views(NamedTuple, Generic[SettingsT]):
         return _kept_for(question.model_copy(update={"target": others}), self.reading)
 
 
-def views_of(settings: SettingsT, live: bool = False) -> Views[SettingsT]:
-    """With no `[view]` tables, each miner that has a clock is a view. Live, both have one."""
+def views_of(
+    settings: SettingsT, live: bool = False, reader_groups: bool = True
+) -> Views[SettingsT]:
+    """With no `[view]` tables, each miner that has a clock is a view. Live, both have one.
+
+    The reader makes the groups if all views agree on them, unless it cannot.
+    """
     tables: Mapping[str, Mapping[str, Any]] = vars(settings).get("view", {})
     if tables:
         miners = {view: _miner_of(view, table, settings) for view, table in tables.items()}
@@ -63,7 +68,7 @@ def views_of(settings: SettingsT, live: bool = False) -> Views[SettingsT]:
     shared = all(each.group_by == settings.group_by for each in questions.values())
     zone, *other_zones = {each.time_zone for each in questions.values()}
     reading = settings.but(
-        group_by=settings.group_by if shared else None,
+        group_by=settings.group_by if shared and reader_groups else None,
         time_zone=settings.time_zone if other_zones else zone,
     )
     kept = set(map(folded, settings.keep_field))

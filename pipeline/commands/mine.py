@@ -11,7 +11,7 @@ from ..one_pass import one_pass
 from ..reading.assembly import Portion
 from ..reading.files import may_have_times, read_files
 from ..settings import Settings, dashed
-from ..views import views_of
+from ..views import Views, views_of
 from ..writing.outputs import write_reports
 from ..writing.table import least_size
 
@@ -19,19 +19,27 @@ log = logging.getLogger(__name__)
 
 
 def main(files: list[str], settings: Settings) -> None:
-    if settings.format == "parquet" and sys.stdout.isatty():
-        raise SettingsError("--format parquet is not for a terminal: add > FILE.parquet")
+    refuse_parquet_in_a_terminal(settings)
     views = views_of(settings)
-    for view, question in views.questions.items():
+    for question in views.questions.values():
         if question.needs_times and not may_have_times(files, settings):
             _refuse_without_times(question)
+    if "-" in files and settings.format == "table" and sys.stderr.isatty():
+        log.info("The table comes when the input ends. To follow it live: --window, --format jsonl")
+    answer(views, _flushing(read_files(files, views.reading, views.conditions)), settings)
+
+
+def refuse_parquet_in_a_terminal(settings: Settings) -> None:
+    if settings.format == "parquet" and sys.stdout.isatty():
+        raise SettingsError("--format parquet is not for a terminal: add > FILE.parquet")
+
+
+def answer(views: Views[Settings], portions: Iterator[Portion], settings: Settings) -> None:
+    for view, question in views.questions.items():
         if settings.format == "table" and question.top:
             views.questions[view] = question.but(min_size=least_size(question))
     announce_compiling()
-    if "-" in files and settings.format == "table" and sys.stderr.isatty():
-        log.info("The table comes when the input ends. To follow it live: --window, --format jsonl")
     failures: list[MemoryBudgetError] = []
-    portions = _flushing(read_files(files, views.reading, views.conditions))
     write_reports(
         _within_budget(one_pass(views.questions, portions), failures), views, sys.stdout.buffer
     )
