@@ -40,6 +40,7 @@ def rules_event(antecedent, consequent, **fields):
     rule |= {"confidence": 0.75, "lift": 1.5, "leverage": 0.1, "conviction": 2.0}
     rule |= {"kulczynski": 0.675, "risk_ratio": 2.25, "p_value": 0.001}
     about = {"target": None, "leading": 0, "min_support": 0.01, "complete": True}
+    about |= {"cutoff": None, "chronic": [], "restating": [], "left_out": []}
     return envelope("rules", **about | {"rules": [rule]} | fields)
 
 
