@@ -4,6 +4,7 @@ import csv
 import gzip
 import os
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ def matrix_of(baskets):
 
 
 def baskets_of(matrix):
-    return [row.tolist() for row in np.split(matrix.indices, matrix.indptr[1:-1])]
+    items = matrix.indices.tolist()
+    return [items[start:end] for start, end in pairwise(matrix.indptr.tolist())]
 
 
 def stretch(matrix, start, end):
@@ -77,7 +79,17 @@ def upheaval(rng):
         yield from ([renamed[item] for item in basket] for basket in baskets)
 
 
+def clicks(rng, size=45_000, pages=3000, section=30):
+    """Visits to a site: mostly short, and mostly within one of its sections."""
+    lengths = np.minimum(rng.geometric(rng.choice([0.4, 0.12], size, p=[0.7, 0.3])), 40)
+    sections = skewed(rng, pages // section, size, 0.7).repeat(lengths)
+    near = sections * section + skewed(rng, section, len(sections), 0.8)
+    seen = np.where(rng.random(len(near)) < 0.85, near, skewed(rng, pages, len(near), 0.5))
+    return [visit.tolist() for visit in np.split(seen, lengths.cumsum()[:-1])]
+
+
 GENERATED = {
+    "clicks": clicks,
     "T20I5D20K": quest,
     "3x10 values": lambda rng: attributes(rng, 10),
     "3x20 values": lambda rng: attributes(rng, 20),

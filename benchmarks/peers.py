@@ -2,15 +2,17 @@
 
 import time
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import fim
 import numpy as np
-from datasets import baskets_of
 from rusket import _rusket
 
 ECLAT_ITEMS = 1000  # With more frequent items, rusket's eclat takes seconds and never wins.
 DENSE_CELLS = 2**24  # A one-hot table any larger is never rusket's best form.
+LONG_RUN = 0.5  # Seconds, past which a second run would tell little more.
+_SALT = np.random.default_rng(0).integers(2**40, size=2**20)
 
 
 class Timing(NamedTuple):
@@ -26,9 +28,9 @@ def timed(work):
     return result, Timing(time.process_time() - cpu, time.perf_counter() - wall)
 
 
-def pyfim_runs(matrix, least, kind):
+def pyfim_runs(baskets, least, kind):
     # Without an empty transaction pyfim leaves out the itemsets that are in every other.
-    baskets = [*baskets_of(matrix), []]
+    baskets = [*baskets, []]
     options = {"target": {"all": "s", "closed": "c", "maximal": "m"}[kind], "supp": -least}
     return {
         "pyfim fpgrowth": lambda: fim.fpgrowth(baskets, **options),
@@ -54,22 +56,28 @@ def fastest(runs):
     """The name of the run that takes least CPU, and its time: the better of two, if it is short."""
     timings = {name: timed(run)[1] for name, run in runs.items()}
     name = min(timings, key=timings.get)
-    return name, min(timings[name], timed(runs[name])[1]) if timings[name].cpu < 1 else timings[
-        name
-    ]
+    again = timed(runs[name])[1] if timings[name].cpu < LONG_RUN else timings[name]
+    return name, min(timings[name], again)
 
 
-def check(report, matrix, least, kind):
-    """Stop unless pyfim finds the same itemsets with the same counts."""
-    theirs = pyfim_runs(matrix, least, kind)["pyfim fpgrowth"]()
-    ours = report.itemsets
-    salt = np.random.default_rng(0).integers(2**40, size=matrix.shape[1])
-    by_code = np.array([salt[int(name)] for name in ours.names], np.int64)
-    sums = np.append(0, np.cumsum(by_code[ours.items]))
-    our_marks = (sums[ours.ends] - sums[ours.starts]) * ours.counts
-    sizes = np.fromiter((len(items) for items, _ in theirs), np.int64)
-    items = np.fromiter(chain.from_iterable(items for items, _ in theirs), np.int64)
-    their_marks = np.diff(np.append(0, np.cumsum(salt[items]))[np.append(0, np.cumsum(sizes))])
-    their_marks *= np.fromiter((count for _, count in theirs), np.int64)
-    if not np.array_equal(np.sort(our_marks), np.sort(their_marks)):
-        raise SystemExit(f"{len(ours):,} {kind} itemsets here, and {len(theirs):,} others in pyfim")
+def checker(baskets, least, kind):
+    """A function that stops unless a report has the itemsets and the counts that pyfim finds."""
+    theirs = pyfim_runs(baskets, least, kind)["pyfim fpgrowth"]()
+    ends = np.fromiter(map(len, map(itemgetter(0), theirs)), np.int64).cumsum()
+    items = np.fromiter(chain.from_iterable(map(itemgetter(0), theirs)), np.int64)
+    counts = np.fromiter(map(itemgetter(1), theirs), np.int64)
+    expected = _marks(items, np.append(0, ends)[:-1], ends, counts)
+
+    def check(report):
+        ours = report.itemsets
+        items = np.array(ours.names, np.int64)[ours.items]
+        if not np.array_equal(_marks(items, ours.starts, ours.ends, ours.counts), expected):
+            raise SystemExit(f"{len(ours):,} {kind} itemsets, and pyfim has {len(counts):,} others")
+
+    return check
+
+
+def _marks(items, starts, ends, counts):
+    """A hash of each itemset with its count, in no order of theirs."""
+    sums = np.append(0, _SALT[items].cumsum())
+    return np.sort((sums[ends] - sums[starts]) * counts)
