@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from threading import RLock
 from typing import Any, ClassVar, Self
@@ -27,11 +27,12 @@ from .reading.records import Records
 from .reading.settings import ReadingSettings
 from .settings import MiningSettings, as_written, check, with_field_names
 from .unused import refuse_unused_keywords
-from .views import views_of
+from .views import Views, views_of
 
 log = logging.getLogger(__name__)
 
 _WINDOW_SETTINGS, _FADING_SETTINGS = ("window", "slide"), ("half_life", "decay", "every")
+_PLAIN = {str, int, float, bool, type(None)}
 
 
 class _StreamMiner:
@@ -39,8 +40,13 @@ class _StreamMiner:
 
     _NAME: ClassVar[MinerName]
 
-    def _start(self, settings: MiningSettings, parts: dict[str, bytes] | None = None) -> None:
-        self.settings, gap, views = settings, settings.session_gap, views_of(settings)
+    def _start(
+        self,
+        settings: MiningSettings,
+        views: Views[MiningSettings],
+        parts: dict[str, bytes] | None = None,
+    ) -> None:
+        self.settings, gap = settings, settings.session_gap
         self._reading = views.reading
         sessions = SessionLimits(gap, settings.max_basket) if gap else None
         questions = views.questions
@@ -133,7 +139,7 @@ class _StreamMiner:
         settings = check(MiningSettings, json.loads(saved.settings), {})
         if settings.miner != self._NAME:
             raise InputError(f"{name} is of a {settings.miner.title()}Miner, so load it with that")
-        self._start(settings, saved.parts)
+        self._start(settings, views_of(settings), saved.parts)
         self._grouped = saved.grouped
         self._assembly.resume(saved.fields_seen, saved.set_aside)
 
@@ -170,7 +176,7 @@ class WindowMiner(_StreamMiner):
             if settings.get("window") is not None:
                 raise SettingsError("on a stream, last is the window: give one of window and last")
             settings["window"] = settings.pop("last")
-        self._start(_check(settings, "WindowMiner", _FADING_SETTINGS))
+        self._start(*_check(settings, "WindowMiner", _FADING_SETTINGS))
 
 
 class FadingMiner(_StreamMiner):
@@ -185,10 +191,10 @@ class FadingMiner(_StreamMiner):
     _NAME = "fading"
 
     def __init__(self, **settings: Any) -> None:
-        checked = _check(settings, "FadingMiner", (*_WINDOW_SETTINGS, "last"))
+        checked, views = _check(settings, "FadingMiner", (*_WINDOW_SETTINGS, "last"))
         if not checked.fades:
             raise SettingsError("the fading miner needs half-life or decay")
-        self._start(checked)
+        self._start(checked, views)
 
 
 def mine(
@@ -202,8 +208,7 @@ def mine(
     >>> [(each.items, each.count) for each in report.itemsets]
     [(('tea',), 3), (('milk', 'tea'), 2)]
     """
-    checked = _check(settings, "mine", (*_WINDOW_SETTINGS, *_FADING_SETTINGS, "group_by"))
-    views = views_of(checked)
+    checked, views = _check(settings, "mine", (*_WINDOW_SETTINGS, *_FADING_SETTINGS, "group_by"))
     assembly = Assembly(views.reading, views.conditions)
     if isinstance(baskets, os.PathLike):
         if times is not None:
@@ -236,7 +241,18 @@ def _report_on_common(questions: Mapping[str, Question], whole: Transactions) ->
     return replace(report, _with_rare=partial(_report_on, questions, [Portion.of(own)]))
 
 
-def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> MiningSettings:
+def _check(
+    values: dict[str, Any], user: str, unfit: tuple[str, ...]
+) -> tuple[MiningSettings, Views[MiningSettings]]:
+    """Checking takes as long as mining a few baskets, so plain settings are remembered."""
+    plain = _PLAIN.issuperset(map(type, values.values()))
+    return (_checked if plain else _checked.__wrapped__)(user, unfit, **values)
+
+
+@lru_cache(maxsize=16, typed=True)
+def _checked(
+    user: str, unfit: tuple[str, ...], /, **values: Any
+) -> tuple[MiningSettings, Views[MiningSettings]]:
     values = with_field_names(values)
     for name in unfit:
         if values.get(name) is not None:
@@ -249,7 +265,7 @@ def _check(values: dict[str, Any], user: str, unfit: Iterable[str]) -> MiningSet
             values[name] = list(map(item_text, given if several else [given]))
     settings = check(MiningSettings, values, {"from_": "from"})
     refuse_unused_keywords(settings)
-    return settings
+    return settings, views_of(settings)
 
 
 def _read(

@@ -5,6 +5,7 @@ stream is cut. So a basket may wait if it is sound and within the miner's `Headr
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -37,7 +38,7 @@ class BasketBuffer:
         )
         self._shape: tuple[bool, bool] | None = None
         self._headroom: Headroom | None = None
-        self._baskets: list[list[str]] = []
+        self._baskets: list[Sequence[str]] = []
         self._times: list[int] = []
         self._groups: list[str | None] = []
         self._items, self._believable = 0, range(0)
@@ -52,9 +53,9 @@ class BasketBuffer:
             return False
         if not (headroom := self._headroom or self._begin()):
             return False
-        basket = list(baskets[0])
-        if set(map(type, basket)) != _ONLY_TEXT:
-            basket = item_texts(basket)  # Whatever has no name is refused now.
+        basket: Sequence[Any] = tuple(baskets[0])
+        if not _ONLY_TEXT.issuperset(map(type, basket)):
+            basket = tuple(item_texts(basket))  # Whatever has no name is refused now.
         moment = NO_TIME if times is None else read_time(times[0], None, self._settings.time_zone)
         group = None if groups is None else item_text(groups[0])
         if not (
@@ -92,8 +93,10 @@ class BasketBuffer:
 
 def _shape_of(baskets: Any, times: Any, groups: Any) -> tuple[bool, bool] | None:
     """For one plain basket, whether it has a time and whether a group."""
-    for column in baskets, times, groups:
-        if column is not None and not (type(column) in (list, tuple) and len(column) == 1):
-            return None
-    plain = baskets is not None and type(baskets[0]) in ARRAYS
-    return (times is not None, groups is not None) if plain else None
+    shape = times is not None, groups is not None
+    plain = _is_one(baskets) and type(baskets[0]) in ARRAYS
+    return shape if plain and shape == (_is_one(times), _is_one(groups)) else None
+
+
+def _is_one(values: Any) -> bool:
+    return type(values) in (list, tuple) and len(values) == 1

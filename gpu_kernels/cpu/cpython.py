@@ -18,7 +18,9 @@ from ..jit import Function, helper
 
 Address = int
 EQUAL = 2  # Py_EQ.
-_TYPE_OFFSET = object.__basicsize__ - np.dtype(np.intp).itemsize
+POINTER = np.dtype(np.intp).itemsize
+# Every object's header ends with its type. A list's or a tuple's length and elements come next.
+_TYPE, _LENGTH, _ELEMENTS = (object.__basicsize__ + POINTER * place for place in (-1, 0, 1))
 
 
 def object_kernel(function: Function) -> Function:
@@ -51,7 +53,7 @@ new_int = _imported("PyLong_FromLongLong", _OBJECT, types.longlong)
 new_float = _imported("PyFloat_FromDouble", _OBJECT, types.double)
 new_tuple = _imported("PyTuple_New", _OBJECT, _NUMBER)
 new_instance = _imported("PyType_GenericAlloc", _OBJECT, _OBJECT, _NUMBER)
-as_tuple = _imported("PySequence_Tuple", _OBJECT, _OBJECT)
+as_sequence = _imported("PySequence_Fast", _OBJECT, _OBJECT, types.intp)
 
 # Getting an element borrows a reference, and setting one takes over the caller's.
 list_get = _imported("PyList_GetItem", _OBJECT, _OBJECT, _NUMBER)
@@ -76,8 +78,15 @@ word_at: Any = intrinsic(_word_at)
 
 @helper
 def type_of(instance: Address) -> Address:
-    kind: Address = word_at(instance + _TYPE_OFFSET)
+    kind: Address = word_at(instance + _TYPE)
     return kind
+
+
+@helper
+def elements_of(sequence: Address, is_list: bool) -> tuple[Address, int]:
+    """Where a list or a tuple has its elements, and how many: the `PySequence_Fast` macros."""
+    first = word_at(sequence + _ELEMENTS) if is_list else sequence + _ELEMENTS
+    return first, word_at(sequence + _LENGTH)
 
 
 @helper

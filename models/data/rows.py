@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.arrays import Int32s, Int64s, Words
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS, load, store
 
@@ -50,9 +50,9 @@ class Rows(NamedTuple):
     def merged_on(self, items: Int32s) -> "Rows":
         """One row, with their whole weight, for those that hold the same of at most 64 items."""
         assert self.weights is not None
-        bits = np.zeros(max(self.items.max(initial=0), items.max(initial=0)) + 1, np.uint64)
+        bits = np.zeros(items.max(initial=0) + 2, np.uint64)
         bits[items] = np.uint64(1) << np.arange(len(items), dtype=np.uint64)
-        masks = np.diff(np.concatenate((bits[:1] * 0, np.cumsum(bits[self.items])))[self.offsets])
+        masks = _masks(self.offsets, self.items, bits)
         _, kept, owners = np.unique(masks, return_index=True, return_inverse=True)
         weights = np.zeros(len(kept), np.int64)
         np.add.at(weights, owners, self.weights)
@@ -70,13 +70,10 @@ NO_ROWS = Rows(np.zeros(1, np.int64), np.zeros(0, np.int32))
 def join_rows(parts: Sequence[Rows]) -> Rows:
     if len(parts) < 2:
         return parts[0] if parts else NO_ROWS
-    offsets, start = [NO_ROWS.offsets], 0
-    for part in parts:
-        offsets.append(part.offsets[1:] + start)
-        start += len(part.items)
-    weights = [part.weights for part in parts if part.weights is not None]
-    items = np.concatenate([part.items for part in parts])
-    return Rows(np.concatenate(offsets), items, np.concatenate(weights) if weights else None)
+    offsets, items, weights = zip(*parts, strict=True)
+    given = [each for each in weights if each is not None]
+    joined = _run_on(np.concatenate(offsets), np.fromiter(map(len, offsets), np.int64))
+    return Rows(joined, np.concatenate(items), np.concatenate(given) if given else None)
 
 
 class ItemCounts(NamedTuple):
@@ -161,6 +158,30 @@ def copy_run(source: Int32s, start: int, end: int, target: Int32s, at: int) -> N
     else:
         for step in range(end - start):
             target[at + step] = source[start + step]
+
+
+@kernel
+def _run_on(offsets: Int64s, lengths: Int64s) -> Int64s:
+    """Several arrays of offsets, of these lengths and each from zero, made one in their place."""
+    source = target = 0
+    for length in lengths:
+        start = offsets[target]
+        for step in range(1, length):
+            offsets[target + step] = start + offsets[source + step]
+        source, target = source + length, target + length - 1
+    return offsets[: target + 1]
+
+
+@kernel
+def _masks(offsets: Int64s, items: Int32s, bits: Words) -> Words:
+    """The bits of each row's items. Those past the end of `bits` have its last."""
+    masks = np.zeros(len(offsets) - 1, np.uint64)
+    for row in range(len(masks)):
+        mask = np.uint64(0)
+        for place in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            mask |= bits[np.uint32(min(items[place], len(bits) - 1))]
+        masks[row] = mask
+    return masks
 
 
 @kernel

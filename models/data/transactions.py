@@ -129,7 +129,7 @@ class Transactions:
             rows >= 0
             and _is_array(offsets, np.int64, rows + 1)
             and offsets[0] == 0
-            and not (offsets[1:] < offsets[:-1]).any()
+            and not np.count_nonzero(offsets[1:] < offsets[:-1])
         ):
             raise InputError("offsets must be an int64 array that rises from zero")
         for name in _NUMBERS:
@@ -152,7 +152,9 @@ class Transactions:
         """A caller's own transactions: checked, and with every name in its one spelling."""
         self.check()
         lists = self.names, self.group_names, self.id_names
-        names, groups, ids = (_normal(_Shared(each, id(each))) for each in lists)
+        names, groups, ids = [
+            _normal(_Shared(each, id(each))) if len(each) else () for each in lists
+        ]
         return replace(self, names=names, group_names=groups, id_names=ids)
 
     def _rows(self, rows: slice | Int64s, offsets: Int64s, items: Int32s) -> Self:

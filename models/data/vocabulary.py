@@ -74,10 +74,10 @@ class Vocabulary:
             self._source, self._one_to_one = transactions.names, None
             self._translation = np.full(len(self._source), _UNKNOWN, np.int32)
         codes = _queue_unknown(transactions.items, self._translation)
-        if len(codes):
-            self._translation[codes] = self.learn(
-                list(map(self._source.__getitem__, codes.tolist()))
-            )
+        if len(codes) == len(self._source):
+            self._translation = self.learn(self._source)
+        elif len(codes):
+            self._translation[codes] = self.learn([self._source[code] for code in codes.tolist()])
         offsets, codes = transactions.offsets, transactions.items
         items = np.empty(len(codes), np.int32)  # Numpy asks for huge pages, and numba does not.
         if _rise(offsets, codes) and self._is_one_to_one():

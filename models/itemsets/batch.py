@@ -40,7 +40,7 @@ def mine_batch(
     frequent = frequent[np.argsort(-counted.counts[frequent], kind="stable")]
     item_order = ItemOrder()
     item_order.extend(np.concatenate((required, counted.ids_of(frequent))), names)
-    common, codes = np.split(2 * item_order.ranks, [len(required)])
+    common, codes = item_order.codes(len(required))
     merged_into = None
     if _worth_merging(rows, len(item_order.names), query):
         firsts = first_equals(columns_of(counted, frequent))

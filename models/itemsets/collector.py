@@ -58,7 +58,7 @@ class Collector:
         self.limits = limits_of(query)
         self.steps, self.most_steps = 0, math.inf
         self._query, self._item_order = query, item_order
-        self._patterns = [_NO_PATTERNS]
+        self._patterns: list[Patterns] = []
         self._entries = self._items = 0.0
         self._rank_at: float = query.top_k or math.inf  # Entries at which the top is next sought.
 
@@ -103,6 +103,8 @@ class Collector:
         return listing_of(found, names, query, threshold)
 
     def _joined(self) -> Patterns:
+        if len(self._patterns) < 2:
+            return self._patterns[0] if self._patterns else _NO_PATTERNS
         offsets, codes, _ = join_rows([Rows(each.offsets, each.codes) for each in self._patterns])
         _, _, *columns = zip(*self._patterns, strict=True)
         return Patterns(offsets, codes, *map(np.concatenate, columns))

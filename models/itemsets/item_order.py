@@ -19,6 +19,11 @@ class ItemOrder:
         """Against a list's budget, in the order of `names`."""
         self.costliest = 0
 
+    def codes(self, required: int) -> tuple[Int32s, Int32s]:
+        """As in `Patterns`: of the first so many names to come, and of the rest."""
+        codes = 2 * self.ranks
+        return codes[:required], codes[required:]
+
     def extend(self, ids: Int32s, names_by_id: Sequence[str]) -> None:
         """Add items. `names` becomes a new list, since reports keep the old one."""
         new = [names_by_id[item] for item in ids.tolist()]

@@ -100,7 +100,7 @@ class Intake:
 
     @property
     def groups_waiting(self) -> int:
-        return int(np.count_nonzero(self._latest != _NONE))
+        return self.waiting and int(np.count_nonzero(self._latest != _NONE))
 
     def waiting_groups(self) -> dict[str | None, int]:
         """The groups with rows to draw, and their numbers."""

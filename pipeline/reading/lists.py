@@ -8,20 +8,20 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
 from ...gpu_kernels.cpu.cpython import (
     EQUAL,
+    POINTER,
     Address,
-    as_tuple,
+    as_sequence,
     clear_error,
     compare,
+    elements_of,
     error_raised,
     hash_of,
-    hold,
     int_value,
     length_of,
     list_append,
     list_get,
     object_kernel,
     release,
-    tuple_get,
     type_of,
     utf8_of,
     word_at,
@@ -34,7 +34,7 @@ from .interning import MIXER, WORD, mix
 FEWEST_COMPILED = 50
 # A key's lowest byte is one of these, or else one more than the length of a short text.
 _UNUSUAL, _NUMBER, _HASHED = 0, WORD + 1, WORD + 2
-_FIRST_SLOTS, _GROWTH = 2**10, 4
+_FIRST_SLOTS, _GROWTH, _RECENT = 2**10, 4, 2**10
 _FULL, _DONE, _GIVEN_UP = range(3)
 
 
@@ -57,6 +57,8 @@ class _Table(NamedTuple):
     codes: Int32s
     values: Address
     mixer: np.uint64
+    recent: Int64s
+    """Some objects, each with its code. One that comes again need not be read."""
 
 
 def encode_baskets(baskets: Sequence[Any]) -> Transactions:
@@ -77,14 +79,14 @@ def _encode(
     offsets = np.zeros(length_of(baskets) + 1, np.int64)
     for row in range(len(offsets) - 1):
         basket = list_get(baskets, row)
-        if type_of(basket) not in (known.list, known.tuple, known.set, known.frozenset):
+        if not _is_plain(basket, known):
             return offsets, np.empty(0, np.int32), False
         offsets[row + 1] = offsets[row] + length_of(basket)
     items, size = np.empty(offsets[-1], np.int32), np.zeros(1, np.intp)
     keys, codes = np.zeros(_FIRST_SLOTS, np.uint64), np.empty(_FIRST_SLOTS, np.int32)
-    row = 0
+    row, recent = 0, np.zeros((_RECENT, 2), np.int64)
     while True:
-        table = _Table(keys, codes, values, mixer)
+        table = _Table(keys, codes, values, mixer, recent)
         row, outcome = _encode_from(row, baskets, offsets, items, table, known, size)
         if outcome != _FULL:
             clear_error()
@@ -111,30 +113,45 @@ def _encode_from(
     Copying a set can start the garbage collector, and so let another thread change the baskets.
     """
     for row in range(first, len(offsets) - 1):
-        start, length = offsets[row], offsets[row + 1] - offsets[row]
-        if 2 * (length_of(table.values) + length) > len(table.keys):
+        start, end = offsets[row], offsets[row + 1]
+        if 2 * (elements_of(table.values, True)[1] + end - start) > len(table.keys):
             return row, _FULL
-        basket = list_get(baskets, row)
-        hold(basket)
-        is_list = basket != 0 and type_of(basket) == known.list
-        copy = 0 if is_list else as_tuple(basket)
-        code = 0 if is_list or copy else -1
-        for place in range(length if code == 0 else 0):
-            item = list_get(basket, place) if is_list else tuple_get(copy, place)
-            items[np.uint64(start + place)] = code = _code(item, table, known, size)
-            if code < 0:
-                break
-        release(copy)
+        given = list_get(baskets, row)
+        basket = as_sequence(given, 0) if _is_plain(given, known) else 0
+        whole = basket != 0 and _encode_basket(basket, items[start:end], table, known, size)
         release(basket)
-        if code < 0:
+        if not whole:
             return row, _GIVEN_UP
     return 0, _DONE
 
 
 @helper
+def _is_plain(basket: Address, known: _Known) -> bool:
+    return basket != 0 and type_of(basket) in (known.list, known.tuple, known.set, known.frozenset)
+
+
+@helper
+def _encode_basket(
+    basket: Address, items: Int32s, table: _Table, known: _Known, size: Int64s
+) -> bool:
+    first, length = elements_of(basket, type_of(basket) == known.list)
+    if length != len(items):
+        return False
+    for place in range(length):
+        item = word_at(first + POINTER * place)
+        recent = table.recent[np.uint64(item >> 4) % np.uint64(_RECENT)]
+        if recent[0] != item:
+            recent[0], recent[1] = item, _code(item, table, known, size)
+            if recent[1] < 0:
+                return False
+        items[place] = recent[1]
+    return True
+
+
+@helper
 def _code(item: Address, table: _Table, known: _Known, size: Int64s) -> int:
     """Negative for anything unusual, such as two long texts with one hash."""
-    key = _key(item, known, size) if item else _UNUSUAL
+    key = _key(item, known, size)
     if key == _UNUSUAL:
         return -1
     mixed = mix(np.uint64(key), table.mixer)

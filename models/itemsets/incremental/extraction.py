@@ -55,9 +55,8 @@ class Extractor:
         return listing, frequent, itemsets
 
     def _patterns(self, tree: TreeArrays, nodes: Int64s, best: Int64s) -> Patterns:
-        codes = 2 * self._item_order.ranks
-        common, codes = np.sort(codes[: self._required]), codes[self._required :]
-        return _as_patterns(tree, nodes, best, common, codes, not self._supersets)
+        common, codes = self._item_order.codes(self._required)
+        return _as_patterns(tree, nodes, best, np.sort(common), codes, not self._supersets)
 
 
 @kernel

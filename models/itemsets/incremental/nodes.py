@@ -79,7 +79,8 @@ def empty_tree() -> TreeArrays:
     """The root alone."""
     columns: list[Any] = [np.zeros(0, kind) for kind in ("i4", "i8", "i4", "?")]
     candidates = TreeCandidates(np.zeros((0, 2), np.int32), np.zeros(1, np.int64), *columns)
-    used = amounts(nodes=1)
+    used = np.zeros(len(_BYTES), np.int64)
+    used[NODES] = 1
     root = np.zeros(1, NODE), np.zeros(1, np.int64), np.zeros(1, np.int64)
     return TreeArrays(
         *root, candidates, np.zeros(0, DEFERRAL), np.zeros(0, np.int32), np.zeros(0, np.int32), used
@@ -91,11 +92,13 @@ def memory_of(used: Sequence[int]) -> int:
     return sum(map(mul, used, _BYTES)) + 4 * used[DEEPEST] * used[GROUPS]
 
 
-def amounts(nodes: int = 0, candidates: int = 0) -> Int64s:
-    """To add to `TreeArrays.used`: so many nodes, and so many candidates in groups of their own."""
-    more = np.zeros(len(_BYTES), np.int64)
-    more[NODES], more[GROUPS], more[CANDIDATES] = nodes, candidates, candidates
-    return more
+def with_more(used: Int64s, nodes: int, candidates: int = 0) -> list[int]:
+    """`TreeArrays.used` with so many more nodes, and candidates in groups of their own."""
+    wanted: list[int] = used.tolist()
+    wanted[NODES] += nodes
+    wanted[GROUPS] += candidates
+    wanted[CANDIDATES] += candidates
+    return wanted
 
 
 def with_room(tree: TreeArrays, wanted: Sequence[int]) -> TreeArrays:

@@ -3,8 +3,6 @@
 import math
 from functools import partial
 
-import numpy as np
-
 from ....gpu_kernels.arrays import Int64s
 from ....gpu_kernels.bitmap import Bitmap
 from ...index.table import VerticalTable
@@ -46,7 +44,7 @@ class SearchStrategy:
         """Given the count of each slot, and that of all rows."""
 
         def search_table(collector: Collector) -> None:
-            common, codes = np.split(2 * item_order.ranks, [self._required])
+            common, codes = item_order.codes(self._required)
             collector.add_common(common, total, counts.max(initial=0))
             eclat(table, SearchSpace(counts, codes, range(len(counts)), common), collector)
 

@@ -22,14 +22,15 @@ from .nodes import (
     NODES,
     ROOT,
     TreeArrays,
-    amounts,
     empty_tree,
     memory_of,
+    with_more,
     with_room,
 )
 from .supersets import LINK_BYTES, Supersets
 
 _FEW = 4096  # Nodes that are never worth the trouble of shedding.
+_GROWING = 12  # A node takes as long to grow as to keep through so many searches.
 _MOST_DUPLICATES = 16  # Frequent nodes for each closed itemset.
 
 
@@ -52,11 +53,11 @@ class ItemsetTree:
         self._arrays.multiplicities[ROOT] = 0 < required <= query.max_size
         self._singleton_nodes = np.zeros(table.shape.slots, np.int32)
         self._pair_bounds = np.full(table.shape.slots, 2**62)
-        self._singletons = 0
+        self._singletons = self._idle_work = 0
         supersets = None if query.kind == "all" else Supersets(table.shape.slots)
         self._extractor = Extractor(item_order, required, supersets)
         self.mostly_infrequent = False
-        """Whether a new tree would soon repay its growing."""
+        """Whether keeping its infrequent nodes has cost as much as a new tree would."""
         self.wasteful = False
         """Whether it is too large, or mostly duplicates that batch mining would prune."""
 
@@ -82,7 +83,9 @@ class ItemsetTree:
         self.wasteful = (
             frequent > _MOST_DUPLICATES * itemsets + _FEW or self.memory > query.tree_bytes
         )
-        self.mostly_infrequent = self._arrays.used[NODES] - self._singletons > 2 * frequent + _FEW
+        idle = int(self._arrays.used[NODES]) - self._singletons - frequent
+        self._idle_work = self._idle_work + idle if idle > frequent + _FEW else 0
+        self.mostly_infrequent = self._idle_work > _GROWING * frequent
         return listing
 
     def _grow(self, singletons: Singletons, limits: Limits, query: Query) -> None:
@@ -94,7 +97,7 @@ class ItemsetTree:
             self._grow_level(first, int(used[GROUPS]), limits, query)
         nodes, groups, candidates, deferred = used[: DEFERRED + 1].tolist()
         due = tighten_bounds(self._arrays, singletons, pairs, threshold)
-        self._check(query, nodes + due, (used + amounts(nodes=due)).tolist())
+        self._check(query, nodes + due, with_more(used, due))
         update_tree(self._reserve(due + nodes + candidates, deferred), singletons, pairs, threshold)
         while used[NODES] > nodes or used[GROUPS] > groups:
             nodes, groups = self._grow_level(nodes, groups, limits, query)
@@ -120,6 +123,5 @@ class ItemsetTree:
             raise TreeOverBudgetError
 
     def _reserve(self, nodes: int, candidates: int) -> TreeArrays:
-        wanted = self._arrays.used + amounts(nodes, candidates)
-        self._arrays = with_room(self._arrays, wanted.tolist())
+        self._arrays = with_room(self._arrays, with_more(self._arrays.used, nodes, candidates))
         return self._arrays
