@@ -287,6 +287,7 @@ def _read(
         rows = batches[0] if len(batches) == 1 else Transactions.concatenate(batches)
     if times is not None:
         return with_times(rows, times, settings)
-    if settings.time_zone and rows.times is None and len(rows):
-        raise InputError("time_zone needs each transaction's time: give time_field, or times")
+    if rows.times is None and len(rows):
+        for name in filter(vars(settings).get, ("time_zone", "time_format", "sort")):
+            raise InputError(f"{name} needs each transaction's time: give time_field, or times")
     return rows

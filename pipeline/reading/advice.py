@@ -23,6 +23,11 @@ class AmbiguousError(InputError):
         self.reason, self.readings = reason, readings
 
 
+def several_separators(marks: Sequence[str]) -> AmbiguousError:
+    reason = f"{' and '.join(map(repr, marks))} may each be the separator"
+    return AmbiguousError(reason, *({"separator": mark} for mark in marks))
+
+
 def as_flags(reading: Reading) -> str:
     words, spoken = [], {mark: name for name, mark in NAMED_SEPARATORS.items()}
     for name, value in reading.items():

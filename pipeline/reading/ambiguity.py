@@ -2,11 +2,20 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import chain, pairwise
 
 from ...models.data.names import normal_names
-from .advice import AmbiguousError, Reading, table_readings
-from .cells import SPACE, Row, filled, header_place, separators_in
+from .advice import AmbiguousError, Reading, several_separators, table_readings
+from .cells import (
+    SPACE,
+    Row,
+    column_numbers,
+    filled,
+    header_place,
+    other_punctuation,
+    separators_in,
+)
 from .settings import ReadingSettings
 from .values import TICKS
 
@@ -27,14 +36,18 @@ def basket_separator(text: str, suffix: str) -> str:
     if spaced and _UTILITIES.fullmatch(text):
         items = {"header": False, "separator": ":", "items_field": "1", "item_separator": SPACE}
         raise AmbiguousError("':' and ' ' may each be the separator", items, {"separator": SPACE})
-    if suffix == ".csv" and "," not in marks:  # Its name says commas, unless another is frequent.
-        lines = filled(text.split("\n"))
-        if not any(5 * sum(mark in line for line in lines) >= len(lines) for mark in marks):
-            marks = [",", *(marks or [SPACE] * bool(spaced))]
+    if not marks and (others := _frequent(other_punctuation(text), text)):
+        marks = [*others, SPACE if spaced and suffix != ".csv" else ","]
+    elif suffix == ".csv" and "," not in marks and not _frequent(marks, text):
+        marks = [",", *(marks or [SPACE] * bool(spaced))]  # Its name says commas.
     if len(marks) > 1:
-        reason = f"{' and '.join(map(repr, marks))} may each be the separator"
-        raise AmbiguousError(reason, *({"separator": mark} for mark in marks))
+        raise several_separators(marks)
     return marks[0] if marks else SPACE
+
+
+def _frequent(marks: list[str], text: str) -> list[str]:
+    lines = filled(text.split("\n"))
+    return [mark for mark in marks if 5 * sum(mark in line for line in lines) >= len(lines)]
 
 
 def refuse_ambiguous(head: list[Row], separator: str, settings: ReadingSettings) -> None:
@@ -51,16 +64,21 @@ def refuse_ambiguous(head: list[Row], separator: str, settings: ReadingSettings)
         tables = _tables(rows, True) if _one_width(rows[title:]) else []
         if tables and _one_width(rows, 0) and all(rows[0][1:]):  # As wide as the rows: no title.
             del skips[0]
+            forms = list(map(_form, rows[0]))
+            if forms in (list(map(_form, row)) for row in rows[1:]):  # Perhaps only a rare row.
+                at = 0 if any(forms) else len(tables)
+                tables[at:at] = _tables(rows, False)
         raise AmbiguousError(f"line {head[0][0]} is unlike the rest", *tables, *skips, as_is)
     if settings.skip_columns is None:
         unnamed_index = settings.header and not rows[0][0] and all(row[0] for row in body)
         if unnamed_index or (long and _first_column_is_unlike(body)):
-            readings = [{"skip_columns": 1}, *_labels(body, separator)]
+            readings = _labels(body, separator)
+            readings.insert(SPACE in body[0][0], {"skip_columns": 1})
             if _one_width(body):  # Where ids repeat, order lines are the likelier.
                 at = len({row[0] for row in body}) == len(body)
                 readings[at:at] = _tables(rows, settings.header)
             raise AmbiguousError("the first column is unlike the rest", *readings, as_is)
-        if _one_width(body) and ((long and _columns_share_nothing(body)) or _are_ticks(body[1:])):
+        if _one_width(body) and ((long and _are_columns(body)) or _are_ticks(body[1:])):
             tables = _tables(rows, settings.header)
             raise AmbiguousError("the rows have one width, as in a table", *tables, as_is)
     lone = len(body) > 1 and all(len(filled(row)) <= 1 for row in body)
@@ -93,24 +111,25 @@ def _unlike_lines(rows: Rows) -> int:
     once = {cell for cell, count in Counter(chain.from_iterable(baskets)).items() if count == 1}
     first, *rest = [len(basket & once) / (len(basket) or 1) for basket in baskets]
     alike = sum(share >= first for share in rest) / len(rest)
+    own, forms = set(map(_form, baskets[0])), set(map(_form, set().union(*baskets[1:])))
     if first == 1 and alike >= 0.5:  # Where every line is new, only its form can set one apart.
-        forms = set(map(_form, set().union(*baskets[1:])))
-        return int(len(forms) == 1 and forms != set(map(_form, baskets[0])))
+        return int(len(forms) == 1 and forms != own)
+    # Several rare codes among codes are neither a title nor, short of the full width, a header.
+    if own == forms and all(own) and any(rest) and 1 < len(baskets[0]) < max(map(len, baskets)):
+        return 0
     if first == 1 or (first > 0.5 and alike < 0.1):
         return 1 + next(place for place, share in enumerate(rest) if share < 1)
     return 0
 
 
 def _first_column_is_unlike(rows: Rows) -> bool:
-    """It is sorted, has a form or values of its own, or lacks the others' repeats."""
+    """It is sorted, has a form, length or values of its own, or lacks the others' repeats."""
     firsts = Counter(row[0] for row in rows if row and row[0])
     others = Counter(filter(None, chain.from_iterable(row[1:] for row in rows)))
     if len(firsts) < 2 or 2 * sum(any(row[1:]) for row in rows) < len(rows):
         return False
     many = 2 * len(firsts) > len(rows)
-    ids = [(len(row[0]), row[0]) for row in rows if row[0].isdecimal()]
-    in_order = len(ids) == len(rows) and len(firsts) > 2 and ids == sorted(ids)
-    if in_order and (len(firsts) == len(rows) or not _all_rise(rows)):
+    if _in_order([row[0] for row in rows]) and (len(firsts) == len(rows) or not _all_rise(rows)):
         return True
     expected = _pairs(others) * (len(rows) / others.total()) ** 2
     if many and expected > 5 + 10 * _pairs(firsts):
@@ -120,11 +139,19 @@ def _first_column_is_unlike(rows: Rows) -> bool:
     if not set(map(_form, firsts)) & set(map(_form, others)):
         return True
     if many:
-        return 2 * len(others) <= others.total()
+        longer = min(map(len, firsts)) > max(map(len, others))
+        return longer or 2 * len(others) <= others.total()
     # Sorted baskets of a few items keep to their columns, and may well hold the first alone.
     several = len(firsts) > 2 or all(any(row[1:]) for row in rows)
+    varied = 2 * len(set(map(tuple, rows))) > FEWEST_LINES  # A few lines repeated show nothing.
     rest = [row[1:] for row in rows]
-    return several and (len(others) > len(rows) or not _columns_share_nothing(rest))
+    return several and varied and (len(others) > len(rows) or not _columns_share_nothing(rest))
+
+
+def _in_order(column: Sequence[str]) -> bool:
+    """Whole numbers that only rise, or only fall, down the lines."""
+    ids = [(len(cell), cell) for cell in column if cell.isdecimal()]
+    return len(ids) == len(column) and len(set(ids)) > 2 and sorted(ids) in (ids, ids[::-1])
 
 
 def _pairs(counts: Counter[str]) -> int:
@@ -137,6 +164,10 @@ def _one_width(rows: Rows, full: float = 0.5) -> bool:
     ends = [max((at for at, cell in enumerate(row) if cell), default=0) for row in rows]
     last = max(ends)
     return len(set(map(len, rows))) == 1 and last > 0 and ends.count(last) > full * len(rows)
+
+
+def _are_columns(rows: Rows) -> bool:
+    return _columns_share_nothing(rows) or any(map(_in_order, zip(*rows, strict=True)))
 
 
 def _columns_share_nothing(rows: Rows) -> bool:
@@ -153,11 +184,12 @@ def _are_ticks(rows: Rows) -> bool:
 def _tables(rows: Rows, header: bool | None) -> list[Reading]:
     """The readings as a table. One whose first row shares nothing may have a header."""
     place, readings = header_place(rows), []
-    if header or not set(rows[place]).intersection(chain(*rows[place + 1 :])) - {""}:
+    shared = set(rows[place]).intersection(chain(*rows[place + 1 :])) - {""}
+    if header or (header is None and not shared):
         readings = table_readings(rows[place], rows[place + 1 :])
     if not header:
-        numbers = [str(number + 1) for number in range(len(rows[0]))]
-        readings += [{"header": False} | each for each in table_readings(numbers, rows)]
+        numbered = table_readings(column_numbers(rows), rows)
+        readings += [{"header": False} | each for each in numbered]
     return readings
 
 

@@ -187,8 +187,9 @@ def _no_such_field(
         return no_such_field(missing, fields)
     return InputError(
         f"the records have no field 'items', but these: {listing(fields)}. Give --items-field "
-        "NAME for an array of items, --fields '*' or --fields A,B for attributes, or "
-        "--id-field A --items-field B for order lines"
+        "NAME for an array of items, --fields '*' or --fields A,B for attributes, "
+        "--id-field A --items-field B for order lines, or --records-field NAME for an array of "
+        "records"
     )
 
 

@@ -11,7 +11,7 @@ from ...models.data.names import normal_name
 from ...models.data.transactions import Transactions, offsets_of
 from ...models.errors import InputError
 from .ambiguity import basket_separator, refuse_ambiguous
-from .cells import SPACE, head_of, head_rows, read_rows, separators_in
+from .cells import SPACE, head_of, head_rows, last_line, read_rows, separators_in
 from .lines import Block
 from .records import Opened, Records, from_baskets
 from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings
@@ -33,7 +33,7 @@ def read_baskets(
     rows = head_rows(head, separator)
     refuse_ambiguous(rows, separator, settings)
     if settings.header and rows:
-        blocks = chain([first.below(rows[0][0] + "".join(rows[0][1]).count("\n"))], rest)
+        blocks = chain([first.below(last_line(rows[0]))], rest)
     if separator == SPACE and not settings.separator:
         blocks = map(_still_spaces, blocks)
     batches = (_baskets(block, separator, settings.skip_columns) for block in blocks)

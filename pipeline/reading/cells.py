@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -21,8 +22,8 @@ Row = tuple[int, list[str]]
 
 def read_rows(block: Block, separator: str, keep_empty: bool = False) -> Iterator[Row]:
     """Each row's line and cells. `keep_empty` keeps a line that has nothing but separators."""
-    lines = block.text.split("\n")[:-1]
-    if '"' in block.text:
+    lines = block.text.split("\n")
+    if '"' in block.text:  # The empty line at the end shows a quote that the last leaves open.
         rows = _quoted_rows([f"{line}\n" for line in lines], separator, block.line)
     else:
         split_at = None if separator == SPACE else separator
@@ -53,6 +54,20 @@ def separators_in(text: str) -> list[str]:
     if marks[1:] and marks[0] == "\t" and not _TAB_BETWEEN_CELLS.search(text):
         del marks[0]
     return [mark for mark in marks if f"\0{mark}" in text or f"{mark}\0" in text] or marks
+
+
+def other_punctuation(text: str) -> list[str]:
+    """The marks beyond ASCII that may be a separator, as the commas of other scripts are."""
+    return sorted(m for m in set(text) if not m.isascii() and unicodedata.category(m) == "Po")
+
+
+def last_line(row: Row) -> int:
+    return row[0] + "".join(row[1]).count("\n")
+
+
+def column_numbers(rows: Iterable[list[str]]) -> list[str]:
+    """What the columns are called where there is no header."""
+    return [str(number + 1) for number in range(max(map(len, rows)))]
 
 
 def filled(cells: Iterable[str]) -> list[str]:

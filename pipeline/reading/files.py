@@ -11,8 +11,9 @@ import numpy as np
 from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions
 from ...models.errors import InputError, SettingsError
-from .advice import as_flags, shown
+from .advice import as_flags, several_separators, shown
 from .assembly import Assembly, Portion
+from .cells import SPACE
 from .json_files import is_json, read_json
 from .kept import is_kept
 from .lines import read_text
@@ -38,9 +39,15 @@ def read_files(
     if settings.sort and not may_have_times(paths, settings):
         raise SettingsError("--sort needs --time-field")
     assembly, summary = Assembly(settings, conditions), _Summary()
+    separators: dict[str, str] = {}
 
     def rows(source: Source) -> Iterator[Transactions]:
         opened = _open(source, settings)
+        if own := opened.settings.separator:
+            # A file of lone items would be parted at the spaces inside them.
+            usual = separators.setdefault(source.suffix, own)
+            if own != usual and SPACE in (own, usual):
+                raise several_separators([usual, own])
         assembly.set_aside.file = "" if source.name in (*paths[:1], STDIN) else f"{source.name}, "
         summary.add_file(opened)
         return assembly.rows(opened.records, settings)

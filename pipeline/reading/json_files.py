@@ -201,7 +201,8 @@ class _Document:
     def _expect(self, marks: str) -> str:
         mark = self._peek()
         if not mark or mark not in marks:
-            raise InputError(f"line {self._line}: JSON is malformed: expected {' or '.join(marks)}")
+            fault = "--records-field finds no array" if marks in "[{" else "JSON is malformed"
+            raise InputError(f"line {self._line}: {fault}: expected {' or '.join(marks)}")
         self._at += 1
         return mark
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from ...models.data.transactions import encode
 from ...models.errors import InputError
-from .advice import AmbiguousError, Reading, listing, no_such_field, table_readings
-from .cells import SEPARATORS, SPACE, Row, filled, head_of, head_rows, header_place, read_rows
+from . import cells as splitting
+from .advice import AmbiguousError, listing, no_such_field, several_separators, table_readings
+from .cells import SEPARATORS, SPACE, Row, filled, head_of, head_rows, header_place, last_line
 from .lines import Block
 from .records import Column, Opened, Records, is_wanted, is_within
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings
@@ -26,7 +27,7 @@ def read_table(
     first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSettings
 ) -> Opened:
     head = head_of(first, HEAD_LINES)
-    marks = [settings.separator] if settings.separator else [*SEPARATORS, SPACE]
+    marks = settings.separator or [*SEPARATORS, SPACE, *splitting.other_punctuation(head.text)]
     splits = {mark: rows for mark in marks if (rows := head_rows(head, mark))}
     if not splits:
         raise InputError(f"line {head.line}: a quote is not closed")
@@ -38,10 +39,10 @@ def read_table(
         place = header_place([cells for _, cells in splits[separator]])
     rows = splits[separator]
     if settings.header is False:
-        header = [str(number + 1) for number in range(max(len(cells) for _, cells in rows))]
+        settings.refuse(["skip_repeated_header"], "a table without a header")
+        header = splitting.column_numbers(cells for _, cells in rows)
     else:
-        line, header = rows[place]
-        first = first.below(line + "".join(header).count("\n"))
+        header, first = rows[place][1], first.below(last_line(rows[place]))
         if not settings.names_items and _missing({DEFAULT_ITEMS_FIELD}, header):
             readings = table_readings(header, [cells for _, cells in rows[place + 1 :]])
             raise AmbiguousError(f"the fields are {listing(header)}", *readings)
@@ -89,8 +90,7 @@ def _most_even(splits: dict[str, list[Row]], suffix: str, ties: bool = False) ->
     if suffix == ".tsv" and ("\t" in even or not even):
         return "\t"
     if best[1:] and not ties:
-        reason = f"{' and '.join(map(repr, best))} may each be the separator"
-        raise AmbiguousError(reason, *({"separator": mark} for mark in best))
+        raise several_separators(best)
     return best[0] if best else "," if "," in splits else next(iter(splits))
 
 
@@ -114,11 +114,11 @@ def _refuse_doubtful_header(rows: list[Row], place: int, sure: bool) -> None:
         above = [{"fields": tuple(upper)}] * bool(upper)
         reason = f"line {line} looks like a row, not a header"
         raise AmbiguousError(reason, *above, {"header": False}, {"header": True})
-    apart = body[1:] and body[0][0] > line + 1 + "".join(header).count("\n")
+    apart = body[1:] and body[0][0] > last_line(rows[place]) + 1
     if (apart and body[1][0] == body[0][0] + 1) or all(len(row) < len(header) for _, row in body):
         one_column = [{"separator": ","}] * all(len(row) == 1 for _, row in body)
-        readings: list[Reading] = [{"skip_lines": line}, {"header": True}, *one_column]
-        raise AmbiguousError(f"line {line} may be a title", *readings)
+        reason = f"line {line} may be a title"
+        raise AmbiguousError(reason, {"skip_lines": line}, {"header": True}, *one_column)
 
 
 class _Table:
@@ -172,7 +172,7 @@ class _Table:
 
     def _read_any(self, block: Block) -> Records:
         header, settings, lines, rows = self._header, self._settings, [], []
-        for line, cells in read_rows(block, self._separator, keep_empty=settings.one_hot):
+        for line, cells in splitting.read_rows(block, self._separator, keep_empty=settings.one_hot):
             if cells == header and settings.skip_repeated_header:
                 continue
             if cells == header and settings.header is None:

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ebbmine import InputError
+from ebbmine import InputError, mine
 
 SHOP = [
     *(["oats", "figs"], ["oats", "rum", "kale"], ["figs"], ["kale", "figs", "oats"]),
@@ -44,8 +44,10 @@ def sets(rows):
         ("a.txt", " ", SHOP),
         ("a.csv", ",", [sorted(basket) for basket in SHOP]),
         ("a.csv", ",", [["oats", "rum"]] * 9),
+        ("a.csv", ",", [["oats", "rum"], ["figs", "kale", "rum"]] * 9),
         ("a.csv", ",", [["caviar", "oats"], *SHOP]),
         ("a.csv", ",", [["caviar"], *SHOP[:6]]),
+        ("a.csv", ",", [["91", "90"], *NUMBERS, ["92", *NUMBERS[0]]]),
         ("a.dat", " ", [[str(n), str(100 + n % 2), str(200 + n % 3)] for n in range(20)]),
     ],
 )
@@ -55,6 +57,8 @@ def test_baskets_are_read_as_they_are_written(read, name, mark, rows):
 
 ORDER_LINES = [(500 + number, item) for number, basket in enumerate(SHOP) for item in basket]
 PETS = [[shade, beast] for shade in ("red", "tan") for beast in ("cat", "dog")] * 2
+CODES = [[str(ord(item[0]) % 10) for item in basket] for basket in SHOP]
+RARE = [[str(n), str(n + 50), str(n + 99)][: 2 + n % 2] for n in (3, 9, 4, 1, 8, 2, 7, 5)]
 LABELLED = "--no-header --separator {} --items-field 2 --item-separator ,"
 
 
@@ -63,6 +67,7 @@ LABELLED = "--no-header --separator {} --items-field 2 --item-separator ,"
     [
         ("Rum 0,7;Kale\nKale\n", "--separator ';'", [["Rum 0,7", "Kale"], ["Kale"]]),
         ("Rum | old,figs\nfigs\n", "--separator ,", [["Rum | old", "figs"], ["figs"]]),
+        ("شاي، تمر\nتمر\n", "--separator '،'", [["شاي", "تمر"], ["تمر"]]),
         ("dark rum\ndry figs\n", "--separator ,", [["dark rum"], ["dry figs"]]),
         ('"oats,rum"\n"rum"\n', "--item-separator ,", [["oats", "rum"], ["rum"]]),
         ("Einkäufe im März\n" + written(SHOP), "--skip-lines 1", SHOP),
@@ -96,6 +101,22 @@ LABELLED = "--no-header --separator {} --items-field 2 --item-separator ,"
         ),
         (written([("-a", "b"), *ORDER_LINES]), "--id-field=-a --items-field b", SHOP),
         (written(ORDER_LINES), "--no-header --id-field 1 --items-field 2", SHOP),
+        (
+            written([(499, "caviar"), *ORDER_LINES]),
+            "--no-header --id-field 1 --items-field 2",
+            [["caviar"], *SHOP],
+        ),
+        (
+            written((item, n) for n, each in enumerate(CODES) for item in each),
+            "--no-header --id-field 2 --items-field 1",
+            CODES,
+        ),
+        (written([16 - n, *each] for n, each in enumerate(CODES)), "--skip-columns 1", CODES),
+        (
+            written([7000 + n * 7 % 17, *each] for n, each in enumerate(RARE)),
+            "--skip-columns 1",
+            RARE,
+        ),
         (written([("顧客", "商品"), *ORDER_LINES]), "--id-field '顧客' --items-field '商品'", SHOP),
         (
             written([("Vare", "Pris", "Bon"), *((item, "2", n) for n, item in ORDER_LINES)], ";"),
@@ -115,6 +136,33 @@ LABELLED = "--no-header --separator {} --items-field 2 --item-separator ,"
 )
 def test_an_ambiguous_file_is_refused_with_flags_that_read_it(readings, content, flags, expected):
     assert readings(content)[flags] == sets(expected)
+
+
+def test_a_table_is_parted_by_the_comma_of_its_script(read):
+    assert read("单、货\n1、茶\n1、米\n", id_field="单", items_field="货") == [{"茶", "米"}]
+
+
+def test_one_of_several_files_is_not_parted_at_spaces_unasked(tmp_path):
+    (tmp_path / "part-0").write_text("dark rum,figs\n")
+    (tmp_path / "part-1").write_text("dark rum\n")
+    with pytest.raises(InputError, match=r"part-1: .* give --separator , or --separator space"):
+        mine(tmp_path)
+
+
+@pytest.mark.parametrize("unfit", [{"time_format": "excel"}, {"sort": True}])
+def test_a_setting_of_times_is_refused_for_lists_without_any(unfit):
+    with pytest.raises(InputError, match="needs each transaction's time"):
+        mine(SHOP, **unfit)
+
+
+def test_no_row_is_taken_for_a_header_that_is_not_there(read):
+    with pytest.raises(ValueError, match="does not apply to a table without a header"):
+        read("a,b\n1,2\n", fields="*", header=False, skip_repeated_header=True)
+
+
+def test_a_quote_that_the_last_line_leaves_open_is_refused(read):
+    with pytest.raises(InputError, match="line 2: a quote is not closed"):
+        read('oats,rum\n"figs,rum\n')
 
 
 def test_a_refusal_shows_the_first_basket_under_each_reading(read):
