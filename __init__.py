@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ebbmine.models.changes.change import Change
+    from ebbmine.models.changes.change import Change, IncidentEnd
     from ebbmine.models.data.transactions import Transactions
     from ebbmine.models.errors import EbbmineError, InputError, MemoryBudgetError, SettingsError
     from ebbmine.models.itemsets.listing import Itemset
@@ -21,6 +21,7 @@ __all__ = [
     "Change",
     "EbbmineError",
     "FadingMiner",
+    "IncidentEnd",
     "InputError",
     "Itemset",
     "MemoryBudgetError",
@@ -38,7 +39,7 @@ __all__ = [
 
 # Each name is imported on first use, so that the command starts fast and the kernels stand alone.
 _HOMES = {
-    "models.changes.change": ("Change",),
+    "models.changes.change": ("Change", "IncidentEnd"),
     "models.errors": ("EbbmineError", "InputError", "MemoryBudgetError", "SettingsError"),
     "models.itemsets.listing": ("Itemset",),
     "models.report": ("Report",),

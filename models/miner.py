@@ -130,7 +130,7 @@ class Miner:
         if self.timed and clock.events:
             reached = min(clock.final_time() + gap, self.settings.bounds[1])
             yield from scheduler.finish(reached, clock.limit() + gap)
-        yield from self.provisional()
+        yield from map(self._dated, scheduler.provisional(new_groups_only=False, ending=True))
         if not scheduler.counters.volume:
             for window in scheduler.windows:
                 yield from map(self._dated, scheduler.preview(window, None))

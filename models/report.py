@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from ..gpu_kernels.arrays import Floats, Int64s
 from .causes.analysis import find_causes
-from .changes.change import Change
+from .changes.change import Change, IncidentEnd
 from .errors import SettingsError
 from .index.index import Index
 from .itemsets.analysis import FrequentItemsets, find_itemsets
@@ -54,7 +54,12 @@ class Report:
     error: float
     """The most by which a support differs from the true one."""
     changes: tuple[Change, ...]
-    """What has just changed, or differs from a baseline. A provisional report has none."""
+    """What has just changed, or differs from a baseline.
+
+    Of provisional reports, only the one that ends the input has any.
+    """
+    ended: tuple[IncidentEnd, ...] = ()
+    """The incidents that have just ended."""
     settings: Question = field(repr=False, compare=False)
     _sampled: bool = field(repr=False)
     _index: Index = field(repr=False, compare=False)

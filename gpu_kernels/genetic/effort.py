@@ -1,13 +1,12 @@
 """How hard to search: decided by the purpose and the data, and never by the device."""
 
-from math import isqrt
 from typing import Literal, NamedTuple
 
 from ..arrays import Int64s
 from ..bitmap import words_for
 from .state import Plan
 
-Purpose = Literal["seeds", "surprises", "everything"]
+Purpose = Literal["surprises", "everything"]
 
 CROSSOVER = 0.2
 MUTATION = 0.95
@@ -40,16 +39,12 @@ def plan_search(
     seed: int,
     overrides: Overrides = NO_OVERRIDES,
 ) -> Plan:
-    """Plan for a few seeds of an exact search, for what co-occurs beyond chance, or for all.
+    """Plan for what co-occurs beyond chance, or for all that is frequent.
 
     `counts` are those of the frequent items.
     """
     items, words, crossover = len(counts), words_for(transactions), CROSSOVER
-    if purpose == "seeds":
-        population, generations, tournament = 8 + isqrt(words), 3, 1
-        guide_words = 1 + isqrt(words) // 8
-        items = min(items, 2 * (overrides.population or population))
-    elif purpose == "surprises":
+    if purpose == "surprises":
         items = min(items, COMMON_ITEMS + words // 8)
         # The longer the transactions, the fewer of the draws land on any one pattern.
         by_length = 16 + 10 * int(counts.sum()) // max(transactions, 1)

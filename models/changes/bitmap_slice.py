@@ -40,10 +40,21 @@ def slice_bitmap(
     periods: Sequence[Period], hashes: Words, known: Int32s, seeds: Int32s
 ) -> BitmapSlice:
     """`known` and `seeds` are padded itemsets. Ties go by hashes, as ids must decide nothing."""
-    padded = (*periods, *[periods[0]] * (MOST_PERIODS - len(periods)))  # Compiled only once.
-    frequent = np.concatenate([each.frequent for each in (periods[0], periods[1], periods[-1])])
+    filled = (*periods, *[periods[0]] * (MOST_PERIODS - len(periods)))  # Compiled only once.
+    frequent = np.concatenate([each.frequent for each in (filled[0], filled[1], periods[-1])])
     frequent.sort()
-    return _slice_bitmap(padded, len(periods), frequent, hashes, known, seeds)
+    return _slice_bitmap(filled, len(periods), frequent, hashes, known, seeds)
+
+
+def padded(itemsets: Sequence[Sequence[int]]) -> Int32s:
+    width = max([1, *map(len, itemsets)])
+    cells = [[*each, *[NO_ITEM] * (width - len(each))] for each in itemsets]
+    return np.array(cells, np.int32).reshape(-1, width)
+
+
+def count_within(bitmap: BitmapSlice, one: Words, other: Words) -> Int64s:
+    """By period, how many transactions are in both tidsets."""
+    return np.add.reduceat(np.bitwise_count(one & other), bitmap.starts[:-1], dtype=np.int64)
 
 
 @kernel
@@ -57,16 +68,6 @@ def count_known(bitmap: BitmapSlice, itemsets: Int32s) -> tuple[Words, Int64s]:
         intersect(bitmap.columns, slots[:size], tidsets[each], 0)
         count_by_period(bitmap.starts, tidsets[each], tidsets[each], counts[each])
     return tidsets, counts
-
-
-@kernel
-def share_left_out(bitmap: BitmapSlice, uncovered: Words) -> float:
-    """In the period that has lost most."""
-    share = 0.0
-    for period in range(len(bitmap.sizes)):
-        kept = count_in(period, bitmap.starts, uncovered, uncovered)
-        share = max(share, 1 - kept / bitmap.sizes[period])
-    return share
 
 
 @helper

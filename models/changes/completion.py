@@ -1,7 +1,5 @@
 """Greedy completion of a change's itemset, which the search keeps as short as it can."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Words
@@ -19,14 +17,6 @@ _LEAST_BOND = 10  # Evidence that an item goes with the itemset that it is to jo
 _TOO_COMMON = 0.75  # An item that most other transactions hold too says nothing.
 
 
-class CompletedChange(NamedTuple):
-    ids: Int32s
-    newest: int
-    """Its count in the newest period."""
-    overall: int
-    baseline: float
-
-
 @kernel
 def complete_change(
     bitmap: BitmapSlice,
@@ -34,10 +24,10 @@ def complete_change(
     candidate: CandidateChange,
     least_share: float,
     longest: int,
-) -> CompletedChange:
+) -> Int32s:
     """Add each item that sharpens the change, or nearly always comes with it.
 
-    The transactions that hold the result are taken out of `uncovered`.
+    Gives ids. The transactions that hold them are taken out of `uncovered`.
     """
     ids, searched, _, columns, starts, _, whole_sizes = bitmap
     sizes, counts = np.empty(len(whole_sizes), np.int64), np.empty(len(whole_sizes), np.int64)
@@ -78,10 +68,8 @@ def complete_change(
         size += 1
 
     intersect(columns, slots[:size], tidset, 0)
-    count_by_period(starts, tidset, tidset, counts)
     for word in range(len(uncovered)):
         uncovered[word] &= ~tidset[word]
     for place in range(size):
         slots[place] = ids[slots[place]]
-    new, _, old, old_size = sides(counts, whole_sizes, candidate.span)
-    return CompletedChange(slots[:size], counts[0], int(new + old), old / old_size)
+    return slots[:size]

@@ -9,6 +9,7 @@ from ...gpu_kernels.bitmap import NO_ITEM, WORD
 from ...gpu_kernels.jit import helper, kernel
 from ..data.rows import Rows, count_items
 
+LEAST_COUNT = 7  # In a period. A change in something rarer is hardly ever significant.
 _ONE = np.uint64(1)
 
 

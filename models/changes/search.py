@@ -20,18 +20,22 @@ LONGEST = 6
 _FALSE_ALARMS = 0.02  # A bound on the chance of one in a period. Far fewer happen.
 _LOG_TESTS = log(2 * len(SPANS) / _FALSE_ALARMS)  # A rise and a fall, over each span.
 _HARMONIC = sum(1 / rank for rank in range(1, COMMONEST + 1))
+_NEAR_MISS = 8.0  # The most evidence that an itemset may lack, and still be worth following.
 _BEAM = 4
 _PROMISING = 3  # Evidence for each item after the first, for an itemset to be extended.
 _WORTH_A_COUNT = 2.5  # Chi-squared against the oldest period, and then against all.
 
 
 class CandidateChange(NamedTuple):
-    """A significant change, before its itemset is completed."""
+    """A change, before its itemset is completed."""
 
     slots: Int32s
     """Empty if nothing has changed."""
     rising: bool
     span: int
+    margin: float
+    """Its evidence beyond what it needs. Negative for a near miss."""
+    needed: float
 
 
 @kernel
@@ -48,7 +52,8 @@ def strongest_change(
     beams = np.empty((LONGEST + 1, _BEAM, LONGEST), np.int32)
     scores = np.zeros((LONGEST + 1, _BEAM))
     itemset, best = np.empty(LONGEST, np.int32), np.empty(LONGEST, np.int32)
-    best_size, best_margin, best_rising, best_span = 0, 0.0, False, 1
+    best_size, best_margin, best_rising, best_span = 0, -_NEAR_MISS, False, 1
+    best_needed = 0.0
 
     # Each step tries a run of slots on a prefix, and keeps what has more evidence than the prefix.
     for step in range(commonest + len(seeds) + _BEAM * (longest - 1)):
@@ -87,7 +92,11 @@ def strongest_change(
             if margin <= best_margin:
                 continue
             margin -= _log_correction(itemset[: size + 1], tried)
+            needed = abs(evidence) - margin
             new, new_size, old, old_size = sides(counts, sizes, span)
+            # What most transactions hold is better told by what has taken its place.
+            if margin > 0 and 2 * old > old_size:
+                margin /= 4
             if margin <= best_margin or not has_moved(
                 new, new_size, old, old_size, rising, LEAST_ODDS_RATIO
             ):
@@ -95,8 +104,9 @@ def strongest_change(
             count_by_period(starts, tidset, columns[slot], counts)
             if _is_news(counts, whole_sizes, span, rising, least_share):
                 best_size, best_margin, best_rising, best_span = size + 1, margin, rising, span
+                best_needed = needed
                 _copy(itemset, best)
-    return CandidateChange(best[:best_size], best_rising, best_span)
+    return CandidateChange(best[:best_size], best_rising, best_span, best_margin, best_needed)
 
 
 @helper

@@ -1,186 +1,183 @@
-"""Change detection by sequential covering, which reports each change in a window once.
+"""What a group remembers in order to tell of its changes, and what it does with each slide.
 
-Slides are gathered into periods, and each new period is compared with the few before it. The
-transactions that hold an itemset already reported are left out of the comparison, on both sides.
-So its subsets and supersets have nothing left to show, while other changes still stand out.
+Slides are gathered into periods, and each new period is compared with those before it.
 """
 
-from itertools import pairwise
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
-from ...gpu_kernels.arrays import Bools, Int32s, Words
-from ...gpu_kernels.bitmap import NO_ITEM
-from ..data.rows import DROPPED, join_rows
-from ..data.vocabulary import Vocabulary
+from ...gpu_kernels.arrays import Bools
 from ..index.index import Index
-from ..itemsets.genetic import surprising_itemsets
+from ..itemsets.genetic import NO_ITEMSETS, surprising_itemsets
 from ..question import Question
-from ..store.panes import SubWindow, of_slides, rows_in
-from .bitmap_slice import MOST_PERIODS, count_known, share_left_out, slice_bitmap
-from .change import Change
-from .completion import CompletedChange, complete_change
-from .follow_up import TURNED, follow_up
-from .periods import Period, index_period
-from .search import LONGEST, strongest_change
+from ..store.panes import SubWindow, of_slides, place_of, rows_in
+from .bitmap_slice import MOST_PERIODS
+from .change import NO_NEWS, News
+from .clusters import Clusters
+from .comparison import Comparison
+from .hits import Hits, find_hits, followed_target
+from .incidents import Ledger, Member
+from .lookback import Lookback, rows_of
+from .periods import LEAST_COUNT, Period, index_period
+from .rates import RateSearch
+from .review import Findings
+from .rhythm import Episodes, Rhythm
+from .search import LONGEST
+from .timeline import Timeline
+from .trends import Trends, TrendTable
+from .volume import LEAST_VOLUME, Volume, follow_volume, settle_volume
 
 _ENOUGH_ROWS = 128  # For a period to end before it has lasted its part of the window.
 _PERIODS_IN_A_WINDOW = 5
-_LEAST_COUNT = 7  # In a period. A change in something rarer is hardly ever significant.
-_MOST_BEGINNINGS = 5  # In a period. Others that last are reported in the next.
-_MOST_INCIDENTS = 100
-_MOST_LEFT_OUT = 0.3  # Past this share the stream is another, and the baseline starts again.
-
-
-class Incident(Struct, array_like=True):
-    """A change that has been reported. It has names, since ids are given away."""
-
-    items: tuple[str, ...]
-    rising: bool
-    slide: int
-    """When it was last seen to be under way."""
-    count: int
-    size: int
-    """Its count at the time, and out of how many."""
+_LONGEST_LOOKBACK = 64  # Periods.
+_WINDOWS_TO_SETTLE = 4
+_LEAST_TO_SETTLE = 32  # Slides.
 
 
 class Watch(Struct, array_like=True):
-    """What a group has to remember to report its changes."""
-
     first_slide: int
+    """Since when the window has not been empty."""
     bounds: list[int]
     """Each period has the slides from one bound up to the next. The last period is open."""
-    incidents: list[Incident]
+    members: list[Member]
+    trends: Trends | None = None
+    leads: list[tuple[str, ...]] = []
+    episodes: Episodes = field(default_factory=dict)
+    volume: Volume | None = None
+    emptied: bool = False
 
 
-class _Periods(dict[tuple[SubWindow, ...], Period]):
-    """The index of each period, by its panes."""
+class Closing(NamedTuple):
+    """The end of a group's slide."""
+
+    timeline: Timeline
+    slide: int
+    owner: tuple[str, str | None]
+    """The view and the group."""
+    whole: bool
+    """False for the part of a slide with which the input ends."""
+    last: bool
+    """Whether the group is about to be dropped."""
+
+
+_Kept = TypeVar("_Kept", Period, Hits)
+
+
+class _ByPanes(dict[tuple[SubWindow, ...], _Kept]):
+    """Something for each period."""
 
     @property
     def memory(self) -> int:
-        return sum(period.memory for period in self.values())
+        return sum([each.memory for each in self.values()])
 
     def mark_used(self, used: Bools) -> None:
         """It has no ids but those of its panes."""
 
 
-def find_changes(index: Index, settings: Question, watch: Watch, slide: int) -> tuple[Change, ...]:
-    """The changes at a slide's end. The index still has the slide that now leaves the window."""
-    slides, bounds, panes = settings.slides, watch.bounds, index.panes
+def find_changes(index: Index, settings: Question, watch: Watch, closing: Closing) -> News:
+    """The index still has the slide that now leaves the window."""
+    timeline, slide, owner, whole, last = closing
+    slides, target = settings.slides, followed_target(settings)
+    if watch.emptied:
+        watch.first_slide, watch.bounds = slide, [slide]
+    watch.emptied = not index.weight
+    full = slide - watch.first_slide >= slides
+    ledger = Ledger(watch.members, timeline, slide, owner, str(target) if target else None)
+    rhythm = Rhythm(watch.episodes, timeline, slide)
+
+    count = rows_in(of_slides(slide, slide, index.panes))
+    if watch.volume is not None and whole:
+        follow_volume(watch.volume, count, ledger, rhythm, full, partial(_clustering, index, watch))
+    elif watch.volume is None and timeline.timed and count >= LEAST_VOLUME:
+        watch.volume = Volume(slide)  # This slide may have begun late, so it is not counted.
+    if _end_period(index, watch, closing, slides):
+        _compare(Lookback(index, watch.bounds), settings, watch, ledger, rhythm, full)
+    if not watch.members:
+        return NO_NEWS
+
+    lasted = max(_WINDOWS_TO_SETTLE * slides, _LEAST_TO_SETTLE)
+    for member in ledger.settle(slide + 1 if last else slide - lasted):
+        if watch.volume is not None and member.measure == "volume":
+            settle_volume(watch.volume, count)
+    return ledger.news(horizon=slide - lasted)
+
+
+def _clustering(index: Index, watch: Watch, start: int) -> float:
+    """The design effect on the number of transactions from a slide on."""
+    if watch.trends is None:
+        return 1.0
+    rows = rows_of(index.panes[place_of(start, index.panes) :])
+    clusters = Clusters(rows, TrendTable(watch.trends, index.vocabulary), index.vocabulary)
+    return clusters.design_effect(np.ones(rows.size))
+
+
+def _end_period(index: Index, watch: Watch, closing: Closing, slides: int) -> bool:
+    """Gives whether one has ended that is large enough to show anything."""
+    bounds, slide = watch.bounds, closing.slide
     while bounds[0] < slide - slides:
         bounds[:] = bounds[1:] or [slide - slides]
-    rows = rows_in(of_slides(bounds[-1], slide, panes))
-    lasted = slide + 1 - bounds[-1] >= slides // _PERIODS_IN_A_WINDOW
+    rows = rows_in(of_slides(bounds[-1], slide, index.panes))
+    lasted = slide + 1 - bounds[-1] >= slides // _PERIODS_IN_A_WINDOW or not closing.whole
     if rows < (1 if lasted else _ENOUGH_ROWS):
-        return ()
-    bounds[:] = [*bounds[-MOST_PERIODS:], slide + 1]
-    if slide - watch.first_slide < slides or len(bounds) < 3:
-        return ()
-
-    runs = [tuple(of_slides(start, end - 1, panes)) for start, end in pairwise(bounds)]
-    kept = index.cached("periods", _Periods, always=True)
-    index.cache["periods"] = periods = _Periods(
-        (run, kept.get(run) or _period(run, index, settings)) for run in reversed(runs)
-    )
-    if not any(len(period.frequent) for period in periods.values()):
-        return ()
-    horizon = min(bounds[0], slide - slides)
-    watch.incidents = [each for each in watch.incidents if each.slide >= horizon]
-    seeds = surprising_itemsets(index, settings, slide)
-    return _Comparison(index.vocabulary, settings, watch, [*periods.values()], seeds).changes()
+        return False
+    bounds[:] = [*bounds[-_LONGEST_LOOKBACK:], slide + 1]
+    return rows >= LEAST_COUNT or watch.trends is not None
 
 
-def _period(run: tuple[SubWindow, ...], index: Index, settings: Question) -> Period:
-    rows = join_rows(list(map(index.read, run)))
-    least = settings.threshold(rows.size, unit=1 / settings.slides)
-    return index_period(rows, index.vocabulary.universe, max(least, _LEAST_COUNT))
+def _compare(
+    lookback: Lookback, settings: Question, watch: Watch, ledger: Ledger, rhythm: Rhythm, full: bool
+) -> None:
+    index, slide = lookback.index, lookback.slide
+    periods = _periods(lookback, settings)
+    if watch.trends is None and not len(periods[0].frequent):
+        return
+    watch.trends = watch.trends or Trends()
+    table = TrendTable(watch.trends, index.vocabulary)
+    rates = RateSearch(lookback, _hits(lookback, settings)) if settings.target else None
+    least_share = settings.share_in_force(periods[0].size * settings.slides)
+    findings = Findings(settings, lookback, table, rhythm, ledger, rates, least_share)
+    seeds = surprising_itemsets(index, settings, slide) if full else NO_ITEMSETS.itemsets
+    longest = min(settings.max_size or LONGEST, LONGEST)
+
+    comparison = Comparison(findings, periods, watch.leads, seeds, longest)
+    runs = comparison.learn()
+    if full:
+        comparison.review(runs)
+    comparison.note(runs, full)
+    table.store()
+    if not watch.trends.periods % MOST_PERIODS:
+        rhythm.tidy()
+    if comparison.is_another_stream():
+        watch.bounds[:] = [slide + 1]
 
 
-class _Comparison:
-    """The newest period against the ones before."""
+def _periods(lookback: Lookback, settings: Question) -> list[Period]:
+    def indexed(age: int) -> Period:
+        rows = lookback.rows(age)
+        least = max(settings.threshold(rows.size, unit=1 / settings.slides), LEAST_COUNT)
+        return index_period(rows, lookback.vocabulary.universe, least)
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        settings: Question,
-        watch: Watch,
-        periods: list[Period],
-        seeds: Int32s,
-    ) -> None:
-        self._vocabulary, self._settings = vocabulary, settings
-        self._watch = watch
-        self._seeds = seeds
-        self._slide = watch.bounds[-1] - 1
-        self._size = periods[0].size
-        self._least_share = settings.share_in_force(self._size * settings.slides)
-        self._known = self._ids([incident.items for incident in watch.incidents])
-        self._bitmap = slice_bitmap(periods, vocabulary.hashes, self._known, seeds)
+    return _kept(lookback, "periods", min(len(lookback), MOST_PERIODS), indexed)
 
-    def changes(self) -> tuple[Change, ...]:
-        watch, bitmap = self._watch, self._bitmap
-        uncovered = bitmap.all_rows.copy()
-        changes = self._follow_incidents(uncovered) if watch.incidents else []
-        longest = min(self._settings.max_size or LONGEST, LONGEST)
-        for _ in range(_MOST_BEGINNINGS):
-            candidate = strongest_change(bitmap, uncovered, self._seeds, self._least_share, longest)
-            if not len(candidate.slots):
-                break
-            completed = complete_change(bitmap, uncovered, candidate, self._least_share, longest)
-            changes += self._beginning(completed, candidate.rising)
-        del watch.incidents[:-_MOST_INCIDENTS]
-        if watch.incidents and share_left_out(bitmap, uncovered) > _MOST_LEFT_OUT:
-            watch.bounds[:] = [self._slide + 1]
-        return tuple(changes)
 
-    def _follow_incidents(self, uncovered: Words) -> list[Change]:
-        """Leave out those that the baseline has yet to pass, and see what has become of each."""
-        incidents, bounds, changes = self._watch.incidents, self._watch.bounds, []
-        states = np.array([(each.rising, each.slide, each.count, each.size) for each in incidents])
-        tidsets, counts = count_known(self._bitmap, self._known)
-        turns = follow_up(tidsets, counts, states, self._size, (bounds[0], bounds[-2]), uncovered)
-        for place in np.flatnonzero(turns).tolist():
-            incident = incidents[place]
-            baseline = incident.count / incident.size
-            incident.count, incident.size = int(counts[place, 0]), self._size
-            if turns[place] == TURNED:
-                incident.rising = incident.count / incident.size > baseline
-                incident.slide = self._slide
-                changes.append(self._change(incident, baseline))
-        return changes
+def _hits(lookback: Lookback, settings: Question) -> list[Hits]:
+    def found(age: int) -> Hits:
+        return find_hits(lookback.panes(age), lookback.vocabulary.names, settings)
 
-    def _beginning(self, found: CompletedChange, rising: bool) -> list[Change]:
-        names, incidents = self._vocabulary.names, self._watch.incidents
-        items = {names[each] for each in found.ids.tolist()}
-        new = Incident(tuple(sorted(items)), rising, self._slide, found.newest, self._size)
-        related = (each for each in incidents if not items.isdisjoint(each.items))
-        same = [each for each in related if self._is_same(each, new, found.overall)]
-        for each in same:  # A change that goes on is remembered for longer, and not repeated.
-            incidents.remove(each)
-        incidents.append(new)
-        if any(each.rising == rising for each in same):
-            return []
-        return [self._change(new, found.baseline)]
+    return _kept(lookback, "hits", len(lookback), found)
 
-    def _is_same(self, old: Incident, new: Incident, count: int) -> bool:
-        """Whether they share most of their transactions."""
-        _, counts = count_known(self._bitmap, self._ids([old.items, old.items + new.items]))
-        own, shared = counts.sum(axis=1).tolist()
-        return bool(2 * shared > max(own, count))
 
-    def _ids(self, itemsets: list[tuple[str, ...]]) -> Int32s:
-        """Padded with `NO_ITEM`. A forgotten name gets an id that no transaction holds."""
-        vocabulary, width = self._vocabulary, max(map(len, itemsets), default=1)
-        ids = []
-        for items in itemsets:
-            for each in map(vocabulary.id_of, items):
-                ids.append(vocabulary.universe if each == DROPPED else each)
-            ids += [NO_ITEM] * (width - len(items))
-        return np.array(ids, np.int32).reshape(-1, width)
-
-    def _change(self, incident: Incident, baseline: float) -> Change:
-        items, support = incident.items, incident.count / incident.size
-        crossed = min(support, baseline) < self._least_share
-        if incident.rising:
-            return Change("appeared" if crossed else "surged", items, support, baseline)
-        return Change("vanished" if crossed else "dropped", items, support, baseline)
+def _kept(lookback: Lookback, key: str, periods: int, make: Callable[[int], _Kept]) -> list[_Kept]:
+    """For each of the newest periods, what the cache has or else what is made from its age."""
+    index = lookback.index
+    before: _ByPanes[_Kept] = index.cached(key, _ByPanes, always=True)
+    now: _ByPanes[_Kept] = _ByPanes()
+    for age in range(periods):
+        panes = lookback.panes(age)
+        now[panes] = before.get(panes) or make(age)
+    index.cache[key] = now
+    return list(now.values())

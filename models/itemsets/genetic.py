@@ -6,7 +6,7 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, combinations
 from ...gpu_kernels.genetic.effort import Overrides, Purpose, plan_search
 from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
-from ..data.rows import DROPPED, ItemCounts, Rows, count_items
+from ..data.rows import DROPPED, NO_ROWS, ItemCounts, Rows, count_items
 from ..data.vocabulary import Vocabulary
 from ..index.device import Device
 from ..index.index import Index
@@ -46,15 +46,17 @@ class SubWindowSearches(dict[SubWindow, EvolvedItemsets]):
 
 def surprising_itemsets(index: Index, settings: Question, slide: int) -> Int32s:
     """Candidates for changes. Whether the slide is searched must not depend on any cache."""
-    for pane in of_slides(slide, slide, index.panes):
-        if len(pane.ids) >= _WORTH_EVOLVING:
-            if settings.search == "genetic":
-                searches = index.cached("genetic", SubWindowSearches, always=True)
-            else:  # The last quarter shows what is new as well as the whole does.
-                tail = pane.rows.between(max(pane.size - max(pane.size // 4, 1024), 0), pane.size)
-                searches, pane = SubWindowSearches(), SubWindow(slide, tail.size, pane.newest, tail)
-            return combinations(searches.of(pane, index, settings))[:_MOST_CANDIDATES]
-    return NO_ITEMSETS.itemsets
+    panes = of_slides(slide, slide, index.panes)
+    rows = written_out(join_sub_windows(panes).rows) if panes else NO_ROWS
+    if len(rows.items) < _WORTH_EVOLVING:
+        return NO_ITEMSETS.itemsets
+    if settings.search == "genetic":
+        searches = index.cached("genetic", SubWindowSearches, always=True)
+        found = searches.of(join_sub_windows(panes), index, settings)
+    else:  # The last quarter shows what is new as well as the whole does.
+        tail = rows.between(max(rows.size - max(rows.size // 4, 1024), 0), rows.size)
+        found = search_sub_window(tail, index.vocabulary, settings, slide, index.device).itemsets
+    return combinations(found)[:_MOST_CANDIDATES]
 
 
 def search_sub_window(

@@ -174,19 +174,21 @@ class Scheduler:
                 for window in self.windows:
                     del window.progress[series.group]
 
-    def preview(self, window: Window[Any, Any], group: str | None) -> Iterator[Report]:
+    def preview(
+        self, window: Window[Any, Any], group: str | None, ending: bool = False
+    ) -> Iterator[Report]:
         self.gather()
         series = self.store.series.get(group) or Series(group)
-        return window.preview(series, self.counters.stream_time, self.first_open)
+        return window.preview(series, self.counters.stream_time, self.first_open, ending)
 
-    def provisional(self, new_groups_only: bool) -> Iterator[Report]:
+    def provisional(self, new_groups_only: bool, ending: bool = False) -> Iterator[Report]:
         for series in self._by_name():
             for window in self.windows:
                 progress = window.progress_of(series)
                 if series.position > progress.covered and not (
                     new_groups_only and progress.covered
                 ):
-                    for report in self.preview(window, series.group):
+                    for report in self.preview(window, series.group, ending):
                         if report.position > progress.covered:
                             progress.covered = report.position
                             yield report

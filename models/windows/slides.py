@@ -34,6 +34,10 @@ class Slides:
         """The first slide of a window of so many that ends with this one."""
         return slide - slides + 1
 
+    def local(self, time: int) -> int:
+        """The time that the local clock shows."""
+        return time
+
 
 class LocalSlides(Slides):
     """Days start at local midnight, and weeks on Monday.
@@ -52,7 +56,7 @@ class LocalSlides(Slides):
     def of(self, time: int) -> int:
         if self._offset is not None:
             return (time + self._offset) // self.length
-        slide = (self._local(time) - self._origin) // self.length
+        slide = (self.local(time) - self._origin) // self.length
         return slide + (time >= self.start(slide + 1)) - (time < self.start(slide))
 
     def of_each(self, times: Int64s) -> Int64s:
@@ -71,11 +75,11 @@ class LocalSlides(Slides):
         window, end = slides * self.length, self.start(slide + 1)
         if self._offset is None or window % _DAY:
             return super().oldest(slide, slides)
-        midnight = (self._local(end - 1) // _DAY + 1) * _DAY
+        midnight = (self.local(end - 1) // _DAY + 1) * _DAY
         start = self._universal(midnight - window) - (self._universal(midnight) - end)
         return self.of(max(start, self._universal(midnight - window - _DAY)))
 
-    def _local(self, time: int) -> int:
+    def local(self, time: int) -> int:
         if time not in _DATED:
             return time
         moment = (EPOCH + timedelta(milliseconds=time)).astimezone(self._zone)

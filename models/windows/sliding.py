@@ -1,13 +1,15 @@
 """The nested sliding window of Zhou, Han and Guo: a ring of sub-windows, whose oldest expires."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from ..changes.change import Change
-from ..changes.watch import Watch, find_changes
+from ..changes.change import NO_NEWS, News
+from ..changes.timeline import Timeline
+from ..changes.watch import Closing, Watch, find_changes
 from ..data.baselines import mined_part
 from ..index.index import Index
 from ..store.keys import Version
@@ -37,6 +39,10 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
     @cached_property
     def _length(self) -> int:
         return self.settings.slides
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self.slides)
 
     def due_from(self, series: Series[SubWindow], slide: int) -> int | None:
         if self.progress_of(series).awake:
@@ -112,14 +118,21 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
             return Coverage(index, step.start(oldest), step.start(moment.slide + 1))
         return Coverage(index, max(step.start(oldest), 0), moment.now)
 
-    def _changes(self, series: Series[SubWindow], index: Index, slide: int) -> tuple[Change, ...]:
-        progress, settings = self.progress_of(series), self.settings
-        watch, progress.watch = progress.watch or Watch(slide, [slide], []), None
-        if not settings.changes or settings.gives_differences:
-            return ()
-        if progress.awake:
-            progress.watch = watch
+    def _changes(self, series: Series[SubWindow], index: Index, moment: Moment) -> News:
+        progress, slide = self.progress_of(series), moment.slide
+        if not self.settings.changes or self.settings.gives_differences:
+            progress.watch = None
+            return NO_NEWS
+        dropped = series.group is not None and not index.weight
+        if moment.final:
+            watch = progress.watch or Watch(slide, [slide], [])
+            progress.watch = None if dropped else watch
+        elif progress.watch is not None and slide > progress.slide:
+            watch = deepcopy(progress.watch)
+        else:
+            return NO_NEWS
         # What leaves may hold late rows that only a longer window over the same panes has taken.
         leaving = of_slides(self.oldest(slide - 1), self.oldest(slide) - 1, series.panes)
         panes = [*(each for each in leaving if each.sealed_in < slide), *index.panes]
-        return find_changes(replace(index, panes=panes), settings, watch, slide)
+        closing = Closing(self._timeline, slide, (self.view, series.group), moment.final, dropped)
+        return find_changes(replace(index, panes=panes), self.settings, watch, closing)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ...gpu_kernels.arrays import Int64s
 from ..causes.differences import find_differences
-from ..changes.change import Change
+from ..changes.change import NO_NEWS, News
 from ..data.quantities import NO_TIME, iso_time
 from ..data.vocabulary import Vocabulary
 from ..index.caches import Caches
@@ -109,8 +109,10 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         progress.covered = max(progress.covered, _position(series, series.panes, slide))
         return self._report(series, progress, series.panes, moment, coverage, closing=True)
 
-    def preview(self, series: Series[PaneT], stream_time: int, first_open: int) -> Iterator[Report]:
-        """A report as of now, which changes no later one."""
+    def preview(
+        self, series: Series[PaneT], stream_time: int, first_open: int, ending: bool = False
+    ) -> Iterator[Report]:
+        """A report as of now, which changes no later one. `ending` is for the input's end."""
         panes, step = series.panes.copy(), self.slides
         for pane in self._cut(series, first_open):
             insert_pane(panes, pane)
@@ -129,7 +131,8 @@ class Window(ABC, Generic[PaneT, ProgressT]):
             slide = max(series.position - 1, 0) // step.length
             closed = series.position == (slide + 1) * step.length
             moment = Moment(slide, series.position, progress.seq + (not closed), closed)
-        return self._report(series, progress, panes, moment, self._cover(panes, progress, moment))
+        coverage = self._cover(panes, progress, moment)
+        return self._report(series, progress, panes, moment, coverage, ending=ending)
 
     def take_back(self, series: Series[PaneT], versions: Sequence[Version]) -> None:
         """Take out the rows of versions that were replaced or deleted."""
@@ -182,8 +185,8 @@ class Window(ABC, Generic[PaneT, ProgressT]):
     def _has_nothing_new(self, series: Series[PaneT], slide: int) -> bool:
         return False
 
-    def _changes(self, series: Series[PaneT], index: Index, slide: int) -> tuple[Change, ...]:
-        return ()
+    def _changes(self, series: Series[PaneT], index: Index, moment: Moment) -> News:
+        return NO_NEWS
 
     def _slides_of(self, times: Int64s, first_open: int) -> Int64s:
         return self.slides.of_each(times)
@@ -217,6 +220,7 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         moment: Moment,
         coverage: Coverage,
         closing: bool = False,
+        ending: bool = False,
     ) -> Iterator[Report]:
         """One report, whose analyses have the group's cache until the next thing is asked for."""
         index, owner = coverage.index, (self, series.group)
@@ -227,9 +231,9 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         newest = progress.newest if closing else _newest(progress, up_to(moment.slide, panes))
         worth_keeping = closing or index.incremental or bool(index.cache)
         try:
-            changes = self._changes(series, index, moment.slide) if closing else ()
+            news = self._changes(series, index, moment) if closing or ending else NO_NEWS
             if self.settings.gives_differences and (moment.final or not self.settings.window):
-                changes = find_differences(index, self.settings)
+                news = News(find_differences(index, self.settings))
             yield Report(
                 view=self.view,
                 miner=self.settings.miner,
@@ -242,7 +246,8 @@ class Window(ABC, Generic[PaneT, ProgressT]):
                 position=_position(series, panes, moment.slide),
                 total=index.total,
                 error=coverage.error,
-                changes=changes,
+                changes=news.changes,
+                ended=news.ended,
                 settings=self.settings,
                 _sampled=coverage.sampled,
                 _index=index,

@@ -5,7 +5,7 @@ from collections import OrderedDict
 import msgspec
 from xxhash import xxh3_128_intdigest
 
-from ..writing.schema import AnyEvent, ChangeEvent, ItemsetsEvent, RulesEvent
+from ..writing.schema import AnyEvent, ChangeEvent, EndedEvent, ItemsetsEvent, RulesEvent
 
 REMEMBERED_EVENTS = 200_000
 UNFINISHED_REPORTS = 4096  # Far more than can be on their way at once.
@@ -28,13 +28,13 @@ class PartJoiner:
     def add(self, message: bytes) -> AnyEvent | None:
         """Give the event that this message completes. Raise ValueError if it is not one of ours.
 
-        A joined report is part 1 of 1. Changes stand alone, so each is given as it comes.
+        A joined report is part 1 of 1. Changes and ends stand alone, and are given as they come.
         """
         event = self._decoder.decode(message)
         if not 1 <= event.part <= event.parts:
             raise ValueError(f"part {event.part} of {event.parts}")
         digest = xxh3_128_intdigest(message)
-        if isinstance(event, ChangeEvent) or event.parts == 1:
+        if isinstance(event, ChangeEvent | EndedEvent) or event.parts == 1:
             return event if self._is_new(digest) else None
 
         key = (type(event), event.id, event.parts)

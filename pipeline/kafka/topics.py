@@ -48,8 +48,8 @@ class Topics:
         return f"{self.name}.{miner}.state"
 
     def output(self, view: str, event_type: str) -> str:
-        """Where a view's events of type `itemsets`, `rules` or `change` go."""
-        suffix = "changes" if event_type == "change" else f"{view}.{event_type}"
+        """Where a view's events of a type go."""
+        suffix = "changes" if event_type in ("change", "ended") else f"{view}.{event_type}"
         return f"{self.name}.{suffix}"
 
     @property

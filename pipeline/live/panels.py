@@ -15,7 +15,7 @@ from .latest import Answers, combinations
 BARS = "▁▂▃▄▅▆▇█"
 COLOURS = {"window": "cyan", "fading": "magenta"}
 GUTTER = 3
-RISING = ("appeared", "surged")
+RISING = ("appeared", "surged", "rose")
 
 
 def titled(title: Text | str, body: RenderableType) -> RenderableType:

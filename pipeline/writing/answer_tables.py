@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
+from ...models.changes.change import Change, IncidentEnd
 from ...models.question import Question
 from ...models.report import Report
 from ...models.rules.evidence import DEFAULT_CONFIDENCE
@@ -79,11 +80,12 @@ class ChangeLog:
 
     def add(self, report: Report) -> None:
         shown = self._rows.maxlen if self._compared else None  # The clearest come first.
-        self._seen += len(report.changes) - len(report.changes[:shown])
-        for change, items, support, baseline in report.changes[:shown]:
-            text = ("" if report.group is None else f"{report.group}: ") + " + ".join(items)
-            self._rows.append((str(report.end), change, percent(baseline), percent(support), text))
-            self._seen += 1
+        group = "" if report.group is None else f"{report.group}: "
+        rows = [*map(_change_row, report.changes), *map(_end_row, report.ended)]
+        self._rows.extend(
+            (str(report.end), *figures, group + text) for *figures, text in rows[:shown]
+        )
+        self._seen += len(rows)
 
     def lines(self) -> Iterator[str]:
         if not self._rows:
@@ -95,3 +97,20 @@ class ChangeLog:
         if earlier := self._seen - len(self._rows):
             which = "more" if self._compared else "earlier"
             yield f"And {earlier:,} {which}: --format csv has all."
+
+
+def _change_row(change: Change) -> tuple[str, ...]:
+    figures, text = (change.baseline, change.support), " + ".join(change.items)
+    if change.measure == "volume":
+        return change.change, *(amount(round(each)) for each in figures), "transactions in a slide"
+    if change.target:
+        segment = " + ".join(each for each in change.items if each != change.target)
+        text = f"{change.target} in {segment or 'all'}"
+    where = f" (most in {', '.join(change.where)})" if change.where else ""
+    return change.change, *map(percent, figures), text + where
+
+
+def _end_row(end: IncidentEnd) -> tuple[str, ...]:
+    first, *others = (" + ".join(each) or "transactions in a slide" for each in end.members)
+    more = f" and {len(others)} more" if others else ""
+    return end.outcome, "", "", f"{first}{more}, from {end.start} to {end.end}"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...models.changes.change import Change
 from ...models.errors import SettingsError
 from ...models.question import Question
 from ...models.report import Report
@@ -14,6 +15,8 @@ from .answer_tables import rules_of
 from .shortfall import shortfall
 
 log = logging.getLogger(__name__)
+
+CHANGE_COLUMNS = (*Change._fields, "measure", "incident", "since", "excess", "where")
 
 
 class Columns(NamedTuple):
@@ -96,10 +99,16 @@ def _columns_of(report: Report, rules: Rules | None, settings: Question) -> Colu
 
 
 def _change_columns(report: Report) -> dict[str, Any]:
-    changes = report.changes
+    """The end of an incident is a row for each member, with no support and no baseline."""
+    rows: list[tuple[Any, ...]] = [
+        (*each, each.measure, each.incident, each.start, each.excess, each.where)
+        for each in report.changes
+    ]
+    for end in report.ended:
+        rest = None, None, None, end.incident, end.start, end.excess, ()
+        rows += [(end.outcome, items, *rest) for items in end.members]
+    columns = {name: [row[place] for row in rows] for place, name in enumerate(CHANGE_COLUMNS)}
     return {
-        "change": np.array([each.change for each in changes], np.str_),
-        "items": [list(each.items) for each in changes],
-        "support": np.array([each.support for each in changes]),
-        "baseline": np.array([each.baseline for each in changes]),
+        name: list(map(list, cells)) if name in ("items", "where") else np.array(cells, object)
+        for name, cells in columns.items()
     }

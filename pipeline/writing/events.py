@@ -1,6 +1,7 @@
 """A report as the JSON events that `mine` prints and the topics carry."""
 
 import logging
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...models.rules.listing import Rules
 from .answer_tables import rules_of
 from .entries import Entries, itemset_entries, rule_entries
 from .json_text import json_bytes
-from .schema import ChangeEvent, ItemsetsEvent, RulesEvent
+from .schema import ChangeEvent, EndedEvent, ItemsetsEvent, RulesEvent
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ _CONTEXT = "cutoff", "chronic", "restating", "left_out"
 
 
 class Event(NamedTuple):
-    type: Literal["itemsets", "rules", "change"]
+    type: Literal["itemsets", "rules", "change", "ended"]
     payload: bytes
 
 
@@ -49,16 +50,25 @@ def encode_events(
     for number, rules in enumerate(rules_of(report), 1):
         own_id = report.id if number == 1 else f"{report.id}#{number}"
         events += _rule_events(envelope(report) | {"id": own_id}, rules, max_bytes, room)
-    for part, (change, items, support, baseline) in enumerate(report.changes, 1):
-        place: dict[str, Any] = envelope(report) | {"part": part, "parts": len(report.changes)}
-        event = ChangeEvent(
-            **place, change=change, items=list(items), support=support, baseline=baseline
-        )
+    if report.changes:
+        changes = [each._asdict() | vars(each) for each in report.changes]
+        events += _news_events(report, "change", changes, room)
+    if report.ended:
+        events += _news_events(report, "ended", [each._asdict() for each in report.ended], room)
+    return events
+
+
+def _news_events(
+    report: Report, kind: Literal["change", "ended"], news: list[dict[str, Any]], room: int | None
+) -> Iterator[Event]:
+    event_type = ChangeEvent if kind == "change" else EndedEvent
+    for part, fields in enumerate(news, 1):
+        place: dict[str, Any] = envelope(report) | {"part": part, "parts": len(news)}
+        event = event_type(**place, **fields)
         if len(payload := json_bytes(event)) <= (room or len(payload)):
-            events.append(Event("change", payload))
+            yield Event(kind, payload)
         else:
             log.error("A change in %s is too large for its topic, and is left out", report.id)
-    return events
 
 
 def _rule_events(

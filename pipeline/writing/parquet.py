@@ -34,8 +34,15 @@ def _types(views: Collection[Question]) -> dict[str, Any]:
     timed = any(each.needs_times for each in views)
     place = pa.string() if timed else pa.int64()
     count = pa.float64() if any(each.fades for each in views) else pa.int64()
-    texts = dict.fromkeys(("group", "item", "suggestion"), pa.string())
-    return texts | {"start": place, "end": place, "total": count, "count": count}
+    return {
+        **dict.fromkeys(
+            ("group", "item", "suggestion", "change", "measure", "incident"), pa.string()
+        ),
+        **dict.fromkeys(("start", "end", "since"), place),
+        **dict.fromkeys(("total", "count"), count),
+        **dict.fromkeys(("support", "baseline"), pa.float64()),
+        "excess": pa.int64(),
+    }
 
 
 def _batch(report: Columns, types: dict[str, Any]) -> Any:

@@ -91,10 +91,28 @@ class RulesEvent(Envelope, tag="rules", kw_only=True):
 class ChangeEvent(Envelope, tag="change", kw_only=True):
     """One change. A slide's changes are the parts of one `id`."""
 
-    change: Literal["appeared", "surged", "dropped", "vanished"]
+    change: Literal["appeared", "surged", "dropped", "vanished", "rose", "fell"]
     items: list[str]
     support: float
     baseline: float
+    measure: Literal["support", "rate", "volume"] = "support"
+    """What `support` and `baseline` are: shares, a target's rates, or transactions in a slide."""
+    target: str | None = None
+    incident: str = ""
+    start: int | str | None = None
+    excess: int = 0
+    where: list[str] = []
+
+
+class EndedEvent(Envelope, tag="ended", kw_only=True):
+    """The end of an incident. Those of a slide are the parts of one `id`."""
+
+    incident: str
+    outcome: Literal["returned", "settled"]
+    start: int | str
+    end: int | str
+    members: list[list[str]]
+    excess: int
 
 
 class SuggestionEntry(Struct, gc=False):
@@ -117,4 +135,4 @@ class RecommendationsEvent(Struct, tag_field="type", tag="recommendations"):
     suggestions: list[SuggestionEntry]
 
 
-AnyEvent = ItemsetsEvent | RulesEvent | ChangeEvent
+AnyEvent = ItemsetsEvent | RulesEvent | ChangeEvent | EndedEvent

@@ -49,8 +49,13 @@ def test_an_upgraded_pipeline_goes_on_as_if_it_had_read_everything(path, with_st
     fresh.run(fresh.start_all())
     reported = stored["reported"] if with_state else ()
     for miner in ("window", "fading"):
-        expected = {
-            key: each for key, each in fresh.finals(miner).items() if key[1] not in reported
-        }
+        found, expected = (
+            # Format 1 has no trends, so changes are judged on less history after it.
+            {key: each for key, each in finals.items() if key[0] in ("itemsets", "rules")}
+            if with_state
+            else finals
+            for finals in (upgraded.finals(miner), fresh.finals(miner))
+        )
+        expected = {key: each for key, each in expected.items() if key[1] not in reported}
         assert len(expected) > 3
-        assert_same(upgraded.finals(miner), expected)
+        assert_same(found, expected)

@@ -72,7 +72,7 @@ def final_reports(values):
 
 
 def _join(events):
-    if events[0]["type"] == "change":
+    if events[0]["type"] in ("change", "ended"):
         return events
     entries = [entry for event in events for entry in event[event["type"]]]
     return events[0] | {"part": 1, "parts": 1, events[0]["type"]: entries}

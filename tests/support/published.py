@@ -46,6 +46,8 @@ def rules_event(antecedent, consequent, **fields):
 
 def change_event(*items, **fields):
     change = {"change": "surged", "items": list(items), "support": 0.052, "baseline": 0.004}
+    change |= {"measure": "support", "target": None, "incident": "", "start": None}
+    change |= {"excess": 0, "where": []}
     return envelope("change", **change | fields)
 
 

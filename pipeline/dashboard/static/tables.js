@@ -90,7 +90,7 @@ export function causesTable(rules) {
 }
 
 function changeLabel({ change }) {
-  const rising = ["appeared", "surged"].includes(change);
+  const rising = ["appeared", "surged", "rose"].includes(change);
   return html("span", { class: `change ${rising ? "up" : "down"}` }, `${rising ? "▲" : "▼"} ${change}`);
 }
 

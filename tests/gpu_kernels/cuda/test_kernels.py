@@ -117,9 +117,8 @@ def test_the_search_finds_every_itemset_as_the_cpu_does(rows, min_count):
     assert sorted(same_on_both(arguments)) == sorted(frequent_in(matrix, min_count).items())
 
 
-@pytest.mark.parametrize("purpose", ["seeds", "surprises"])
-def test_short_searches_match_the_cpu(purpose):
-    matrix, arguments = search_of(random_matrix(8, 300, 9), 30, purpose, population=11)
+def test_short_searches_match_the_cpu():
+    matrix, arguments = search_of(random_matrix(8, 300, 9), 30, "surprises", population=11)
     itemsets = same_on_both(arguments)
     assert len(itemsets) > matrix.shape[1]
     assert all(count == count_in(matrix, itemset) for itemset, count in itemsets)
@@ -200,7 +199,7 @@ def test_miners_follow_a_drifting_stream_alike_on_every_device(miner, settings, 
 
 
 @too_slow_to_simulate
-@pytest.mark.parametrize("purpose", ["seeds", "surprises", "everything"])
+@pytest.mark.parametrize("purpose", ["surprises", "everything"])
 @pytest.mark.parametrize(("rows", "items", "density"), [(300_001, 24, 0.5), (20_000, 1500, 0.01)])
 def test_large_searches_match_the_cpu_however_threads_race(purpose, rows, items, density):
     _, (*bitmap, plan) = search_of(

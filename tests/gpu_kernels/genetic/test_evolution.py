@@ -78,7 +78,7 @@ def test_a_small_lattice_is_found_whole_with_exact_counts(rows):
     assert sorted(itemsets) == sorted(frequent_in(matrix, rows // 8 + 1).items())
 
 
-@pytest.mark.parametrize("purpose", ["seeds", "surprises", "everything"])
+@pytest.mark.parametrize("purpose", ["surprises", "everything"])
 @pytest.mark.parametrize("seed", range(8))
 def test_itemsets_are_distinct_and_frequent_at_any_effort(purpose, seed):
     rng = np.random.default_rng(seed)

@@ -8,9 +8,8 @@ from miners import ListingMiner
 from streams import cuts, fimi
 
 from ebbmine import Transactions, WindowMiner
-from ebbmine.models.changes import watch
 from ebbmine.models.changes.bitmap_slice import count_known, slice_bitmap
-from ebbmine.models.changes.periods import index_period
+from ebbmine.models.changes.periods import LEAST_COUNT, index_period
 from ebbmine.models.data.rows import Rows
 from ebbmine.models.question import Question
 
@@ -44,6 +43,19 @@ def told(transactions, **settings):
     miner = WindowMiner(**{"window": 10 * SLIDE, "slide": SLIDE, "changes": True} | settings)
     reports = miner.update(transactions)
     return [(report.seq - 1, *each[:2]) for report in reports for each in report.changes]
+
+
+def story(transactions, **settings):
+    """As `told`, with (slide, outcome, first member) for each incident's end."""
+    miner = WindowMiner(**{"window": 10 * SLIDE, "slide": SLIDE, "changes": True} | settings)
+    return [
+        (report.seq - 1, *event)
+        for report in miner.update(transactions)
+        for event in (
+            *(each[:2] for each in report.changes),
+            *((each.outcome, each.members[0]) for each in report.ended),
+        )
+    ]
 
 
 @pytest.mark.parametrize(("items", "share"), [(30, 0.05), (30, 0.2), (100, 0.12)])
@@ -88,17 +100,35 @@ def test_an_event_has_the_supports_before_and_since():
     ("course", "wanted"),
     [
         (steps((3, 0.1)), []),
-        (steps((12, 0.1), (14, 0)), [(12, "appeared"), (14, "vanished")]),
-        (steps((12, 0.1), (32, 0)), [(12, "appeared"), (32, "vanished")]),
-        (steps((1e-3, 0.05), (12, 0.15), (16, 0.05)), [(12, "surged"), (16, "dropped")]),
+        (steps((12, 0.1), (14, 0)), [(12, "appeared"), (14, "returned")]),
+        (steps((12, 0.1), (32, 0)), [(12, "appeared"), (32, "returned")]),
+        (steps((1e-3, 0.05), (12, 0.15), (16, 0.05)), [(12, "surged"), (16, "returned")]),
         (steps((12.7, 0.2)), [(12, "appeared")]),
         (steps((12, 0.04), (16, 0.28)), [(12, "appeared"), (16, "surged")]),
         (steps((12, 0.8)), [(12, "appeared")]),
+        (
+            steps((12, 0.1), (14, 0), (16, 0.1)),
+            [(12, "appeared"), (14, "returned"), (16, "appeared")],
+        ),
+        (
+            steps((1e-3, 0.05), (12, 0.15), (16, 0)),
+            [(12, "surged"), (16, "vanished"), (16, "returned")],
+        ),
     ],
-    ids=["filling", "brief", "lasting", "burst", "late in a slide", "escalating", "upheaval"],
+    ids=[
+        "filling",
+        "brief",
+        "lasting",
+        "burst",
+        "late in a slide",
+        "escalating",
+        "upheaval",
+        "again",
+        "overshoot",
+    ],
 )
 def test_each_turn_of_a_habit_is_told_once(course, wanted):
-    events = told(shop(1, 45, [0.08] * 20, (TRIO, course)), min_support=0.02)
+    events = story(shop(1, 45, [0.08] * 20, (TRIO, course)), min_support=0.02)
     assert events == [(*each, TRIO) for each in wanted]
 
 
@@ -149,7 +179,8 @@ def test_thin_slides_are_pooled_and_a_window_that_emptied_fills_again_in_silence
     stream = shop(0, 8, [0.08] * 20, (TRIO, steps((2, 0.15), (4, 0), (4.6, 0.15))))
     minutes = np.arange(len(stream)) / 20
     times = (60_000 * (minutes + 500 * (minutes >= 200))).astype(np.int64)
-    ((slide, change, items),) = told(replace(stream, times=times), window="1h", slide="1m")
+    (slide, change, items), silence = told(replace(stream, times=times), window="1h", slide="1m")
+    assert silence[1:] == ("fell", ())
     assert (change, items) == ("appeared", TRIO)
     assert 100 <= slide <= 114
 
@@ -162,6 +193,10 @@ def test_each_group_has_its_own_changes():
     assert miner.report("b").changes == ()
 
 
+def details(reports):
+    return [([(each, vars(each)) for each in it.changes], it.ended) for it in reports]
+
+
 def test_batches_restarts_and_forgotten_names_change_no_event(data):
     baskets = fimi(data, "retail")[:40_000]
     settings = Question(window=5000, slide=500, changes=True)
@@ -172,7 +207,7 @@ def test_batches_restarts_and_forgotten_names_change_no_event(data):
         miner.save()
         if number % 7 == 0:
             miner = miner.restarted()
-    assert [each.changes for each in got] == [each.changes for each in wanted]
+    assert details(got) == details(wanted)
     assert sum(len(each.changes) for each in wanted) > 50
 
 
@@ -184,7 +219,7 @@ def test_periods_side_by_side_count_any_itemset(universe):
         Rows(np.append(0, each.sum(axis=1).cumsum()), ids[each.nonzero()[1]].astype(np.int32))
         for each in tables
     ]
-    periods = [index_period(each, universe, watch._LEAST_COUNT) for each in rows]
+    periods = [index_period(each, universe, LEAST_COUNT) for each in rows]
     pairs = np.column_stack((rng.integers(5, size=40), np.arange(40)))
     known = ids[pairs].astype(np.int32)
     bitmap = slice_bitmap(periods, np.arange(universe, dtype=np.uint64), known, known[:0])

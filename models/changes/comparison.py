@@ -1,0 +1,274 @@
+"""The newest period against the ones before, by sequential covering.
+
+The transactions that hold a known change are left out of the search, on both sides. So its
+subsets and supersets have nothing left to show, while other changes still stand out.
+"""
+
+from collections.abc import Sequence
+from math import log
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s
+from .bitmap_slice import BitmapSlice, count_known, count_within, padded, slice_bitmap
+from .completion import complete_change
+from .incidents import Member
+from .periods import Period
+from .review import Findings, Review
+from .search import CandidateChange, strongest_change
+from .shadows import KnownChanges
+from .shift import Shift, Sides, odds
+from .trends import NOTABLE, RATE_KEY, Run, key_of
+
+_MOST_SEARCHES = 5  # In a period. Other changes that last are found by their runs, or in the next.
+_MOST_RUNS = 64  # Reviewed in a period.
+_MOST_NOTED = 12  # Runs in a period, for the rhythm.
+_COMPANY = 5  # Changes that make a large incident.
+_MOST_LEADS = 16
+_MOST_LEFT_OUT = 0.3  # Past this share the stream is another, and the baseline starts again.
+_NEEDED_IN_WHOLE = 0.7  # Of what the search needed, since completion gives up a little.
+_NEEDED_BY_A_RUN = 8  # And the log of the number of series.
+_NEEDED_FOR_AN_ITEM = 5  # After the first.
+
+
+class Comparison:
+    """`leads` are itemsets that the search nearly found, whose evidence is left to build up."""
+
+    def __init__(
+        self,
+        findings: Findings,
+        periods: Sequence[Period],
+        leads: list[tuple[str, ...]],
+        seeds: Int32s,
+        longest: int,
+    ) -> None:
+        _, self._lookback, self._table, self._rhythm, self._ledger, self._rates, _ = findings
+        self._periods, self._leads, self._seeds, self._longest = periods, leads, seeds, longest
+        self._least_share, self._oldest = findings.least_share, self._lookback.start(len(periods))
+        self._members = members = [each for each in self._ledger.members if self._is_followed(each)]
+        self._known = self._ids([*(each.items for each in members), *leads])
+        bitmap = self._slice()
+        tidsets, self._counts = count_known(bitmap, self._known)
+        for place, member in enumerate(members):
+            if member.measure == "rate" and self._rates is not None:
+                tidsets[place] &= self._rates.tidset
+                self._counts[place] = count_within(bitmap, tidsets[place], tidsets[place])
+        parts = np.array([each.part_in_excess for each in members], np.float64)
+        known = KnownChanges(tidsets[: len(members)], self._counts[: len(members)], parts)
+        self._review, self._uncovered = Review(findings, bitmap, known), bitmap.all_rows.copy()
+
+    def learn(self) -> list[Run]:
+        """Count the period into the members and the trends."""
+        members, counts = self._members, self._counts
+        for member, count in zip(members, counts[:, 0].tolist(), strict=False):
+            self._follow(member, count)
+        for member in self._ledger.members:
+            if member.settled and member.end >= self._lookback.start(1):
+                self._table.forget_levels(member.keys)
+        others = dict(zip(map(key_of, self._leads), counts[len(members) :], strict=True))
+        if self._rates is not None:
+            hits = self._rates.tidset
+            others[RATE_KEY] = count_within(self._review.bitmap, hits, hits)
+        frozen = {key for each in members if each.open for key in each.keys}
+        return self._table.update(self._periods, others, frozen, self._least_share)
+
+    def review(self, runs: list[Run]) -> None:
+        """Rates come first, since their changes would else be told as those of itemsets."""
+        self._review_recurrences()
+        for _ in range(_MOST_SEARCHES):
+            members = len(self._ledger.members)
+            if self._rates is not None and (found := self._rates.strongest(self._ledger.members)):
+                self._widen([found[0].items])
+                self._review.consider(*found)
+            if len(self._ledger.members) == members:
+                break
+        if len(self._periods) > 1:
+            self._search()
+        self._review_runs(runs)
+
+    def note(self, runs: list[Run], full: bool) -> None:
+        """Near misses are part of the rhythm too. Until the window is `full`, all runs are."""
+        needed = self._needed(1, 0)
+        # Once the window is full, the stronger have been reviewed.
+        runs = [each for each in runs if each.strength < needed or not full]
+        runs.sort(key=lambda run: -run.strength)
+        for key, span, seen, evidence, strength in runs[:_MOST_NOTED]:
+            level, start = odds(seen.new, seen.new_size), self._lookback.start(span)
+            self._rhythm.note(key, evidence > 0, start, level, min(strength, needed))
+        for run in runs:
+            if run.strength >= needed:
+                self._table.restart(run.key)
+
+    def is_another_stream(self) -> bool:
+        """Whether the changes being followed leave too little to compare."""
+        members = filter(self._is_recent, self._ledger.members)
+        if not (recent := [each.items for each in members if each.measure == "support"]):
+            return False
+        bitmap = self._review.bitmap
+        covered = np.bitwise_or.reduce(count_known(bitmap, self._ids(recent))[0])
+        return bool((count_within(bitmap, covered, covered) > _MOST_LEFT_OUT * bitmap.sizes).any())
+
+    def _is_followed(self, member: Member) -> bool:
+        """A rate is not, once its target has been taken from the settings."""
+        measured = member.measure == "support" or (member.measure == "rate" and self._rates)
+        return bool(measured) and (member.open or self._is_recent(member))
+
+    def _is_recent(self, member: Member) -> bool:
+        """Whether it turned within the periods that are compared."""
+        return member.slide >= self._oldest
+
+    def _ids(self, itemsets: Sequence[Sequence[str]]) -> Int32s:
+        return padded(list(map(self._lookback.ids, itemsets)))
+
+    def _slice(self) -> BitmapSlice:
+        """Every slice of these periods has its transactions in the same places."""
+        hashes = self._lookback.vocabulary.hashes
+        return slice_bitmap(self._periods, hashes, self._known, self._seeds)
+
+    def _widen(self, wanted: Sequence[Sequence[str]]) -> None:
+        """Give these itemsets' items slots in the bitmap."""
+        self._known = np.concatenate((self._known.ravel(), self._ids(wanted).ravel()))[:, None]
+        self._review.bitmap = self._slice()
+
+    def _measure(self, member: Member, count: int) -> tuple[int, int]:
+        if member.measure == "rate" and self._rates is not None:
+            hits, sizes = self._rates.counts(member.items, [0])
+            return int(hits[0]), int(sizes[0])
+        return count, self._periods[0].size
+
+    def _follow(self, member: Member, count: int) -> None:
+        if not member.open:
+            return
+        lookback, (count, size) = self._lookback, self._measure(member, count)
+        before = member.count / member.size
+        if member.has_returned(count, size, lookback.slide):
+            self._ledger.close(member)
+            return
+        seen = Sides(count, size, *member.normal)
+        member.excess += seen.excess * lookback.scale
+        if member.recovery or not size:
+            return
+        if member.slide == lookback.start(1) - 1:  # It may have begun late in its own period.
+            member.told = (max if member.rising else min)(member.told, count / size)
+        elif member.has_escalated(count, size):
+            member.count, member.size, member.told = count, size, count / size
+            member.slide = lookback.slide
+            if not member.incident and not self._review.is_rhythm(member, seen):
+                self._ledger.members.remove(member)
+                self._ledger.begin(member, lookback.start(2))
+            if member.incident:
+                self._review.tell(member, before)
+        key = key_of(member.items, member.measure)
+        evidence = seen.evidence(member.rising) / member.dispersion
+        self._rhythm.note(key, member.rising, lookback.start(1), odds(count, size), evidence)
+
+    def _review_recurrences(self) -> None:
+        """A member that has returned is still left out of the search, so it is tested by itself."""
+        for place, member in enumerate(self._members):
+            if member.open or member.measure == "rate":
+                continue
+            count = int(self._counts[place, 0])
+            seen = Sides(count, self._periods[0].size, *member.normal)
+            rising = seen.excess > 0
+            if member.has_left_normal(seen.new, seen.new_size, rising):
+                self._review.consider(member.shift(rising, seen.evidence(rising)), seen)
+
+    def _search(self) -> None:
+        review, uncovered = self._review, self._uncovered
+        if len(tidsets := review.known.tidsets):
+            fresh = [True] * (len(tidsets) - len(self._members))
+            uncovered &= ~np.bitwise_or.reduce(
+                tidsets[[*map(self._is_recent, self._members), *fresh]]
+            )
+        for _ in range(_MOST_SEARCHES):
+            bitmap = review.bitmap
+            found = strongest_change(
+                bitmap, uncovered, self._seeds, self._least_share, self._longest
+            )
+            if found.margin <= 0:
+                lead = self._names(bitmap.ids[found.slots])
+                if len(lead) > 1 and lead not in self._leads:
+                    self._leads[:] = [*self._leads[1 - _MOST_LEADS :], lead]
+                return
+            items = self._complete(found)
+            whole = self._in_whole(items, found.span)
+            evidence, needed = whole.evidence(found.rising), _NEEDED_IN_WHOLE * found.needed
+            review.consider(Shift(items, found.rising, found.span, evidence, needed), whole)
+
+    def _review_runs(self, runs: list[Run]) -> None:
+        """The minority comes first, as in the search."""
+        runs = [each for each in runs if each.key != RATE_KEY and each.strength >= NOTABLE]
+        runs.sort(key=lambda run: -run.strength / (4 if run.sides.baseline > 0.5 else 1))
+        del runs[_MOST_RUNS:]
+        named = None
+        for run in runs:
+            rising, since = run.evidence > 0, self._lookback.start(run.span + 1)
+            if run.strength < self._needed(1, len(self._ledger.members)):
+                continue
+            company = self._ledger.company(rising, since)
+            if run.strength < self._needed(1, company):
+                continue
+            if named is None:
+                named = self._name_runs(runs)
+                self._widen([*named.values()])
+            items = named.get(run.key, ())
+            if abs(run.evidence) < (needed := self._needed(len(items), company)):
+                continue
+            if items and not self._is_accounted_for(items, since):
+                shift = Shift(items, rising, run.span, abs(run.evidence), needed, building=True)
+                shift = self._completed_run(shift._replace(in_company=company >= _COMPANY))
+                if not self._review.consider(shift, run.sides):
+                    continue
+            if not any(each.open for each in self._holders(items, since)):
+                self._table.restart(run.key)
+
+    def _is_accounted_for(self, items: tuple[str, ...], since: int) -> bool:
+        return any(map(self._table.is_short_lived, items)) or bool(self._holders(items, since))
+
+    def _holders(self, items: tuple[str, ...], since: int) -> list[Member]:
+        """The members with one of these items that are open, or were after the slide `since`."""
+        wanted = set(items)
+        return [
+            each
+            for each in self._ledger.members
+            if not wanted.isdisjoint(each.items) and each.measure == "support"
+            if each.open or each.last_slide >= since
+        ]
+
+    def _needed(self, size: int, company: int) -> float:
+        """Where many changes have just been found, each next one is less likely to be false."""
+        needed = _NEEDED_BY_A_RUN + log(len(self._table) + 1) + _NEEDED_FOR_AN_ITEM * (size - 1)
+        return max(needed - 2 * log(max(company, 1)), NOTABLE)
+
+    def _name_runs(self, runs: list[Run]) -> dict[int, tuple[str, ...]]:
+        """A run has no name once its item has left the window."""
+        lookback, keys = self._lookback, {each.key for each in runs}
+        longest = min(max(each.span for each in runs) + 2, len(lookback))
+        held = [each.ids for each in self._periods]
+        held += [lookback.rows(age).items for age in range(len(held), longest)]
+        ids = self._table.ids_among(np.concatenate(held), sorted(keys))
+        itemsets = [*((lookback.vocabulary.names[each],) for each in ids), *self._leads]
+        return {key: each for each in itemsets if (key := key_of(each)) in keys}
+
+    def _completed_run(self, shift: Shift) -> Shift:
+        """With more items, if the few periods of the bitmap show those more clearly."""
+        bitmap, ids = self._review.bitmap, self._lookback.ids(shift.items)
+        if shift.span > len(self._periods) - 2:
+            return shift
+        slots = np.array(list(map(bitmap.ids.tolist().index, ids)), np.int32)
+        fuller = self._complete(CandidateChange(slots, shift.rising, shift.span, 0.0, 0.0))
+        clearer = self._in_whole(fuller, shift.span).evidence(shift.rising) > shift.evidence
+        return shift._replace(items=fuller) if clearer else shift
+
+    def _in_whole(self, items: tuple[str, ...], span: int) -> Sides:
+        bitmap = self._review.bitmap
+        return Sides.of(count_known(bitmap, self._ids([items]))[1][0], bitmap.sizes, span)
+
+    def _complete(self, found: CandidateChange) -> tuple[str, ...]:
+        bitmap, longest = self._review.bitmap, max(self._longest, len(found.slots))
+        return self._names(
+            complete_change(bitmap, self._uncovered, found, self._least_share, longest)
+        )
+
+    def _names(self, ids: Int32s) -> tuple[str, ...]:
+        return tuple(sorted(self._lookback.vocabulary.names[each] for each in ids.tolist()))

@@ -1,0 +1,56 @@
+"""Which transactions of a period meet the target."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Words
+from ...gpu_kernels.bitmap import LINE, WORD
+from ..causes.stretches import Stretches
+from ..causes.target import outcomes_of
+from ..data.conditions import Condition
+from ..data.rows import Rows, count_items, join_rows, numbering
+from ..itemsets.genetic import written_out
+from ..question import Question
+from ..store.panes import SubWindow
+from .lookback import rows_of
+
+
+class Hits(NamedTuple):
+    mask: Bools
+    rows: Rows
+    """Those that meet it, without the items of its own field."""
+    tidset: Words
+    """In whole lines, as a bitmap's slice has them."""
+
+    @property
+    def memory(self) -> int:
+        return 800 + self.mask.nbytes + self.rows.items.nbytes + self.rows.offsets.nbytes
+
+
+def followed_target(settings: Question) -> Condition | None:
+    return settings.target[0] if settings.target else None
+
+
+def find_hits(panes: Sequence[SubWindow], names: Sequence[str], settings: Question) -> Hits:
+    """A percentile is taken among these panes' own records."""
+    records = written_out(join_rows([pane.records for pane in panes]))
+    # The target is put to the names that are held, which may be few of those known.
+    counted = count_items(records, len(names))
+    held = counted.counts.nonzero()[0]
+    ids = counted.ids_of(held)
+    records = counted.rows.renumbered(numbering(held, len(counted.counts)))
+    own_names = [names[each] for each in ids.tolist()]
+    stretches = Stretches(records, own_names, np.ones(records.size, np.bool_), None)
+    target = followed_target(settings)
+    assert target is not None
+    outcomes = outcomes_of(target, settings.per, stretches)
+
+    rows = rows_of(panes).take(outcomes.hits.nonzero()[0])
+    kept = ~np.isin(rows.items, ids[outcomes.own])
+    rows = Rows(np.append(0, kept.cumsum())[rows.offsets], rows.items[kept])
+    tidset = np.zeros(-(-records.size // (WORD * LINE)) * LINE, np.uint64)
+    bits = np.packbits(outcomes.hits, bitorder="little")
+    tidset.view(np.uint8)[: len(bits)] = bits
+    return Hits(outcomes.hits, rows, tidset)

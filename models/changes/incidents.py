@@ -1,0 +1,218 @@
+"""Incidents: changes that moved together, each followed until it is back to normal."""
+
+from math import log
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from .change import Change, ChangeKind, IncidentEnd, Measure, News
+from .contrast import LEAST_ODDS_RATIO, has_moved
+from .shift import Shift, Sides
+from .timeline import Timeline
+from .trends import RATE_KEY, key_of
+
+_MOST_MEMBERS = 96
+_STILL_AWAY = 3  # Evidence in one period that a member has not returned.
+_EVIDENCE_OF_RETURN = 8
+_EVIDENCE_OF_TURN = 12  # Needs no allowance for a search, only for having been found by one.
+_ESCALATION = 3.0  # The odds ratio at which a change that goes on is news again.
+_LEVEL_KEPT = 0.75  # From one period to the next.
+_PART_LEFT = 0.6  # Of its move, in the level against which a return is tested.
+
+
+class Member(Struct, array_like=True, eq=False):
+    """A change that is being followed, or lately was. It has names, since ids are given away."""
+
+    items: tuple[str, ...]
+    rising: bool
+    slide: int
+    """When it was found, went further or ended."""
+    count: float
+    size: float
+    """Its level: a fading count while it is under way, and out of how many."""
+    normal: tuple[float, float] = (0, 0)
+    """Its count before it began, and out of how many."""
+    measure: Measure = "support"
+    incident: str = ""
+    """Empty if it is not told of, as part of the rhythm is not."""
+    open: bool = False
+    start: int = 0
+    end: int = 0
+    """The slide after the last in which it was under way."""
+    dispersion: float = 1
+    recovery: float = 0
+    """The evidence so far that it is back to normal."""
+    excess: float = 0
+    settled: bool = False
+    told: float = 0
+    """Its share when it was found or went further."""
+
+    @property
+    def is_told(self) -> bool:
+        """Whether it is under way in an incident."""
+        return self.open and bool(self.incident)
+
+    @property
+    def keys(self) -> set[int]:
+        """Of the series that move with it."""
+        if self.measure == "rate":
+            return {RATE_KEY}
+        return {key_of(self.items), *(key_of((item,)) for item in self.items)}
+
+    @property
+    def last_slide(self) -> int:
+        return max(self.slide, self.end - 1)
+
+    @property
+    def part_in_excess(self) -> float:
+        """Of the transactions that hold it now, if it is a rise that is under way."""
+        if not (self.open and self.rising and self.count):
+            return 0.0
+        return Sides(self.count, self.size, *self.normal).excess / self.count
+
+    def has_returned(self, count: float, size: float, slide: int) -> bool:
+        """Count in a period: a sequential test of its normal level against its changed one."""
+        away = Sides(count, size, *self.normal)
+        normal = (self.normal[0] + 0.5) / (self.normal[1] + 1)
+        level = normal + _PART_LEFT * ((self.count + 0.5) / (self.size + 1) - normal)
+        gain = count * log(normal / level) + (size - count) * log((1 - normal) / (1 - level))
+        self.recovery = max(self.recovery + gain / self.dispersion, 0)
+        if away.evidence(self.rising) > _STILL_AWAY * self.dispersion and has_moved(
+            *away, self.rising, LEAST_ODDS_RATIO
+        ):
+            self.recovery = 0
+        if size and not self.recovery:
+            self.end = slide + 1
+            self.count, self.size = _LEVEL_KEPT * self.count + count, _LEVEL_KEPT * self.size + size
+        return self.recovery > _EVIDENCE_OF_RETURN
+
+    def has_escalated(self, count: float, size: float) -> bool:
+        return self._is_past(
+            (self.told * self.size, self.size), count, size, self.rising, _ESCALATION
+        )
+
+    def has_left_normal(self, count: float, size: float, rising: bool) -> bool:
+        return self._is_past(self.normal, count, size, rising, LEAST_ODDS_RATIO)
+
+    def shift(self, rising: bool, evidence: float) -> Shift:
+        """Its items, as they have moved again in the newest period."""
+        return Shift(self.items, rising, 1, evidence, _EVIDENCE_OF_TURN, recurring=True)
+
+    def _is_past(
+        self, level: tuple[float, float], count: float, size: float, rising: bool, ratio: float
+    ) -> bool:
+        sides = Sides(count, size, *level)
+        moved = has_moved(*sides, rising, ratio)
+        return moved and sides.evidence(rising) > _EVIDENCE_OF_TURN * self.dispersion
+
+
+class Ledger:
+    """Keeps a group's members through one slide, and gathers what there is to tell."""
+
+    def __init__(
+        self,
+        members: list[Member],
+        timeline: Timeline,
+        slide: int,
+        owner: tuple[str, str | None],
+        target: str | None,
+    ) -> None:
+        self.members, self.timeline, self.slide = members, timeline, slide
+        self._owner, self._target = owner, target
+        self._changes: list[Change] = []
+        self._closed: dict[str, None] = {}
+        self._opened = 0
+
+    def begin(self, member: Member, since: int | None) -> None:
+        """Follow a change. It joins the changes found from the slide `since` on, or else starts
+        an incident. With no such slide it is not told of.
+        """
+        for each in [each for each in self.members if _is_same(each, member) and not each.open]:
+            each.normal = 0, 0  # It is kept for its incident's list alone.
+        if since is not None:
+            member.incident = self._incident_for(member, since)
+        member.open, member.end, member.told = True, self.slide + 1, member.count / member.size
+        self.members.append(member)
+
+    def tell(
+        self, member: Member, kind: ChangeKind, now: float, before: float, where: tuple[str, ...]
+    ) -> None:
+        items, target = member.items, self._target if member.measure == "rate" else None
+        change = Change(
+            kind,
+            self._names(member) if target else items,
+            now,
+            before,
+            measure=member.measure,
+            target=target,
+            incident=member.incident,
+            start=self.timeline.name(member.start),
+            excess=round(member.excess),
+            where=where,
+        )
+        self._changes.append(change)
+
+    def company(self, rising: bool, since: int) -> int:
+        """How many changes in this direction have been told from the slide `since` on."""
+        recent = [each for each in self.members if each.slide >= since and each.rising == rising]
+        return sum(each.is_told for each in recent)
+
+    def close(self, member: Member, settled: bool = False) -> None:
+        member.open, member.settled = False, settled
+        if settled:
+            member.normal, member.end = (0, 0), self.slide + 1
+        else:
+            member.slide = self.slide
+        if member.incident:
+            self._closed[member.incident] = None
+
+    def settle(self, before: int) -> list[Member]:
+        """Take as the new normal what began before this slide, and the oldest of too many."""
+        members = [each for each in self.members if each.open]
+        spare = len(members) - _MOST_MEMBERS
+        settled = [each for at, each in enumerate(members) if each.start < before or at < spare]
+        for member in settled:
+            self.close(member, settled=True)
+        return settled
+
+    def news(self, horizon: int) -> News:
+        """Also forgets the members that ended before the slide `horizon`."""
+        members = self.members
+        going = {each.incident for each in members if each.open}
+        ended = [self._end(incident) for incident in self._closed if incident not in going]
+        going.discard("")
+        closed = [each for each in members if not each.open]
+        gone = {each for each in closed if each.last_slide < horizon and each.incident not in going}
+        gone.update(closed[:-_MOST_MEMBERS])
+        members[:] = [each for each in members if each not in gone]
+        changes = sorted(self._changes, key=lambda change: -abs(change.excess))
+        return News(tuple(changes), tuple(ended))
+
+    def _incident_for(self, new: Member, since: int) -> str:
+        for each in reversed(self.members):
+            if each.is_told and each.slide >= (since if each.rising == new.rising else self.slide):
+                return each.incident
+        self._opened += 1
+        (view, group), now = self._owner, self.timeline.name(self.slide + 1)
+        return f"{view}/{quote(group or '', safe='')}/{now}#{self._opened}"
+
+    def _end(self, incident: str) -> IncidentEnd:
+        members = [each for each in self.members if each.incident == incident]
+        members.sort(key=lambda each: -abs(each.excess))
+        return IncidentEnd(
+            incident,
+            "settled" if members[0].settled else "returned",
+            self.timeline.name(min(each.start for each in members)),
+            self.timeline.name(max(each.end for each in members)),
+            tuple(dict.fromkeys(map(self._names, members))),
+            round(members[0].excess),
+        )
+
+    def _names(self, member: Member) -> tuple[str, ...]:
+        if member.measure == "rate" and self._target:
+            return tuple(sorted({*member.items, self._target}))
+        return member.items
+
+
+def _is_same(one: Member, other: Member) -> bool:
+    return one.items == other.items and one.measure == other.measure

@@ -1,0 +1,75 @@
+"""The rows of the periods that the window still has, for counts that the bitmap cannot give."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...gpu_kernels.jit import kernel
+from ..data.rows import DROPPED, Rows, join_rows
+from ..index.index import Index
+from ..itemsets.genetic import written_out
+from ..store.panes import SubWindow, of_slides, rows_in
+
+
+class Lookback:
+    """Periods go by their age: the newest is 0."""
+
+    def __init__(self, index: Index, bounds: Sequence[int]) -> None:
+        self.index, self.vocabulary = index, index.vocabulary
+        self.bounds = bounds[::-1]
+        """Newest first."""
+        self._rows: dict[int, Rows] = {}
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def slide(self) -> int:
+        return self.bounds[0] - 1
+
+    def start(self, span: int) -> int:
+        """The first slide of so many of the newest periods."""
+        if span <= len(self):
+            return self.bounds[span]
+        # The window has lost the earlier ones, which are taken to be as long as the others.
+        return self.bounds[0] - (self.bounds[0] - self.bounds[-1]) * span // len(self)
+
+    def panes(self, age: int) -> tuple[SubWindow, ...]:
+        return tuple(of_slides(self.bounds[age + 1], self.bounds[age] - 1, self.index.panes))
+
+    def rows(self, age: int) -> Rows:
+        if age not in self._rows:
+            self._rows[age] = rows_of(self.panes(age))
+        return self._rows[age]
+
+    @property
+    def scale(self) -> float:
+        """How many transactions a row of the newest period stands for."""
+        return rows_in(self.panes(0)) / self.rows(0).size
+
+    def ids(self, items: Iterable[str]) -> list[int]:
+        """A forgotten name gets an id that no transaction holds."""
+        known, unheld = self.vocabulary.id_of, self.vocabulary.universe
+        return [unheld if each == DROPPED else each for each in map(known, items)]
+
+    def holding(self, items: Iterable[str], rows: Rows) -> Bools:
+        """Which of the rows hold all the items."""
+        return _holding(rows.offsets, rows.items, np.array(self.ids(items), np.int32))
+
+
+def rows_of(panes: Sequence[SubWindow]) -> Rows:
+    """With no weights, since the tests count each transaction."""
+    return written_out(join_rows([pane.rows for pane in panes]))
+
+
+@kernel
+def _holding(offsets: Int64s, items: Int32s, wanted: Int32s) -> Bools:
+    held = np.empty(len(offsets) - 1, np.bool_)
+    for row in range(len(held)):
+        found = 0
+        for item in wanted:
+            for place in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                found += items[place] == item
+        held[row] = found == len(wanted)
+    return held
