@@ -10,7 +10,7 @@ from rich.text import Text
 from ...models.errors import SettingsError
 from ..kafka.reader import EventReader, open_reader
 from ..live.following import Follower, follow
-from ..live.latest import Answers, newest_changes
+from ..live.latest import Answers
 from ..live.panels import (
     causes_table,
     changes_table,
@@ -108,8 +108,8 @@ def _answer_panels(shown: dict[str, Answers], rows: int) -> Iterator[RenderableT
                 yield titled(printable(title), causes_table(event, rows))
             else:
                 yield titled(printable(f"Rules of {label}"), rules_table(event.rules, rows))
-        if changes := newest_changes([answers]):
-            yield titled(printable(f"Changes in {label}"), changes_table(changes, rows))
+        if answers.changes:
+            yield titled(printable(f"Changes in {label}"), changes_table(answers, rows))
 
 
 def _heading(follower: Follower, settings: Settings) -> Text:

@@ -1,9 +1,13 @@
 """Which rows of a table the user wants to see."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
+
+from msgspec.structs import asdict
 
 from ...models.data.names import normal_name
-from ..writing.schema import ChangeEvent, ItemsetEntry, ItemsetsEvent, RuleEntry, RulesEvent
+from ..live.latest import Answers
+from ..writing.schema import ItemsetEntry, ItemsetsEvent, RuleEntry, RulesEvent
 
 
 class RowFilter:
@@ -42,5 +46,10 @@ class RowFilter:
         placed = enumerate(event.rules)
         return [(n, rule) for n, rule in placed if self.passes(rule.antecedent + rule.consequent)]
 
-    def changes(self, events: Iterable[ChangeEvent]) -> list[ChangeEvent]:
-        return [each for each in events if self.passes(each.items)]
+    def changes(self, answers: Answers) -> list[dict[str, Any]]:
+        """Each with the `outcome` of its incident, or None while that lasts."""
+        return [
+            asdict(each) | {"outcome": answers.outcomes.get(each.incident)}
+            for _, each in answers.changes
+            if self.passes(each.items + each.where)
+        ]

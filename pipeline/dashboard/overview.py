@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import to_builtins
 
-from ..live.latest import Answers, newest_changes
+from ..live.latest import Answers
 from ..writing.schema import ItemsetEntry, ItemsetsEvent, RuleEntry, RulesEvent
 from .filters import RowFilter
 from .graph import edges_among, pairs_beyond_chance
@@ -25,7 +25,7 @@ def overview(
     if not (report := answers.report):
         return {}
     most, pairs = rows or ROWS, pairs_beyond_chance(report, wanted)
-    changes = wanted.changes(newest_changes([answers]))
+    changes = wanted.changes(answers)
     graph = {"edges": edges_among(pairs), "countable": implies_supports(report)}
     return {
         "itemsets": _side_by_side(answers, beside, wanted.combinations(report), most),

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from ..live.latest import Answers, newest_changes
+from ..live.latest import Answers
 from ..writing.json_text import json_bytes
 from ..writing.schema import ItemsetEntry, RuleEntry
 from .filters import RowFilter
@@ -24,7 +24,10 @@ TABLES: dict[str, Sequence[str]] = {
     "itemsets": ItemsetEntry.__struct_fields__,
     "pairs": Pair.__struct_fields__,
     "rules": (*RuleEntry.__struct_fields__, "standing"),
-    "changes": ("time", "seq", "change", "items", "baseline", "support"),
+    "changes": (
+        *("time", "seq", "change", "measure", "items", "baseline", "support"),
+        *("where", "start", "excess", "incident", "outcome"),
+    ),
 }
 
 
@@ -48,7 +51,7 @@ def _rows(table: str, answers: Answers, wanted: RowFilter) -> Iterator[dict[str,
         case "pairs":
             yield from map(asdict, pairs_beyond_chance(answers.report, wanted))
         case "changes":
-            yield from map(asdict, wanted.changes(newest_changes([answers])))
+            yield from wanted.changes(answers)
         case "rules":
             for event in answers.rules:
                 for place, rule in wanted.rules(event):

@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ..kafka.reader import Published
-from ..live.latest import Latest, newest_changes
+from ..live.latest import Latest
 from ..live.panels import (
     COLOURS,
     causes_table,
@@ -73,7 +73,6 @@ class DemoDisplay:
         rows, answers = min(max(spare - spare // 2, 1), 10), min(max(spare // 2, 1), 6)
         views = {view: self.latest.answers(view, None) for view in VIEWS}
         causes = next(iter(views["refunds"].rules), None)
-        changes = newest_changes([views["window"]])
         together = _one_for_each_itemset(r for each in views["window"].rules for r in each.rules)
         half = half_of(console.width)
         return Group(
@@ -89,7 +88,7 @@ class DemoDisplay:
                 titled(f"What do the {REFUND}s share?", causes_table(causes, answers)),
             ),
             "",
-            titled("What just changed?", Constrain(changes_table(changes, CHANGES), 55)),
+            titled("What just changed?", Constrain(changes_table(views["window"], CHANGES), 65)),
         )
 
     def _chart(self, habit: Habit, screen_width: int) -> RenderableType:

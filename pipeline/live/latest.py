@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..kafka.reader import Published
 from ..kafka.topics import MINERS
-from ..writing.schema import ChangeEvent, ItemsetEntry, ItemsetsEvent, RulesEvent
+from ..writing.schema import ChangeEvent, EndedEvent, ItemsetEntry, ItemsetsEvent, RulesEvent
 from .suggestions import ViewLists
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class Answers:
     """One report's: an event for each target, or one without."""
     changes: tuple[tuple[float, ChangeEvent], ...] = ()
     """Newest first, each with when it was sent."""
+    outcomes: dict[str, str] = field(default_factory=dict)
+    """By incident, for those among the changes that have ended."""
     recommender: "Task[Recommender | None] | None" = None
     """Built from the report and its rules when it is first asked for, and dropped with either."""
     _rules_sent: float = 0.0
@@ -72,6 +74,10 @@ class Answers:
         match event := published.event:
             case ChangeEvent():
                 self.changes = (published.sent, event), *self.changes[: KEPT_CHANGES - 1]
+            case EndedEvent():
+                outcomes = self.outcomes | {event.incident: event.outcome}
+                held = outcomes.keys() & {change.incident for _, change in self.changes}
+                self.outcomes = {incident: outcomes[incident] for incident in held}
             case RulesEvent():
                 together = all(_are_of_one_report(each, event) for each in self.rules)
                 self.rules = (*self.rules, event) if together else (event,)

@@ -92,13 +92,26 @@ def causes_table(event: RulesEvent | None, rows: int) -> RenderableType:
     return Group(table(lines, "No new cause stands out"), chronic)
 
 
-def changes_table(changes: Iterable[ChangeEvent], rows: int) -> RenderableType:
+def changes_table(answers: Answers, rows: int) -> RenderableType:
     lines = []
-    for event in islice(changes, rows):
+    for _, event in answers.changes[:rows]:
         arrow, colour = ("▲", "green") if event.change in RISING else ("▼", "red")
-        what = Text.assemble((f"{arrow} {event.change:<9}", colour), names(event.items))
-        lines.append((what, Text(f"{share(event.baseline)} → {share(event.support)}")))
+        colour = colour if event.measure == "support" else "yellow"  # More errors are no good news.
+        what = Text.assemble((f"{arrow} {event.change:<9}", colour), _subject(event))
+        figure = "{:,.0f}".format if event.measure == "volume" else share
+        figures = Text(f"{figure(event.baseline)} → {figure(event.support)}")
+        lines.append((what, figures, Text(answers.outcomes.get(event.incident, ""), "dim")))
     return table(lines, "No changes yet")
+
+
+def _subject(event: ChangeEvent) -> Text:
+    if event.measure == "volume":
+        return Text("transactions in a slide")
+    if not event.target:
+        return names(event.items)
+    segment = [item for item in event.items if item != event.target]
+    rate = Text(f"rate of {printable(event.target)}")
+    return Text.assemble(rate, (" in ", "dim"), names(segment)) if segment else rate
 
 
 def table(lines: Sequence[Sequence[Text]], when_empty: str) -> RenderableType:

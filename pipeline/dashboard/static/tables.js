@@ -4,6 +4,7 @@ import { html, svg } from "./dom.js";
 import { amount, moment, pValue, share, shortened, times, whole } from "./format.js";
 
 const LONGEST_NAME = 160;
+const OUTCOMES = { returned: "back to normal", settled: "the new normal" };
 const STANDINGS = { cause: "Likely causes", variation: "Variations, and weaker rules", chance: "Could be chance" };
 const AGAINST_A_BASELINE = { ...STANDINGS, cause: "Likely causes of what is new", chance: "Not new, or could be chance" };
 
@@ -63,7 +64,7 @@ export const pairsTable = (pairs) => plainTable([
 ], pairs, (pair) => pair.items);
 
 export const rulesTable = (rules) => plainTable([
-  ["If, then", (rule) => [chips(rule.antecedent), html("span", { class: "muted arrow" }, "→"), chips(rule.consequent)]],
+  ["If, then", (rule) => [chips(rule.antecedent), words("→"), chips(rule.consequent)]],
   ["Confidence", (rule) => share(rule.confidence)],
   ["Lift", (rule) => times(rule.lift)],
   ["Support", (rule) => share(rule.support)],
@@ -89,13 +90,29 @@ export function causesTable(rules) {
     [rule.standing !== rules[index - 1]?.standing && heading(rule.standing), tableRow(columns, rule, rule.antecedent)]));
 }
 
-function changeLabel({ change }) {
+const words = (text) => html("span", { class: "muted words" }, text);
+
+/** A rate or a volume has no colour of good or bad news, since it may be either. */
+function whatChanged({ change, measure, items, target, where }) {
   const rising = ["appeared", "surged", "rose"].includes(change);
-  return html("span", { class: `change ${rising ? "up" : "down"}` }, `${rising ? "▲" : "▼"} ${change}`);
+  const colour = measure !== "support" ? "warning" : rising ? "up" : "down";
+  const segment = items.filter((item) => item !== target);
+  return [
+    html("span", { class: `change ${colour}` }, `${rising ? "▲" : "▼"} ${change}`),
+    measure === "volume" && words("transactions in a slide"),
+    target && [words("rate of"), chips([target]), segment.length > 0 && words("in")],
+    chips(segment),
+    where.length > 0 && [words("most in"), chips(where)],
+  ];
 }
 
-export const changesTable = (changes) => plainTable([
-  ["Change", (event) => [changeLabel(event), chips(event.items)]],
-  ["From, to", (event) => [html("span", { class: "muted" }, `${share(event.baseline)} → `), share(event.support)]],
-  ["When", (event) => (event.time ? moment(event.time) : `report ${whole(event.seq)}`), "muted when"],
-], changes, (event) => [event.id, event.part]);
+function fromTo({ measure, baseline, support }) {
+  const figure = measure === "volume" ? whole : share;
+  return [html("span", { class: "muted" }, `${figure(baseline)} → `), figure(support)];
+}
+
+const when = ({ time, seq, outcome }) =>
+  [time ? moment(time) : `report ${whole(seq)}`, outcome && html("b", {}, OUTCOMES[outcome])];
+
+export const changesTable = (changes) =>
+  plainTable([["Change", whatChanged], ["From, to", fromTo], ["When", when, "muted when"]], changes, (event) => [event.id, event.part]);

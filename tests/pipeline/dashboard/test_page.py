@@ -12,7 +12,15 @@ import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from kafka_plugin import create_topic, unique_name
 from playwright.sync_api import expect, sync_playwright
-from published import change_event, itemsets_event, new_pipeline, publish, rules_event, running
+from published import (
+    change_event,
+    envelope,
+    itemsets_event,
+    new_pipeline,
+    publish,
+    rules_event,
+    running,
+)
 
 from ebbmine.pipeline.kafka.topics import Topics, group_name
 
@@ -215,6 +223,24 @@ def test_against_a_baseline_a_cause_has_its_rate_there_and_the_chronic_is_named(
     expect(page.locator("[data-label='In the baseline']")).to_have_text(["2.0%", "new"])
     expect(page.locator("[data-label='Value']")).to_have_text(["1,234.50"] * 2)
     expect(page.locator(".causes .notes")).to_have_text("Chronic, as in the baseline: route=/old")
+
+
+def test_a_change_says_what_it_measures_and_whether_it_is_over(dashboard, page):
+    volume = change_event(change="fell", measure="volume", baseline=1200, support=30, incident="a")
+    rate = change_event(
+        "eu", "slow", change="rose", measure="rate", target="slow", incident="b", seq=2
+    )
+    end = envelope(
+        "ended", incident="a", outcome="returned", start=0, end=9, members=[[]], excess=-9
+    )
+    dashboard.show(itemsets_event(SHOP), volume, rate, end)
+    page.goto(dashboard.url)
+    expect(page.locator("#changes tbody td")).to_have_text(
+        [
+            *("▲ roserate ofslowineu", "0.40% → 5.2%", "report 2"),
+            *("▼ felltransactions in a slide", "1,200 → 30", "report 1back to normal"),
+        ]
+    )
 
 
 def test_names_are_shown_as_text(dashboard, page):

@@ -88,10 +88,12 @@ def test_watch_shows_all_three_kinds_of_event_with_names_as_text(kafka):
         itemsets_event({"pie+peas": 7}, view="stores", group="York"),
         rules_event("scone", "jam"),
         change_event("ice", "lime"),
+        change_event(change="fell", measure="volume", baseline=1200, support=30, seq=2),
     )
     shown = ebbmine("watch", "--broker", kafka, "--name", name, "--duration", "5s").stdout
     for text in (r"\x1b[2Jmilk + [bold]tea", "12.0%", "egg + ham", "scone → jam", "ice + lime"):
         assert text in shown
+    assert "1,200 → 30" in shown
     assert "stores: York" in shown
     assert "peas + pie" in shown
     assert "\x1b" not in shown
