@@ -12,6 +12,8 @@ from .values import NO, YES, as_number
 
 FIELDS_LISTED = 40
 ITEMS_SHOWN = 6
+FEWEST_LINES = 8
+"""Fewer show no structure."""
 
 Reading = dict[str, Any]
 """Settings to add to those that were given."""
@@ -70,6 +72,11 @@ def table_readings(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list
         if marks and any(map(str.isalpha, "".join(cells))):
             readings.append({"items_field": name, "item_separator": marks[0]})
     return [*readings[:2], {"fields": (EVERY_FIELD,)}]
+
+
+def columns_share_values(rows: Iterable[Sequence[str]]) -> bool:
+    placed = {(cell, place) for row in rows for place, cell in enumerate(row) if cell}
+    return len(dict(placed)) < len(placed)
 
 
 def _are_ticks(cells: list[str]) -> bool:

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from itertools import chain, pairwise
 
 from ...models.data.names import normal_names
-from .advice import AmbiguousError, Reading, several_separators, table_readings
+from .advice import (
+    FEWEST_LINES,
+    AmbiguousError,
+    Reading,
+    columns_share_values,
+    several_separators,
+    table_readings,
+)
 from .cells import (
     SPACE,
     Row,
@@ -19,7 +26,6 @@ from .cells import (
 from .settings import ReadingSettings
 from .values import TICKS
 
-FEWEST_LINES = 8
 _WHOLE_NUMBERS = re.compile(r"[\d \t\n]*")
 _UTILITIES = re.compile(r"(?:[\d ]+:[-\d. ]+:[-\d.: ]+\n+)+")  # SPMF's `1 2:30:10 20`.
 
@@ -171,8 +177,7 @@ def _are_columns(rows: Rows) -> bool:
 
 
 def _columns_share_nothing(rows: Rows) -> bool:
-    placed = {(cell, place) for row in rows for place, cell in enumerate(row) if cell}
-    return len({cell for cell, _ in placed}) == len(placed) and rows.count(rows[0]) < len(rows)
+    return not columns_share_values(rows) and rows.count(rows[0]) < len(rows)
 
 
 def _are_ticks(rows: Rows) -> bool:

@@ -12,8 +12,7 @@ from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError, SettingsError
 from ...models.windows.sessions import Sessions
-from .advice import listing, no_such_field
-from .ambiguity import FEWEST_LINES
+from .advice import FEWEST_LINES, listing, no_such_field
 from .debezium import DELETE, TOMBSTONE
 from .extraction import extract, fields_found
 from .hints import Hints

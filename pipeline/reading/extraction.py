@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import compress
 
 import numpy as np
 
@@ -106,13 +106,13 @@ class _Extraction:
         return column._replace(values=list(map(amount_item, np.where(bad, 0, numbers).tolist())))
 
     def _weights(self, name: str) -> Int64s:
-        values, codes = self._single(name)
-        texts = item_texts(values)
+        column = self._single(name)
+        texts, codes = item_texts(column.values), column.codes
         numbers = np.array(list(map(as_number, texts)), np.float64)
         whole = (numbers >= 0) & (numbers <= HEAVIEST) & (np.floor(numbers) == numbers)
         missing = np.array([not text for text in texts], np.bool_)
         reason = f"{name} is a weight, so it must be a whole number from 0 to {HEAVIEST:,}"
-        self._refuse(Column(values, codes, np.arange(len(codes))), ~whole & ~missing, reason)
+        self._refuse(column, ~whole & ~missing, reason)
         self._lack(missing[codes], f"no {name}")
         weights: Int64s = np.where(whole, numbers, 0).astype(np.int64)[codes]
         return weights
@@ -220,31 +220,30 @@ class _Extraction:
                 found[column.rows[nulls[column.codes]]] = True
         self._lack(~found, f"no field {' or '.join(names)}")
 
-    def _single(self, name: str) -> tuple[list[Any], Int32s]:
+    def _single(self, name: str) -> Column:
         """A field's values, and one code for each record. The last value is a null."""
         values, codes, rows = self._column(name)
         single = np.full(self.records.count, len(values), np.int32)
         single[rows] = codes
         self.records.fault(rows[single[rows] != codes], f"{name} has more than one value")
-        return [*values, None], single
+        return Column([*values, None], single, np.arange(len(single)))
 
-    def _joined(self, key: str, joint: str) -> tuple[list[Any], Int32s]:
+    def _joined(self, key: str, joint: str) -> Column:
         """The same for several fields as one, which is empty if any of them is."""
-        (values, codes), *later = map(self._single, parts_of(key))
-        for more, more_codes in later:
+        (values, codes, rows), *later = map(self._single, parts_of(key))
+        for more, more_codes, _ in later:
             pairs, codes = encode(list(zip(codes.tolist(), more_codes.tolist(), strict=True)))
             left, right = item_texts(values), item_texts(more)
             values = [left[a] and right[b] and f"{left[a]}{joint}{right[b]}" for a, b in pairs]
             values.append(None)
-        return values, codes
+        return Column(values, codes, rows)
 
     def _key(self, name: str | None) -> tuple[Int32s | None, Sequence[str]]:
         if not name:
             return None, ()
-        values, codes = self._joined(name, ", ")
-        column = Column(item_texts(values[:-1]), codes, np.arange(len(codes)))
-        texts = self._within_limit(column._replace(values=[*column.values, ""]), name).values
-        names, places = encode(texts)
+        values, codes, rows = self._joined(name, ", ")
+        column = Column([*item_texts(values[:-1]), ""], codes, rows)
+        names, places = encode(self._within_limit(column, name).values)
         codes = places[codes]
         self._lack(codes == places[-1], f"no {name}")
         return codes, names
@@ -257,15 +256,11 @@ class _Extraction:
 
     def _times(self, name: str) -> Int64s:
         time_format = self.settings.time_format
-        values, codes = self._joined(name, " ")
+        values, codes, _ = column = self._joined(name, " ")
         read = times.read_times(values[:-1], time_format, self.settings.time_zone)
         read = np.append(read, times.MISSING)
-        unreadable = read == times.UNREADABLE
-        if unreadable.any():
-            column = Column(values, codes, np.arange(len(codes)))
-            advice = times.advice(
-                [values[each] for each in np.flatnonzero(unreadable)], time_format
-            )
+        if (unreadable := read == times.UNREADABLE).any():
+            advice = times.advice(list(compress(values, unreadable)), time_format)
             self._refuse(column, unreadable, f"cannot read the time in {name}: {advice}")
         self._lack(read[codes] == times.MISSING, f"no {name}")
         return read[codes]

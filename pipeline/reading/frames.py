@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ...models.data.transactions import item_text, python_values
 from ...models.errors import InputError
+from .advice import columns_share_values
 from .arrow import from_columns, head_rows, unexplained
 from .records import Records
 from .settings import FILE_OPTIONS, ReadingSettings
@@ -56,8 +57,7 @@ def _are_padded_baskets(names: list[str], rows: list[list[str]]) -> bool:
     baskets = [list(filter(None, row)) for row in rows]
     if any(row[: len(basket)] != basket for row, basket in zip(rows, baskets, strict=True)):
         return False
-    placed = {(item, place) for basket in baskets for place, item in enumerate(basket)}
-    shared = len(set(map(len, baskets))) > 1 and len(dict(placed)) < len(placed)
+    shared = len(set(map(len, baskets))) > 1 and columns_share_values(baskets)
     numbered = names == list(map(str, range(len(names))))
     quantities = 2 * sum(basket.count("0") > 1 for basket in baskets) >= len(baskets)
     return (numbered or shared) and not quantities

@@ -37,8 +37,8 @@ class FieldCheck:
     """Finds the fields that questions name and that no record has."""
 
     def __init__(self, conditions: Iterable[Condition], kept: Sequence[str]) -> None:
-        self._unmet = [each for each in conditions if each.field]
-        self._unseen = set(map(folded, kept)) - {folded(each.field or "") for each in self._unmet}
+        self._unmet = {each.text: each.field for each in conditions if each.field}
+        self._unseen = set(map(folded, kept)) - set(map(folded, self._unmet.values()))
         self._fields: dict[str, None] = {}
         self._rows = 0
         self.seen: set[str] = set()
@@ -50,30 +50,27 @@ class FieldCheck:
         self._fields |= records.fields if records else {}
         self._rows += len(rows)
         self.meet(records.columns if records else ())
-        self.meet([field for field in self._unseen if any(values_of(field, rows.names))])
-        self.meet(
-            field
-            for text, field, *_ in self._unmet
-            if field and (text in rows.names or any(values_of(field, rows.names)))
-        )
+        self.meet(field for text, field in self._unmet.items() if text in rows.names)
+        awaited = [*self._unseen, *self._unmet.values()]
+        self.meet(field for field in awaited if any(values_of(field, rows.names)))
 
     def meet(self, fields: Iterable[str]) -> None:
-        awaited = self._unseen | {folded(each.field or "") for each in self._unmet}
+        awaited = self._unseen.union(map(folded, self._unmet.values()))
         self.seen |= awaited.intersection(map(folded, fields))
         self._unseen -= self.seen
-        self._unmet = [each for each in self._unmet if folded(each.field or "") not in self.seen]
+        self._unmet = {text: it for text, it in self._unmet.items() if folded(it) not in self.seen}
 
     def warn(self) -> None:
         """A topic has no end, and the field may yet come."""
         if self._unmet:
-            missing = " or ".join(sorted({each.field or "" for each in self._unmet}))
+            missing = " or ".join(sorted(set(self._unmet.values())))
             others = f"They have: {listing(self._fields)}" if self._fields else _FROM_PRODUCE
             log.warning("no message so far has %s, which a question reads. %s", missing, others)
-            self._unmet = []
+            self._unmet.clear()
 
     def finish(self) -> None:
         if self._unmet and self._rows:
-            raise no_such_field({each.field or "" for each in self._unmet}, self._fields)
+            raise no_such_field(set(self._unmet.values()), self._fields)
         if self._unseen and self._rows:
             missing = " or ".join(sorted(self._unseen))
             log.warning("no record has %s to keep, but: %s", missing, listing(self._fields))

@@ -11,9 +11,20 @@ import numpy as np
 
 from ...models.data.transactions import encode
 from ...models.errors import InputError
-from . import cells as splitting
 from .advice import AmbiguousError, listing, no_such_field, several_separators, table_readings
-from .cells import SEPARATORS, SPACE, Row, filled, head_of, head_rows, header_place, last_line
+from .cells import (
+    SEPARATORS,
+    SPACE,
+    Row,
+    column_numbers,
+    filled,
+    head_of,
+    head_rows,
+    header_place,
+    last_line,
+    other_punctuation,
+    read_rows,
+)
 from .lines import Block
 from .records import Column, Opened, Records, is_wanted, is_within
 from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings
@@ -27,7 +38,7 @@ def read_table(
     first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSettings
 ) -> Opened:
     head = head_of(first, HEAD_LINES)
-    marks = settings.separator or [*SEPARATORS, SPACE, *splitting.other_punctuation(head.text)]
+    marks = settings.separator or [*SEPARATORS, SPACE, *other_punctuation(head.text)]
     splits = {mark: rows for mark in marks if (rows := head_rows(head, mark))}
     if not splits:
         raise InputError(f"line {head.line}: a quote is not closed")
@@ -40,7 +51,7 @@ def read_table(
     rows = splits[separator]
     if settings.header is False:
         settings.refuse(["skip_repeated_header"], "a table without a header")
-        header = splitting.column_numbers(cells for _, cells in rows)
+        header = column_numbers(cells for _, cells in rows)
     else:
         header, first = rows[place][1], first.below(last_line(rows[place]))
         if not settings.names_items and _missing({DEFAULT_ITEMS_FIELD}, header):
@@ -172,7 +183,7 @@ class _Table:
 
     def _read_any(self, block: Block) -> Records:
         header, settings, lines, rows = self._header, self._settings, [], []
-        for line, cells in splitting.read_rows(block, self._separator, keep_empty=settings.one_hot):
+        for line, cells in read_rows(block, self._separator, keep_empty=settings.one_hot):
             if cells == header and settings.skip_repeated_header:
                 continue
             if cells == header and settings.header is None:
