@@ -21,8 +21,8 @@ from . import saving
 from .buffering import BasketBuffer
 from .one_pass import one_pass
 from .reading.assembly import Assembly, Portion, join_lines
-from .reading.files import read_files
-from .reading.objects import is_frame, read_object, with_groups, with_times
+from .reading.files.reader import read_files
+from .reading.objects.reader import is_frame, read_object, with_groups, with_times
 from .reading.records import Records
 from .reading.settings import ReadingSettings
 from .settings import MiningSettings, as_written, check, with_field_names
@@ -274,7 +274,7 @@ def _read(
     """Everything is read before anything is mined."""
     found: Transactions | Iterator[Records]
     if is_frame(data):
-        from .reading.frames import read_frame
+        from .reading.objects.frames import read_frame
 
         found, settings = read_frame(data, settings)
     else:

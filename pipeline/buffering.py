@@ -16,7 +16,7 @@ from ..models.data.transactions import ARRAYS, item_text, item_texts
 from ..models.miner import Miner, settled
 from ..models.windows.headroom import Headroom
 from .reading.lists import encode_baskets
-from .reading.objects import with_groups
+from .reading.objects.reader import with_groups
 from .reading.times import EARLIEST, LATEST, read_time
 from .settings import MiningSettings
 from .views import Views

@@ -56,7 +56,7 @@ def refuse_unused_flags(
     given = [name for name in flags if getattr(settings, name) is not False]
     unmet = list(_unmet(given, _OF_A_COMMAND.get(command, {}), [settings]))
     if files and (timed := [name for name in given if name in _OF_TIMES]):
-        from .reading.files import may_have_times
+        from .reading.files.reader import may_have_times
 
         unmet += [(timed[0], "--time-field")] * (not may_have_times(files, settings))
     if command in ("mine", "ask", "run"):

@@ -13,7 +13,7 @@ from ...models.miner import SessionLimits
 from ...models.question import MinerName
 from ...models.report import Report
 from ..kafka.topics import MINERS, SEEKS_CHANGES, Topics
-from ..reading.messages import MessageReader
+from ..reading.messages.reader import MessageReader
 from ..settings import Settings
 from ..views import views_of
 from ..writing.events import encode_events

@@ -9,7 +9,7 @@ from ...models.report import Report
 from ..compiling import announce_compiling
 from ..one_pass import one_pass
 from ..reading.assembly import Portion
-from ..reading.files import may_have_times, read_files
+from ..reading.files.reader import may_have_times, read_files
 from ..settings import Settings, dashed
 from ..views import Views, views_of
 from ..writing.outputs import write_reports

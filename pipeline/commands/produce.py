@@ -15,7 +15,7 @@ from ...models.data.transactions import DELETED, NO_KEY, Transactions
 from ...models.errors import SettingsError
 from ..kafka.connection import silence_client_logs
 from ..kafka.sender import open_sender
-from ..reading.files import read_files
+from ..reading.files.reader import read_files
 from ..settings import Settings
 from ..views import Views, views_of
 

@@ -14,8 +14,8 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 
 from ...models.data.transactions import DELETED, Transactions
 from ...models.errors import EbbmineError
-from ..reading.canonical import CANONICAL_HEADER, CanonicalMessage
 from ..reading.kept import is_kept
+from ..reading.messages.canonical import CANONICAL_HEADER, CanonicalMessage
 from .configs import broker_configs, message_limits, topic_configs
 from .connection import client_options, connect
 from .error_codes import refusal

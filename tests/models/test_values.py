@@ -12,8 +12,8 @@ from driver import Driver
 from ebbmine import FadingMiner, InputError, SettingsError, WindowMiner, mine
 from ebbmine.models import values
 from ebbmine.pipeline.kafka.sender import _encode
-from ebbmine.pipeline.reading.canonical import CANONICAL_HEADER
-from ebbmine.pipeline.reading.files import read_files
+from ebbmine.pipeline.reading.files.reader import read_files
+from ebbmine.pipeline.reading.messages.canonical import CANONICAL_HEADER
 
 START = 1_700_000_000_000
 NESTED = {"items_field": "lines.sku", "fields": "lines.kind", "value_field": "lines.paid"}

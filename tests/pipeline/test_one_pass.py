@@ -94,8 +94,8 @@ def test_a_mistyped_date_does_not_set_the_end_of_last(place, caplog):
 @pytest.mark.parametrize("last", ["20", "40h"])
 def test_last_is_the_same_however_little_is_held(lines, file, monkeypatch, last):
     monkeypatch.setattr("ebbmine.pipeline.stretches._HELD_BEFORE_TRIMMING", 8)
-    monkeypatch.setattr("ebbmine.pipeline.reading.source.CHUNK_SIZE", 256)
-    monkeypatch.setattr("ebbmine.pipeline.reading.lines.SMALLEST_BLOCK", 128)
+    monkeypatch.setattr("ebbmine.pipeline.reading.files.source.CHUNK_SIZE", 256)
+    monkeypatch.setattr("ebbmine.pipeline.reading.files.lines.SMALLEST_BLOCK", 128)
     flags = f"--fields sku --group-by store --time-field at --last {last} --min-count 1"
     events = ebbmine("mine", file, *flags.split(), "--format", "jsonl").events
     assert [event["group"] for event in events] == ["N", "S"]

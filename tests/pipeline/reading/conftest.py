@@ -6,7 +6,7 @@ import pytest
 
 from ebbmine import InputError
 from ebbmine.pipeline.flags import add_flags
-from ebbmine.pipeline.reading.files import read_files
+from ebbmine.pipeline.reading.files.reader import read_files
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 
@@ -52,6 +52,6 @@ def readings(read):
 def any_block_size(request, monkeypatch):
     """Small blocks take a short file down the paths of a long one, the fast ones among them."""
     if request.param != "whole":
-        monkeypatch.setattr("ebbmine.pipeline.reading.source.CHUNK_SIZE", 256)
-        monkeypatch.setattr("ebbmine.pipeline.reading.lines.SMALLEST_BLOCK", 128)
-        monkeypatch.setattr("ebbmine.pipeline.reading.lines.LARGE_BLOCK", 0)
+        monkeypatch.setattr("ebbmine.pipeline.reading.files.source.CHUNK_SIZE", 256)
+        monkeypatch.setattr("ebbmine.pipeline.reading.files.lines.SMALLEST_BLOCK", 128)
+        monkeypatch.setattr("ebbmine.pipeline.reading.files.lines.LARGE_BLOCK", 0)

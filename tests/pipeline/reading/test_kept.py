@@ -11,9 +11,9 @@ from ebbmine.models.data.conditions import parse_condition
 from ebbmine.models.data.selection import Selection
 from ebbmine.pipeline.commands.produce import _chosen
 from ebbmine.pipeline.kafka.sender import _encode
-from ebbmine.pipeline.reading.canonical import CANONICAL_HEADER
 from ebbmine.pipeline.reading.kept import without_kept
-from ebbmine.pipeline.reading.messages import MessageReader
+from ebbmine.pipeline.reading.messages.canonical import CANONICAL_HEADER
+from ebbmine.pipeline.reading.messages.reader import MessageReader
 from ebbmine.pipeline.reading.settings import ReadingSettings
 from ebbmine.pipeline.settings import Settings
 from ebbmine.pipeline.views import views_of

@@ -11,7 +11,7 @@ from ebbmine import InputError, mine
 from ebbmine.agents.batches import Batch, Extent, SourceTopic, decode_batch
 from ebbmine.agents.ingest.packing import encode_in_pieces
 from ebbmine.agents.mining.sources import Sources
-from ebbmine.pipeline.reading.messages import MessageReader
+from ebbmine.pipeline.reading.messages.reader import MessageReader
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 START, NOW = 1_700_000_000, 1_800_000_000_000

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from ebbmine import WindowMiner, mine
-from ebbmine.pipeline.reading.messages import MessageReader
+from ebbmine.pipeline.reading.messages.reader import MessageReader
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 ZONE = "Europe/Paris"

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...models.data.transactions import encode
-from ...models.errors import InputError
-from .advice import AmbiguousError, listing, no_such_field, several_separators, table_readings
+from ....models.data.transactions import encode
+from ....models.errors import InputError
+from ..advice import AmbiguousError, listing, no_such_field, several_separators, table_readings
+from ..records import Column, Opened, Records, is_wanted, is_within
+from ..settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings
 from .cells import (
     SEPARATORS,
     SPACE,
@@ -26,8 +28,6 @@ from .cells import (
     read_rows,
 )
 from .lines import Block
-from .records import Column, Opened, Records, is_wanted, is_within
-from .settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, ReadingSettings
 
 log = logging.getLogger(__name__)
 

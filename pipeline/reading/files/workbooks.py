@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ...models.errors import InputError
+from ....models.errors import InputError
 
 
 def workbook_as_csv(data: bytes, sheet: str | None) -> bytes:

@@ -7,14 +7,14 @@ from itertools import chain
 
 import numpy as np
 
-from ...models.data.names import normal_name
-from ...models.data.transactions import Transactions, offsets_of
-from ...models.errors import InputError
+from ....models.data.names import normal_name
+from ....models.data.transactions import Transactions, offsets_of
+from ....models.errors import InputError
+from ..records import Opened, Records, from_baskets
+from ..settings import DEFAULT_ITEMS_FIELD, ReadingSettings
 from .ambiguity import basket_separator, refuse_ambiguous
 from .cells import SPACE, head_of, head_rows, last_line, read_rows, separators_in
 from .lines import Block
-from .records import Opened, Records, from_baskets
-from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings
 
 _SPMF_HEADER = re.compile(r"(?:\s*+[#%].*+)*+\s*+@(CONVERTED\w*+\s|ITEM=\d++=)")
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
@@ -65,7 +65,7 @@ def _baskets(block: Block, separator: str, skip: int | None) -> tuple[Transactio
     """Those of the lines that are not blank, and the numbers of these lines."""
     scanned = None
     if block.large and separator.isascii() and not skip:
-        from .scanning import scan_lines
+        from ..scanning import scan_lines
 
         scanned = scan_lines(block.data, separator)
     if scanned is None:

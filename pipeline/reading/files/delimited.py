@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from ...models.errors import InputError
-from .advice import AmbiguousError, Reading, as_flags, shown
-from .assembly import join_lines
-from .basket_files import read_baskets
+from ....models.errors import InputError
+from ..advice import AmbiguousError, Reading, as_flags, shown
+from ..assembly import join_lines
+from ..extraction import extract
+from ..records import Opened
+from ..settings import ReadingSettings
+from .baskets import read_baskets
 from .cells import head_of
-from .extraction import extract
 from .lines import Block, in_blocks
-from .records import Opened
-from .settings import ReadingSettings
-from .table_files import read_table
+from .tables import read_table
 
 _FILLED = re.compile(r'[^\s,;|"]')
 _STATED_SEPARATOR = re.compile(r'"?sep=([^"\n])"?\n')  # As Excel knows it.

@@ -14,7 +14,7 @@ from kafka_plugin import create_topic, unique_name
 from live_pipeline import LivePipeline
 
 from ebbmine.models.errors import RegistryUnavailableError
-from ebbmine.pipeline.reading.messages import MessageReader
+from ebbmine.pipeline.reading.messages.reader import MessageReader
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 pytest.importorskip("confluent_kafka")
@@ -27,7 +27,7 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.timestamp_pb2 import DESCRIPTOR as TIMESTAMP_FILE
 
-from ebbmine.pipeline.reading import registry as decoding
+from ebbmine.pipeline.reading.messages import registry as decoding
 
 AUTH = "ann:secret"
 NOON = 1709294400000

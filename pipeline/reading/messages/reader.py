@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.exchange import Record
-from ...gpu_kernels.arrays import Int64s
-from ...models.data.conditions import Condition
-from ...models.data.transactions import Decoded, Transactions
+from ....agents.exchange import Record
+from ....gpu_kernels.arrays import Int64s
+from ....models.data.conditions import Condition
+from ....models.data.transactions import Decoded, Transactions
+from ..extraction import extract, fields_found
+from ..fast_path import FastPath
+from ..hints import Hints
+from ..kept import FieldCheck
+from ..limits import rows_kept, too_far_ahead, too_large, weighed
+from ..records import decode_json, from_payloads
+from ..settings import ReadingSettings
+from ..times import MISSING
+from ..versions import deletes, hashes, key_of_message
 from .canonical import CANONICAL_HEADER, read_canonical
-from .extraction import extract, fields_found
-from .fast_path import FastPath
-from .hints import Hints
-from .kept import FieldCheck
-from .limits import rows_kept, too_far_ahead, too_large, weighed
-from .records import decode_json, from_payloads
-from .settings import ReadingSettings
-from .times import MISSING
-from .versions import deletes, hashes, key_of_message
 
 log = logging.getLogger(__name__)
 

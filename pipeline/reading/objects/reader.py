@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int64s
-from ...models.data.conditions import kept_item
-from ...models.data.transactions import (
+from ....gpu_kernels.arrays import Int64s
+from ....models.data.conditions import kept_item
+from ....models.data.transactions import (
     Transactions,
     encode,
     item_texts,
@@ -18,12 +18,12 @@ from ...models.data.transactions import (
     plain_baskets,
     python_values,
 )
-from ...models.errors import InputError
-from . import times as event_times
-from .lists import encode_baskets
-from .records import Records, from_objects
-from .settings import FILE_OPTIONS, ReadingSettings
-from .values import TICKS, split_cells
+from ....models.errors import InputError
+from .. import times as event_times
+from ..lists import encode_baskets
+from ..records import Records, from_objects
+from ..settings import FILE_OPTIONS, ReadingSettings
+from ..values import TICKS, split_cells
 
 BASKETS_AT_ONCE = 2**16
 

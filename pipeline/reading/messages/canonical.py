@@ -9,27 +9,27 @@ from typing import Annotated, Self
 import msgspec
 import numpy as np
 
-from ...gpu_kernels.arrays import Int64s
-from ...models.data.amounts import amount_item, amount_of, is_amount
-from ...models.data.conditions import KEPT, kept_item
-from ...models.data.names import folded
-from ...models.data.order_lines import LINE_END
-from ...models.data.quantities import NO_TIME
-from ...models.data.transactions import (
+from ....gpu_kernels.arrays import Int64s
+from ....models.data.amounts import amount_item, amount_of, is_amount
+from ....models.data.conditions import KEPT, kept_item
+from ....models.data.names import folded
+from ....models.data.order_lines import LINE_END
+from ....models.data.quantities import NO_TIME
+from ....models.data.transactions import (
     DELETED,
     NO_KEY,
     Transactions,
     encode,
     item_texts,
 )
-from .amounts import LARGEST_AMOUNT
-from .extraction import HEAVIEST, LONGEST_ITEM
-from .kept import is_kept
-from .lists import encode_baskets
-from .records import explain_decoding
-from .scanning import scan_json
-from .settings import DEFAULT_ITEMS_FIELD, RecordSettings, parts_of
-from .times import EARLIEST, LATEST
+from ..amounts import LARGEST_AMOUNT
+from ..extraction import HEAVIEST, LONGEST_ITEM
+from ..kept import is_kept
+from ..lists import encode_baskets
+from ..records import explain_decoding
+from ..scanning import scan_json
+from ..settings import DEFAULT_ITEMS_FIELD, RecordSettings, parts_of
+from ..times import EARLIEST, LATEST
 
 CANONICAL_HEADER = ("ebbmine", b"1")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-from ...models.errors import InputError
+from ....models.errors import InputError
 from .lines import Block
 
 SEPARATORS = "\t;,|"

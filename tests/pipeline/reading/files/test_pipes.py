@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ebbmine import InputError
-from ebbmine.pipeline.reading.files import read_files
+from ebbmine.pipeline.reading.files.reader import read_files
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 
 @pytest.fixture
 def pipe(monkeypatch):
     """Writes to standard input, leaves it open, and gives the next baskets that are read."""
-    monkeypatch.setattr("ebbmine.pipeline.reading.source.PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("ebbmine.pipeline.reading.files.source.PATIENCE_SECONDS", 0.01)
     out, into = os.pipe()
     batches = []
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...models.data.transactions import item_text, python_values
-from ...models.errors import InputError
-from .advice import columns_share_values
-from .arrow import from_columns, head_rows, unexplained
-from .records import Records
-from .settings import FILE_OPTIONS, ReadingSettings
+from ....models.data.transactions import item_text, python_values
+from ....models.errors import InputError
+from ..advice import columns_share_values
+from ..arrow import from_columns, head_rows, unexplained
+from ..records import Records
+from ..settings import FILE_OPTIONS, ReadingSettings
 
 
 def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records], ReadingSettings]:

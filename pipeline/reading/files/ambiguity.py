@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, pairwise
 
-from ...models.data.names import normal_names
-from .advice import (
+from ....models.data.names import normal_names
+from ..advice import (
     FEWEST_LINES,
     AmbiguousError,
     Reading,
@@ -14,6 +14,8 @@ from .advice import (
     several_separators,
     table_readings,
 )
+from ..settings import ReadingSettings
+from ..values import TICKS
 from .cells import (
     SPACE,
     Row,
@@ -23,8 +25,6 @@ from .cells import (
     other_punctuation,
     separators_in,
 )
-from .settings import ReadingSettings
-from .values import TICKS
 
 _WHOLE_NUMBERS = re.compile(r"[\d \t\n]*")
 _UTILITIES = re.compile(r"(?:[\d ]+:[-\d. ]+:[-\d.: ]+\n+)+")  # SPMF's `1 2:30:10 20`.

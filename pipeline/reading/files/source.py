@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar
 
-from ...models.errors import InputError
+from ....models.errors import InputError
 
 STDIN = "standard input"
 CHUNK_SIZE = 2**22

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ...models.data.conditions import Condition
-from ...models.data.transactions import Transactions
-from ...models.errors import InputError, SettingsError
-from .advice import as_flags, several_separators, shown
-from .assembly import Assembly, Portion
+from ....models.data.conditions import Condition
+from ....models.data.transactions import Transactions
+from ....models.errors import InputError, SettingsError
+from ..advice import as_flags, several_separators, shown
+from ..assembly import Assembly, Portion
+from ..kept import is_kept
+from ..records import Opened
+from ..settings import FILE_OPTIONS, ReadingSettings
+from ..telemetry import TELEMETRY_START
 from .cells import SPACE
-from .json_files import is_json, read_json
-from .kept import is_kept
+from .delimited import read_delimited
+from .json_text import is_json, read_json
 from .lines import read_text
-from .records import Opened
-from .settings import FILE_OPTIONS, ReadingSettings
 from .source import PARQUET_MAGIC, STDIN, ZIP_MAGIC, Source, are_several, read_each
-from .telemetry import TELEMETRY_START
-from .text_files import read_delimited
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ def may_have_times(paths: Sequence[str], settings: ReadingSettings) -> bool:
 def _open(source: Source, settings: ReadingSettings) -> Opened:
     magic = source.stream.peek(4)[:4]
     if magic == PARQUET_MAGIC:
-        from .arrow import read_parquet
+        from ..arrow import read_parquet
 
         settings.refuse(FILE_OPTIONS - {"header", "skip_columns"}, "Parquet")
         return Opened(read_parquet(source.stream, settings), settings, "Parquet ")

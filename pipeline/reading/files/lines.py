@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from ...models.errors import InputError
+from ....models.errors import InputError
 
 SMALLEST_BLOCK = 2**21
 LARGE_BLOCK = 2**20

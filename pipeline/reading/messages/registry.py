@@ -12,9 +12,9 @@ from http import HTTPStatus
 from importlib import import_module
 from typing import Any
 
-from ...models.errors import RegistryUnavailableError, SettingsError
-from .records import decode_json
-from .settings import RegistrySettings
+from ....models.errors import RegistryUnavailableError, SettingsError
+from ..records import decode_json
+from ..settings import RegistrySettings
 
 try:
     import httpx

@@ -10,11 +10,10 @@ from typing import Any
 
 import msgspec
 
-from ...models.data.names import folded
-from ...models.errors import InputError
-from .advice import AmbiguousError, no_such_field
-from .lines import LARGE_BLOCK, LONGEST_RECORD, Block, in_blocks
-from .records import (
+from ....models.data.names import folded
+from ....models.errors import InputError
+from ..advice import AmbiguousError, no_such_field
+from ..records import (
     Records,
     decode_json,
     explain_decoding,
@@ -23,7 +22,8 @@ from .records import (
     from_payloads,
     is_within,
 )
-from .settings import EVERY_FIELD, ReadingSettings
+from ..settings import EVERY_FIELD, ReadingSettings
+from .lines import LARGE_BLOCK, LONGEST_RECORD, Block, in_blocks
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def read_json(
 
 
 def _scan(block: Block, settings: ReadingSettings) -> Records | None:
-    from .fast_path import FastPath
+    from ..fast_path import FastPath
 
     fast_path, lines = FastPath(settings), block.data.split(b"\n")[:-1]
     baskets = fast_path.baskets(lines)

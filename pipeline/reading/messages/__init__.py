@@ -1,0 +1,1 @@
+"""Kafka messages in, transactions out."""

@@ -1,0 +1,1 @@
+"""Python's lists, matrices and data frames in, transactions out."""
