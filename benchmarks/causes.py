@@ -84,7 +84,7 @@ def incidents():
     print(f"F1 {2 * right / (given + wanted):.3f}")
 
 
-def noise(runs=200, size=20_000):
+def noise(runs=100, size=20_000):
     """Six fields of categories and three of numbers. With a baseline, one route is chronic."""
     given = np.zeros(3, int)
     for seed in range(runs):

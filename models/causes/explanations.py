@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -65,9 +66,10 @@ class Explainer:
             )
 
         while len(leaders) < most:
+            least = least_share * leaders[0].score if leaders else -math.inf
             candidates = self._candidates(order, again=bool(leaders))
             best = self._best(candidates, fits)
-            if best is None or (leaders and best.score < least_share * leaders[0].score):
+            if best is None or best.score < least:
                 break
             leaders += self._sharpened(best, candidates, fits)
             self._set_aside([*chronic, *(each.subgroup for each in leaders)])
@@ -110,19 +112,20 @@ class Explainer:
         One is not needed if the rows that it shuts out share the fault, or may as well. But a
         subgroup gives way to none that has less than half of the best score.
         """
-        queue = list(filter(fits, candidates.ranked()))
-        least = queue[0].score / 2 if queue else 0
+        queue, least = candidates.ranked()[::-1], None
         while queue:
-            best = queue.pop(0)
+            if not fits(best := queue.pop()):
+                continue
+            least = best.score / 2 if least is None else least
             candidates.add(subsets := [*filter(None, shorter(best.subgroup))])
             wider = [
                 each
                 for each in map(candidates.__getitem__, subsets)
-                if each.score >= least and fits(each) and not self._needed(best, each)
+                if each.score >= least and not self._needed(best, each) and fits(each)
             ]
             if not wider:
                 return best
-            queue = sorted([*queue, *wider], key=lambda each: -each.score)
+            queue = sorted([*queue, *wider], key=lambda each: each.score)
         return None
 
     def _needed(self, part: Candidate, whole: Candidate) -> bool:
@@ -136,17 +139,22 @@ class Explainer:
         subgroups, aside, totals = self._subgroups, self._aside, self._subgroups.totals
         least = _SHARPER * _rate(whole.counts, totals)
         own = set(whole.subgroup)
-        longer = [each for each in candidates.ranked() if own < set(each.subgroup) and fits(each)]
+        longer = [each for each in candidates.ranked() if own < set(each.subgroup)]
+        counts = np.array([each.counts for each in longer]).reshape(-1, len(totals)).T
+        sharp = _rate(counts, totals) > least
+        longer, counts = list(compress(longer, sharp)), counts[:, sharp]
+        charges = likelihood_ratio(counts, totals) - [each.score for each in longer]
         parts: list[Candidate] = []
         rest = whole.counts
-        while longer and len(parts) < MOST_EXPLANATIONS:
-            self._set_aside([*aside, *(each.subgroup for each in parts)])
-            counts = subgroups.count(padded([each.subgroup for each in longer]))
-            scores = likelihood_ratio(counts, subgroups.totals) * (_rate(counts, totals) > least)
-            scores += [each.score - likelihood_ratio(each.counts, totals) for each in longer]
-            if scores.max() <= 0:
+        while len(longer) > 1 and len(parts) < MOST_EXPLANATIONS:
+            if parts:
+                self._set_aside([*aside, *(each.subgroup for each in parts)])
+                counts = subgroups.count(padded([each.subgroup for each in longer]))
+            ratios = likelihood_ratio(counts, subgroups.totals) * (_rate(counts, totals) > least)
+            order = np.argsort(charges - ratios, kind="stable")[: (ratios > charges).sum()].tolist()
+            if (place := next((each for each in order if fits(longer[each])), None)) is None:
                 break
-            parts.append(longer.pop(place := int(scores.argmax())))
+            parts.append(longer[place])
             rest = rest - counts[:, place]
             self._set_aside(aside)
             if self._ratio(rest, totals - whole.counts) <= -_LOG_CLEAR:
