@@ -10,11 +10,14 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from importlib.util import find_spec
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import duckdb
 import numpy as np
 import pandas as pd
 
@@ -31,7 +34,7 @@ space = ps.create_selectors(flights, ignore=["late"])
 task = ps.SubgroupDiscoveryTask(
     flights, ps.BinaryTarget("late", True), space, ps.WRAccQF(), result_set_size=1, depth=3
 )
-for search in ps.Apriori(), ps.BeamSearch(), ps.DFS():
+for search in ps.Apriori(), ps.BeamSearch():
     (quality, subgroup, *_), = search.execute(task).to_descriptions()
     took, start = time.process_time() - start, time.process_time()
     print(f"| pysubgroup, {type(search).__name__} | `{subgroup}` ", end="")
@@ -118,15 +121,11 @@ def flights():
         late = table.pop("dep_delay") > rules.context.cutoff
         table.assign(late=late).to_csv(path := Path(folder, "flights.csv"), index=False)
         isolated = ["uv", "run", "-q", "--isolated", "--no-project", "--with", "pysubgroup==0.9.0"]
-        subprocess.run([*isolated, "python", "-c", PYSUBGROUP, path], check=True)
+        subprocess.run([*isolated, "python", "-u", "-c", PYSUBGROUP, path], check=True)
 
 
 def cube(size=1_000_000):
     """DuckDB counts rows and failures for all sets of up to three fields, and keeps the best."""
-    from itertools import combinations
-
-    import duckdb
-
     rng = np.random.default_rng(0)
     sizes = 2, 3, 4, 6, 8, 10, 12, 20, 40, 100
     columns = {f"f{values}": skewed(rng, values, size) for values in sizes}
@@ -134,43 +133,46 @@ def cube(size=1_000_000):
     failed = rng.random(size) < rates
     rows = transactions_of(columns | {"failed": failed})
     rows = Transactions([name.replace("=", "=v") for name in rows.names], rows.offsets, rows.items)
-    ours, found = fastest(lambda: explanations(rows, target="failed=v1", device="cpu"), 9)
+    ours, found = fastest(lambda: explanations(rows, target="failed=v1", max_size=4), 9)
     assert found == [("f6=v2", "f8=v1")]
 
     frame = pd.DataFrame({name: pd.Categorical(each.astype(str)) for name, each in columns.items()})
     database = duckdb.connect(config={"threads": 1})
-    database.from_df(frame.assign(failed=failed.astype(int))).create("requests")
+    database.register("frame", frame.assign(failed=failed.astype(int)))
     sets = ", ".join(f"({', '.join(each)})" for n in (1, 2, 3) for each in combinations(columns, n))
     query = (
         f"SELECT {', '.join(columns)} FROM requests GROUP BY GROUPING SETS ({sets}) "
         f"ORDER BY sum(failed) - count(*) * {failed.mean()} DESC LIMIT 10"
     )
-    theirs, _ = fastest(lambda: database.execute(query).fetchall(), 2)
-    print(f"A million rows: {1000 * ours:.0f} ms, DuckDB {theirs:.2f} s, {theirs / ours:.0f} times")
+    print(f"A million rows: {1000 * ours:.0f} ms")
+    for kind, cast in ("text", "::VARCHAR"), ("enums", ""):
+        fields = ", ".join(f"{name}{cast} AS {name}" for name in columns)
+        database.execute(f"CREATE OR REPLACE TABLE requests AS SELECT {fields}, failed FROM frame")
+        theirs, _ = fastest(lambda: database.execute(query).fetchall(), 1)
+        print(f"DuckDB on {kind}: {theirs:.1f} s, {theirs / ours:.0f} times as long")
 
 
-def wide(runs=10, size=50_000):
-    """200 fields of two values. A thirty-second of the rows fail at a higher rate."""
+def wide(runs=20, size=50_000):
+    """200 fields of two values. The rows that meet five conditions fail at a higher rate."""
     searches = {
-        "level-wise": patch.object(Candidates, "search", lambda *_: None),
-        "and beam": patch.object(Discovery, "_evolved", lambda *_: []),
-        "and genetic": patch.object(Discovery, "_evolved", Discovery._evolved),
+        "Level-wise": patch.object(Candidates, "search", lambda *_: None),
+        "And beam": patch.object(Discovery, "_evolved", lambda *_: []),
+        "And genetic": nullcontext(),
     }
     print(f"| Rate in the cause | {' | '.join(searches)} |\n|---|---|---|---|")
-    for rate in 0.06, 0.08, 0.12:
+    for rate in 0.04, 0.05, 0.1:
         found, took = np.zeros((2, len(searches)))
         for seed in range(runs):
             rng = np.random.default_rng(seed)
             values, cause = rng.integers(2, size=(200, size)), rng.choice(200, 5, replace=False)
             failed = rng.random(size) < np.where(values[cause].all(axis=0), rate, 0.01)
-            rows = transactions_of(
-                {f"f{n}": it for n, it in enumerate(values)} | {"failed": failed}
-            )
-            wanted = [tuple(sorted(f"f{n}=1" for n in cause))]
+            columns = {f"f{n}": each for n, each in enumerate(values)}
+            rows = transactions_of(columns | {"failed": failed})
+            wanted, asked = [tuple(sorted(f"f{n}=1" for n in cause))], {"max_itemsets": 10_000}
             for place, search in enumerate(searches.values()):
                 start = time.process_time()
                 with search:
-                    found[place] += explanations(rows, target="failed=1") == wanted
+                    found[place] += explanations(rows, target="failed=1", **asked) == wanted
                 took[place] += (time.process_time() - start) / runs
         cells = (f"{n:.0f} of {runs}, {each:.1f} s" for n, each in zip(found, took, strict=True))
         print(f"| {rate:.0%} | {' | '.join(cells)} |", flush=True)

@@ -52,9 +52,8 @@ class Candidates(dict[Subgroup, Candidate]):
 
     def ranked(self) -> list[Candidate]:
         """Those within the limits that stand out at all, the best first."""
-        fit = [each for each in self.values() if each.counts[0] >= self._limits.least]
-        fit.sort(key=lambda each: (-each.score, len(each.subgroup), each.subgroup))
-        return [each for each in fit if each.subgroup and math.isfinite(each.score)]
+        fit = [each for each in self.values() if each.score > -math.inf]
+        return sorted(fit, key=lambda each: (-each.score, len(each.subgroup), each.subgroup))
 
     def add(self, subgroups: Iterable[Subgroup], counts: Floats | None = None) -> None:
         new = list(
@@ -63,17 +62,21 @@ class Candidates(dict[Subgroup, Candidate]):
         codes, totals = padded(new), self._subgroups.totals
         counts = self._subgroups.count(codes) if counts is None else counts
         ratio = likelihood_ratio(counts, totals)
-        allowed = np.array([all(map(self._allowed, each)) for each in new], np.bool_)
-        scores = np.where(allowed & (ratio > 0), ratio - self._charge(codes), -np.inf)
+        scores = np.where(
+            (ratio > 0) & (counts[0] >= self._limits.least), ratio - self._charge(codes), -np.inf
+        )
         log_p = log_chance(counts, totals) + log_correction(self._subgroups, self._limits, codes)
         found = map(Candidate, new, counts.T, scores.tolist(), log_p.tolist())
         self.update(zip(new, found, strict=True))
 
     def search(self, seeds: Sequence[Subgroup] = ()) -> None:
         """Go on from the seeds, and then from the best, until nothing better turns up."""
-        beam = [(), *seeds]
+        beam = [(), *(tuple(filter(self._allowed, each)) for each in seeds)]
         for _ in range(_MOST_STEPS):
-            beam += [each.subgroup for each in self.ranked()[:_BEAM]]
+            best = self.ranked()[:_BEAM]
+            beam += [
+                it.subgroup for it in best if it.score >= best[0].score - abs(best[0].score) / 2
+            ]
             near = {part for each in beam for part in (each, *shorter(each))} - self._extended
             if not near:
                 return

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..changes.change import Change
+from ..data.rows import join_rows
 from ..index.index import Index
 from ..question import Question
 from .discovery import Discovery
@@ -17,14 +18,14 @@ _MOST_ITEMS = 4  # Unless `max-size` says otherwise. Half of all rows are hits h
 
 def find_differences(index: Index, settings: Question) -> tuple[Change, ...]:
     """The clearest first."""
-    rows, names, present, baseline = read_stretches(index, compared=True)
+    parts, names, present, baseline = read_stretches(index, compared=True)
     assert baseline is not None
     if not (present.any() and baseline.any()):
         return ()
     if (present & baseline).any():  # A row that is in both counts in both.
         places = np.append(np.flatnonzero(baseline), np.flatnonzero(present))
-        rows, present = rows.take(places), np.arange(len(places)) >= baseline.sum()
-    stretches = Stretches(rows, names, present, ~present)
+        parts, present = [join_rows(parts).take(places)], np.arange(len(places)) >= baseline.sum()
+    stretches = Stretches(parts, names, present, ~present)
     settings = settings.model_copy(update={"max_size": (settings.max_size or _MOST_ITEMS) + 1})
     found = [each for rose in (True, False) for each in _higher(index, settings, stretches, rose)]
     return tuple(change for _, change in sorted(found, key=lambda each: -each[0]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools
 from ..data.conditions import KEPT, Condition
-from ..data.rows import numbering
+from ..data.rows import join_rows, numbering
 from ..data.selection import values_of
 from ..index.index import Index
 from ..itemsets.genetic import search_sub_window
@@ -37,7 +37,7 @@ class Discovery:
         own: Sequence[int] = (),
     ) -> None:
         names, self.unit = stretches.names, index.unit or 1
-        samples = [Sample(stretches.rows, chosen, len(names)) for chosen in kinds]
+        samples = [Sample(stretches.parts, chosen, len(names)) for chosen in kinds]
         hits, pool = samples[HITS], samples[POOL]
         self.threshold = threshold = min(settings.threshold(hits.total, self.unit), 2**62)
 
@@ -68,7 +68,7 @@ class Discovery:
 
         longest = min(longest, max(codes.shape[1], _MOST_CONDITIONS))
         tried = log_search_space(
-            np.bincount(np.diff(pool.rows.offsets), pool.rows.weights) / self.unit,
+            pool.lengths() / self.unit,
             int((pool.item_counts >= threshold).sum()),
             threshold / self.unit,
             max(longest, 1),
@@ -90,7 +90,7 @@ class Discovery:
 
     def _evolved(self, index: Index, settings: Question) -> list[Subgroup]:
         """What goes together among the hits beyond chance, as the genetic search finds it."""
-        subgroups, hits = self.subgroups, self.subgroups.samples[HITS].rows
+        subgroups, hits = self.subgroups, join_rows(self.subgroups.samples[HITS].parts)
         codes = numbering(subgroups.ids, index.vocabulary.universe)
         own = np.where(codes < 0, codes, np.arange(len(codes), dtype=np.int32))
         rows = hits.renumbered(own)

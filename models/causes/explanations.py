@@ -15,7 +15,7 @@ from .subgroups import HITS, POOL, Subgroup, Subgroups, padded, unpadded
 MOST_EXPLANATIONS = 5
 LOG_SIGNIFICANT = math.log(0.05)
 _LOG_CLEAR = math.log(1e-3)
-_MOST_CANDIDATES = 500
+_MOST_CANDIDATES = 250
 _MATERIAL = 0.1  # The least share of an effect that is worth telling.
 _SECOND = 0.2  # Of the first explanation's score, for another to follow it.
 _NEEDED = 5.4  # The log of a likelihood ratio with a p-value of a thousandth.

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..data.conditions import number_in
-from ..data.rows import item_counts
+from ..data.rows import add_counts
 from .ranges import NumericField, numeric_field
 from .stretches import Stretches
 
@@ -39,8 +39,9 @@ def fields_of(stretches: Stretches, usable: Int64s, frequent: Int64s) -> Fields:
         [(ids[field], _ranks(numbers[field], distinct[field])) for field in numbers]
     )
     many = [field for field in wide if len(ids[field]) > _MANY_VALUES]
-    rows = stretches.rows._replace(weights=None)
-    counts = item_counts(rows, len(stretches.names)) if numbers or many else usable[:0]
+    counts, weights = np.zeros(len(stretches.names), np.int64), stretches.weights
+    for rows in stretches.parts if numbers or many else ():
+        add_counts(rows._replace(weights=None), 1, counts)
     left_out = {
         field
         for field in many
@@ -53,7 +54,7 @@ def fields_of(stretches: Stretches, usable: Int64s, frequent: Int64s) -> Fields:
         if field in many and _are_serial(distinct[field], held):
             left_out.add(field)
         elif len(held) == counts[ids[field][np.isfinite(numbers[field])]].sum():  # One in a row.
-            numeric.append(numeric_field(field, distinct[field], column, stretches.rows.weights))
+            numeric.append(numeric_field(field, distinct[field], column, weights))
     kept = {field: each for field, each in ids.items() if field not in left_out}
     return Fields(kept, numeric, tuple(sorted(left_out)))
 

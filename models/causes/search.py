@@ -112,9 +112,13 @@ class _RuleSearch:
         while len(levels) < longest:
             self._fit_joins(levels[-1])
             parts: list[_Level] = []
+            fresh = 0
             for part in self._extend(levels[-1]):
                 parts.append(part)
-                self._fit([*levels, *parts])
+                if (fresh := fresh + len(part.joint)) > self._budget.entries // 8:
+                    self._fit([*levels, *parts])
+                    fresh = 0
+            self._fit([*levels, *parts])
             if not any(len(part.joint) for part in parts):
                 break
             levels.append(_Level._make(map(np.concatenate, zip(*parts, strict=True))))

@@ -11,39 +11,56 @@ from ..data.baselines import ALSO_BASELINE, ONLY_BASELINE
 from ..data.rows import DROPPED, Rows, join_rows
 from ..index.index import Index
 
+_WORTH_KEEPING_APART = 2**14  # Rows in a pane.
+
 
 class Stretches(NamedTuple):
-    rows: Rows
-    """With their kept fields."""
+    parts: Sequence[Rows]
+    """The rows, with their kept fields. Large panes are not joined, which would copy them."""
     names: Sequence[str]
     present: Bools
     baseline: Bools | None
     """A row may be in both."""
 
+    @property
+    def weights(self) -> Int64s | None:
+        return weights_of(self.parts)
+
     def highest(self, codes: dict[int, int]) -> Int32s:
         """For each row, the highest code of its items, or zero."""
         by_id = np.zeros(len(self.names), np.int32)
         by_id[list(codes)] = list(codes.values())
-        return _highest(self.rows.offsets, self.rows.items, by_id)
+        return np.concatenate([_highest(it.offsets, it.items, by_id) for it in self.parts])
 
     def columns(self, fields: Sequence[tuple[Int32s, Int64s]]) -> Int32s:
         """For each field, given as its ids and their codes: a code for each row, or zero."""
         places, by_id = np.full((2, len(self.names)), DROPPED, np.int32)
         for place, (ids, codes) in enumerate(fields):
             places[ids], by_id[ids] = place, codes
-        columns = np.zeros((len(fields), self.rows.size), np.int32)
-        if fields:
-            _spread(self.rows.offsets, self.rows.items, places, by_id, columns)
+        columns, first = np.zeros((len(fields), len(self.present)), np.int32), 0
+        for rows in self.parts if fields else ():
+            _spread(rows.offsets, rows.items, places, by_id, columns, first)
+            first += rows.size
         return columns
+
+
+def weights_of(parts: Sequence[Rows]) -> Int64s | None:
+    if all(each.weights is None for each in parts):
+        return None
+    return np.concatenate(
+        [np.ones(it.size, np.int64) if it.weights is None else it.weights for it in parts]
+    )
 
 
 def read_stretches(index: Index, compared: bool) -> Stretches:
     read, vocabulary = index.read_records or index.read, index.vocabulary
     earlier = [read(pane) for pane in index.earlier]
-    rows = join_rows([*earlier, *map(read, index.panes)])
-    present = np.ones(rows.size, np.bool_)
+    parts = [*earlier, *map(read, index.panes)]
+    present = np.ones(sum(each.size for each in parts), np.bool_)
+    if len(present) <= _WORTH_KEEPING_APART * len(parts):
+        parts = [join_rows(parts)]
     present[: sum(each.size for each in earlier)] = False
-    stretches = Stretches(rows, vocabulary.names, present, ~present if compared else None)
+    stretches = Stretches(parts, vocabulary.names, present, ~present if compared else None)
     marks = {vocabulary.id_of(ALSO_BASELINE): 1, vocabulary.id_of(ONLY_BASELINE): 2}
     marks.pop(DROPPED, None)
     if compared and marks:
@@ -64,9 +81,11 @@ def _highest(offsets: Int64s, items: Int32s, codes: Int32s) -> Int32s:
 
 
 @kernel
-def _spread(offsets: Int64s, items: Int32s, places: Int32s, codes: Int32s, columns: Int32s) -> None:
+def _spread(
+    offsets: Int64s, items: Int32s, places: Int32s, codes: Int32s, columns: Int32s, first: int
+) -> None:
     for row in range(len(offsets) - 1):
         for place in range(offsets[row], offsets[row + 1]):
             item = items[place]
             if places[item] != DROPPED:
-                columns[places[item], row] = codes[item]
+                columns[places[item], first + row] = codes[item]

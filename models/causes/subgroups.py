@@ -4,15 +4,19 @@ Counts come in two kinds, the hits and all of the pool, and with a baseline in t
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, blank_columns, words_for
 from ...gpu_kernels.cpu.columns import HostColumns
-from ..data.rows import Rows, item_counts, numbering
+from ..data.rows import Rows, add_counts, numbering
 from ..index.vertical import BitTarget, set_bits
 from .ranges import NumericField, Range
+from .stretches import weights_of
 
 Subgroup = tuple[int, ...]
 """The codes of its conditions, rising."""
@@ -22,28 +26,43 @@ _SPARE = 32  # Columns for ranges that are added at a time.
 
 
 class Sample:
-    """The rows of one kind of count. After the conditions' columns comes one for those in play."""
+    """The rows of one kind of count. After the conditions' columns comes one for those in play.
 
-    def __init__(self, rows: Rows, chosen: Bools, universe: int) -> None:
-        self._places = slice(None) if chosen.all() else np.flatnonzero(chosen)
-        self.rows = rows if isinstance(self._places, slice) else rows.take(self._places)
-        self.item_counts = item_counts(self.rows, universe)
-        self.total = self.rows.total
+    Each part of the rows starts at a word of its own.
+    """
+
+    def __init__(self, parts: Sequence[Rows], chosen: Bools, universe: int) -> None:
+        self._places: slice | Int64s = slice(None)
+        if not chosen.all():
+            own = np.split(chosen, np.cumsum([each.size for each in parts[:-1]], dtype=np.int64))
+            parts = [rows.take(np.flatnonzero(it)) for rows, it in zip(parts, own, strict=True)]
+            self._places = np.flatnonzero(chosen)
+        self.parts, self.total = parts, sum(each.total for each in parts)
+        self.item_counts = np.zeros(universe, np.int64)
+        for rows in parts:
+            add_counts(rows, 1, self.item_counts)
         self._columns = blank_columns(0, 0)
         self._weights: Int64s | None = None
-        self._bins: list[np.ndarray] = []
+        self._bins: list[NDArray[np.uint16]] = []
+
+    def lengths(self) -> Floats | Int64s:
+        """The weight of the rows of each length."""
+        lengths = np.concatenate([np.diff(each.offsets) for each in self.parts])
+        return np.bincount(lengths, weights_of(self.parts))
 
     def hold(self, ids: Int32s, fields: Sequence[NumericField]) -> None:
         """Make the columns of these items, in this order, and be ready for ranges."""
-        rows, words = self.rows, words_for(self.rows.size)
-        self._columns = columns = blank_columns(len(ids) + 1, max(words, 1))
-        target = BitTarget(columns[:-1], np.arange(words), np.zeros(0, np.int32))
-        set_bits(rows, 1, numbering(ids, len(self.item_counts)), target)
-        self._everything = self._packed(np.ones(rows.size, np.bool_))
-        columns[-1] = self._everything
-        if rows.weights is not None:
-            self._weights = np.pad(rows.weights, (0, columns.shape[1] * WORD - rows.size))
-        self._bins = [each.bins[self._places] for each in fields]
+        starts = np.cumsum([0, *(words_for(each.size) for each in self.parts)])
+        self._columns = columns = blank_columns(len(ids) + 1, max(starts[-1], 1))
+        slots, no_pairs = numbering(ids, len(self.item_counts)), np.zeros(0, np.int32)
+        held = np.zeros(columns.shape[1] * WORD, np.bool_)
+        for rows, (start, end) in zip(self.parts, pairwise(starts), strict=True):
+            set_bits(rows, 1, slots, BitTarget(columns[:-1], np.arange(start, end), no_pairs))
+            held[start * WORD :][: rows.size] = True
+        columns[-1] = self._everything = _packed(held)
+        if (weights := weights_of(self.parts)) is not None:
+            self._weights = _by_bit(weights, held)
+        self._bins = [_by_bit(each.bins[self._places], held) for each in fields]
 
     @property
     def bitmap(self) -> Bitmap:
@@ -57,7 +76,7 @@ class Sample:
             )
             self._columns[:code], self._columns[-1] = before[:-1], before[-1]
         bins = self._bins[added.field]
-        self._columns[code] = self._packed((bins > added.low) & (bins <= added.high))
+        self._columns[code] = _packed((bins > added.low) & (bins <= added.high))
 
     def set_aside(self, subgroups: Sequence[Subgroup]) -> None:
         self._columns[-1] = self._everything
@@ -78,7 +97,7 @@ class Sample:
         prefix = np.array([[*subgroup, len(self._columns) - 1]], np.int32)
         return self._count(Extensions(prefix, np.array([0, len(codes)]), codes))
 
-    def histograms(self, subgroup: Subgroup, bins: int) -> list[np.ndarray]:
+    def histograms(self, subgroup: Subgroup, bins: int) -> list[NDArray[Any]]:
         held = np.unpackbits(self._meeting(subgroup).view(np.uint8), bitorder="little")
         rows = np.flatnonzero(held.view(np.bool_))
         weights = None if self._weights is None else self._weights[rows].astype(np.float64)
@@ -92,10 +111,6 @@ class Sample:
     def _meeting(self, subgroup: Subgroup) -> Words:
         words: Words = np.bitwise_and.reduce(self._columns[[*subgroup, -1]])
         return words
-
-    def _packed(self, held: Bools) -> Words:
-        bits = np.packbits(held, bitorder="little")
-        return np.pad(bits, (0, 8 * self._columns.shape[1] - len(bits))).view(np.uint64)
 
 
 class Subgroups:
@@ -164,6 +179,16 @@ class Subgroups:
 
     def _scaled(self, weights: Sequence[object]) -> Floats:
         return np.array(weights, np.float64) * self.worth
+
+
+def _packed(held: Bools) -> Words:
+    return np.packbits(held, bitorder="little").view(np.uint64)
+
+
+def _by_bit(by_row: NDArray[Any], held: Bools) -> NDArray[Any]:
+    by_bit = np.zeros(len(held), by_row.dtype)
+    by_bit[held] = by_row
+    return by_bit
 
 
 def padded(subgroups: Sequence[Subgroup], width: int = 1) -> Int32s:

@@ -48,7 +48,7 @@ def _by_percentile(
     groups = _groups(per, stretches) if per else np.ones_like(ranks)
     pool = (ranks > 0) & (groups > 0)
     cutoffs = np.zeros(groups.max(initial=1) + 1, np.int32)
-    weights = stretches.rows.weights
+    weights = stretches.weights
     for reference in stretches.present, stretches.baseline:
         if reference is not None:
             rows = np.flatnonzero(reference & pool)
