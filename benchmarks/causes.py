@@ -1,6 +1,6 @@
 """Root causes: on real incidents, on noise, on flights, against DuckDB, and on wide data.
 
-    uv run python benchmarks/causes.py [incidents] [noise] [flights] [cube] [wide]
+    uv run --group bench python benchmarks/causes.py [incidents] [noise] [flights] [cube] [wide]
 
 pysubgroup needs numpy 1, so `flights` runs it through `uv run --isolated`. Times are CPU times.
 """
@@ -34,11 +34,9 @@ space = ps.create_selectors(flights, ignore=["late"])
 task = ps.SubgroupDiscoveryTask(
     flights, ps.BinaryTarget("late", True), space, ps.WRAccQF(), result_set_size=1, depth=3
 )
-for search in ps.Apriori(), ps.BeamSearch():
-    (quality, subgroup, *_), = search.execute(task).to_descriptions()
-    took, start = time.process_time() - start, time.process_time()
-    print(f"| pysubgroup, {type(search).__name__} | `{subgroup}` ", end="")
-    print(f"| {quality * len(flights):,.0f} | {took:.2f} s |")
+(quality, subgroup, *_), = ps.Apriori().execute(task).to_descriptions()
+took = time.process_time() - start
+print(f"| pysubgroup | `{subgroup}` | {quality * len(flights):,.0f} | {took:.2f} s |")
 """
 
 
@@ -121,7 +119,7 @@ def flights():
         late = table.pop("dep_delay") > rules.context.cutoff
         table.assign(late=late).to_csv(path := Path(folder, "flights.csv"), index=False)
         isolated = ["uv", "run", "-q", "--isolated", "--no-project", "--with", "pysubgroup==0.9.0"]
-        subprocess.run([*isolated, "python", "-u", "-c", PYSUBGROUP, path], check=True)
+        subprocess.run([*isolated, "python", "-c", PYSUBGROUP, path], check=True)
 
 
 def cube(size=1_000_000):

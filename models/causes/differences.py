@@ -1,6 +1,7 @@
 """What differs between a stretch and its baseline: the explanations of being in either."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -39,7 +40,8 @@ def _higher(
     found = Discovery(index, settings, stretches, [hits, np.ones_like(hits)])
     subgroups = found.subgroups
     here, elsewhere = found.totals[HITS], found.totals[POOL] - found.totals[HITS]
-    leaders, _ = found.explainer().explain(found.stands_out, _MOST_DIFFERENCES, least_share=0)
+    accepts = partial(found.stands_out, searches=2)
+    leaders, _ = found.explainer().explain(accepts, _MOST_DIFFERENCES, least_share=0)
     for each in leaders:
         own, both = subgroups.count(padded([each.subgroup]))[:, 0].tolist()
         high, low = float(own / here), float((both - own) / elsewhere)

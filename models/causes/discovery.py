@@ -82,11 +82,11 @@ class Discovery:
         rules = self.rules.antecedents, self.counts
         return Explainer(self.subgroups, self.limits._replace(banned=banned), rules, self._seeds)
 
-    def stands_out(self, subgroup: Subgroup) -> bool:
+    def stands_out(self, subgroup: Subgroup, searches: int = 1) -> bool:
         """Whether it is significant among all rows, and not only in what others have left."""
         correction = log_correction(self.subgroups, self.limits, padded([subgroup]))
         log_p = log_chance(self.subgroups.count_in_all(subgroup), self.totals) + correction
-        return bool(log_p[0] < LOG_SIGNIFICANT)
+        return bool(log_p[0] + np.log(searches) < LOG_SIGNIFICANT)
 
     def _evolved(self, index: Index, settings: Question) -> list[Subgroup]:
         """What goes together among the hits beyond chance, as the genetic search finds it."""

@@ -113,9 +113,11 @@ class Explainer:
         subgroup gives way to none that has less than half of the best score.
         """
         queue, least = candidates.ranked()[::-1], None
+        tried = set()
         while queue:
-            if not fits(best := queue.pop()):
+            if (best := queue.pop()).subgroup in tried or not fits(best):
                 continue
+            tried.add(best.subgroup)
             least = best.score / 2 if least is None else least
             candidates.add(subsets := [*filter(None, shorter(best.subgroup))])
             wider = [

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...models.data.names import folded
 from ...models.data.transactions import Transactions
-from ...models.question import Question
 from .kept import without_kept
 from .settings import RecordSettings
 from .values import as_number
@@ -37,7 +36,8 @@ class Hints:
         if self._watching_size and not (settings.id_field or settings.item_fields):
             self._watch_size(transactions)
         # An explanation finds its own ranges, and says which fields it leaves out.
-        explains = isinstance(settings, Question) and (settings.target or settings.against)
+        asked = vars(settings), *vars(settings).get("view", {}).values()
+        explains = any(each.get("target") or each.get("against") for each in asked)
         if settings.fields and not explains:
             self._settled.update(map(folded, settings.bins))
             self._watch_numbers(transactions)
