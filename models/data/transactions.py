@@ -10,6 +10,7 @@ from enum import Enum
 from fractions import Fraction
 from functools import lru_cache
 from itertools import chain, count
+from operator import is_
 from types import NoneType
 from typing import Any, NamedTuple, Self, cast
 
@@ -151,11 +152,12 @@ class Transactions:
     def checked(self) -> Self:
         """A caller's own transactions: checked, and with every name in its one spelling."""
         self.check()
-        lists = self.names, self.group_names, self.id_names
-        names, groups, ids = [
-            _normal(_Shared(each, id(each))) if len(each) else () for each in lists
-        ]
-        return replace(self, names=names, group_names=groups, id_names=ids)
+        respelled: dict[str, Any] = {}
+        for label in "names", "group_names", "id_names":
+            if len(own := getattr(self, label)):
+                normal = _normal(_Shared(id(own), len(own), own))
+                respelled |= {} if normal is own else {label: normal}
+        return replace(self, **respelled) if respelled else self
 
     def _rows(self, rows: slice | Int64s, offsets: Int64s, items: Int32s) -> Self:
         return replace(
@@ -269,18 +271,20 @@ def _recode(parts: Sequence[tuple[Int32s, Sequence[str]]]) -> tuple[Int32s, list
     return np.concatenate(codes), names
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True, slots=True)
 class _Shared:
-    """A list of names as a cache's key: equal only to the very same list."""
+    """A list of names as a cache's key: equal only to the very same list, if it has not grown."""
 
-    names: Sequence[str] = field(compare=False)
     address: int
+    length: int
+    names: Sequence[str] = field(compare=False)
 
 
 @lru_cache(maxsize=6)
 def _normal(shared: _Shared) -> Sequence[str]:
     """Slices share their names, which are spelled once for them all, and stay shared."""
-    return item_texts(shared.names)
+    own, normal = shared.names, item_texts(shared.names)
+    return own if type(own) is tuple and all(map(is_, own, normal)) else normal
 
 
 def _is_array(array: object, dtype: type, length: int) -> bool:

@@ -16,6 +16,8 @@ from .tracker import Tracker
 
 CachedT = TypeVar("CachedT", bound=Cached)
 
+_CPU = Device("cpu")
+
 
 @dataclass(slots=True)
 class Index:
@@ -34,7 +36,7 @@ class Index:
     """The weight of one transaction, where counts are given as densities."""
     incremental: bool = False
     """Whether the next index will have most of these panes, so that counts are worth keeping."""
-    device: Device = field(default_factory=lambda: Device("cpu"))
+    device: Device = _CPU
     cache: Cache = field(default_factory=dict)
     kept: int = 0
     """Bytes of the miner's other caches."""
@@ -86,5 +88,5 @@ class Index:
 
     def detach(self) -> None:
         """Share nothing that changes with the miner, which is about to move on."""
-        self.names, self.device = self.vocabulary.names, Device("cpu")
+        self.names, self.device = self.vocabulary.names, _CPU
         self.cache, self.incremental = {}, False

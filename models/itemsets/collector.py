@@ -17,20 +17,29 @@ from .item_order import ItemOrder
 from .levels import ALL, CLOSED, MAXIMAL, Limits, Patterns, subsets
 from .ordering import by_falling_count, in_order
 from .query import Listing, Query
+from .tuples import ItemTuples
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
 _SLACK = 1.25  # Spreads the cost of sorting.
 _DENSITY_BITS = 50  # Counts that differ only past these may tie once they are densities.
 
 
-def limits_of(query: Query) -> Limits:
-    return Limits(query.threshold, _KINDS[query.kind], query.max_size)
+def limits_of(query: Query, implied: int = 0) -> Limits:
+    """For itemsets that are each to get so many more items."""
+    return Limits(query.threshold, _KINDS[query.kind], query.max_size - implied)
 
 
-def listing_of(found: Labelled, names: Sequence[str], query: Query, threshold: int) -> Listing:
-    """From itemsets in order, labelled with their sort keys."""
+def listing_of(
+    found: Labelled,
+    names: Sequence[str],
+    query: Query,
+    threshold: int,
+    tuples: ItemTuples | None = None,
+) -> Listing:
+    """From itemsets in order, labelled with their sort keys. `tuples` go with their ranks."""
     starts, ends, ranks, keys = found.first(query.top)
-    return Listing(names, starts, ends, ranks, query.shown(keys), threshold)
+    shared = tuples if ranks is found.ranks else None
+    return Listing(names, starts, ends, ranks, query.shown(keys), threshold, shared)
 
 
 def single_pattern(

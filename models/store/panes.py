@@ -35,7 +35,7 @@ class Arrivals(Struct, eq=False, tag=True, array_like=True):
     def of(
         cls, rows: Rows, columns: Mapping[str, Int64s], lines: Lines | None = None
     ) -> "Arrivals":
-        weighted = rows._replace(weights=columns.get("weights"))
+        weighted = Rows(rows.offsets, rows.items, columns.get("weights"))
         return cls(weighted, columns.get("times"), columns.get("serials"), lines)
 
     @property

@@ -56,14 +56,12 @@ class ItemsetTree:
         self._singletons = self._idle_work = 0
         supersets = None if query.kind == "all" else Supersets(table.shape.slots)
         self._extractor = Extractor(item_order, required, supersets)
+        self.memory = 0
+        """As of the last search."""
         self.mostly_infrequent = False
         """Whether keeping its infrequent nodes has cost as much as a new tree would."""
         self.wasteful = False
         """Whether it is too large, or mostly duplicates that batch mining would prune."""
-
-    @property
-    def memory(self) -> int:
-        return memory_of(self._arrays.used.tolist()) + self._extractor.memory
 
     def follow(self, change: Bitmap, gains: Int64s) -> None:
         """Count in a change of the table. `gains` is the weight that entered, by slot."""
@@ -75,11 +73,11 @@ class ItemsetTree:
 
     def search(self, query: Query, counts: Int64s, total: int) -> Listing:
         """Grow as far as the threshold needs, given the count of each slot and of all rows."""
-        limits = limits_of(query)
-        limits = limits._replace(max_size=limits.max_size - self._required)
+        limits = limits_of(query, self._required)
         self._arrays.counts[ROOT] = total
         self._grow(Singletons(self._singleton_nodes, counts, self._pair_bounds), limits, query)
         listing, frequent, itemsets = self._extractor.extract(self._arrays, query)
+        self.memory = memory_of(self._arrays.used.tolist()) + self._extractor.memory
         self.wasteful = (
             frequent > _MOST_DUPLICATES * itemsets + _FEW or self.memory > query.tree_bytes
         )
@@ -97,7 +95,8 @@ class ItemsetTree:
             self._grow_level(first, int(used[GROUPS]), limits, query)
         nodes, groups, candidates, deferred = used[: DEFERRED + 1].tolist()
         due = tighten_bounds(self._arrays, singletons, pairs, threshold)
-        self._check(query, nodes + due, with_more(used, due))
+        if due:
+            self._check(query, nodes + due, with_more(used, due))
         update_tree(self._reserve(due + nodes + candidates, deferred), singletons, pairs, threshold)
         while used[NODES] > nodes or used[GROUPS] > groups:
             nodes, groups = self._grow_level(nodes, groups, limits, query)

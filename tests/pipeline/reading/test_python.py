@@ -241,3 +241,11 @@ def test_a_time_clock_has_no_window_until_its_first_transaction():
     window.update([["tea"]], times=["2026-03-01T12:10Z"])
     report = window.report()
     assert (report.start, report.end) == ("2026-03-01T12:00:00Z", "2026-03-01T13:00:00Z")
+
+
+def test_a_list_of_names_may_grow_from_batch_to_batch():
+    miner, names = WindowMiner(min_count=1), []
+    for code, name in enumerate("ab"):
+        names.append(name)
+        miner.update(Transactions(names, np.array([0, 1]), np.array([code], np.int32)))
+    assert [each.items for each in miner.report().itemsets] == [("a",), ("b",)]
