@@ -1,6 +1,6 @@
 """Recommendations against item-kNN and EASE: how often they hit, and how soon they are there.
 
-    uv run --group bench python benchmarks/shops.py [hits] [coverage] [replay] [speed]
+    uv run --group bench python benchmarks/shops.py [hits] [coverage] [replay] [speed] [money]
 
 A case is a later basket of two or more items, with one of them hidden. It is a hit if that item
 is among the first 10 suggestions. Times are CPU times.
@@ -186,26 +186,48 @@ def replay_year():
 
 
 def measure_speed():
+    """The peer takes its turns between the slides, so that a busy machine slows both alike."""
     print_header("| Products | scipy | Build | Slide of a day | recommend: median, 99th |")
-    slides = [
-        seconds + milliseconds(report.recommend, []) / 1000
-        for _, _, report, seconds in islice(days("330d"), 330, None)
-    ]
     matrix, times = journey()
     past = matrix[times >= times[-1] - np.timedelta64(330, "D")].astype(np.float32)
-    theirs = min(milliseconds(item_knn, past) for _ in range(3))
-    ours = min(milliseconds(lambda: mine(past, recommend=True).recommend([])) for _ in range(3))
-    slide, report, waits = 1000 * np.mean(slides[1:]), mine(past), []
-    report.recommend([])
-    for basket in baskets_of(past[-10_000:]):
-        start = time.perf_counter()  # The CPU's clock may be too coarse for one call.
-        report.recommend(basket, TOP)
-        waits.append(1000 * (time.perf_counter() - start))
+    slides, peers, builds = [], [], []
+    for day, (_, _, report, seconds) in enumerate(islice(days("330d"), 330, None)):
+        slides.append(1000 * seconds + milliseconds(report.recommend, []))
+        if day % 7 == 0:
+            peers.append(milliseconds(item_knn, past))
+            builds.append(milliseconds(lambda: mine(past, recommend=True).recommend([])))
+    slide, theirs, ours = map(np.median, (slides, peers, builds))
+    waits = [milliseconds(report.recommend, basket, TOP) for basket in baskets_of(past[-10_000:])]
     print(
         f"| {len(np.unique(past.indices)):,} | {theirs:.0f} ms | {ours:.0f} ms "
         f"| {slide:.0f} ms: {theirs / slide:.1f} times faster than scipy "
         "| {:.2f} ms, {:.2f} ms |".format(*np.percentile(waits, [50, 99]))
     )
+
+
+def measure_money():
+    """The pairs with most revenue, checked against a join, and the rules among two fields."""
+    print_header(
+        "| Top 100 pairs | By count | By value | In both | Own-category rules in the top 100 |"
+    )
+    data = get_data(["transactions", "products"])
+    lines = data["transactions"].merge(data["products"], how="left", on="product_id")
+    lines = lines[["basket_id", "product_id", "product_category", "sales_value"]]
+    orders = {"id_field": "basket_id", "items_field": "product_id", "min_count": 20}
+    pairs = orders | {"kind": "all", "min_size": 2, "max_size": 2, "top": 100}
+    asked = pairs, pairs | {"value_field": "sales_value", "rank": "value"}
+    common, valuable = (mine(lines, **each).itemsets for each in asked)
+    times = [f"{milliseconds(mine, lines, **each):.0f} ms" for each in asked]
+    for pair in valuable:
+        own = lines[lines["product_id"].isin(list(map(int, pair.items)))]
+        own = own[own.groupby("basket_id")["product_id"].transform("nunique") == 2]
+        assert round(own["sales_value"].sum(), 2) == pair.value
+    shared = {each.items for each in common} & {each.items for each in valuable}
+    categories = lines.drop_duplicates("product_id").set_index("product_id")["product_category"]
+    mixed = orders | {"fields": "product_category", "min_count": 300, "max_size": 2, "top": 100}
+    sides = [sorted(rule.antecedent + rule.consequent) for rule in mine(lines, **mixed).rules()]
+    own = sum(a.isdigit() and b == f"product_category={categories[int(a)]}" for a, b in sides)
+    print(f"| Complete Journey | {' | '.join(times)} | {len(shared)} | {own} |")
 
 
 if __name__ == "__main__":
@@ -214,6 +236,7 @@ if __name__ == "__main__":
         "coverage": measure_coverage,
         "replay": replay_year,
         "speed": measure_speed,
+        "money": measure_money,
     }
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -28,6 +28,8 @@ from .neighbours import (
     no_mending,
     rank_neighbours,
     recount,
+    recount_rescaled,
+    weakest,
 )
 from .table import SuggestionTable
 
@@ -38,7 +40,8 @@ STEPS = 4  # In a doubling of an item's weight. Within a step, the lists that na
 LONGEST = 2048  # A longer basket has millions of pairs, and says next to nothing of any.
 _WHOLE = 720_720  # A basket's weight, before its items share it. Up to 16 divide it.
 _ENTRY_BYTES, _ITEM_BYTES, _RECOUNT_BYTES = 16, 150, 32
-_WORTH_MENDING = 4  # Times more pairs in the window than in the panes that came or went.
+_ROUNDING = 1 - 1e-6  # Of a strength, which is kept as a 32-bit float.
+_WORTH_MENDING = 4  # Times more pairs in the window than would be counted again.
 
 
 class _Ranking(NamedTuple):
@@ -48,6 +51,8 @@ class _Ranking(NamedTuple):
     ids: Int32s
     """By code."""
     levels: Floats
+    partners: Int64s
+    """By code: how many other items its baskets have in all."""
     neighbours: Neighbours
 
 
@@ -86,7 +91,8 @@ class Suggester:
         partners = item_counts(Rows(*baskets.items, sizes - 1), len(ids))
         entries = int(np.minimum(partners, min(KEPT, len(ids))).sum())
         spare = _spare_bytes(entries, len(ids), settings)
-        now = _Ranking(frozenset(index.panes), names, ids, levels, _room_for(entries, len(ids)))
+        room = _room_for(entries, len(ids))
+        now = _Ranking(frozenset(index.panes), names, ids, levels, partners, room)
         mending = last and _mending(index, baskets, last, now, spare)
         factors = np.exp2(-POPULARITY * levels)
         rank_neighbours(baskets, factors, mending or no_mending(len(ids)), now.neighbours)
@@ -144,22 +150,20 @@ def _mending(
 ) -> Mending | None:
     """What differs from the last lists, or None if new ones are sooner made."""
     universe, items = len(now.names), len(now.ids)
-    codes = numbering(now.ids, universe)
+    codes, old_codes = numbering(now.ids, universe), numbering(last.ids, universe)[now.ids]
     changed = _rows_of(index, list(last.panes ^ now.panes)).renumbered(codes)
-    pairs, work = _pairs_in(changed.offsets), _pairs_in(baskets.items.offsets)
+    old_levels = np.append(last.levels, 0)[old_codes]
+    rescaled = (old_levels != now.levels) & (old_codes != DROPPED)
+    sizes, work = np.diff(changed.offsets), int(now.partners.sum())
+    pairs = int(sizes @ (sizes - 1) + np.minimum(now.partners[rescaled], items).sum())
     if _WORTH_MENDING * pairs > work or _RECOUNT_BYTES * pairs > spare:
         return None
     recounts = Recounts(np.full(items, END), np.empty((pairs, 4), np.int64))
     runs = Runs(changed.offsets, changed.items)
     if not recount(baskets, runs, holders_of(runs, items), recounts, _WORTH_MENDING * work):
         return None
-    old_codes = numbering(last.ids, universe)[now.ids]
-    same = np.append(last.levels, np.nan)[old_codes] == now.levels
-    moved = np.where(same, DROPPED, np.arange(items)).astype(np.int32)
-    rescaled = Rows(*baskets.items).renumbered(moved)
-    return Mending(last.neighbours, old_codes, codes[last.ids], recounts, Runs(*rescaled[:2]))
-
-
-def _pairs_in(offsets: Int64s) -> int:
-    sizes = np.diff(offsets)
-    return int(sizes @ (sizes - 1))
+    # A pair matters if it is strong enough for a list by either its old or its new factor.
+    larger = np.exp2(-POPULARITY * np.minimum(old_levels, now.levels)) * rescaled
+    floors = np.append(weakest(last.neighbours), np.inf)[old_codes] * _ROUNDING
+    recount_rescaled(baskets, larger, floors, recounts)
+    return Mending(last.neighbours, old_codes, codes[last.ids], recounts)

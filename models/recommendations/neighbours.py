@@ -62,24 +62,28 @@ class Mending(NamedTuple):
     """By code. It is `DROPPED` for a new item, as `new_codes` is for one that has gone."""
     new_codes: Int32s
     recounts: Recounts
-    rescaled: Runs
-    """The baskets, with only those items whose factor has changed."""
 
 
 def no_mending(items: int) -> Mending:
-    none, no_codes = np.zeros(0, np.int64), np.zeros(0, np.int32)
+    none = np.zeros(0, np.int64)
     return Mending(
         Neighbours(none, none, none, np.zeros(0, np.bool_)),
         np.full(items, DROPPED, np.int32),
-        no_codes,
+        np.zeros(0, np.int32),
         Recounts(none, np.zeros((0, 4), np.int64)),
-        Runs(none, no_codes),
     )
 
 
 def unpack(ranks: Int64s) -> tuple[Int64s, Floats]:
     """The neighbours' codes, and the strengths."""
     return ~ranks & _CODE, (ranks >> 32).astype(np.int32).view(np.float32).astype(np.float64)
+
+
+def weakest(neighbours: Neighbours) -> Floats:
+    """By item: the strength of its last entry, or zero if its list is whole."""
+    strengths, cut = np.zeros(len(neighbours.whole)), ~neighbours.whole
+    strengths[cut] = unpack(neighbours.ranks[neighbours.offsets[1:][cut] - 1])[1]
+    return strengths
 
 
 @kernel
@@ -131,6 +135,21 @@ def recount(baskets: Baskets, changed: Runs, holders: Runs, into: Recounts, work
 
 
 @kernel
+def recount_rescaled(baskets: Baskets, factors: Floats, floors: Floats, into: Recounts) -> None:
+    """Count the pairs of each item that has a factor, for the lists whose floor they reach with it.
+
+    They are linked from the end of `into.links` down.
+    """
+    tally = np.full((len(factors), 3), END, np.int64)
+    seen, link = np.empty(len(factors) + 1, np.int32), len(into.links)
+    for item in range(len(factors)):
+        for other in seen[: _add_up(baskets, item, item, tally, seen) if factors[item] else 0]:
+            if tally[other, _WEIGHT] * factors[item] >= floors[other]:
+                link -= 1
+                _link(into, link, (other, item), tally[other, _WEIGHT], tally[other, _COUNT])
+
+
+@kernel
 def rank_neighbours(baskets: Baskets, factors: Floats, mending: Mending, into: Neighbours) -> None:
     """A pair's strength is its weight times the neighbour's factor."""
     tally = np.full((len(factors), 3), END, np.int64)
@@ -138,12 +157,11 @@ def rank_neighbours(baskets: Baskets, factors: Floats, mending: Mending, into: N
     for item in range(len(factors)):
         size, floor = 0, _floor(mending, mending.old_codes[item])
         if floor != _HIGHEST:
-            met = _add_up(baskets, mending.rescaled, item, 2 * item, tally, seen)
-            met = _overwrite(mending.recounts, item, tally, seen, met)
+            met = _look_up(mending.recounts, item, tally, seen)
             _choose(seen[:met], tally, factors, floor, best)
             size = _merge(mending, item, best, tally, into)
         if size < LISTED and floor:
-            met, floor = _add_up(baskets, baskets.items, item, 2 * item + 1, tally, seen), 0
+            met, floor = _add_up(baskets, item, 2 * item + 1, tally, seen), 0
             _choose(seen[:met], tally, factors, floor, best)
             size = _append(best, 0, 0, tally, into, into.offsets[item], 0)
         into.whole[item] = floor == 0 and size < KEPT
@@ -163,13 +181,11 @@ def _link(into: Recounts, link: int, pair: tuple[int, int], weight: int, count: 
 
 
 @helper
-def _add_up(
-    baskets: Baskets, items: Runs, item: int, stamp: int, tally: Int64s, seen: Int32s
-) -> int:
+def _add_up(baskets: Baskets, item: int, stamp: int, tally: Int64s, seen: Int32s) -> int:
     """Tally the item's neighbours, list them in `seen`, and say how many they are."""
     met, tally[item, _SEEN_BY] = 0, stamp
     for basket in baskets.holders.members[_span(baskets.holders, item)]:
-        for each in items.members[_span(items, basket)]:
+        for each in baskets.items.members[_span(baskets.items, basket)]:
             other = np.uint32(each)
             known = tally[other, _SEEN_BY] == stamp
             tally[other, _SEEN_BY], seen[np.uint64(met)] = stamp, each
@@ -181,8 +197,9 @@ def _add_up(
 
 
 @helper
-def _overwrite(recounts: Recounts, item: int, tally: Int64s, seen: Int32s, met: int) -> int:
-    link, links = recounts.first[item], recounts.links
+def _look_up(recounts: Recounts, item: int, tally: Int64s, seen: Int32s) -> int:
+    """As `_add_up`, for the pairs that were counted again."""
+    link, links, met = recounts.first[item], recounts.links, 0
     while link != END:
         other = links[link, 1]
         seen[met] = other

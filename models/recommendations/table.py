@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import polars
     import pyarrow
 
-SHARPNESS = 1.5  # In a sum, one strong tie to the basket outweighs several weak ones.
 _ITEMS_AT_ONCE = 1024
 
 
@@ -46,7 +45,8 @@ class SuggestionTable:
         entries += self._places(sources)
         items, strengths = unpack(self.neighbours.ranks[entries])
         sources = sources.repeat(self.lengths[sources])
-        scores = (strengths * self.factors[sources]) ** SHARPNESS
+        scores = strengths * self.factors[sources]
+        scores *= np.sqrt(scores)  # In a sum, one strong tie outweighs several weak ones.
         return Suggestions(sources, items, scores, self.neighbours.counts[entries] / self.unit)
 
     def recommend(self, basket: Iterable[object], n: int = 5) -> list[Recommendation]:

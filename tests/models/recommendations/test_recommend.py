@@ -8,6 +8,7 @@ from collections import Counter
 import msgspec
 import pytest
 from naive_suggestions import as_lists, suggestions
+from orders import envelope, history, standing
 from streams import drifting
 
 from ebbmine import FadingMiner, InputError, MemoryBudgetError, SettingsError, WindowMiner, mine
@@ -97,6 +98,19 @@ def test_a_weight_stands_for_so_many_baskets():
     assert lists_of(mine(records, items_field="items", weight_field="n")) == suggestions(
         written_out
     )
+
+
+def test_the_lists_follow_the_orders_as_they_now_stand(mendings):
+    events, reading = history(2, 900), {"items_field": "lines.sku", "time_field": "at"}
+    miner = WindowMiner(
+        **reading, key_field="id", where="status!=cancelled", window="1h", slide="5s"
+    )
+    for end in range(9, len(events), 9):
+        miner.update([envelope(*event) for event in events[end - 9 : end]])
+        orders = [each for each in standing(events[:end]) if each["status"] != "cancelled"]
+        baskets = [[line["sku"] for line in each["lines"]] for each in orders]
+        assert lists_of(miner.report()) == suggestions(baskets)
+    assert any(each is not None for each in mendings)
 
 
 def test_the_heaviest_weights_do_not_overflow():
