@@ -42,7 +42,7 @@ def find_hits(panes: Sequence[SubWindow], names: Sequence[str], settings: Questi
     ids = counted.ids_of(held)
     records = counted.rows.renumbered(numbering(held, len(counted.counts)))
     own_names = [names[each] for each in ids.tolist()]
-    stretches = Stretches(records, own_names, np.ones(records.size, np.bool_), None)
+    stretches = Stretches([records], own_names, np.ones(records.size, np.bool_), None)
     target = followed_target(settings)
     assert target is not None
     outcomes = outcomes_of(target, settings.per, stretches)

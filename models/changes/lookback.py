@@ -65,11 +65,14 @@ def rows_of(panes: Sequence[SubWindow]) -> Rows:
 
 @kernel
 def _holding(offsets: Int64s, items: Int32s, wanted: Int32s) -> Bools:
-    held = np.empty(len(offsets) - 1, np.bool_)
+    found, held = np.zeros(len(offsets) - 1, np.int32), np.empty(len(offsets) - 1, np.bool_)
+    for item in wanted:
+        row = 0
+        for place in range(len(items)):
+            if items[place] == item:
+                while offsets[row + 1] <= place:
+                    row += 1
+                found[row] += 1
     for row in range(len(held)):
-        found = 0
-        for item in wanted:
-            for place in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                found += items[place] == item
-        held[row] = found == len(wanted)
+        held[row] = found[row] == len(wanted)
     return held

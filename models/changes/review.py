@@ -29,6 +29,7 @@ _LEAST_NEAR = 0.1  # Of the evidence needed, against the few periods before the 
 _LEAST_BEFORE = 4  # Periods, for them to take the place of a run's level.
 _USUAL = 0.4  # Of the move, the part that an earlier day must have made for it to be rhythm.
 _LEAST_WHERE = 6  # Evidence that a rise is concentrated in an item.
+_WHERE_RATIO = 2
 _MOST_WHERE = 3
 _KINDS: dict[str, tuple[ChangeKind, ChangeKind]] = {
     "crossed": ("vanished", "appeared"),
@@ -245,13 +246,14 @@ class Review:
         words = slice(bitmap.starts[span])
         columns, held = bitmap.columns[: bitmap.searched, words], tidset[words]
         total, size = int(np.bitwise_count(held).sum()), int(bitmap.sizes[:span].sum())
-        joint, alone = (np.bitwise_count(each).sum(axis=1) for each in (columns & held, columns))
-        for item, both, own in zip(
-            bitmap.ids.tolist(), joint.tolist(), alone.tolist(), strict=False
-        ):
-            inside = Sides(both, own, total - both, size - own)
-            # An item that only its own transactions hold is part of it, and no place.
-            if both < own and has_moved(*inside, True, 2):
-                found.append((-inside.evidence(True), self._lookback.vocabulary.names[item]))
+        joint, alone = (
+            np.bitwise_count(each).sum(1, np.int64) for each in (columns & held, columns)
+        )
+        # An item that only its own transactions hold is part of it, and no place.
+        likely = (joint < alone) & (joint * (size - alone) > _WHERE_RATIO * (total - joint) * alone)
+        for slot in likely.nonzero()[0].tolist():
+            both, own = int(joint[slot]), int(alone[slot])
+            evidence = Sides(both, own, total - both, size - own).evidence(True)
+            found.append((-evidence, self._lookback.vocabulary.names[bitmap.ids[slot]]))
         names = [name for evidence, name in sorted(found) if -evidence > _LEAST_WHERE]
         return tuple(name for name in names if name not in shift.items)[:_MOST_WHERE]
