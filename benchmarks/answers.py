@@ -21,9 +21,8 @@ SLIDES = 200
 RULE_CASES = [("retail", 0.001), ("T10I4D100K", 0.001), ("mushroom", 0.3)]
 RECOMMEND_CASES = ["retail", "T10I4D100K", "mushroom"]
 CHANGE_CASES = [
-    ("retail", 0.01, 50_000, 5000),
-    ("retail", 0.001, 50_000, 5000),
-    ("retail", 0.01, 10_000, 1000),
+    ("retail", 0.01, 20_000, 2000),
+    ("retail", 0.001, 20_000, 2000),
     ("retail", 0.05, 1000, 100),
     ("retail", 0.01, 10_000_000, 10_000),
     ("T10I4D100K", 0.005, 50_000, 5000),

@@ -1,4 +1,4 @@
-"""The genetic search: its recall when alone, and its share of an exact slide.
+"""The genetic search's recall when alone.
 
 uv run --group bench python benchmarks/genetic.py
 """
