@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 
 from ebbmine import Transactions, mine
-from ebbmine.models.causes.candidates import Candidates
+from ebbmine.models.causes.candidates import SubgroupCandidates
 from ebbmine.models.causes.discovery import Discovery
 
 FLIGHT_FIELDS = ["month", "day", "hour", "carrier", "origin", "dest", "distance"]
@@ -153,7 +153,7 @@ def cube(size=1_000_000):
 def wide(runs=20, size=50_000):
     """200 fields of two values. The rows that meet five conditions fail at a higher rate."""
     searches = {
-        "Level-wise": patch.object(Candidates, "search", lambda *_: None),
+        "Level-wise": patch.object(SubgroupCandidates, "search", lambda *_: None),
         "And beam": patch.object(Discovery, "_evolved", lambda *_: []),
         "And genetic": nullcontext(),
     }

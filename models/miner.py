@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ..gpu_kernels.arrays import Bools, Int64s
-from .data.baselines import marked
 from .data.conditions import Condition
+from .data.marks import marked
 from .data.quantities import NEVER, NO_TIME, iso_time, milliseconds
 from .data.selection import Selection
 from .data.transactions import Transactions

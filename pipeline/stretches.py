@@ -8,7 +8,8 @@ from datetime import timedelta
 import numpy as np
 
 from ..gpu_kernels.arrays import Int64s
-from ..models.data.baselines import Interval, marked
+from ..models.data.baselines import Interval
+from ..models.data.marks import marked
 from ..models.data.quantities import EPOCH, NEVER, Span, milliseconds
 from ..models.data.selection import Selection
 from ..models.data.transactions import NO_KEY, Transactions

@@ -21,7 +21,7 @@ _BEAM = 4
 _MOST_STEPS = 12
 
 
-class Limits(NamedTuple):
+class SubgroupLimits(NamedTuple):
     """What a subgroup must keep to."""
 
     least: float
@@ -41,10 +41,10 @@ class Candidate(NamedTuple):
     log_p: float
 
 
-class Candidates(dict[Subgroup, Candidate]):
+class SubgroupCandidates(dict[Subgroup, Candidate]):
     """Scored among the rows that are in play when it is made."""
 
-    def __init__(self, subgroups: Subgroups, limits: Limits) -> None:
+    def __init__(self, subgroups: Subgroups, limits: SubgroupLimits) -> None:
         self._subgroups, self._limits = subgroups, limits
         self._extended: set[Subgroup] = set()
         items = range(len(subgroups.ids))
@@ -117,7 +117,7 @@ def shorter(subgroup: Subgroup) -> Iterable[Subgroup]:
     return combinations(subgroup, len(subgroup) - 1) if subgroup else ()
 
 
-def log_correction(subgroups: Subgroups, limits: Limits, codes: Int32s) -> Floats:
+def log_correction(subgroups: Subgroups, limits: SubgroupLimits, codes: Int32s) -> Floats:
     """Bonferroni's, for every subgroup with as many items and edges.
 
     Each further range halves the share of the error rate, and those shares add up to three.

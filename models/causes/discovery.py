@@ -13,7 +13,7 @@ from ..itemsets.genetic import search_sub_window
 from ..itemsets.list_budget import ListBudget
 from ..question import Question
 from ..rules.significance import log_search_space
-from .candidates import Limits, log_correction
+from .candidates import SubgroupLimits, log_correction
 from .explanations import LOG_SIGNIFICANT, Explainer
 from .fields import fields_of
 from .restating import restating_fields
@@ -73,7 +73,7 @@ class Discovery:
             threshold / self.unit,
             max(longest, 1),
         )
-        self.limits = Limits(threshold * worth, longest, np.append(0, tried))
+        self.limits = SubgroupLimits(threshold * worth, longest, np.append(0, tried))
         self._seeds: list[Subgroup] | None = [] if fields.numeric or len(samples) > 2 else None
         if self.rules.threshold > threshold:
             self._seeds = self._evolved(index, settings)

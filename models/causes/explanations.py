@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
-from .candidates import Candidate, Candidates, Limits, shorter
+from .candidates import Candidate, SubgroupCandidates, SubgroupLimits, shorter
 from .scores import exposure, likelihood_ratio, log_chance_of_rise
 from .subgroups import HITS, POOL, Subgroup, Subgroups, padded, unpadded
 
@@ -33,7 +33,7 @@ class Explainer:
     def __init__(
         self,
         subgroups: Subgroups,
-        limits: Limits,
+        limits: SubgroupLimits,
         rules: tuple[Int32s, Floats],
         seeds: Sequence[Subgroup] | None,
     ) -> None:
@@ -94,9 +94,9 @@ class Explainer:
             self._counts = subgroups.count(self._codes)
         return self._aside
 
-    def _candidates(self, order: Int64s, again: bool) -> Candidates:
+    def _candidates(self, order: Int64s, again: bool) -> SubgroupCandidates:
         """After the first round, only the rules whose hits are mostly still in play."""
-        candidates = Candidates(self._subgroups, self._limits)
+        candidates = SubgroupCandidates(self._subgroups, self._limits)
         if again:
             hits = self._subgroups.count(self._codes, slice(HITS, POOL))[0]
             order = order[(2 * hits > self._counts[HITS])[order]]
@@ -106,7 +106,9 @@ class Explainer:
             candidates.search(self._seeds)
         return candidates
 
-    def _best(self, candidates: Candidates, fits: Callable[[Candidate], bool]) -> Candidate | None:
+    def _best(
+        self, candidates: SubgroupCandidates, fits: Callable[[Candidate], bool]
+    ) -> Candidate | None:
         """The highest score among those that need each of their conditions.
 
         One is not needed if the rows that it shuts out share the fault, or may as well. But a
@@ -135,7 +137,7 @@ class Explainer:
         return higher and not self._shared(part.counts, whole.counts)
 
     def _sharpened(
-        self, whole: Candidate, candidates: Candidates, fits: Callable[[Candidate], bool]
+        self, whole: Candidate, candidates: SubgroupCandidates, fits: Callable[[Candidate], bool]
     ) -> list[Candidate]:
         """The condition that several causes share gives way to them, if nothing else is in it."""
         subgroups, aside, totals = self._subgroups, self._aside, self._subgroups.totals

@@ -11,7 +11,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..data.rows import Rows
 from ..data.transactions import offsets_of
-from .tuples import ItemTuples, Source, fill
+from .tuples import ItemTuples, TupleSource, fill
 
 _AT_ONCE = 2**12  # Itemsets that are made together, and are still in the cache when read.
 
@@ -92,7 +92,7 @@ class Itemsets(Sequence[Itemset]):
         names = tuple(self.names)
         kept = None if self.tuples is None else self.tuples.reaching(len(self.items))
         address = 0 if kept is None else id(kept)
-        source = Source(id(Itemset), id(names), address, self.items, float(self.total or 1))
+        source = TupleSource(id(Itemset), id(names), address, self.items, float(self.total or 1))
         for first in range(0, len(self), _AT_ONCE):
             span = slice(first, first + _AT_ONCE)
             starts = self.starts[span]

@@ -46,7 +46,7 @@ class ItemTuples:
         return tuples
 
 
-class Source(NamedTuple):
+class TupleSource(NamedTuple):
     """The caller keeps these objects alive."""
 
     itemset_type: Address
@@ -60,7 +60,7 @@ class Source(NamedTuple):
 
 @object_kernel
 def fill(
-    run: Address, source: Source, starts: Int64s, ends: Int64s, counts: Int64s | Floats
+    run: Address, source: TupleSource, starts: Int64s, ends: Int64s, counts: Int64s | Floats
 ) -> None:
     """Put an itemset in each place of a list, which so far has its items or None.
 
@@ -88,7 +88,7 @@ def fill(
 
 
 @helper
-def _new_items(source: Source, start: int, end: int) -> Address:
+def _new_items(source: TupleSource, start: int, end: int) -> Address:
     items = made(new_tuple(end - start))
     untrack(items)
     for place in range(start, end):

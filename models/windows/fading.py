@@ -10,7 +10,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
 from ..data.amounts import Lines
-from ..data.baselines import mined_part
+from ..data.marks import mined_part
 from ..data.quantities import NO_TIME
 from ..data.rows import Rows
 from ..index.index import Index

@@ -10,7 +10,7 @@ import numpy as np
 from ..changes.change import NO_NEWS, News
 from ..changes.timeline import Timeline
 from ..changes.watch import Closing, Watch, find_changes
-from ..data.baselines import mined_part
+from ..data.marks import mined_part
 from ..index.index import Index
 from ..store.keys import Version
 from ..store.panes import (

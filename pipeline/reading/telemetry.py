@@ -63,12 +63,12 @@ class _Status(_Message):
     message: str | None = None
 
 
-class _Entry(_Described):
+class _SpanOrLog(_Described):
     trace_id: str | None = None
     span_id: str | None = None
 
 
-class _Span(_Entry):
+class _Span(_SpanOrLog):
     parent_span_id: str | None = None
     kind: int | str = 0
     status: _Status | None = None
@@ -90,7 +90,7 @@ class _Span(_Entry):
         return start, fields, {"parentSpanId": self.parent_span_id, **times}
 
 
-class _Log(_Entry):
+class _Log(_SpanOrLog):
     severity_text: str | None = None
     severity_number: int | str | None = None
     event_name: str | None = None

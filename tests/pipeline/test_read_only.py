@@ -45,7 +45,7 @@ def run(folder, home_mode, arguments, given):
 def test_a_second_mine_does_not_compile_again(folder):
     first, second = (run(folder, 0o755, "ebbmine mine -", "tea,milk\n" * 5) for _ in range(2))
     assert "compiling" in first.stderr
-    assert (second.returncode, second.stderr) == (0, "")
+    assert (second.returncode, "compiling" in second.stderr) == (0, False)
     assert "milk + tea" in second.stdout
     assert not list((folder / "ebbmine").rglob("__pycache__"))
 

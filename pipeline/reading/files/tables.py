@@ -60,7 +60,7 @@ def read_table(
         if settings.header is None:
             _refuse_doubtful_header(rows, place, sure=bool(named))
     settings = settings.but(separator=separator)
-    return Opened(_Table(header, settings).read(chain([first], rest)), settings)
+    return Opened(_HeadedTable(header, settings).read(chain([first], rest)), settings)
 
 
 def _holding(named: set[str], splits: dict[str, list[Row]], suffix: str) -> tuple[str, int]:
@@ -132,7 +132,7 @@ def _refuse_doubtful_header(rows: list[Row], place: int, sure: bool) -> None:
         raise AmbiguousError(reason, {"skip_lines": line}, {"header": True}, *one_column)
 
 
-class _Table:
+class _HeadedTable:
     def __init__(self, header: list[str], settings: ReadingSettings) -> None:
         self._header, self._settings, self._separator = header, settings, settings.separator or ""
         self._places: dict[str, int] = {}

@@ -5,7 +5,7 @@ import pytest
 from request_logs import START, failing, leading, requests
 
 from ebbmine import FadingMiner, InputError, SettingsError, WindowMiner, mine
-from ebbmine.models.causes.candidates import Candidates
+from ebbmine.models.causes.candidates import SubgroupCandidates
 
 ASKED = {"fields": "*", "time_field": "time", "target": "status>=500"}
 LOG = requests()
@@ -147,5 +147,5 @@ def test_a_long_cause_is_found_beyond_the_budget_of_the_level_wise_search(monkey
     cause = tuple(f"f{field}=1" for field in range(5))
     rules = mine(baskets, target="f60=1", max_itemsets=1000).rules()
     assert (leading(rules), rules.complete) == ([cause], False)
-    monkeypatch.setattr(Candidates, "search", lambda *_: None)
+    monkeypatch.setattr(SubgroupCandidates, "search", lambda *_: None)
     assert leading(mine(baskets, target="f60=1", max_itemsets=1000).rules()) != [cause]

@@ -119,8 +119,8 @@ def test_a_miner_that_has_read_before_stops_if_its_state_is_gone(driver):
 def test_state_and_batches_of_another_format_are_refused(driver):
     changelog = driver.topics.state("window")
     manifest = driver.read(changelog)[-1]
-    driver.append(changelog, b"\x02" + manifest.value[1:], manifest.key)
-    with pytest.raises(EbbmineError, match="state is in format 2"):
+    driver.append(changelog, b"\x03" + manifest.value[1:], manifest.key)
+    with pytest.raises(EbbmineError, match="state is in format 3"):
         driver.start("window")
     driver.append(driver.topics.batches, b'["tea"]')
     with pytest.raises(EbbmineError, match="did not write"):
