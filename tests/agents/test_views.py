@@ -67,7 +67,7 @@ def test_each_view_reports_as_a_pipeline_of_its_own_through_kills(monkeypatch):
 
 def test_windows_with_one_slide_store_their_panes_once():
     def stored(*views):
-        driver = Driver(**TOP, view={view: VIEWS[view] for view in views})
+        driver = Driver(**TOP, view={view: VIEWS[view] | {"changes": False} for view in views})
         driver.send(messages(), good=False)
         driver.run(workers := driver.start_all())
         workers[1].save()
