@@ -20,6 +20,11 @@ def pytest_xdist_auto_num_workers(config):
     return 0 if chosen else min((os.cpu_count() or 1) + 1, MOST_WORKERS)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes such as a gzip's hold the time, and all workers must name their tests alike."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _compiling_once(worker_id):
     if worker_id != "master":
