@@ -16,6 +16,7 @@ class Watermarks:
         self.replaying = False
         self._grace = grace
         self._clocks: dict[Partition, EventClock] = {}
+        self._last: dict[Partition, int] = {}
 
     def follow(self, source: Partition, times: Int64s, keys: Int64s | None, read_at: int) -> Int64s:
         """The watermark at each event. No event is later than its reading, whatever it says."""
@@ -26,6 +27,7 @@ class Watermarks:
         elif clock.events < QUORUM:  # A partition's first events are measured against the others'.
             settled = (each.reach for each in self._clocks.values() if each.events >= QUORUM)
             ceiling = max(settled, default=NEVER)
+        self._last[source] = int(times[-1])
         before, watermarks = clock.now, clock.follow(times, keys, ceiling)
         if before < clock.now >= max(each.now for each in self._clocks.values()):
             self.replaying = clock.now < read_at - LIVE
@@ -37,7 +39,9 @@ class Watermarks:
     def when_idle(self, source: Partition) -> int:
         """The last few events before a silence need no more than each other to be believed."""
         clock = self._clocks.get(source)
-        return clock.final_time() if clock and clock.events >= QUORUM else self.now(source)
+        own = clock.final_time() if clock and clock.events >= QUORUM else self.now(source)
+        # Nor is an event alone if the last of every other partition is as late.
+        return max(own, min(self._last.values())) if clock and len(self._last) > 1 else own
 
     def ahead(self, source: Partition, times: Int64s) -> int:
         """How many of these events must wait for the partition's time."""

@@ -201,6 +201,15 @@ def test_wrong_clocks_cost_the_other_events_no_count(partitions, is_live, wrong,
     assert "Events ahead of the others" in caplog.text
 
 
+@pytest.mark.parametrize(("ahead_in", "last_end"), [([0, 1], 170), ([0], 120)])
+def test_one_last_event_in_every_partition_is_agreement(ahead_in, last_end):
+    driver = Driver(2, **BY_TIME)
+    for partition in (0, 1):
+        driver.send(map(sale, [*range(101), *[900] * (partition in ahead_in)]), partition)
+    driver.run(driver.start_all()[:2], seconds=25)
+    assert max(end for end in totals(driver) if end < 900) == last_end
+
+
 @pytest.mark.parametrize("timestamp", [-1, START - 5000], ids=["none", "stuck"])
 def test_a_partition_whose_messages_tell_no_time_stops_no_report(timestamp):
     driver = live(2, seconds=0, time_field=None)

@@ -102,10 +102,10 @@ def test_a_reader_does_not_bring_back_topics_that_are_deleted(unusual):
         async with asyncio.timeout(60), open_reader(settings, None) as reader:
             while not await reader.poll():
                 pass
-            await reader._admin.delete_topics(list(outputs))
+            await reader.admin.delete_topics(list(outputs))
             for _ in range(10):
                 await reader.poll()
-            return await partition_counts(reader._admin, outputs)
+            return await partition_counts(reader.admin, outputs)
 
     assert asyncio.run(read_on()) == {}
 

@@ -137,7 +137,7 @@ def test_a_report_a_sub_window_and_a_tree_of_several_megabytes_all_get_through(k
         for miner in ("window", "fading"):
             assert max(event["parts"] for event in pipeline.events(miner)) > 3
             keys = [record.key for record in pipeline.read(pipeline.topics.state(miner))]
-            assert any(re.search(rb"/miner\.\d+/6$", key) for key in keys)
+            assert any(re.search(rb":miner\.\d+/6$", key) for key in keys)
 
 
 def delete_records(pipeline, topic, before):

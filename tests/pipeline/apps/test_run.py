@@ -110,6 +110,7 @@ def test_online_retail_through_skewed_partitions_equals_the_oracle(kafka, tmp_pa
 
     reading = dict(zip(("id_field", "items_field", "time_field", "group_by"), names, strict=True))
     mining = {"window": "28d", "slide": "7d", "min_support": "5%", "min_count": 5}
+    mining |= {"idle_after": "1s", "max_itemsets": 10**6}
     with LivePipeline(kafka, tmp_path, partitions=4, **reading, **mining) as pipeline:
         pipeline.send(
             lines, lambda at: (0, 0, 0, 1, 0, 0, 1, 2)[at % 8] if at % 99 else 3, good=False
@@ -121,7 +122,11 @@ def test_online_retail_through_skewed_partitions_equals_the_oracle(kafka, tmp_pa
         workers = pipeline.start("ingest"), pipeline.start("window")
         for country in {country for country, _ in invoices}:
             times, baskets = zip(*(v for k, v in invoices.items() if k[0] == country), strict=True)
+            before = None
             for _, end, rows in naive.time_windows(times, 4 * week, week):
+                if 0 < len(rows) == before < 5 and max(times[row] for row in rows) < end - week:
+                    continue  # Too few for an itemset, and as they were.
+                before = len(rows)
                 least = max(5, naive.min_count(0.05, len(rows)))
                 found = naive.itemsets([baskets[row] for row in rows], least)
                 expected[country, iso_time(end)] = len(rows), found
@@ -168,7 +173,9 @@ def test_with_default_settings_it_answers_soon_opens_no_port_and_leaves_no_child
 
 
 @needs_proc
-def test_bad_messages_are_set_aside_and_counted_and_their_neighbours_are_mined(kafka, tmp_path):
+def test_bad_messages_are_set_aside_and_counted_and_their_neighbours_are_mined(
+    kafka, tmp_path, refusing_address
+):
     bad = [b"{oops", b'["caf\xe9"]', b"42", b"[" * 5000, json.dumps(list(range(10_001))).encode()]
     bad += [json.dumps(["x" * 10_001]).encode(), b"y" * 2_000_000]
     port, baskets = spare_port(3), iter(drifting(0, 500))
@@ -191,7 +198,10 @@ def test_bad_messages_are_set_aside_and_counted_and_their_neighbours_are_mined(k
         for message in bad:
             pipeline.send([message, None], topic=roomy, good=False)
             pipeline.send(list(islice(baskets, 20)), topic=roomy)
-        secret = {"schema_registry_auth": "ann:hunter2"}
+        secret = {
+            "schema_registry": f"http://{refusing_address}",
+            "schema_registry_auth": "ann:hunter2",
+        }
         worker = pipeline.start(topic=f"{pipeline.source},{roomy}", **secret)
         pipeline.assert_exact(worker)
 
