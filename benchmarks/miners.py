@@ -259,6 +259,7 @@ def main():
 
     for measure in slides, fading, once:  # Loads the compiled code.
         list(measure(Case("3x10 values", 0.01, 20_000), "all"))
+    list(slides(CASES[0], "closed"))
     results = []
     for case in HARD_CASES if options.hard else CASES:
         for kind in (options.kind or KINDS) if options.case in str(case) else ():

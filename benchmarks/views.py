@@ -85,7 +85,8 @@ def compare_corrections(broker, count):
             made.append(order)
             yield order
             if len(made) % 3 == 0:
-                yield rng.choice(made[-size // 10 :]) | {"items": order["items"]}
+                recent = rng.randrange(max(0, len(made) - size // 10), len(made))
+                yield made[recent] | {"items": order["items"]}
 
     sizes = count // 30 * 3, count // 3 * 9
     topics = [filled(broker, with_updates(size)) for size in sizes]
