@@ -81,8 +81,8 @@ def run_peer(peer, broker, topic, count):
 
 
 class Ours:
-    def __init__(self, broker, topic, flags, folder):
-        self.name, self.port = f"{topic}-{uuid.uuid4().hex[:6]}", spare_port(3)
+    def __init__(self, broker, topic, flags, folder, name):
+        self.name, self.port = name or f"{topic}-{uuid.uuid4().hex[:6]}", spare_port(3)
         where = [f"--broker={broker}", f"--topic={topic}", f"--name={self.name}"]
         how = [f"--state-dir={folder}", f"--metrics-port={self.port}"]
         self.log = Path(folder, "log")
@@ -110,9 +110,9 @@ class Ours:
 
 
 @contextmanager
-def our_pipeline(broker, topic, flags):
+def our_pipeline(broker, topic, flags, name=None):
     with tempfile.TemporaryDirectory() as folder:
-        ours = Ours(broker, topic, flags, folder)
+        ours = Ours(broker, topic, flags, folder, name)
         try:
             ours.until(lambda: ours.log.read_text().count("Metrics and probes") == 3)
             yield ours
@@ -207,15 +207,15 @@ def measure_delay(broker, messages, seconds):
 def measure_restore(broker, messages):
     """With no local copy, so that the whole window comes from the changelog."""
     topic = filled_topic(broker, messages, LARGE_WINDOW)
-    flags = [f"--window={LARGE_WINDOW}", "--slide=10000", "--decay=0.9999", f"--name={topic}"]
-    with our_pipeline(broker, topic, flags) as ours:
+    flags = [f"--window={LARGE_WINDOW}", "--slide=10000", "--decay=0.9999"]
+    with our_pipeline(broker, topic, flags, name=topic) as ours:
         ours.wait_for(LARGE_WINDOW)
     producer = Producer({"bootstrap.servers": broker})
     for message in messages[:10_000]:
         producer.produce(topic, message)
     producer.flush()
     started = time.perf_counter()
-    with our_pipeline(broker, topic, flags) as ours:
+    with our_pipeline(broker, topic, flags, name=topic) as ours:
         ours.until(lambda: ours.metric(1, "ebbmine_slide_seconds_count"))
         seconds = time.perf_counter() - started
     print(
