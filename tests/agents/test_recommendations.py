@@ -4,7 +4,7 @@ import json
 from urllib.parse import quote
 
 import pytest
-from driver import ROLES, Driver
+from driver import Driver
 from naive_suggestions import as_lists, suggestions
 
 SETTINGS = {"items_field": "items", "time_field": "at", "grace": "0s", "idle_after": "1s"}
@@ -53,16 +53,11 @@ def test_through_kills_the_topic_ends_as_the_last_reports_and_without_gone_group
         for tick in range(400)
         for shop in ("a/b", "c", "closing")[: 3 if tick < 60 else 2]
     ]
-    workers, kills = dict(zip(ROLES, driver.start_all(), strict=True)), 0
+    workers, kills = driver.start_all(), 0
     for start in range(0, len(stream), 40):
         driver.send(stream[start : start + 40], good=False)
         driver.now += 600
-        for role in ROLES:
-            workers[role].doom("kill", driver.random.randrange(6))
-            workers[role].poll()
-            while not workers[role].alive:
-                workers[role], kills = driver.start(role), kills + 1
-                workers[role].poll()
+        kills += driver.poll_through_kills(workers, within=6)
     driver.run(driver.start_all(), seconds=3)
     assert kills > 10
     for view in ("window", "fading"):

@@ -3,7 +3,7 @@
 from itertools import islice
 
 import pytest
-from driver import ROLES, Driver, Table
+from driver import Driver, Table
 from pipeline_checks import assert_same, final_reports, sales
 
 from ebbmine.agents.checkpoints import newest_checkpoint
@@ -50,15 +50,10 @@ def test_each_view_reports_as_a_pipeline_of_its_own_through_kills(monkeypatch):
     monkeypatch.setattr(state, "SLIDES_IN_A_STEP", 1)
     monkeypatch.setattr(agent, "BURST_SECONDS", 0)
     driver, stream = Driver(**TOP | {"checkpoint_every": 0}, view=VIEWS), messages()
-    workers, kills = dict(zip(ROLES, driver.start_all(), strict=True)), 0
+    workers, kills = driver.start_all(), 0
     for start in range(0, len(stream), 250):
         driver.send(stream[start : start + 250], good=False)
-        for role in ROLES:
-            workers[role].doom("kill", driver.random.randrange(40))
-            workers[role].poll()
-            while not workers[role].alive:
-                workers[role], kills = driver.start(role), kills + 1
-                workers[role].poll()
+        kills += driver.poll_through_kills(workers, within=40)
     driver.run(driver.start_all())
     assert kills > 5
     for view in VIEWS:

@@ -23,11 +23,11 @@ from ebbmine.agents.batches import SourceTopic
 from ebbmine.agents.exchange import Assignment, Fetch, Partition, Poll, TooLargeError
 from ebbmine.pipeline.apps.defaults import with_run_defaults
 from ebbmine.pipeline.apps.roles import ingest_agent, mining_agent
+from ebbmine.pipeline.apps.supervisor import ROLES
 from ebbmine.pipeline.kafka.topics import MINERS, Topics
 from ebbmine.pipeline.settings import Settings
 from ebbmine.pipeline.views import views_of
 
-ROLES = ("ingest", *MINERS)
 SOURCE = "source"
 LOOP = asyncio.new_event_loop()
 atexit.register(LOOP.close)
@@ -208,6 +208,17 @@ class Driver:
 
     def start_all(self, **changes):
         return [self.start(role, **changes) for role in ROLES]
+
+    def poll_through_kills(self, workers, within):
+        """Doom each worker of `start_all`, poll it, and replace it if it dies. Counts the kills."""
+        kills = 0
+        for place, role in enumerate(ROLES):
+            workers[place].doom("kill", self.random.randrange(within))
+            workers[place].poll()
+            while not workers[place].alive:
+                workers[place], kills = self.start(role), kills + 1
+                workers[place].poll()
+        return kills
 
     def append(self, topic, value, key=None, partition=None, headers=()):
         log = self.logs[topic, partition or 0]

@@ -31,11 +31,11 @@ from pipeline_checks import (
 )
 
 from ebbmine.pipeline.apps.defaults import with_run_defaults
+from ebbmine.pipeline.apps.supervisor import ROLES
 from ebbmine.pipeline.kafka.connection import connect
 from ebbmine.pipeline.kafka.topics import MINERS, Topics, partition_counts
 from ebbmine.pipeline.settings import Settings
 
-ROLES = ("ingest", *MINERS)
 BRISK = {"checkpoint_every": "300ms", "session_timeout": "2s", "idle_after": "1s"}
 STEADY = BRISK | {"session_timeout": "30s"}  # On a busy machine no worker loses its partition.
 PATIENCE = 240  # Seconds. It covers a first compilation on a busy machine.
