@@ -1,7 +1,7 @@
 """No valid input stops a miner or bends a count, under the default settings of `run`."""
 
 import random
-import resource
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -91,4 +91,5 @@ if __name__ == "__main__":
     sys.path.append(sys.argv[1])
     for seed in range(4):
         check(seed)
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    # Not `ru_maxrss`, which starts from the peak of the process that started this one.
+    print(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
