@@ -181,6 +181,8 @@ class Question(BaseModel):
             if any(fnmatchcase(item, glob) for glob in self.exclude):
                 raise ValueError(f"include {item!r} is removed by exclude")
         for target in self.target:
+            if target.negated and not target.field:
+                raise ValueError(f"target {target.text!r} must be an item, or compare a field")
             item = f"{target.field}={target.value}" if target.field else target.text
             if any(fnmatchcase(item, glob) for glob in self.exclude):
                 raise ValueError(f"target {target.text!r} is removed by exclude")

@@ -25,7 +25,7 @@ _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 class Condition(NamedTuple):
-    """`FIELD OP VALUE`, or an item. Text that is exactly an item always means that item."""
+    """`FIELD OP VALUE`, `ITEM` or `!ITEM`. Text that is exactly an item always means that item."""
 
     text: str
     field: str | None = None
@@ -51,17 +51,21 @@ class Condition(NamedTuple):
         return _ORDERS.get(self.operator, operator.eq)
 
     def matches(self, value: str) -> bool:
-        """Two numbers are compared as numbers, and two texts as text."""
+        """Two numbers are compared as numbers, and two texts as text. A range has both ends."""
         if self.operator.endswith("~"):
             return fnmatchcase(value, self.value)
         own, wanted = number_in(value), number_in(self.value)
         compare: Callable[[Any, Any], bool] = self.compare
+        if own is not None and self.operator not in _ORDERS and (ends := _range_in(self.value)):
+            return ends[0] <= own <= ends[1]
         if wanted is None:
             return compare(value, self.value)
         return own is not None and compare(own, wanted)
 
 
 def parse_condition(text: str) -> Condition:
+    if text.startswith("!") and text[1:].strip():
+        return Condition(text, None, "!=", text[1:].strip())
     parts = _CONDITION.fullmatch(text)
     return Condition(text, *parts.groups()) if parts else Condition(text)
 
@@ -71,6 +75,12 @@ def number_in(text: str) -> float | None:
     if not _NUMBER.fullmatch(text):
         return None
     return int(text) if text.lstrip("+-").isdigit() and len(text) < 100 else float(text)
+
+
+def _range_in(text: str) -> tuple[float, float] | None:
+    low, _, high = text.partition("..")
+    first, last = number_in(low), number_in(high)
+    return None if first is None or last is None else (first, last)
 
 
 def kept_item(field: str, value: str) -> str:

@@ -70,6 +70,8 @@ def meeting(condition: Condition, rows: Transactions) -> Bools:
     if condition.field:
         for code, value in values_of(condition.field, rows.names):
             matching[code] = condition.matches(value)
+    elif condition.negated:
+        matching[[code for code, name in enumerate(rows.names) if name == condition.value]] = True
     if condition.negated:
         return ~_holding_any(rows, matching) | _holding_any(rows, itself)
     return _holding_any(rows, matching | itself)

@@ -58,6 +58,9 @@ def found(report):
     [
         ({"where": "qty>0"}, lambda line: line["qty"] > 0),
         ({"where": ["qty>2", "sku!=a"]}, lambda line: line["qty"] > 2 and line["sku"] != "a"),
+        ({"where": "!a"}, lambda line: line["sku"] != "a"),
+        ({"where": "order=13..21"}, lambda line: 13 <= line["order"] <= 21),
+        ({"where": "order!=13..21"}, lambda line: not 13 <= line["order"] <= 21),
         ({"from_": START + 9 * HOUR}, lambda line: line["order"] >= 9),
         ({"from": START + HOUR, "to": START + 9 * HOUR}, lambda line: 1 <= line["order"] < 9),
         ({"last": "10h"}, lambda line: line["order"] >= 290),
