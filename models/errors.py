@@ -26,5 +26,9 @@ class MemoryBudgetError(EbbmineError):
     """The others, as `Transactions`. The miner is as if it had never seen them."""
 
 
+class DiskFullError(MemoryBudgetError):
+    """What does not fit in `max-memory` does not fit on disk either. The message says where."""
+
+
 class RegistryUnavailableError(EbbmineError):
     """The Schema Registry cannot be asked now. Nothing is lost: read the same fetch again later."""

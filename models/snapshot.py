@@ -12,7 +12,7 @@ from .data.transactions import Transactions
 from .errors import EbbmineError, SettingsError
 from .miner import Miner, SessionLimits
 from .question import Question
-from .store.segments import decoder_of, encode_with_arrays
+from .store.codec import decoder_of, encode_with_arrays
 from .windows.clock import EventClock
 from .windows.scheduler import Counters
 

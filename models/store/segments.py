@@ -7,20 +7,17 @@ group. Its page `n` is the segment `-1 - n`.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cache
 from itertools import compress
-from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 
+from .codec import decoder_of, encode_with_arrays
 from .journal import Journal, Snapshot, read_journal
 from .panes import Arrivals, Pane, SubWindow, by_slide, insert_pane
 from .pattern_tree import TreePane
 from .store import Store
 
-_ARRAY_TYPES = ("<i4", "<i8", "<f8")  # By MessagePack extension code.
 _LEAST_LIVE = 0.25  # A segment with less of it in use is written again, without the rest.
 _MASK_BYTES = 32  # A segment's mask is cut, or each pane that went would have it written whole.
 
@@ -133,19 +130,3 @@ def _encode_segment(entries: list[_Entry], names: list[str]) -> bytes:
     ids = np.flatnonzero(used).astype(np.int32)
     segment = _Segment(ids, list(map(names.__getitem__, ids.tolist())), entries)
     return encode_with_arrays(segment)
-
-
-def encode_with_arrays(value: object) -> bytes:
-    """MessagePack, in which an array is an extension."""
-    return msgspec.msgpack.encode(
-        value, enc_hook=lambda it: msgspec.msgpack.Ext(_ARRAY_TYPES.index(it.dtype.str), it.data)
-    )
-
-
-@cache
-def decoder_of(kind: Any) -> msgspec.msgpack.Decoder[Any]:
-    return msgspec.msgpack.Decoder(
-        kind,
-        ext_hook=lambda code, data: np.frombuffer(data, _ARRAY_TYPES[code]).copy(),
-        dec_hook=lambda _, array: array,
-    )

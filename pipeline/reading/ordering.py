@@ -9,7 +9,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
 from ...models.data.transactions import Transactions
-from ...models.store.segments import decoder_of, encode_with_arrays
+from ...models.store.codec import decoder_of, encode_with_arrays
 from .versions import creation_times, latest_versions
 
 log = logging.getLogger(__name__)
