@@ -19,6 +19,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ..errors import InputError
 from .names import normal_name, normal_names
+from .origins import NO_ORIGIN
 from .quantities import NO_TIME
 
 ARRAYS = {list, tuple, set, frozenset}
@@ -26,7 +27,7 @@ ARRAYS = {list, tuple, set, frozenset}
 _NAMED_UNLIKE_THEIR_EQUALS = {bool, np.bool_, np.float16, np.float32, Fraction}
 DELETED = NO_KEY = 0
 # The columns of numbers, and what stands in each for a row that came without it.
-_NUMBERS = {"times": NO_TIME, "weights": 1, "keys": NO_KEY, "versions": 1}
+_NUMBERS = {"times": NO_TIME, "weights": 1, "keys": NO_KEY, "versions": 1, "origins": NO_ORIGIN}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -55,6 +56,8 @@ class Transactions:
     """A hash of each row's key, or `NO_KEY`. A row replaces the earlier one that has its key."""
     versions: Int64s | None = None
     """With keys: a hash of each row's content, or `DELETED`."""
+    origins: Int64s | None = None
+    """Where each row was read, as `Origins` numbers it, if examples are wanted."""
 
     @classmethod
     def from_baskets(cls, baskets: Iterable[Iterable[object]]) -> Self:

@@ -11,6 +11,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int64s
 from ..data.amounts import is_amount
 from ..data.conditions import KEPT
+from ..data.origins import NO_ORIGIN
 from ..data.quantities import NEVER, milliseconds
 from ..data.transactions import Transactions, encode, offsets_of
 from ..errors import EbbmineError
@@ -34,6 +35,8 @@ class _Session(msgspec.Struct, array_like=True, eq=False, gc=False):
     """How many of them are values of kept fields, and so no items."""
     lines: list[str] = []
     """Where lines have amounts: the names of all the lines, one after another."""
+    origin: int = NO_ORIGIN
+    """That of the line which opened it."""
 
 
 class _State(msgspec.Struct, array_like=True):
@@ -97,7 +100,9 @@ class Sessions:
             if not key[1]:  # No real id starts with a space.
                 key, time = (key[0], f" {self._opened}"), time - self.gap
             own = names[start:end]
-            self._add(self._session(key, time), own, own if valued else ())
+            self._add(session := self._session(key, time), own, own if valued else ())
+            if lines.origins is not None and session.origin == NO_ORIGIN:
+                session.origin = int(lines.origins[row])
             if due[0][0] + wait <= now:
                 ended += self._close(now)
                 self.ended_at += [row] * (len(ended) - len(self.ended_at))
@@ -217,7 +222,9 @@ class Sessions:
         names, items = encode([name for basket in baskets for name in basket])
         offsets = offsets_of(list(map(len, baskets)))
         times = np.array([session.last + self.gap for session in sessions], np.int64)
+        found = np.array([session.origin for session in sessions], np.int64)
+        origins = found if (found != NO_ORIGIN).any() else None
         if not self._grouped:
-            return Transactions(names, offsets, items, times)
+            return Transactions(names, offsets, items, times, origins=origins)
         group_names, groups = encode([session.group for session in sessions])
-        return Transactions(names, offsets, items, times, groups, group_names)
+        return Transactions(names, offsets, items, times, groups, group_names, origins=origins)

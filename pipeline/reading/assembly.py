@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from ...gpu_kernels.arrays import Int64s
 from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError, SettingsError
@@ -33,6 +35,8 @@ class Portion(NamedTuple):
     baskets: Transactions
     baskets_for: Callable[[Choosing], Transactions]
     """The same, but made of the order lines that a selection chooses. Whole rows all stay."""
+    lines: Transactions | None = None
+    """Those order lines."""
 
     @classmethod
     def of(cls, baskets: Transactions) -> Self:
@@ -49,6 +53,8 @@ class Assembly:
         self._hints, self._ordering = Hints(), Ordering(settings.sort)
         self._seen: set[str] = set()
         self.set_aside = SetAside()
+        self.locate: Callable[[Int64s], Int64s] | None = None
+        """Gives the origins of the records at these positions, if rows are to have them."""
         self.fields = FieldCheck(conditions, settings.keep_field)
 
     @property
@@ -101,6 +107,8 @@ class Assembly:
             self.fields.watch(transactions, records)
             if records.tabular and not settings.items_path:  # No later item can spell the field.
                 self.fields.finish()
+            if self.locate:
+                transactions = replace(transactions, origins=self.locate(records.positions()))
             reasons = too_far_ahead(transactions, settings, _now()) | lacking
             transactions = self.set_aside.drop(transactions, reasons, records.place)
             self._hints.watch(transactions, settings)
@@ -131,7 +139,7 @@ class Assembly:
         def baskets_for(selection: Choosing) -> Transactions:
             return whole if (chosen := selection(lines)) is lines else joined(chosen)
 
-        return Portion(whole := joined(lines), baskets_for)
+        return Portion(whole := joined(lines), baskets_for, lines)
 
     def _joined(self, lines: Transactions) -> Transactions:
         if lines.ids is None:
@@ -162,6 +170,7 @@ def join_lines(lines: Transactions) -> Transactions:
         None if lines.times is None else lines.times[firsts],
         None if lines.groups is None else lines.groups[firsts],
         lines.group_names,
+        origins=None if lines.origins is None else lines.origins[firsts],
     )
     return baskets.take(np.argsort(firsts))
 

@@ -44,6 +44,8 @@ class Records:
     faults: dict[int, str] = field(default_factory=dict)
     place: Callable[[int], str] = "row {}".format
     """Where a record is, in words."""
+    numbered: Callable[[Int64s], Int64s] = np.asarray
+    """The same as numbers: the lines, or the rows, of the objects at these places."""
     with_arrays: list[Int64s] = field(default_factory=list)
     """The records whose items are in an array, which may be empty without anything lacking."""
     operations: dict[int, str] = field(default_factory=dict)
@@ -58,12 +60,17 @@ class Records:
     def origin_of(self, row: int) -> int:
         return row if self.origins is None else int(self.origins[row])
 
+    def positions(self) -> Int64s:
+        return self.numbered(np.arange(self.count) if self.origins is None else self.origins)
+
     def on_lines(self, lines: Sequence[int]) -> Self:
         self.place = lambda row: f"line {lines[self.origin_of(row)]}"
+        self.numbered = lambda places: np.array(lines, np.int64)[places]
         return self
 
     def on_rows(self, first: int) -> Self:
         self.place = lambda row: f"row {first + self.origin_of(row)}"
+        self.numbered = lambda places: first + places
         return self
 
     def fault(self, rows: Int64s, reason: str) -> None:

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, compress, filterfalse
 from pathlib import Path
 
 import numpy as np
 
 from ....models.data.conditions import Condition
+from ....models.data.origins import Origins
 from ....models.data.transactions import Transactions
 from ....models.errors import InputError, SettingsError
 from ..advice import as_flags, several_separators, shown
@@ -31,7 +33,10 @@ _FIELD_OPTIONS = ("id_field", "items_field", "item_separator", "fields", "one_ho
 
 
 def read_files(
-    paths: Sequence[str], settings: ReadingSettings, conditions: Iterable[Condition] = ()
+    paths: Sequence[str],
+    settings: ReadingSettings,
+    conditions: Iterable[Condition] = (),
+    origins: Origins | None = None,
 ) -> Iterator[Portion]:
     """Read files, folders or `-` as one stream of whole baskets. At the end, log what was read."""
     if settings.time_format and not settings.time_field:
@@ -49,6 +54,9 @@ def read_files(
             if own != usual and SPACE in (own, usual):
                 raise several_separators([usual, own])
         assembly.set_aside.file = "" if source.name in (*paths[:1], STDIN) else f"{source.name}, "
+        if origins:
+            alone = len(paths) == 1 and source.name in (*paths, STDIN)
+            assembly.locate = partial(origins.of, name="" if alone else source.name)
         summary.add_file(opened)
         return assembly.rows(opened.records, settings)
 
