@@ -13,7 +13,7 @@ from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp, PromptTables
 
 def ingest_app(settings: Settings, limits: MessageLimits) -> PollingApp:
     app = _app(settings, limits, broker_max_poll_records=25_000)
-    app.pace = Pace(2**18, 50)  # Small fetches cost all three roles more than their rows do.
+    app.pace = Pace(2**18, 100)  # Small fetches cost all three roles more than their rows do.
     return app
 
 

@@ -20,6 +20,8 @@ from ...models.data.transactions import Transactions, offsets_of
 from ...models.miner import Miner
 from ..reading.lists import FEWEST_COMPILED, encode_baskets
 from ..reading.scanning import scan_json
+from ..reading.settings import RecordSettings
+from ..reading.shapes import read_by_shape
 from ..settings import Settings
 from ..views import views_of
 from ..writing.events import encode_events
@@ -41,6 +43,7 @@ def warm_up(settings: Settings, workloads: int | None = None) -> None:
     """The first workload has all that the reports on a few messages need."""
     if settings.role != "window" and settings.role != "fading":
         scan_json([b'["a", "b"]'], None, bare=True)
+        read_by_shape([b'{"a": "b"}'] * 4, RecordSettings(fields=("a",)))
         watermarks, source, times = Watermarks(0), Partition("", 0), np.zeros(1, np.int64)
         watermarks.ahead(source, watermarks.follow(source, times, None, 0))
         encode_baskets([["a", "b"]] * FEWEST_COMPILED)

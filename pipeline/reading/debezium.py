@@ -50,6 +50,12 @@ def unwrap(objects: list[Any], settings: RecordSettings) -> tuple[list[Any], dic
     return rows, operations
 
 
+def may_be_envelope(record: Any) -> bool:
+    """By its keys alone."""
+    inner = record if type(record) is not dict or "op" in record else record.get("payload")
+    return type(inner) is dict and "op" in inner and ("before" in inner or "after" in inner)
+
+
 def _is_envelope(value: Any) -> bool:
     if type(value) is not dict or value.get("op") not in _OPERATIONS:
         return False

@@ -14,16 +14,25 @@ from ...gpu_kernels.jit import helper, kernel
 from ...models.data.transactions import Transactions, item_texts, offsets_of
 from .extraction import LONGEST_ITEM
 from .interning import Spans, distinct_tokens, room_for_spans
+from .settings import RecordSettings
 
 QUOTE, BACKSLASH, COMMA, COLON, SPACE, MINUS, ZERO, NINE = b'"\\,: -09'
 OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT = b"[]{}"
 TAB, NEWLINE, RETURN = b"\t\n\r"
 
 
+def scan_baskets(messages: Sequence[bytes], settings: RecordSettings) -> Transactions | None:
+    """Read messages that hold an array of items and nothing else, if no more is asked of them."""
+    field = settings.items_path or ""
+    more = settings.item_fields or settings.item_separator or settings.key_fields
+    if more or settings.keeps(field) or not field.isidentifier():
+        return None
+    return scan_json(messages, field, settings.bare_is_items)
+
+
 def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Transactions | None:
     """Read messages that are all `{"field": ["a", 7]}`, or if `bare` is allowed, `["a", 7]`."""
-    data = np.frombuffer(b"".join(messages), np.uint8)
-    bounds = offsets_of(np.fromiter(map(len, messages), np.int64, len(messages)))
+    data, bounds = joined_messages(messages)
     key = np.frombuffer(msgspec.json.encode(field) if field else b"", np.uint8)
     offsets, spans = np.zeros_like(bounds), room_for_spans(len(data) // 2, data)
     if not _json_tokens(data, bounds, key, bare, offsets, spans):
@@ -36,6 +45,11 @@ def scan_json(messages: Sequence[bytes], field: str | None, bare: bool) -> Trans
     names = item_texts(values)
     too_long = len(tokens) > LONGEST_ITEM and max(map(len, names)) > LONGEST_ITEM
     return None if too_long else Transactions(names, offsets, items)
+
+
+def joined_messages(messages: Sequence[bytes]) -> tuple[Bytes, Int64s]:
+    lengths = np.fromiter(map(len, messages), np.int64, len(messages))
+    return np.frombuffer(b"".join(messages), np.uint8), offsets_of(lengths)
 
 
 def scan_lines(text: bytes, separator: str) -> Transactions | None:
@@ -76,29 +90,29 @@ def _json_tokens(
     count = 0
     for message in range(len(bounds) - 1):
         end = bounds[message + 1]
-        at = _skip_space(data, bounds[message], end)
-        wrapped = len(key) > 0 and _peek(data, at, end) == OPEN_OBJECT
+        at = skip_space(data, bounds[message], end)
+        wrapped = len(key) > 0 and peek(data, at, end) == OPEN_OBJECT
         if wrapped:
-            at = _skip_space(data, at + 1, end)
+            at = skip_space(data, at + 1, end)
             for byte in key:
-                if _peek(data, at, end) != byte:
+                if peek(data, at, end) != byte:
                     return False
                 at += 1
-            at = _expect(data, _skip_space(data, at, end), end, COLON)
+            at = _expect(data, skip_space(data, at, end), end, COLON)
         elif not bare:
             return False
         at = _expect(data, at, end, OPEN_ARRAY)
-        more = _peek(data, at, end) != CLOSE_ARRAY
+        more = peek(data, at, end) != CLOSE_ARRAY
         while more:
             after = _token_end(data, at, end)
             if after == at:
                 return False
             spans[count, 0], spans[count, 1] = at, after
             count += 1
-            at = _skip_space(data, after, end)
-            more = _peek(data, at, end) == COMMA
+            at = skip_space(data, after, end)
+            more = peek(data, at, end) == COMMA
             if more:
-                at = _skip_space(data, at + 1, end)
+                at = skip_space(data, at + 1, end)
         at = _expect(data, at, end, CLOSE_ARRAY)
         if (_expect(data, at, end, CLOSE_OBJECT) if wrapped else at) != end:
             return False
@@ -107,37 +121,43 @@ def _json_tokens(
 
 
 @helper
-def _peek(data: Bytes, at: int, end: int) -> int:
+def peek(data: Bytes, at: int, end: int) -> int:
     return int(data[np.uint64(at)]) if at < end else 0
 
 
 @helper
-def _skip_space(data: Bytes, at: int, end: int) -> int:
-    byte = _peek(data, at, end)
+def skip_space(data: Bytes, at: int, end: int) -> int:
+    byte = peek(data, at, end)
     while byte <= SPACE and byte in (SPACE, NEWLINE, RETURN, TAB):
         at += 1
-        byte = _peek(data, at, end)
+        byte = peek(data, at, end)
     return at
 
 
 @helper
 def _expect(data: Bytes, at: int, end: int, byte: int) -> int:
     """The place after `byte` and any space. If it is not there: past the end, where all fails."""
-    return _skip_space(data, at + 1, end) if _peek(data, at, end) == byte else end + 1
+    return skip_space(data, at + 1, end) if peek(data, at, end) == byte else end + 1
 
 
 @helper
 def _token_end(data: Bytes, start: int, end: int) -> int:
     """The end of the string or whole number at `start`, or `start` if there is none."""
-    if _peek(data, start, end) == QUOTE:
-        at = start + 1
-        while at < end:
-            byte = data[np.uint64(at)]
-            if byte == QUOTE:
-                return at + 1
-            at += 2 if byte == BACKSLASH else 1
-        return start
-    at = start + (_peek(data, start, end) == MINUS)
-    while ZERO <= _peek(data, at, end) <= NINE:
+    if peek(data, start, end) == QUOTE:
+        return string_end(data, start, end)
+    at = start + (peek(data, start, end) == MINUS)
+    while ZERO <= peek(data, at, end) <= NINE:
         at += 1
     return at
+
+
+@helper
+def string_end(data: Bytes, start: int, end: int) -> int:
+    """The place after the closing quote, or `start` if there is none."""
+    at = start + 1
+    while at < end:
+        byte = data[np.uint64(at)]
+        if byte == QUOTE:
+            return at + 1
+        at += 2 if byte == BACKSLASH else 1
+    return start

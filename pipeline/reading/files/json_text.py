@@ -56,12 +56,15 @@ def read_json(
 
 
 def _scan(block: Block, settings: ReadingSettings) -> Records | None:
-    from ..fast_path import FastPath
+    from ..scanning import scan_baskets
+    from ..shapes import read_by_shape
 
-    fast_path, lines = FastPath(settings), block.data.split(b"\n")[:-1]
-    baskets = fast_path.baskets(lines)
+    lines = block.data.split(b"\n")[:-1]
+    baskets = scan_baskets(lines, settings)
     records = (
-        from_baskets(baskets, settings.fields_read[0]) if baskets else fast_path.records(lines)
+        from_baskets(baskets, settings.fields_read[0])
+        if baskets
+        else read_by_shape(lines, settings)
     )
     return records and records.on_lines(range(block.line, block.line + len(lines)))
 

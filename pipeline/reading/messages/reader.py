@@ -13,12 +13,13 @@ from ....gpu_kernels.arrays import Int64s
 from ....models.data.conditions import Condition
 from ....models.data.transactions import Decoded, Transactions
 from ..extraction import extract, fields_found
-from ..fast_path import FastPath
 from ..hints import Hints
 from ..kept import FieldCheck
 from ..limits import rows_kept, too_far_ahead, too_large, weighed
 from ..records import decode_json, from_payloads
+from ..scanning import scan_baskets
 from ..settings import ReadingSettings
+from ..shapes import read_by_shape
 from ..times import MISSING
 from ..versions import deletes, hashes, key_of_message
 from .canonical import CANONICAL_HEADER, read_canonical
@@ -35,7 +36,6 @@ class MessageReader:
     def __init__(self, settings: ReadingSettings, conditions: Iterable[Condition] = ()) -> None:
         self._settings = settings
         self._hints, self._asked = Hints(), FieldCheck(conditions, ())
-        self._fast_path = FastPath(settings)
         self._unseen = set(settings.fields_read)
         self._fields: dict[str, None] = {}
         self._seen = self._kept = self._rejected_in_a_row = self._next_alarm = 0
@@ -122,11 +122,11 @@ class MessageReader:
     ) -> tuple[Transactions, dict[int, str], Int64s | None]:
         """The rows, what is wrong with any, and their messages' places if not their own."""
         self._seen += len(payloads)
-        if (baskets := self._fast_path.baskets(payloads)) is not None:
+        if (baskets := scan_baskets(payloads, self._settings)) is not None:
             if payloads:
                 self._unseen.clear()
             return baskets, {}, None
-        records = self._fast_path.records(payloads)
+        records = read_by_shape(payloads, self._settings)
         records = records or from_payloads(payloads, self._settings, self._decode)
         records.message_key = lambda row: self._key_of(messages[records.origin_of(row)])
         if self._unseen:
