@@ -3,10 +3,13 @@
 import os
 import sys
 import tempfile
+import time
 import uuid
 from collections import deque
+from operator import itemgetter
 
 WINDOW, SLIDE, SUPPORT_PERCENT = 50_000, 5_000, 1
+TARGET = "http.status=500"
 
 
 def faust_doing_nothing(broker, topic, count):
@@ -68,7 +71,20 @@ def quix_decoding(broker, topic, count):
     _quix(broker, topic, count, id)
 
 
-def quix_with_pyfim(broker, topic, count):
+def quix_live(broker, topic, count):
+    """Prints its CPU seconds once it has had a window's messages, and again at the end."""
+    seen = 0
+
+    def take(_):
+        nonlocal seen
+        seen += 1
+        if seen in (WINDOW, count):
+            print(time.process_time(), flush=True)
+
+    _quix(broker, topic, count, take)
+
+
+def _quix_mining(broker, topic, count, items_of, target=None):
     """It publishes nothing and keeps no checkpoint."""
     import fim
 
@@ -76,12 +92,26 @@ def quix_with_pyfim(broker, topic, count):
 
     def take(value):
         nonlocal seen
-        window.append(value["items"])
+        window.append(items_of(value))
         seen += 1
         if seen % SLIDE == 0:
             assert fim.fpgrowth(window, target="c", supp=SUPPORT_PERCENT)
+            if target:  # Less than an explanation takes, which counts them in the others too.
+                hits = [items for items in window if target in items]
+                assert fim.fpgrowth(hits, target="c", supp=SUPPORT_PERCENT, zmax=4)
 
     _quix(broker, topic, count, take)
+
+
+def quix_with_pyfim(broker, topic, count):
+    _quix_mining(broker, topic, count, itemgetter("items"))
+
+
+def quix_with_pyfim_on_requests(broker, topic, count):
+    def items_of(request):
+        return [f"{a}.{b}={value}" for a, part in request.items() for b, value in part.items()]
+
+    _quix_mining(broker, topic, count, items_of, TARGET)
 
 
 if __name__ == "__main__":
