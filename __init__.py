@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ebbmine.models.report import Report
     from ebbmine.models.rules.listing import Rule
     from ebbmine.pipeline.api import FadingMiner, WindowMiner, mine
-    from ebbmine.pipeline.history.api import ask
+    from ebbmine.pipeline.history.api import ask, trend
     from ebbmine.pipeline.kafka.parts import PartJoiner
     from ebbmine.pipeline.kafka.reader import read_events
 
@@ -35,6 +35,7 @@ __all__ = [
     "ask",
     "mine",
     "read_events",
+    "trend",
 ]
 
 # Each name is imported on first use, so that the command starts fast and the kernels stand alone.
@@ -47,7 +48,7 @@ _HOMES = {
     "models.recommendations.baskets": ("Recommendation",),
     "models.data.transactions": ("Transactions",),
     "pipeline.api": ("FadingMiner", "WindowMiner", "mine"),
-    "pipeline.history.api": ("ask",),
+    "pipeline.history.api": ("ask", "trend"),
     "pipeline.kafka.parts": ("PartJoiner",),
     "pipeline.kafka.reader": ("read_events",),
 }

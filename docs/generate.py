@@ -20,6 +20,8 @@ SECTIONS = {
     "KafkaSettings": "Kafka",
     "RunSettings": "Running a pipeline",
     "ServingSettings": "Serving and showing",
+    "HistorySettings": "The dashboard's history",
+    "TrendSettings": "Trends",
     "OutputSettings": "Output",
     "LogSettings": "Logs",
 }

@@ -22,13 +22,15 @@ COMMANDS = {
     "mine": "Mine a file, without Kafka.",
     "run": "Run the pipeline on a Kafka topic.",
     "ask": "Put the questions of mine to what a pipeline has read.",
+    "trend": "Count any items or conditions over time, in a pipeline's history or a file.",
     "produce": "Send a file's transactions to a topic.",
     "watch": "Show a pipeline's output in the terminal.",
-    "dashboard": "Show a pipeline's output in a browser, with a JSON API.",
+    "dashboard": "Explore a pipeline or a file in a browser, with a JSON API.",
     "broker": "Start a one-node Apache Kafka on loopback, for development.",
     "reset": "Delete a pipeline's state, internal topics and offsets.",
 }
-TAKE_A_FILE = ("mine", "produce")
+FILES_TAKEN = {"mine": "+", "produce": "+", "trend": "*", "dashboard": "*"}
+USAGES = {"+": " FILE...", "*": " [FILE...]", None: ""}
 SERVICES = ("run", "dashboard")
 DONE, FAILED, REFUSED, INTERRUPTED = 0, 1, 2, 130
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
@@ -104,15 +106,18 @@ def _run_command(command: str, arguments: list[str]) -> None:
 
     parser = _Parser(
         prog=f"ebbmine {command}",
-        usage="%(prog)s FILE... [flags]" if command in TAKE_A_FILE else "%(prog)s [flags]",
+        usage=f"%(prog)s{USAGES[FILES_TAKEN.get(command)]} [flags]",
         description=COMMANDS[command],
         epilog="Each flag is also a variable (--log-level is EBBMINE_LOG_LEVEL) and a key of the "
         "TOML file. Flags win over variables, and variables over the file.",
         allow_abbrev=False,
     )
-    if command in TAKE_A_FILE:
+    if command in FILES_TAKEN:
         parser.add_argument(
-            "files", metavar="FILE", nargs="+", help="a file, a folder, or - for standard input"
+            "files",
+            metavar="FILE",
+            nargs=FILES_TAKEN[command],
+            help="a file, a folder, or - for standard input",
         )
     parser.add_argument("--config", action=Once, metavar="FILE", help="a TOML file of settings")
     add_flags(parser, command)
@@ -121,7 +126,7 @@ def _run_command(command: str, arguments: list[str]) -> None:
     if unknown:
         parser.error(_not_understood(unknown, parser))
     flags = vars(parsed)
-    files = [flags.pop("files")] if command in TAKE_A_FILE else []
+    files = [flags.pop("files")] if command in FILES_TAKEN else []
     config = flags.pop("config")
     settings = load_settings(flags, config)
     refuse_unused_flags(flags, settings, command, *files)

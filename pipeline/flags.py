@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from ..models.question import Question
 from .apps.settings import RunSettings
+from .history.settings import HistorySettings, TrendSettings
 from .kafka.settings import KafkaSettings
 from .reading.settings import FileSettings, RecordSettings, RegistrySettings
 from .settings import LogSettings, Settings, dashed
@@ -41,12 +42,26 @@ FLAGS: dict[str, dict[str, list[str]]] = {
         **_MINING,
         "records": ["group_by", "time_zone", "session_gap", "max_ahead"],
     },
+    "trend": {
+        "trend": [*_all_of(TrendSettings), "where", "target", "per", "from_", "to", "last"],
+        "output": ["format"],
+        **_OUTPUT_TOPICS,
+        **_RECORDS,
+        **_FILES,
+    },
     "produce": {**_KAFKA, "choosing records": ["where"], **_RECORDS, **_FILES},
     "watch": {
         **_OUTPUT_TOPICS,
         "showing": ["format", "only_view", "group", "top", "backlog", "duration"],
     },
-    "dashboard": {**_OUTPUT_TOPICS, "serving": ["host", "port", "server_name", "backlog"]},
+    "dashboard": {
+        **_OUTPUT_TOPICS,
+        "serving": ["host", "port", "server_name", "backlog"],
+        "history": [*_all_of(HistorySettings), "state_dir", "max_memory"],
+        "mining a file": _all_of(Question, but=[*RecordSettings.model_fields, "max_memory"]),
+        **_RECORDS,
+        **_FILES,
+    },
     "broker": {"serving": ["port", "topic", "engine"]},
     "reset": {"Kafka": _all_of(KafkaSettings, but=_WRITING), "resetting": ["state_dir", "yes"]},
 }

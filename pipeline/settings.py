@@ -18,6 +18,7 @@ from ..models.errors import SettingsError
 from ..models.question import Question, setting
 from .apps.settings import RunSettings
 from .dashboard.settings import ServingSettings
+from .history.settings import HistorySettings, TrendSettings
 from .kafka.settings import KafkaSettings
 from .reading.settings import ReadingSettings
 
@@ -65,6 +66,8 @@ class Settings(
     ViewSettings,
     OutputSettings,
     ServingSettings,
+    HistorySettings,
+    TrendSettings,
     RunSettings,
     KafkaSettings,
     MiningSettings,

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..models.errors import SettingsError
 from ..models.question import Question
-from .reading.settings import RegistrySettings
+from .kafka.settings import KafkaSettings
+from .reading.settings import FileSettings, RecordSettings, RegistrySettings
 from .settings import MiningSettings, Settings, dashed
 from .views import views_of
 
@@ -48,6 +49,13 @@ _OF_A_COMMAND: dict[str, Needs] = {
     },
     "demo": {("host", "port"): ("--dashboard", lambda settings: settings.dashboard)},
 }
+_OF_A_BROKER = {*KafkaSettings.model_fields, "backlog", "history_size", "history_age"}
+_OF_READING = {*RecordSettings.model_fields, *FileSettings.model_fields} - {"time_zone"}
+_OF_A_FILE = {
+    "dashboard": _OF_READING | Question.model_fields.keys() - {"time_zone", "max_memory"},
+    "trend": _OF_READING - {"session_gap", "max_ahead"},
+}
+"""For the commands that take a file or else a broker."""
 
 
 def refuse_unused_flags(
@@ -55,11 +63,18 @@ def refuse_unused_flags(
 ) -> None:
     given = [name for name in flags if getattr(settings, name) is not False]
     unmet = list(_unmet(given, _OF_A_COMMAND.get(command, {}), [settings]))
+    if command in _OF_A_FILE:
+        unfit, need = (
+            (_OF_A_BROKER, "a broker, and no FILE") if files else (_OF_A_FILE[command], "a FILE")
+        )
+        unmet += [(name, need) for name in given if name in unfit]
     if files and (timed := [name for name in given if name in _OF_TIMES]):
         from .reading.files.reader import may_have_times
 
         unmet += [(timed[0], "--time-field")] * (not may_have_times(files, settings))
-    if command in ("mine", "ask", "run"):
+    if command in ("mine", "ask", "run", "trend", "dashboard") and (
+        files or command != "dashboard"
+    ):
         views = views_of(settings, live=command == "run").questions
         for name in filter(Question.model_fields.__contains__, given):
             heirs = [

@@ -136,7 +136,7 @@ def _conditions_of(question: Question, reading: MiningSettings) -> list[Conditio
     """A group is a condition that any value meets."""
     groups = parts_of(question.group_by) if question.group_by and not reading.group_by else []
     groups += [question.per] if question.per else []
-    given = [*question.where, *question.target]
+    given = [*question.where, *question.target, *vars(question).get("item", ())]
     given += [question.against] if isinstance(question.against, Condition) else []
     return [*given, *(Condition(f"{field}~*", field, "~", "*") for field in groups)]
 

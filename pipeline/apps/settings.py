@@ -41,7 +41,9 @@ class RunSettings(BaseModel):
         "Where a new pipeline begins: earliest, latest, a time in ISO 8601, or a length ago.",
     )
     state_dir: Path | None = setting(
-        None, "Folder for the miners' copy of their state. Default: in the user's state folder."
+        None,
+        "Folder for the miners' copy of their state, and the dashboard's index. "
+        "Default: in the user's state folder.",
     )
     idle_after: Duration = setting("5s", "When a drained partition stops holding time back.")
     batch_partitions: Annotated[int, Field(ge=1, le=1024)] | None = setting(

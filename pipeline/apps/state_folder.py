@@ -40,28 +40,34 @@ def locked(folder: Path) -> Iterator[bool]:
 
 
 @contextmanager
-def worker_folder(settings: Settings, changelog_id: str) -> Iterator[Path]:
-    """The first of the role's folders that no other worker holds, with only sound copies in it."""
+def free_folder(settings: Settings, role: str) -> Iterator[Path]:
+    """The first of the role's folders that no other process holds."""
     parent = pipeline_folder(settings)
     try:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise SettingsError(f"--state-dir: cannot make {parent}: {error.strerror}") from None
     for number in count():
-        folder = parent / f"{settings.role}-{number}"
-        with locked(folder) as ours:
+        with locked(folder := parent / f"{role}-{number}") as ours:
             if ours:
-                # A copy of another changelog of the same name would be taken for this one's.
-                # With no ids to tell them apart, none is kept.
-                for other in folder.glob("copy-of-*"):
-                    if other.name != f"copy-of-{changelog_id}" or not is_real(changelog_id):
-                        shutil.rmtree(other)
-                copy = folder / f"copy-of-{changelog_id}"
-                for database in list(copy.rglob("*.db")):
-                    if not _is_sound(database):
-                        shutil.rmtree(database)
-                yield copy
+                yield folder
                 return
+
+
+@contextmanager
+def worker_folder(settings: Settings, changelog_id: str) -> Iterator[Path]:
+    """A free folder, with only sound copies in it."""
+    with free_folder(settings, settings.role) as folder:
+        # A copy of another changelog of the same name would be taken for this one's.
+        # With no ids to tell them apart, none is kept.
+        for other in folder.glob("copy-of-*"):
+            if other.name != f"copy-of-{changelog_id}" or not is_real(changelog_id):
+                shutil.rmtree(other)
+        copy = folder / f"copy-of-{changelog_id}"
+        for database in list(copy.rglob("*.db")):
+            if not _is_sound(database):
+                shutil.rmtree(database)
+        yield copy
 
 
 def _is_sound(database: Path) -> bool:

@@ -1,6 +1,9 @@
 """`ebbmine ask`: the questions of `mine`, about a pipeline's history."""
 
-from ..history.asking import read_history
+from functools import partial
+
+from ..history.asking import reports_on
+from ..history.loading import load_history
 from ..kafka.connection import silence_client_logs
 from ..settings import Settings
 from .mine import answer, refuse_parquet_in_a_terminal
@@ -9,4 +12,5 @@ from .mine import answer, refuse_parquet_in_a_terminal
 def main(settings: Settings) -> None:
     refuse_parquet_in_a_terminal(settings)
     silence_client_logs()
-    answer(*read_history(settings), settings)
+    history, views = load_history(settings)
+    answer(views, partial(reports_on, history, views))

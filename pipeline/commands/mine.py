@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.report import Report
@@ -20,13 +21,19 @@ log = logging.getLogger(__name__)
 
 def main(files: list[str], settings: Settings) -> None:
     refuse_parquet_in_a_terminal(settings)
+    views = views_of_files(files, settings)
+    if "-" in files and settings.format == "table" and sys.stderr.isatty():
+        log.info("The table comes when the input ends. To follow it live: --window, --format jsonl")
+    portions = _flushing(read_files(files, views.reading, views.conditions))
+    answer(views, partial(one_pass, views.questions, portions))
+
+
+def views_of_files(files: list[str], settings: Settings) -> Views[Settings]:
     views = views_of(settings)
     for question in views.questions.values():
         if question.needs_times and not may_have_times(files, settings):
             _refuse_without_times(question)
-    if "-" in files and settings.format == "table" and sys.stderr.isatty():
-        log.info("The table comes when the input ends. To follow it live: --window, --format jsonl")
-    answer(views, _flushing(read_files(files, views.reading, views.conditions)), settings)
+    return views
 
 
 def refuse_parquet_in_a_terminal(settings: Settings) -> None:
@@ -34,15 +41,13 @@ def refuse_parquet_in_a_terminal(settings: Settings) -> None:
         raise SettingsError("--format parquet is not for a terminal: add > FILE.parquet")
 
 
-def answer(views: Views[Settings], portions: Iterator[Portion], settings: Settings) -> None:
+def answer(views: Views[Settings], reports: Callable[[], Iterator[Report]]) -> None:
     for view, question in views.questions.items():
-        if settings.format == "table" and question.top:
+        if question.format == "table" and question.top:
             views.questions[view] = question.but(min_size=least_size(question))
     announce_compiling()
     failures: list[MemoryBudgetError] = []
-    write_reports(
-        _within_budget(one_pass(views.questions, portions), failures), views, sys.stdout.buffer
-    )
+    write_reports(_within_budget(reports(), failures), views, sys.stdout.buffer)
     if failures:
         sys.stdout.flush()
         raise failures[0]

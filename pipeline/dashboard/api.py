@@ -16,6 +16,7 @@ from ..writing.json_text import json_bytes
 from ..writing.schema import ItemsetsEvent, RulesEvent
 from .cards import cards, default_view, view_beside
 from .filters import RowFilter
+from .history import HistoryApi
 from .overview import overview
 from .parameters import (
     answers_meant,
@@ -36,8 +37,10 @@ FILTER = ("search", "item", "without")
 
 
 class Api:
-    def __init__(self, latest: Latest, status: Callable[[], Status]) -> None:
-        self._latest, self._status = latest, status
+    def __init__(
+        self, latest: Latest, status: Callable[[], Status], history: HistoryApi | None
+    ) -> None:
+        self._latest, self._status, self._history = latest, status, history
         self._life = secrets.token_hex(4)  # Versions start again when the dashboard does.
 
     def routes(self) -> list[web.RouteDef]:
@@ -49,11 +52,13 @@ class Api:
             _route(self.recommend, *WHICH, "item"),
             _route(self.page, "view", "group", "n", *FILTER, "version"),
             _route(self.csv, "view", "group", "target", *FILTER, "table"),
+            *(self._history.routes() if self._history else ()),
         ]
 
     async def status(self, request: web.Request) -> web.Response:
         status, views = self._status()._asdict(), self._latest.views
         del status["story"]
+        status["history"] = self._history and self._history.status
         return _json(status | {"views": views, "groups": self._group_names(*views)})
 
     async def itemsets(self, request: web.Request) -> web.Response:

@@ -67,13 +67,13 @@ def answers_of_group(request: web.Request, latest: Latest, views: list[str]) -> 
 
 
 def wrong(reason: str) -> web.HTTPClientError:
-    return _refusal(web.HTTPBadRequest, reason)
+    return refusal(web.HTTPBadRequest, reason)
 
 
 def missing(reason: str) -> web.HTTPClientError:
-    return _refusal(web.HTTPNotFound, reason)
+    return refusal(web.HTTPNotFound, reason)
 
 
-def _refusal(kind: type[web.HTTPClientError], reason: str) -> web.HTTPClientError:
+def refusal(kind: type[web.HTTPClientError], reason: str) -> web.HTTPClientError:
     body = json_bytes({"error": reason}).decode()
     return kind(text=body, content_type="application/json")

@@ -12,6 +12,7 @@ from ...models.errors import EbbmineError
 from ..live.following import Status
 from ..live.latest import Latest
 from .api import Api
+from .history import HistoryApi
 from .settings import ServingSettings
 
 DEFAULT_PORT = 8080
@@ -27,15 +28,24 @@ HEADERS = {
 
 @asynccontextmanager
 async def serve(
-    settings: ServingSettings, latest: Latest, status: Callable[[], Status]
+    settings: ServingSettings,
+    latest: Latest,
+    status: Callable[[], Status],
+    history: HistoryApi | None = None,
 ) -> AsyncIterator[str]:
     """Give the page's URL, and serve it until the block ends."""
     app = web.Application(middlewares=[_only_by_name(settings.host, *settings.server_name)])
-    app.add_routes(Api(latest, status).routes())
+    app.add_routes(Api(latest, status, history).routes())
     for file in STATIC.iterdir():
         app.router.add_get("/" if file.suffix == ".html" else f"/{file.name}", _sending(file))
     app.on_response_prepare.append(_add_headers)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, max_line_size=LONGEST_ADDRESS)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        shutdown_timeout=1,
+        max_line_size=LONGEST_ADDRESS,
+        handler_cancellation=True,
+    )
     await runner.setup()
     try:
         port = DEFAULT_PORT if settings.port is None else settings.port
@@ -48,6 +58,8 @@ async def serve(
         yield f"http://{host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
+        if history:
+            await history.workers.close()
 
 
 def _sending(file: Path) -> Handler:

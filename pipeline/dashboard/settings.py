@@ -11,7 +11,9 @@ class ServingSettings(BaseModel):
     port: Annotated[int, Field(ge=0, lt=2**16)] | None = setting(
         None, "Port to listen on, or 0 for a free one. Default: broker 9092, dashboard 8080."
     )
-    host: str = setting("127.0.0.1", "Address that the dashboard listens on. It has no sign-in.")
+    host: str = setting(
+        "127.0.0.1", "Address that the dashboard listens on. Reports need no sign-in."
+    )
     server_name: Items = setting(
         (), "A host name that the dashboard answers to, beside localhost and addresses. Repeatable."
     )

@@ -1,1 +1,1 @@
-"""Questions about the past, answered from the batches topic."""
+"""Questions about the past, answered from an index of the batches topic or of a file."""

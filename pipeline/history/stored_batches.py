@@ -36,16 +36,17 @@ class StoredBatches:
         """Of each partition."""
         return [await anext(self._read(*each)) for each in self._offsets.items()]
 
-    async def since(self, written_at: int) -> AsyncIterator[tuple[int, Batch]]:
-        """Each partition's number with its batches, from the first that was written so late."""
+    async def since(self, written_at: int) -> AsyncIterator[tuple[int, int, Batch]]:
+        """Batches with their partitions and offsets, from the first that was written so late."""
         found = await self._consumer.offsets_for_times(dict.fromkeys(self._offsets, written_at))
         wanted = {key: range(at.offset, self._offsets[key].stop) for key, at in found.items() if at}
         quiet = not sys.stderr.isatty()
         with Progress(console=Console(stderr=True), transient=True, disable=quiet) as progress:
             task = progress.add_task("Reading history", total=sum(map(len, wanted.values())))
             for partition, offsets in sorted(wanted.items()):
+                numbers = iter(offsets)
                 async for batch in self._read(partition, offsets):
-                    yield partition.partition, batch
+                    yield partition.partition, next(numbers), batch
                     progress.advance(task)
 
     async def _read(self, partition: TopicPartition, offsets: range) -> AsyncIterator[Batch]:

@@ -76,10 +76,10 @@ async def open_reader(settings: KafkaSettings, backlog: int | None) -> AsyncIter
 
 @asynccontextmanager
 async def open_consumer(
-    admin: AIOKafkaAdminClient, settings: KafkaSettings
+    admin: AIOKafkaAdminClient, settings: KafkaSettings, out_of_range: str = "earliest"
 ) -> AsyncIterator[AIOKafkaConsumer]:
     consumer = AIOKafkaConsumer(
-        **client_options(settings), enable_auto_commit=False, auto_offset_reset="earliest"
+        **client_options(settings), enable_auto_commit=False, auto_offset_reset=out_of_range
     )
     consumer._client._metadata_update = partial(_update_metadata, admin)
     try:

@@ -69,12 +69,18 @@ def latest_versions(rows: Transactions) -> Transactions:
     """The rows that no later one replaces, without the deletes. A repeat replaces nothing."""
     if rows.keys is None or rows.versions is None:
         return rows
-    order = np.argsort(rows.keys, kind="stable")
-    repeats = (np.diff(rows.keys[order]) == 0) & (np.diff(rows.versions[order]) == 0)
+    latest = are_latest(rows.keys, rows.versions)
+    return replace(rows, keys=None, versions=None).take(np.flatnonzero(latest))
+
+
+def are_latest(keys: Int64s, versions: Int64s) -> Bools:
+    order = np.argsort(keys, kind="stable")
+    repeats = (np.diff(keys[order]) == 0) & (np.diff(versions[order]) == 0)
     newest_first = np.delete(order, np.flatnonzero(repeats) + 1)[::-1]
-    last = rows.keys == NO_KEY
-    last[newest_first[np.unique(rows.keys[newest_first], return_index=True)[1]]] = True
-    return replace(rows, keys=None, versions=None).take(np.flatnonzero(last & (rows.versions != 0)))
+    last: Bools = keys == NO_KEY
+    last[newest_first[np.unique(keys[newest_first], return_index=True)[1]]] = True
+    last &= versions != DELETED
+    return last
 
 
 def creation_times(rows: Transactions) -> Int64s:

@@ -30,7 +30,7 @@ def write_reports(reports: Iterable[Report], views: Views[Settings], out: Binary
         case "jsonl":
             _jsonl(reports, out)
         case "csv":
-            _csv(tables_of(reports, views.questions, named), out)
+            write_csv(tables_of(reports, views.questions, named), out)
         case "parquet":
             from .parquet import write_parquet
 
@@ -45,7 +45,7 @@ def _jsonl(reports: Iterable[Report], out: BinaryIO) -> None:
             out.writelines([payload, b"\n"])
 
 
-def _csv(tables: Iterable[Columns], out: BinaryIO) -> None:
+def write_csv(tables: Iterable[Columns], out: BinaryIO) -> None:
     """Items are a JSON array, which keeps any name as it is and which no spreadsheet runs."""
     names = None
     for shared, columns in tables:

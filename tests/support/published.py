@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 from aiokafka import AIOKafkaProducer
 from kafka_plugin import create_topic, unique_name
@@ -107,3 +109,13 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.1)
     return result
+
+
+def get(url, **headers):
+    try:
+        answer = urlopen(Request(url, headers=headers), timeout=30)
+    except HTTPError as error:
+        answer = error
+    with answer:
+        is_json = answer.headers.get_content_type() == "application/json"
+        return answer.status, json.load(answer) if is_json else None

@@ -4,8 +4,7 @@ import json
 import random
 import subprocess
 from itertools import combinations
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from urllib.request import urlopen
 
 import pytest
 from kafka_plugin import create_topic
@@ -13,6 +12,7 @@ from published import (
     change_event,
     ebbmine,
     eventually,
+    get,
     itemsets_event,
     new_pipeline,
     publish,
@@ -22,16 +22,6 @@ from published import (
 
 from ebbmine.pipeline.kafka.topics import Topics
 from ebbmine.pipeline.live import latest
-
-
-def get(url, **headers):
-    try:
-        answer = urlopen(Request(url, headers=headers), timeout=30)
-    except HTTPError as error:
-        answer = error
-    with answer:
-        is_json = answer.headers.get_content_type() == "application/json"
-        return answer.status, json.load(answer) if is_json else None
 
 
 def test_the_api_gives_the_latest_events_as_they_were_published(dashboard):

@@ -1,0 +1,122 @@
+"""The routes that answer from history: any question, trends and examples."""
+
+import secrets
+from collections.abc import Collection
+from ipaddress import ip_address
+from typing import Any
+
+from aiohttp import web
+
+from ...models.data.quantities import NEVER, iso_time
+from ..flags import FLAGS
+from ..history.manifest import Manifest, SavedIndex
+from ..history.workers import Inquiry, InquiryKind, WorkerPool
+from ..settings import Settings, dashed, field_name
+from .parameters import refusal, wrong
+
+DEFAULT_EXAMPLES, MOST_EXAMPLES = 10, 1000
+_OF_THE_SERVER = {"max_memory", "device", "max_ahead"}
+_RECORDS = "from_", "to", "last", "time_zone", "session_gap", "where", "item"
+_PARAMETERS: dict[InquiryKind, Collection[str]] = {
+    "ask": [
+        it for it in FLAGS["ask"]["mining"] + FLAGS["ask"]["records"] if it not in _OF_THE_SERVER
+    ],
+    "trend": (*_RECORDS, "target", "per", "buckets"),
+    "examples": (*_RECORDS, "limit"),
+}
+
+
+class HistoryApi:
+    """Until an index is published to it, there is no history."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._token, self._exposed = settings.token, not _is_loopback(settings.host)
+        self._defaults: dict[str, Any] = {"max_memory": int(settings.max_memory), "device": "cpu"}
+        self._defaults |= {"time_zone": str(settings.time_zone)} if settings.time_zone else {}
+        self.workers = WorkerPool(settings.ask_timeout.total_seconds())
+        self._folder = ""
+        self.status: dict[str, Any] | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        """Rows are more private than reports, so beyond loopback nobody may ask without a token."""
+        return self._exposed and not self._token
+
+    def publish(self, index: SavedIndex | None) -> None:
+        self._folder = str(index.folder.path) if index else self._folder
+        token = {"needs_token": bool(self._token)}
+        self.status = _status_of(index.manifest) | token if index and not self.is_closed else None
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get(f"/api/{{kind:{'|'.join(_PARAMETERS)}}}", self._answer)]
+
+    async def _answer(self, request: web.Request) -> web.Response:
+        self._check_token(request)
+        kind = next(each for each in _PARAMETERS if each == request.match_info["kind"])
+        values = _values_of(request, _PARAMETERS[kind])
+        limit = values.pop("limit", str(DEFAULT_EXAMPLES))
+        if not (limit.isdecimal() and len(limit) < 10 and 0 < int(limit) <= MOST_EXAMPLES):
+            raise wrong(f"limit must be a whole number from 1 to {MOST_EXAMPLES}")
+        if not self.status:
+            reason = "it is not indexed yet, or this account may not read the batches topic"
+            raise refusal(web.HTTPConflict, f"There is no history: {reason}")
+        inquiry = Inquiry(kind, self._folder, values, self._defaults, int(limit))
+        status, body = await self.workers.ask(inquiry)
+        return web.Response(status=status, body=body, content_type="application/json")
+
+    def _check_token(self, request: web.Request) -> None:
+        if self.is_closed:
+            reason = "Beyond loopback, questions need a token. Give dashboard EBBMINE_TOKEN"
+            raise refusal(web.HTTPForbidden, reason)
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        if self._token and not (
+            scheme.lower() == "bearer"
+            and secrets.compare_digest(*map(_bytes, (given, self._token.get_secret_value())))
+        ):
+            error = refusal(web.HTTPUnauthorized, "Send the token as Authorization: Bearer TOKEN")
+            error.headers["WWW-Authenticate"] = "Bearer"
+            raise error
+
+
+def _values_of(request: web.Request, known: Collection[str]) -> dict[str, Any]:
+    """A parameter is a setting by its flag's name, or by its name in Python."""
+    values: dict[str, Any] = {}
+    for key, text in request.query.items():
+        if (name := field_name(key)) not in known:
+            takes = ", ".join(map(dashed, known))
+            raise wrong(f"{request.path} has no parameter {key}. It takes {takes}")
+        default = Settings.model_fields[name].default if name in Settings.model_fields else None
+        if type(default) is tuple:
+            values.setdefault(name, []).append(text)
+        elif name in values:
+            raise wrong(f"{key} takes one value")
+        else:
+            values[name] = text or default is False or text
+    return values
+
+
+def _status_of(manifest: Manifest) -> dict[str, Any]:
+    span, groups = manifest.span, manifest.row_groups
+    start, end = map(iso_time, span) if span else (0, manifest.rows) if groups else (None, None)
+    group_by = manifest.reading.get("group_by")
+    kept = {*(groups[-1].kept if groups else ()), *filter(None, [group_by])}
+    return {
+        "start": start,
+        "end": end,
+        "rows": manifest.rows,
+        "indexing": manifest.reached != NEVER,
+        "fields": sorted({*manifest.fields, *kept}),
+        "group_by": group_by,
+        "source": manifest.source,
+    }
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,62 @@
+"""Where the dashboard's history comes from: the batches topic, or a file."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from aiokafka.admin import AIOKafkaAdminClient
+
+from ..history.following import BatchFollower
+from ..history.manifest import Folder, Manifest, SavedIndex
+from ..history.writer import IndexWriter
+from ..kafka.parts import PartJoiner
+from ..kafka.reader import Published
+from ..live.latest import Latest
+from ..settings import Settings
+from ..views import Views
+from .history import HistoryApi
+
+
+@asynccontextmanager
+async def indexing_topic(
+    settings: Settings, admin: AIOKafkaAdminClient, history: HistoryApi
+) -> AsyncIterator[list[asyncio.Task[None]]]:
+    """Gives the task that does it, if any, so that its failure can be seen."""
+    wanted = settings.history_size and not history.is_closed
+    follower = BatchFollower(settings, history.publish)
+    tasks = [asyncio.create_task(follower.follow(admin))] if wanted else []
+    try:
+        yield tasks
+    finally:
+        for task in tasks:
+            task.cancel()
+            await asyncio.wait([task])
+
+
+@contextmanager
+def indexing_files(
+    paths: Sequence[str], views: Views[Settings], history: HistoryApi
+) -> Iterator[Latest]:
+    """Gives the reports of `mine`. The index is made in the same pass, and lasts for the block."""
+    from ..compiling import announce_compiling
+    from ..history.files import indexing
+    from ..one_pass import one_pass
+    from ..writing.events import encode_events
+
+    announce_compiling()
+    latest, joiner, settings = Latest(), PartJoiner(), views.reading
+    latest.note_views(views.questions)
+    if settings.state_dir:
+        settings.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix="ebbmine-history-", dir=settings.state_dir) as name:
+        writer = IndexWriter(Manifest("file"), folder := Folder(Path(name)))
+        for report in one_pass(views.questions, indexing(paths, views, writer)):
+            events = (joiner.add(each.payload) for each in encode_events(report, report.settings))
+            seeks = report.settings.gives_changes
+            latest.add(Published(each, time.time(), seeks) for each in events if each)
+        folder.save(writer.manifest)
+        history.publish(SavedIndex(folder, writer.manifest))
+        yield latest

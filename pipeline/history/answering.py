@@ -1,0 +1,86 @@
+"""The process that answers the dashboard's questions, one at a time. See `workers.py`."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from numba.core import event
+
+from ...models.data.quantities import iso_time
+from ...models.errors import EbbmineError, InputError, MemoryBudgetError, SettingsError
+from ..settings import Settings, check, dashed
+from ..unused import refuse_unused_flags
+from ..writing.events import encode_events
+from ..writing.json_text import json_bytes
+from ..writing.recommendations import recommendation_events
+from .asking import reports_on
+from .manifest import Folder
+from .reader import History, NotIndexedError, hold_budget, views_over
+from .trends import examples_of, trend_of
+from .workers import COMPILING, HEADER, Inquiry
+
+_COPIES_OF_AN_ANSWER = 8
+_STATUSES = {NotIndexedError: 409, MemoryBudgetError: 413, SettingsError: 400, InputError: 400}
+
+
+def answer(inquiry: Inquiry, history: History) -> object:
+    labels = {name: dashed(name) for name in inquiry.values}
+    settings = check(Settings, inquiry.defaults | inquiry.values, labels)
+    if inquiry.kind == "ask":
+        refuse_unused_flags(inquiry.values, settings, "ask")
+    views = views_over(history.manifest.reading, settings)
+    covers, *_ = map(history.covers, views.questions.values())
+    start, end = map(iso_time, covers) if covers else (0, history.manifest.rows)
+    found: dict[str, Any] = {"covers": {"start": start, "end": end}}
+    if inquiry.kind == "examples":
+        return found | {"examples": examples_of(history, views, inquiry.limit)}
+    if inquiry.kind == "trend":
+        start, end, step, buckets = trend_of(history, views)
+        steps = [each._asdict() for each in buckets]
+        return {"covers": {"start": start, "end": end}, "step_ms": step, "buckets": steps}
+    events: list[msgspec.Raw] = []
+    size = 0
+    for report in reports_on(history, views):
+        payloads = [each.payload for each in encode_events(report, report.settings)]
+        payloads += recommendation_events(report) if settings.recommend else ()
+        hold_budget(size := size + _COPIES_OF_AN_ANSWER * sum(map(len, payloads)), settings)
+        events += map(msgspec.Raw, payloads)
+    return {"events": events} | found
+
+
+def respond(inquiry: Inquiry) -> tuple[int, object]:
+    folder = Folder(Path(inquiry.folder))
+    for _ in range(3):  # Row groups may be merged just as they are being opened.
+        try:
+            return 200, answer(inquiry, History(folder.manifest(), folder))
+        except FileNotFoundError:
+            continue
+        except EbbmineError as error:
+            return _STATUSES.get(type(error), 400), {"error": str(error)}
+    return 409, {"error": "The history is not indexed yet"}
+
+
+class _WhileCompiling(event.Listener):
+    def __init__(self, tell: Callable[[], None]) -> None:
+        self._tell = tell
+
+    def on_start(self, _: event.Event) -> None:
+        self._tell()
+
+    on_end = on_start
+
+
+def _send(status: int, body: bytes = b"") -> None:
+    sys.stdout.buffer.writelines([HEADER.pack(status, len(body)), body])
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    os.nice(5)  # The miners and the live page come first.
+    event.register("numba:compile", _WhileCompiling(lambda: _send(COMPILING)))
+    for line in sys.stdin.buffer:
+        status, body = respond(msgspec.json.decode(line, type=Inquiry))
+        _send(status, json_bytes(body))

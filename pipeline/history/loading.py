@@ -1,0 +1,54 @@
+"""An index in memory, of only as much of the batches topic as one command needs."""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+from ...models.data.quantities import NO_TIME, iso_time, milliseconds
+from ...models.question import Question
+from ..settings import Settings
+from ..views import Views
+from .manifest import Manifest
+from .reader import History, earliest, hold_budget, refuse_expired, views_over
+from .stored_batches import open_batches
+from .writer import IndexWriter, reading_of, time_reached
+
+log = logging.getLogger(__name__)
+
+
+def load_history(settings: Settings) -> tuple[History, Views[Settings]]:
+    """With the questions as they apply to its rows. It logs which stretch they cover."""
+    with ThreadPoolExecutor() as thread:  # A notebook's own thread has an event loop running.
+        history, views = thread.submit(asyncio.run, _load(settings)).result()
+    for covered in filter(None, {history.covers(each) for each in views.questions.values()}):
+        rows, (start, end) = f"{history.manifest.rows:,}", map(iso_time, covered)
+        log.info("read %s rows of history. The answer covers %s to %s", rows, start, end)
+    return history, views
+
+
+async def _load(settings: Settings) -> tuple[History, Views[Settings]]:
+    files: dict[str, bytes] = {}
+    writer = IndexWriter(manifest := Manifest("kafka"), files)
+    async with open_batches(settings) as stored:
+        newest = await stored.newest()
+        views = views_over(reading_of(newest.layout), settings)
+        start = min(_earliest(each, time_reached(newest)) for each in views.questions.values())
+        if stored.has_lost_its_start:
+            oldest = await stored.oldest()
+            reached = max(map(time_reached, oldest))
+            manifest.begins = max(it.read_at for it in oldest) if reached == NO_TIME else reached
+            refuse_expired(start, manifest.begins)
+        # An event is read at most so long before its time, and any later batch may hold one.
+        # A session may be of any length.
+        since = 0 if views.reading.id_field else max(start - milliseconds(settings.max_ahead), 0)
+        async for partition, offset, batch in stored.since(since):
+            writer.add_batch(partition, offset, batch)
+            hold_budget(sum(map(len, files.values())), settings)
+    writer.flush()
+    return History(manifest, files), views
+
+
+def _earliest(question: Question, watermark: int) -> int:
+    last = question.last
+    start = max(watermark - last.length, NO_TIME) if last and last.timed else question.bounds[0]
+    return earliest(question, start)

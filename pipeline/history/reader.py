@@ -1,0 +1,250 @@
+"""Reads an index: which stretch a question may cover, and which rows stand in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Bools
+from ...models.data.conditions import Condition, kept_item, number_in
+from ...models.data.names import folded
+from ...models.data.quantities import NEVER, NO_TIME, Span, iso_time, milliseconds
+from ...models.data.selection import Selection
+from ...models.data.transactions import NO_KEY, Transactions
+from ...models.errors import MemoryBudgetError, SettingsError
+from ...models.question import Question
+from ..reading.advice import no_such_field
+from ..reading.assembly import Assembly, Portion
+from ..reading.settings import RecordSettings
+from ..reading.versions import are_latest
+from ..settings import Settings, check
+from ..stretches import StreamTime
+from ..views import Views, views_of
+from .manifest import Files, Manifest, ZoneMap
+from .row_groups import RowGroup, reads
+from .writer import read_row_group
+
+_OF_THE_ASKER = {"time_zone", "session_gap"}
+_ROWS_THAT_TELL_THE_TIME = 1000
+
+
+class NotIndexedError(SettingsError):
+    """A stretch that the index has yet to reach."""
+
+
+class Part(NamedTuple):
+    """Some of a row group's rows."""
+
+    zone: ZoneMap
+    group: RowGroup
+    chosen: Bools
+
+
+class History:
+    """The rows as they were when the manifest was written."""
+
+    def __init__(self, manifest: Manifest, files: Files) -> None:
+        self.manifest, self._files = manifest, files
+        self._grouped_by: str = manifest.reading.get("group_by") or ""
+
+    def covers(self, question: Settings) -> tuple[int, int] | None:
+        """The part of its stretch that the history has, unless rows have no times."""
+        manifest = self.manifest
+        if not manifest.rows:
+            raise NotIndexedError("The pipeline has read nothing of that stretch, or not yet")
+        if (span := manifest.span) is None:
+            if question.needs_times:
+                raise SettingsError("The file was read without --time-field, so it has no times")
+            return None
+        first, last = span[0], span[1] + _gap_of(question) * (manifest.reached == NEVER)
+        start, end = self.bounds(question)
+        refuse_expired(earliest(question, start), manifest.begins)
+        if manifest.reached != NEVER and max(start, first) >= last:
+            raise NotIndexedError(f"The history from {iso_time(last)} on is not indexed yet")
+        if end <= first or start >= last:
+            raise SettingsError(
+                "That stretch is outside the history, which is from "
+                f"{iso_time(first)} to {iso_time(last - 1)}"
+            )
+        return max(start, first), min(end, last)
+
+    def bounds(self, question: Settings) -> tuple[int, int]:
+        """As the question's own, with a `last` in time put as two times."""
+        if not (question.last and question.last.timed):
+            return question.bounds
+        end = self._now(question.grace) + _gap_of(question) + 1
+        return end - question.last.length, end
+
+    def check_fields(
+        self, reading: Settings, conditions: Sequence[Condition], parts: Sequence[Part]
+    ) -> None:
+        """A field that was not stored must not pass for one that no record has."""
+        mined, binned = set(map(folded, self.manifest.fields)), set(map(folded, reading.bins))
+        mined |= set() if reading.one_hot else set(map(folded, reading.fields))
+        for condition in conditions:
+            field = folded(condition.field or "")
+            is_bin = condition.operator in ("=", "!=") and number_in(condition.value) is None
+            if field in ("", folded(self._grouped_by)) or (
+                is_bin if field in binned else field in mined
+            ):
+                continue
+            lacking = [each.zone for each in parts if field not in each.zone.kept]
+            if not lacking or any(condition.text in each.group.others.names() for each in parts):
+                continue
+            if field not in reading.keep_field:
+                raise no_such_field({condition.field or ""}, self.manifest.fields)
+            if self.manifest.source == "file":
+                raise SettingsError(
+                    f"{field} was not read from the file. Give --keep-field {field}"
+                )
+            raise SettingsError(
+                f"The batches of {iso_time(lacking[-1].read_to)} lack the field {field}. "
+                f"Give run --keep-field {field}, and ask about later times"
+            )
+
+    def parts(self, start: int, end: int) -> list[Part]:
+        """The row groups with rows of this stretch. Rows that were replaced are not chosen."""
+        return self._standing([it for it in self._zones if _overlaps(it, start, end)])
+
+    def portions(self, views: Views[Settings]) -> Iterator[Portion]:
+        """As a file of the rows would be read. They reach past the stretch, to tell the time."""
+        questions, reading = views.questions.values(), views.reading
+        start = min(earliest(each, self.bounds(each)[0]) for each in questions)
+        end = max(each.bounds[1] for each in questions)
+        if reading.id_field:  # A basket's lines may be any time apart.
+            start, end = NO_TIME, NEVER
+        end = min([NEVER, *(it.newest + 1 for it in self._zones if it.oldest >= end)])
+        parts, conditions = self.parts(start, end), views.conditions
+        self.check_fields(reading, conditions, parts)
+        hold_budget(sum(4 * it.zone.items + 32 * it.zone.rows for it in parts), reading)
+        grouped = bool(reading.group_by)
+        rows = (self.regrouped(it.group.rows(it.chosen), conditions, grouped) for it in parts)
+        if len({each.zone.partition for each in parts}) > 1:
+            whole = Transactions.concatenate(list(rows))
+            # Only one source partition has an order of reading.
+            order = whole.origins if len(self.manifest.origins.sources) == 1 else whole.times
+            assert order is not None
+            rows = (each for each in [whole.take(np.argsort(order, kind="stable"))])
+        sort = any(each.step.timed for each in questions)
+        return Assembly(reading.but(sort=sort, keep_field=())).stream(rows)
+
+    def baskets(self, views: Views[Settings]) -> list[Part]:
+        """For one question. Order lines are joined, which takes them all."""
+        (question,) = views.questions.values()
+        if not views.reading.id_field:
+            start, end = self.bounds(question)
+            parts = self.parts(
+                earliest(question, start), max([end, *(question.baseline_bounds or ())])
+            )
+            self.check_fields(views.reading, views.conditions, parts)
+            return parts
+        selection = Selection(question.where, None)
+        joined = (each.baskets_for(selection) for each in self.portions(views))
+        zone = self.manifest.row_groups[0]
+        return [Part(zone, RowGroup.of(it), np.ones(len(it), np.bool_)) for it in joined if len(it)]
+
+    def regrouped(
+        self, rows: Transactions, conditions: Sequence[Condition], grouped: bool = False
+    ) -> Transactions:
+        """With the stored group as a kept field, and as the group only if that was asked for."""
+        if rows.groups is not None and reads(conditions, kept_item(self._grouped_by, "")):
+            names = [*rows.names, *(kept_item(self._grouped_by, it) for it in rows.group_names)]
+            items = np.insert(rows.items, rows.offsets[1:], rows.groups + len(rows.names))
+            offsets = rows.offsets + np.arange(len(rows) + 1)
+            rows = replace(rows, names=names, offsets=offsets, items=items)
+        return rows if grouped else replace(rows, groups=None, group_names=())
+
+    @cached_property
+    def _zones(self) -> list[ZoneMap]:
+        return sorted(self.manifest.row_groups, key=lambda each: each.partition)
+
+    def _standing(self, zones: Sequence[ZoneMap]) -> list[Part]:
+        groups = [read_row_group(self._files, each) for each in zones]
+        parts = {
+            zone.name: Part(zone, group, np.ones(zone.rows, np.bool_))
+            for zone, group in zip(zones, groups, strict=True)
+        }
+        for partition in {it.zone.partition for it in parts.values() if "keys" in it.group.numbers}:
+            self._take_back_replaced([it for it in self._zones if it.partition == partition], parts)
+        for group in groups:
+            group.numbers.pop("keys", None), group.numbers.pop("versions", None)
+        return list(parts.values())
+
+    def _take_back_replaced(self, zones: list[ZoneMap], parts: dict[str, Part]) -> None:
+        """A key's versions are in order within a partition, and any later group may hold one."""
+        first = next(place for place, each in enumerate(zones) if each.name in parts)
+        groups = {each.name: read_row_group(self._files, each) for each in zones[first:]}
+        keys, versions = (
+            np.concatenate([_filled(each, name, filler) for each in groups.values()])
+            for name, filler in (("keys", NO_KEY), ("versions", 1))
+        )
+        ends = np.cumsum([each.size for each in groups.values()])
+        for name, latest in zip(groups, np.split(are_latest(keys, versions), ends), strict=False):
+            if name in parts:
+                parts[name].chosen[:] = latest
+
+    def _now(self, grace: timedelta) -> int:
+        """The stream's time, as the row groups with the newest events tell it."""
+        by_age = sorted(self._zones, key=lambda each: -each.newest)
+        for count in (1, 2, 8, len(by_age)):
+            names = {each.name for each in by_age[:count]}
+            parts = self._standing([each for each in self._zones if each.name in names])
+            times = np.concatenate([_filled(it.group, "times", NO_TIME)[it.chosen] for it in parts])
+            clock = StreamTime(grace)
+            clock.follow(np.sort(times[times != NO_TIME])[-_ROWS_THAT_TELL_THE_TIME:], None)
+            now = clock.final() or NO_TIME
+            if len(times) >= _ROWS_THAT_TELL_THE_TIME and all(
+                each.newest <= now for each in by_age[count:]
+            ):
+                break
+        return now
+
+
+def views_over(reading: dict[str, Any], settings: Settings) -> Views[Settings]:
+    """The stored reading settings say what the rows hold, whatever the asker's say."""
+    given = settings.model_fields_set - (RecordSettings.model_fields.keys() - _OF_THE_ASKER)
+    own = {name: value for name in given if (value := getattr(settings, name)) is not None}
+    values = reading | own | {"group_by": settings.group_by}
+    if not reading.get("id_field"):
+        values.pop("session_gap", None)
+    checked = check(Settings, values, {})
+    return views_of(checked, reader_groups=checked.group_by == reading.get("group_by"))
+
+
+def earliest(question: Question, start: int) -> int:
+    """No event before this time matters to a question whose own stretch has this start."""
+    if isinstance(against := question.against, Span):
+        return max(start - against.length, NO_TIME) if against.timed else NO_TIME
+    return min([start, *(question.baseline_bounds or ())])
+
+
+def refuse_expired(start: int, begins: int) -> None:
+    if NO_TIME < start < begins:
+        raise SettingsError(
+            f"The question reaches back to {iso_time(start)}, but the history before "
+            f"{iso_time(begins)} has expired. Ask about a later stretch"
+        )
+
+
+def hold_budget(size: int, settings: Question) -> None:
+    if size > settings.max_memory:
+        raise MemoryBudgetError(
+            f"max-memory is {settings.max_memory.human_readable()}, and the history asked "
+            "for takes more. Raise it, or give --from or --last"
+        )
+
+
+def _overlaps(zone: ZoneMap, start: int, end: int) -> bool:
+    return zone.oldest < end and zone.newest >= start
+
+
+def _gap_of(question: Settings) -> int:
+    """A session's time is that of its last line, plus this."""
+    return milliseconds(question.session_gap) if question.session_gap else 0
+
+
+def _filled(group: RowGroup, name: str, filler: int) -> Any:
+    return np.full(group.size, filler) if (column := group.column(name)) is None else column

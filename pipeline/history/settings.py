@@ -1,0 +1,25 @@
+"""The settings of the dashboard's index, and of trends."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ByteSize, Field, SecretStr
+
+from ...models.question import Conditions, Duration, setting
+
+
+class HistorySettings(BaseModel):
+    history_size: ByteSize = setting("4GiB", "The most disk that the index takes. 0 keeps none.")
+    history_age: Duration = setting("7d", "How long after they were read rows leave the index.")
+    ask_timeout: Duration = setting("30s", "How long a question to the dashboard may take.")
+    token: Annotated[SecretStr, Field(min_length=1)] | None = setting(
+        None,
+        "What questions must bear, and beyond loopback they need one. "
+        "Prefer EBBMINE_TOKEN: other users can see flags.",
+    )
+
+
+class TrendSettings(BaseModel):
+    item: Conditions = setting(
+        (), "Follow the records that meet this item or condition. Repeatable."
+    )
+    buckets: Annotated[int, Field(ge=1, le=10_000)] = setting(60, "How many steps a trend has.")

@@ -1,0 +1,34 @@
+import msgspec
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ebbmine import Transactions
+from ebbmine.models.data.quantities import NO_TIME
+from ebbmine.models.data.transactions import encode, offsets_of
+from ebbmine.pipeline.history.columns import Counts
+from ebbmine.pipeline.history.row_groups import RowGroup
+
+NAMES = st.sampled_from(["tea", "a=1", "a=2", "a=3", "b=x=y", " a=1.5", "=", "c=1"])
+TIMES = st.sampled_from([NO_TIME, 0, 5, 2**63 - 1, -(2**63)])
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.lists(NAMES, max_size=4), TIMES, st.booleans()), min_size=1))
+def test_chosen_rows_come_back_as_they_went_in(records):
+    baskets, times, chosen = zip(*records, strict=True)
+    names, items = encode([name for basket in baskets for name in basket])
+    rows = Transactions(names, offsets_of(list(map(len, baskets))), items, np.array(times))
+    group = msgspec.msgpack.decode(msgspec.msgpack.encode(RowGroup.of(rows)), type=RowGroup)
+    back = group.rows(np.array(chosen))
+    back.check()
+    found = [(back.basket(row), time) for row, time in enumerate(back.times.tolist())]
+    assert found == [(set(basket), time) for basket, time, wanted in records if wanted]
+
+
+def test_numbers_of_every_width_take_only_their_bits():
+    for bits in 1, 2, 4, 8, 16, 32:
+        numbers = np.random.default_rng(bits).integers(2**bits, size=1001)
+        packed = Counts.of(numbers)
+        assert packed.read().tolist() == numbers.tolist()
+        assert len(packed.packed.data) < 1024 * bits / 8 + 20
