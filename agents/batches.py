@@ -18,6 +18,8 @@ from .exchange import Partition
 
 VERSION = 2
 LARGEST_BATCH = 900_000  # Leaves room under Kafka's default limit of 1 MiB.
+SHARDS = "--shards"
+"""In a layout, unless there is only one."""
 WAY_OUT = "Change it back, give another --name, or start afresh after `ebbmine reset`"
 
 

@@ -31,6 +31,14 @@ TIME_STALLED = Gauge(
 CHECKPOINT_BYTES = Counter("ebbmine_checkpoint_bytes", "Bytes written to the changelog.")
 
 
+def count_report(complete: bool, seconds: float | None) -> None:
+    """Only a final report is timed."""
+    REPORTS.inc()
+    INCOMPLETE_REPORTS.inc(not complete)
+    if seconds is not None:
+        SLIDE_SECONDS.observe(seconds)
+
+
 def forget_partitions() -> None:
     for gauge in (LAG, MEMORY, CHECKPOINT_AGE, STREAM_TIME, TIME_STALLED):
         gauge.clear()

@@ -23,10 +23,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 from cluster import addresses_of, three_brokers
-from live_pipeline import BRISK, ROLES, LivePipeline
+from live_pipeline import BRISK, LivePipeline
 from pipeline_checks import BY_SHOP, sales
 
 from ebbmine.deploy.local_kafka import local_kafka
+from ebbmine.pipeline.apps.supervisor import ROLES
 from ebbmine.pipeline.kafka.connection import silence_client_logs
 from ebbmine.pipeline.kafka.topics import MINERS
 

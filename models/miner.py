@@ -194,7 +194,8 @@ class Miner:
         if chosen is not None and stream_times is not None:
             rows, stream_times = rows.take(places), stream_times[places]
         baskets = self.sessions.feed(rows, stream_times)
-        return self._feed_baskets(baskets, origins=places[self.sessions.ended_at])
+        now = np.array(self.sessions.ended_by, np.int64)
+        return self._feed_baskets(baskets, now, origins=places[self.sessions.ended_at])
 
     def _feed_baskets(
         self,

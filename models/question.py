@@ -269,6 +269,10 @@ class Question(BaseModel):
         """The threshold as a number of transactions, or zero."""
         return self.min_count or (0 if self.min_support else DEFAULT_COUNT)
 
+    def least_reported(self, group: str | None) -> float:
+        """A group with a smaller total is reported only when it changes."""
+        return 1 if group is None else max(self.least_count, 1)
+
     def threshold(self, total: int, unit: float = 1) -> int:
         """The least frequent count out of `total`, where one transaction counts for `unit`."""
         share = self.least_share

@@ -21,7 +21,7 @@ from ..batches import LARGEST_BATCH, Batch, Extent, SourceTopic
 from ..dead_letters import DeadLetters
 from ..exchange import Assignment, Message, Partition, Poll, Producer, Record, check_offset
 from ..tally import Tally
-from .packing import encode_in_pieces, make_batch, share_out
+from .packing import deal_out, encode_in_pieces, make_batch, share_out
 from .watermarks import Watermarks
 
 COMMIT_EVERY = 1000
@@ -41,6 +41,8 @@ class IngestPlan(NamedTuple):
     topics: Callable[[], Mapping[str, SourceTopic]]
     batches_topic: str
     batch_partitions: int
+    sharded: bool
+    """Whether each of those is a shard, and else has whole groups."""
     dead_letter_topic: str
     idle_after: int
     grace: int
@@ -164,7 +166,7 @@ class IngestAgent:
 
     async def _forward(self, batch: Batch, poll: Poll, rejected: list[tuple[int, str]]) -> None:
         oversize: set[tuple[Partition, int]] = set()
-        shares = share_out(batch, self._plan.batch_partitions)
+        shares = (deal_out if self._plan.sharded else share_out)(batch, self._plan.batch_partitions)
         room = min(LARGEST_BATCH, self._producer.room(self._plan.batches_topic))
         pieces = [encode_in_pieces(share, room, oversize) for share in shares]
         if rejected or oversize:

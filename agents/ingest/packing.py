@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 from ...gpu_kernels.arrays import Bools, Int64s
 from ...models.data.quantities import NO_TIME
 from ...models.data.transactions import DELETED, Decoded, Transactions, offsets_of
+from ...models.shards.dealing import deal
 from ..batches import Batch, Extent, encode_batch
 from ..exchange import Fetch, Partition, Poll
 from .watermarks import Watermarks
@@ -46,6 +47,17 @@ def share_out(batch: Batch, partitions: int) -> list[Batch]:
         return [batch.only(homes == partition) for partition in range(partitions)]
     # A key's last version may have been in any group, so the other partitions get a delete.
     return [replace(batch, rows=_as_deletes(rows, homes != each)) for each in range(partitions)]
+
+
+def deal_out(batch: Batch, shards: int) -> list[Batch]:
+    """As `share_out`, but each partition gets a sample of every group."""
+    origins, starts = batch.offsets.copy(), batch.message_starts()
+    for extent, span in batch.spans():
+        origins[span] += extent.start + (xxh3_64_intdigest(str(extent.source).encode()) >> 2)
+    # The records of one message are alike, so they too are dealt one by one.
+    places = np.arange(len(origins)) - starts.repeat(np.diff(starts, append=len(origins)))
+    homes = deal(batch.rows, origins ^ (places << 44), shards)
+    return [batch.only(homes == shard) for shard in range(shards)]
 
 
 def _as_deletes(rows: Transactions, chosen: Bools) -> Transactions:

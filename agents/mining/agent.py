@@ -8,6 +8,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from time import perf_counter
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from msgspec.structs import astuple
 from ...models.question import MinerName
 from ...models.report import Report
 from .. import metrics
-from ..batches import decode_batch
+from ..batches import SHARDS, check_layout, decode_batch
 from ..checkpoints import CheckpointWriter, newest_checkpoint
 from ..dead_letters import DeadLetters
 from ..exchange import (
@@ -34,6 +35,7 @@ from ..exchange import (
 from ..tally import Tally
 from .provisional import ProvisionalTimer
 from .recommendations import RecommendationPlan, RecommendationWriter
+from .shard import ShardPlan, ShardWriter
 from .stalls import StallWatch
 from .state import LateEvent, PlacedMiner, ViewPlan, load_miners, snapshot_all
 
@@ -58,6 +60,7 @@ class MiningPlan(NamedTuple):
     dead_letter_topic: str
     checkpoint_every: int
     idle_after: int
+    sharding: ShardPlan | None
 
 
 class MiningAgent:
@@ -111,7 +114,9 @@ class _OwnedPartition:
         self.checkpoints = CheckpointWriter(
             Partition(plan.changelog_topic, source.partition), assignment.table, producer
         )
-        self._miners = load_miners(plan.views, self.offset, stored.parts if stored else None)
+        self._shard = plan.sharding and ShardWriter(plan.sharding, source.partition)
+        views = self._shard.views(plan.views) if self._shard else plan.views
+        self._miners = load_miners(views, self.offset, stored.parts if stored else None)
         self._timers = {each: ProvisionalTimer(plan.idle_after) for each in self._miners}
         self._stalls = StallWatch(source)
         self._tables = RecommendationWriter(plan.recommendations, source.partition, producer)
@@ -133,9 +138,7 @@ class _OwnedPartition:
             await self._work(self._mine_live(fetch.records, now), clock)
         await self._fill(clock)
         for placed in self._caught_up():
-            miner = placed.miner
-            if groups := self._timers[placed].due(miner, now, fetch.drained):
-                await self._work(self._messages(miner.provisional(groups == "new")), clock)
+            await self._preview_if_due(placed, now, fetch.drained, clock)
         if not fetch.waiting:
             await self._write_tables()
         self._stalls.watch(self._caught_up(), now)
@@ -153,6 +156,15 @@ class _OwnedPartition:
         self._unsaved_since, self._saved, partition = None, self._places(), self._source.partition
         metrics.CHECKPOINT_AGE.labels(partition).set(0)
         metrics.MEMORY.labels(partition).set(sum(each.miner.memory for each in self._miners))
+
+    async def _preview_if_due(
+        self, placed: PlacedMiner, now: int, drained: bool, clock: Callable[[], int]
+    ) -> None:
+        miner, shard = placed.miner, self._shard
+        coverage = partial(shard.unreported, placed) if shard else miner.scheduler.coverage
+        if groups := self._timers[placed].due(coverage, now, drained):
+            reports = shard.provisional(placed) if shard else miner.provisional(groups == "new")
+            await self._work(self._messages(reports, placed, closing=False), clock)
 
     async def _write_tables(self) -> None:
         await self._tables.write()
@@ -205,6 +217,8 @@ class _OwnedPartition:
                 await self._producer.deliver(events)
             if len(events) < len(messages):
                 await self._dead_letters.deliver([m for m in messages if m.topic == letters])
+            if self._shard and (marks := self._shard.marks(self._miners)):
+                await self._producer.deliver(marks)
             if self._unsaved_since is None and (messages or self._places() != self._saved):
                 self._unsaved_since = clock()
             if at_rest and self._agent.stopping:
@@ -226,17 +240,20 @@ class _OwnedPartition:
     def _mine(self, record: Record, miners: Sequence[PlacedMiner], now: int) -> Work:
         if not miners:
             return
-        batch = decode_batch(record.value)
+        batch, shards = decode_batch(record.value), self._plan.sharding
+        check_layout(
+            {SHARDS: batch.layout.get(SHARDS, "1")}, {SHARDS: str(shards.shards if shards else 1)}
+        )
         for placed in miners:
             rows, oversize = placed.rows, placed.miner.oversize
-            yield from self._messages(placed.take(record.offset, batch), placed)
+            yield from self._messages(placed.take(record.offset, batch), placed, closing=True)
             if placed.rows > rows:
                 self._timers[placed].note_rows(now)
             self._set_aside.add(placed.miner.oversize - oversize)
             metrics.TRANSACTIONS.inc(placed.rows - rows if placed is self._miners[0] else 0)
 
     def _messages(
-        self, outputs: Iterable[Report | LateEvent | None], closing: PlacedMiner | None = None
+        self, outputs: Iterable[Report | LateEvent | None], placed: PlacedMiner, closing: bool
     ) -> Work:
         started = perf_counter()
         for output in outputs:
@@ -248,13 +265,13 @@ class _OwnedPartition:
                 notes = {"miner": self._plan.miner, "view": view}
                 yield self._dead_letters.letter(source, offset, TOO_LATE, b"", None, **notes)
             else:
-                messages = self._plan.encode(output)
+                shard = self._shard
+                messages = shard.messages(output, placed) if shard else self._plan.encode(output)
                 self._tables.note(output)
-                metrics.REPORTS.inc()
-                metrics.INCOMPLETE_REPORTS.inc(not output.complete)
+                seconds = perf_counter() - started if closing else None
+                metrics.count_report(bool(shard) or output.complete, seconds)
                 if closing:
-                    self._timers[closing].note_final(closing.miner, output)
-                    metrics.SLIDE_SECONDS.observe(perf_counter() - started)
+                    self._timers[placed].note_final(placed.miner, output)
                 yield from messages
             started = perf_counter()
 

@@ -1,5 +1,6 @@
 """When to give provisional reports, so that a slow topic never looks dead."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from ...models.miner import Miner
@@ -28,12 +29,14 @@ class ProvisionalTimer:
         if miner.timed or report.group is None:  # On a count clock each group has its own pace.
             self._unreported_since = None
 
-    def due(self, miner: Miner, now: int, drained: bool) -> Literal["all", "new"] | None:
+    def due(
+        self, coverage: Callable[[], tuple[int, int]], now: int, drained: bool
+    ) -> Literal["all", "new"] | None:
         """Which groups, of those with unreported transactions, should have a report now."""
         if abs(now - self._last_look) < LOOK_EVERY:
             return None
         self._last_look = now
-        unreported, new_groups = miner.scheduler.coverage()
+        unreported, new_groups = coverage()
         if not unreported:
             self._unreported_since = self._new_group_since = None
             return None

@@ -79,6 +79,10 @@ class Sources(Struct):
 
         return batch.only(fresh), stream_times[fresh]
 
+    @property
+    def offsets_read(self) -> int:
+        return sum(it.next_offset or 0 for each in self.topics.values() for it in each.partitions)
+
     def slowest(self) -> Partition:
         """The source partition that holds the stream's time back."""
         watermarks = {

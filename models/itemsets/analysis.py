@@ -25,7 +25,7 @@ class FrequentItemsets(NamedTuple):
 
 
 def find_itemsets(index: Index, settings: Question) -> FrequentItemsets:
-    query, required = query_of(index, settings), _required(index, settings)
+    query, required = query_of(index, settings), required_of(index, settings)
     if settings.search == "exact" or index.unit:
         return listed(index.frequent(query, required), query, index, settings)
     found = index.cached("genetic", SubWindowSearches, always=True).of_all(index, settings)
@@ -50,5 +50,5 @@ def listed(listing: Listing, query: Query, index: Index, settings: Question) -> 
     return FrequentItemsets(listing.itemsets(total), min_support, not raised)
 
 
-def _required(index: Index, settings: Question) -> Int32s:
+def required_of(index: Index, settings: Question) -> Int32s:
     return index.vocabulary.learn(sorted(set(settings.include))) if settings.include else NO_ITEMS

@@ -151,8 +151,7 @@ class FadingWindow(Window[TreePane, FadingProgress]):
         coverage = self._cover(series.panes, progress, moment)
         # In a silence supports stand still, so reports end once not one transaction is left.
         # A group's end sooner, once it is too faint for any itemset.
-        least = 1 if series.group is None else max(self.settings.least_count, 1)
-        progress.awake = coverage.index.total >= least
+        progress.awake = coverage.index.total >= self.settings.least_reported(series.group)
         return coverage
 
     def _prune(self, series: Series[TreePane], progress: FadingProgress, slide: int) -> None:

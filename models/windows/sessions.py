@@ -71,6 +71,8 @@ class Sessions:
         """How many baskets outgrew `max_basket`."""
         self.ended_at: list[int] = []
         """The line with which each basket of the last `feed` ended."""
+        self.ended_by: list[int] = []
+        """How far the stream's time had come with each. Only a late line's is past its own."""
 
     def feed(self, lines: Transactions, stream_times: Int64s | None = None) -> Transactions:
         """Take lines with ids and times, and give the baskets that have ended, in that order.
@@ -93,19 +95,24 @@ class Sessions:
 
         ended: list[_Session] = []
         due, wait = self._due, self._wait
-        self.ended_at = []
+        self.ended_at, self.ended_by = [], []
         for row, (key, time, now, (start, end)) in enumerate(
             zip(keys, lines.times.tolist(), clock, spans, strict=True)
         ):
             if not key[1]:  # No real id starts with a space.
                 key, time = (key[0], f" {self._opened}"), time - self.gap
+            if due and due[0][0] + wait <= now:  # So other baskets' lines decide nothing.
+                ended += (closed := self._close(now))
+                self.ended_by += [each.last + self.gap for each in closed]
             own = names[start:end]
             self._add(session := self._session(key, time), own, own if valued else ())
             if lines.origins is not None and session.origin == NO_ORIGIN:
                 session.origin = int(lines.origins[row])
             if due[0][0] + wait <= now:
                 ended += self._close(now)
+            if len(ended) > len(self.ended_at):
                 self.ended_at += [row] * (len(ended) - len(self.ended_at))
+                self.ended_by += [now] * (len(ended) - len(self.ended_by))
         self._now = clock[-1] if clock else self._now
         return self._baskets(ended)
 

@@ -60,7 +60,7 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
     def _has_nothing_new(self, series: Series[SubWindow], slide: int) -> bool:
         """A group that is too small for any itemset is reported only when its total changes."""
         total = self.progress_of(series).total
-        if series.group is None or not 0 < total < self.settings.least_count:
+        if not 0 < total < self.settings.least_reported(series.group):
             return False
         covered = of_slides(self.oldest(slide), slide, series.panes)
         return rows_in(covered) == total and covered[-1].slide < slide

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from ...models.question import MinerName
 from ..kafka.configs import MessageLimits
 from ..kafka.connection import faust_options
-from ..kafka.topics import Topics, group_name
+from ..kafka.topics import MERGE, Topics, group_name
 from ..settings import Settings
 from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp, PromptTables
 
@@ -17,14 +16,15 @@ def ingest_app(settings: Settings, limits: MessageLimits) -> PollingApp:
     return app
 
 
-def mining_app(
-    miner: MinerName, settings: Settings, limits: MessageLimits, folder: Path
-) -> PollingApp:
+def stateful_app(settings: Settings, limits: MessageLimits, folder: Path) -> PollingApp:
     datadir = str(folder).replace("{", "{{").replace("}", "}}")  # Faust takes it as a template.
-    app = _app(settings, limits, broker_max_poll_records=16, store="rocksdb://", datadir=datadir)
+    records = 2048 if settings.role == MERGE else 16  # It has one for each group and shard.
+    app = _app(
+        settings, limits, broker_max_poll_records=records, store="rocksdb://", datadir=datadir
+    )
     app.pace = Pace(1, 250)
     changelog = app.topic(
-        Topics(settings.name).state(miner),
+        Topics(settings.name).state(settings.role),
         key_serializer="raw",
         value_serializer="raw",
         acks=False,

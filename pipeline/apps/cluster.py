@@ -9,7 +9,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 from msgspec import structs
 
-from ...agents.batches import SourceTopic
+from ...agents.batches import WAY_OUT, SourceTopic
 from ...models.errors import EbbmineError, SettingsError
 from ..kafka.configs import (
     TOPIC_LIMIT,
@@ -22,9 +22,11 @@ from ..kafka.configs import (
 )
 from ..kafka.topics import (
     CREATION_SECONDS,
+    MERGE,
     MINERS,
     TopicPlan,
     ensure_topics,
+    partition_counts,
     require_topics,
 )
 from ..settings import Settings
@@ -58,7 +60,8 @@ def sources_of(settings: Settings) -> tuple[str, ...]:
     """The topics of transactions that this role reads."""
     sources = settings.source_topics if settings.role in ("all", "ingest") else ()
     topics = topics_of(settings)
-    if own := {topics.batches, topics.dead_letter, *topics.outputs}.intersection(sources):
+    written = {topics.batches, topics.partials, topics.dead_letter, *topics.outputs}
+    if own := written.intersection(sources):
         raise SettingsError(f"--topic: {min(own)} is written by this pipeline: give another --name")
     return sources
 
@@ -72,12 +75,13 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
     if sources:
         await check_before_joining(admin, settings)
 
+    merging = await _prepare_merge(admin, settings)
     wanted = settings.batch_partitions or (PARTITIONS_FOR_GROUPS if views.reading.group_by else 1)
-    plan = TopicPlan(topics.batches, wanted, BATCHES_CONFIG)
+    plan = TopicPlan(topics.batches, settings.shards if merging else wanted, BATCHES_CONFIG)
     # A dead letter is as large as its message, and an itemset cannot be cut into parts.
     broker = await broker_configs(admin)
     roomy = {} if has_lowered_limit(broker) else {TOPIC_LIMIT: str(settings.max_message_size)}
-    outputs = [topics.dead_letter, *(topics.outputs if miners else ())]
+    outputs = [topics.dead_letter, *(topics.outputs if settings.role != "ingest" else ())]
     plans = [plan, *(TopicPlan(name, 1, OUTPUT_CONFIG, roomy) for name in outputs)]
     changelogs = [topics.state(miner) for miner in miners]
     count = (await identify_topics(admin, [plan.name])).get(plan.name, plan).partitions
@@ -85,6 +89,7 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
         name for each in miners for name in recommendation_plan(each, settings).topics.values()
     ]
     plans += [TopicPlan(name, count, CHANGELOG_CONFIG) for name in (*changelogs, *tables)]
+    plans += merging
     counts = await ensure_topics(admin, plans)
 
     count = counts[topics.batches]
@@ -94,7 +99,8 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
             "Leave the setting out, or start afresh after `ebbmine reset`"
         )
     for view, question in views.questions.items():
-        if count > 1 and question.group_by != settings.group_by and settings.group_by:
+        by_groups = count > 1 and settings.group_by and not merging
+        if by_groups and question.group_by != settings.group_by:
             raise SettingsError(
                 f"View {view} needs all rows in one partition, but {topics.batches} has {count}, "
                 f"by {settings.group_by}. Run it under another --name, or start afresh after "
@@ -112,7 +118,7 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
                 f"{name} has {counts[name]} partitions and {topics.batches} has {count}, but they "
                 f"must match. Delete {name}: the next reports fill it again"
             )
-    names = [*sources, topics.batches, *changelogs, *tables]
+    names = [*sources, topics.batches, *changelogs, *tables, *(each.name for each in merging)]
     found = await _identify_all(admin, names)
     if sources:
         await take_up_history(settings, found)
@@ -120,6 +126,28 @@ async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
     if settings.role != "all":  # Else its children do.
         _warn_of_policies(plans, configs)
     return Cluster(found, message_limits(settings, broker, configs))
+
+
+async def _prepare_merge(admin: AIOKafkaAdminClient, settings: Settings) -> list[TopicPlan]:
+    """The partials topic marks a pipeline as sharded, so it is made before the batches topic."""
+    topics = topics_of(settings)
+    counts = await partition_counts(admin, [topics.batches, topics.partials])
+    made_with = counts.get(topics.batches) if topics.partials in counts else 1
+    if topics.batches in counts and made_with != settings.shards:
+        raise SettingsError(
+            f"--shards is {settings.shards}, but this pipeline was made with {made_with}. {WAY_OUT}"
+        )
+    if settings.shards == 1:
+        return []
+    configs = {topics.partials: BATCHES_CONFIG, topics.state(MERGE): CHANGELOG_CONFIG}
+    plans = [TopicPlan(name, len(MINERS), config) for name, config in configs.items()]
+    for name, count in (await ensure_topics(admin, plans)).items():
+        if count != len(MINERS):
+            raise SettingsError(
+                f"{name} has {count} partitions, and needs {len(MINERS)}. "
+                "Make it again after `ebbmine reset`"
+            )
+    return plans
 
 
 async def _identify_all(admin: AIOKafkaAdminClient, names: list[str]) -> dict[str, SourceTopic]:

@@ -1,6 +1,6 @@
 """What must stay the same for as long as a pipeline keeps its state."""
 
-from ...agents.batches import SourceTopic
+from ...agents.batches import SHARDS, SourceTopic
 from ..reading.settings import RecordSettings
 from ..settings import Settings, dashed
 
@@ -22,6 +22,7 @@ def layout_of(settings: Settings, batches: SourceTopic) -> dict[str, str]:
         BATCHES_ID: batches.id,
         "The batches topic's number of partitions": str(batches.partitions),
     }
+    layout |= {SHARDS: str(settings.shards)} if settings.shards > 1 else {}
     for name in sorted(RecordSettings.model_fields.keys() - FREE_TO_CHANGE):
         match getattr(settings, name):
             case tuple(fields) if fields:

@@ -1,22 +1,24 @@
 """The agent of each role, made from the settings. Nothing here knows of Faust."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ...agents.batches import LARGEST_BATCH, SourceTopic
-from ...agents.exchange import Agent, Message, Producer
+from ...agents.exchange import Agent, Message, Partition, Producer
 from ...agents.ingest.agent import IngestAgent, IngestPlan
+from ...agents.merging.agent import MergeAgent, MergePlan
 from ...agents.mining.agent import MiningAgent, MiningPlan
 from ...agents.mining.recommendations import RecommendationPlan
+from ...agents.mining.shard import ShardPlan
 from ...agents.mining.state import ViewPlan
 from ...models.data.quantities import milliseconds
 from ...models.miner import SessionLimits
 from ...models.question import MinerName
 from ...models.report import Report
-from ..kafka.topics import MINERS, SEEKS_CHANGES, Topics
+from ..kafka.topics import MERGE, MINERS, SEEKS_CHANGES, Topics
 from ..reading.messages.reader import MessageReader
 from ..settings import Settings
 from ..views import views_of
-from ..writing.events import encode_events
+from ..writing.events import encode_answers, encode_events
 from ..writing.recommendations import recommendation_events
 from .layout import layout_of
 
@@ -33,6 +35,7 @@ def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], producer:
         topics=lambda: {name: known[name] for name in settings.source_topics},
         batches_topic=topics.batches,
         batch_partitions=batches.partitions,
+        sharded=settings.shards > 1,
         dead_letter_topic=topics.dead_letter,
         idle_after=milliseconds(settings.idle_after),
         grace=min(milliseconds(each.grace) for each in views.questions.values()),
@@ -61,28 +64,60 @@ def recommendation_plan(miner: MinerName, settings: Settings) -> RecommendationP
 
 def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Agent:
     topics = topics_of(settings)
-    room = min(map(producer.room, topics.outputs))
-
-    def encode(report: Report) -> list[Message]:
-        key = (report.group or "").encode()  # With no key at all, Kafka would scatter them.
-        events = encode_events(report, report.settings, min(LARGEST_BATCH, room), room)
-        headers = [(SEEKS_CHANGES, b"%d" % report.settings.gives_changes)]
-        return [
-            Message(topics.output(report.view, kind), data, key, headers=headers)
-            for kind, data in events
-        ]
-
     plan = MiningPlan(
         miner,
         view_plan(miner, settings),
-        encode,
+        _encoder(settings, producer),
         recommendation_plan(miner, settings),
         changelog_topic=topics.state(miner),
         dead_letter_topic=topics.dead_letter,
         checkpoint_every=milliseconds(settings.checkpoint_every),
         idle_after=milliseconds(settings.idle_after),
+        sharding=_shard_plan(miner, settings, producer) if settings.shards > 1 else None,
     )
     return MiningAgent(plan, producer)
+
+
+def merge_agent(settings: Settings, producer: Producer) -> Agent:
+    plan = MergePlan(
+        list(map(views_of(settings, live=True).of, MINERS)),
+        settings.shards,
+        _encoder(settings, producer),
+        changelog_topic=topics_of(settings).state(MERGE),
+        checkpoint_every=milliseconds(settings.checkpoint_every),
+        accept_loss=settings.accept_loss,
+    )
+    return MergeAgent(plan, producer)
+
+
+def _shard_plan(miner: MinerName, settings: Settings, producer: Producer) -> ShardPlan:
+    partials = Partition(topics_of(settings).partials, MINERS.index(miner))
+    room = min(LARGEST_BATCH, producer.room(partials.topic))
+    encode = _encoder(settings, producer, sample=1 / settings.shards)
+    return ShardPlan(settings.shards, bool(settings.weight_field), partials, room, encode)
+
+
+def _encoder(
+    settings: Settings, producer: Producer, sample: float | None = None
+) -> Callable[[Report], list[Message]]:
+    """Given a `sample`, it is for a shard, which leaves the itemsets to the merge."""
+    topics, questions = topics_of(settings), views_of(settings, live=True).questions
+    room = min(map(producer.room, topics.outputs))
+    sizes = min(LARGEST_BATCH, room), room
+
+    def encode(report: Report) -> list[Message]:
+        key = (report.group or "").encode()  # With no key at all, Kafka would scatter them.
+        if sample:
+            events = encode_answers(report, *sizes, sample)
+        else:
+            events = encode_events(report, report.settings, *sizes)
+        headers = [(SEEKS_CHANGES, b"%d" % questions[report.view].gives_changes)]
+        return [
+            Message(topics.output(report.view, kind), data, key, headers=headers)
+            for kind, data in events
+        ]
+
+    return encode
 
 
 def topics_of(settings: Settings) -> Topics:

@@ -23,13 +23,13 @@ from ..kafka.topics import Topics
 from ..settings import Settings
 from ..views import views_of
 from . import cluster
-from .apps import ingest_app, mining_app
+from .apps import ingest_app, stateful_app
 from .compile_once import compile_in_turns
 from .faust_internals import PollingApp
 from .library_logs import ration_library_logs
 from .probes import serve_probes
 from .producer import FaustProducer
-from .roles import ingest_agent, mining_agent
+from .roles import ingest_agent, merge_agent, mining_agent
 from .state_folder import worker_folder
 from .subscriptions import check_after_joining
 from .warm_up import warm_up
@@ -107,13 +107,16 @@ def _wire(
     settings: Settings, found: cluster.Cluster, admin: AIOKafkaAdminClient, stack: AsyncExitStack
 ) -> tuple[PollingApp, FaustProducer, Worker]:
     topics, (known, limits) = Topics(settings.name), found
-    if settings.role in ("window", "fading"):
+    if settings.role != "ingest" and settings.role != "all":
         changelog = known[topics.state(settings.role)]
         folder = stack.enter_context(worker_folder(settings, changelog.id))
-        app = mining_app(settings.role, settings, limits, folder)
+        app = stateful_app(settings, limits, folder)
         producer = FaustProducer(app, limits, settings)
-        agent = mining_agent(settings.role, settings, producer)
-        return app, producer, Worker(app, agent, [topics.batches], settings.role)
+        if settings.role == "merge":
+            agent, source = merge_agent(settings, producer), topics.partials
+        else:
+            agent, source = mining_agent(settings.role, settings, producer), topics.batches
+        return app, producer, Worker(app, agent, [source], settings.role)
     app = ingest_app(settings, limits)
     producer = FaustProducer(app, limits, settings)
     agent = ingest_agent(settings, known, producer)

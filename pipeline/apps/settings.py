@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, PlainValidator
 from ...models.data.quantities import parse_duration, parse_moment
 from ...models.question import Duration, setting
 
-Role = Literal["all", "ingest", "window", "fading"]
+Role = Literal["all", "ingest", "window", "fading", "merge"]
 Start = Literal["earliest", "latest"] | datetime | timedelta
 
 
@@ -51,6 +51,9 @@ class RunSettings(BaseModel):
         "Partitions of the batches topic when it is made: the most workers that a miner can use. "
         "Default: 1, or 4 with group-by.",
     )
+    shards: Annotated[int, Field(ge=1, le=256)] = setting(
+        1, "Spread the stream over this many workers of each miner, whose results are merged."
+    )
     checkpoint_every: Duration = setting("10s", "Time between a miner's checkpoints.")
     session_timeout: Annotated[Duration, AfterValidator(_in_kafkas_range)] = setting(
         "6s", "How long a silent worker keeps its partitions."
@@ -58,10 +61,10 @@ class RunSettings(BaseModel):
     accept_loss: bool = setting(
         False, "Go on, with an error in the log, where messages or state are found to be gone."
     )
-    metrics_port: Annotated[int, Field(ge=1, le=65533)] | None = setting(
+    metrics_port: Annotated[int, Field(ge=1, le=65000)] | None = setting(
         None,
-        "Port for /metrics, /live and /ready. With role all, ingest takes it and the window and "
-        "fading miners take the next two. Default: none.",
+        "Port for /metrics, /live and /ready. With role all, ingest takes it and the other "
+        "workers take those that follow. Default: none.",
     )
     metrics_host: str = setting("127.0.0.1", "Address on which metrics-port listens.")
     yes: bool = setting(False, "Let reset delete what it lists.")

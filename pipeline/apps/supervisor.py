@@ -1,4 +1,4 @@
-"""`--role all`: the three roles as child processes, which end together.
+"""`--role all`: the roles as child processes, which end together.
 
 A child reads its settings from standard input, where no other user can see a password. The pipe
 then stays open, so that the child learns of its parent's end, even by `kill -9`.
@@ -13,6 +13,7 @@ from asyncio.subprocess import PIPE, Process
 
 from ..cli import DONE, FAILED
 from ..kafka.connection import connect, silence_client_logs
+from ..kafka.topics import MERGE, MINERS
 from ..settings import Settings, as_written
 from .cluster import prepare
 
@@ -32,9 +33,10 @@ async def supervise(settings: Settings) -> int:
     asked = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, asked.set)
-    children = {role: await start_role(role, settings) for role in ROLES}
+    roles = enumerate(workers_of(settings))
+    children = {await start_role(role, settings, place): role for place, role in roles}
 
-    exits = {asyncio.create_task(child.wait()): role for role, child in children.items()}
+    exits = {asyncio.create_task(child.wait()): role for child, role in children.items()}
     asking = asyncio.create_task(asked.wait())
     await asyncio.wait([asking, *exits], return_when=asyncio.FIRST_COMPLETED)
     status = DONE
@@ -46,11 +48,11 @@ async def supervise(settings: Settings) -> int:
             log.error("The %s role %s, so the others stop too", exits[first], how)
             status = FAILED
 
-    for child in children.values():
+    for child in children:
         if child.stdin:
             child.stdin.close()
     await asyncio.wait(exits, timeout=STOP_SECONDS)
-    for role, child in children.items():
+    for child, role in children.items():
         if child.returncode is None:
             log.error("The %s role did not stop in %d seconds, and is killed", role, STOP_SECONDS)
             child.kill()
@@ -58,12 +60,18 @@ async def supervise(settings: Settings) -> int:
     return status or (max(FAILED, *failures) if failures else DONE)
 
 
-async def start_role(role: str, settings: Settings) -> Process:
+def workers_of(settings: Settings) -> list[str]:
+    """The role of each child."""
+    miners = [miner for miner in MINERS for _ in range(settings.shards)]
+    return ["ingest", *miners, *[MERGE] * (settings.shards > 1)]
+
+
+async def start_role(role: str, settings: Settings, place: int = 0) -> Process:
     """Start a child that stops when its standard input is closed."""
     values = {name: as_written(getattr(settings, name)) for name in settings.model_fields_set}
     values["role"] = role
     if settings.metrics_port:
-        values["metrics_port"] = settings.metrics_port + ROLES.index(role)
+        values["metrics_port"] = settings.metrics_port + place
     command = sys.executable, "-P", "-m", f"{__package__}.child", role
     child = await asyncio.create_subprocess_exec(*command, stdin=PIPE)
     assert child.stdin

@@ -17,7 +17,12 @@ from ...gpu_kernels.arrays import Floats
 from ...models.data.conditions import Condition
 from ...models.data.quantities import Span
 from ...models.data.transactions import Transactions, offsets_of
+from ...models.data.vocabulary import Vocabulary
+from ...models.itemsets.query import UNLIMITED
 from ...models.miner import Miner
+from ...models.shards.dealing import deal
+from ...models.shards.merger import Merger
+from ...models.shards.partial import Partial, Scope
 from ..reading.lists import FEWEST_COMPILED, encode_baskets
 from ..reading.scanning import scan_json
 from ..reading.settings import RecordSettings
@@ -41,12 +46,19 @@ class _Workload(NamedTuple):
 
 def warm_up(settings: Settings, workloads: int | None = None) -> None:
     """The first workload has all that the reports on a few messages need."""
+    if settings.role == "merge":
+        for view, question in views_of(settings, live=True).questions.items():
+            for own, batches in islice(_workloads(question), workloads):
+                _merge(view, own, batches[-1])
+        return
     if settings.role != "window" and settings.role != "fading":
         scan_json([b'["a", "b"]'], None, bare=True)
         read_by_shape([b'{"a": "b"}'] * 4, RecordSettings(fields=("a",)))
         watermarks, source, times = Watermarks(0), Partition("", 0), np.zeros(1, np.int64)
         watermarks.ahead(source, watermarks.follow(source, times, None, 0))
         encode_baskets([["a", "b"]] * FEWEST_COMPILED)
+        if settings.shards > 1:
+            deal(Transactions.from_baskets([["a"]]), times, settings.shards)
         return
     for view, question in views_of(settings, live=True).of(settings.role).items():
         for own, batches in islice(_workloads(question), workloads):
@@ -56,6 +68,19 @@ def warm_up(settings: Settings, workloads: int | None = None) -> None:
                     encode_events(report, own)
                     if own.recommend:
                         report.recommend([])
+
+
+def _merge(view: str, settings: Settings, rows: Transactions) -> None:
+    """Shards send rows or lists, and each has kernels of its own."""
+    for listed in (False, True):
+        scope = Scope(1, UNLIMITED, ()) if listed else None
+        unit = 1.0 if settings.fades else None
+        own = (vocabulary := Vocabulary()).encode(rows)
+        figures = 0, 0, 0, True, len(rows), len(rows), 0.0, False, unit
+        partials = [Partial(None, *figures, vocabulary.names, own, scope)]
+        report = Merger(view, settings, {}).final(None, partials)
+        assert report
+        encode_events(report, report.settings)
 
 
 def _workloads(settings: Settings) -> Iterator[_Workload]:

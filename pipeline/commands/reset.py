@@ -12,7 +12,7 @@ from ...models.errors import EbbmineError
 from ..apps.state_folder import locked, worker_folders
 from ..apps.supervisor import ROLES
 from ..kafka.connection import connect
-from ..kafka.topics import MINERS, Topics, group_name, partition_counts
+from ..kafka.topics import MERGE, MINERS, Topics, group_name, partition_counts
 from ..kafka.waiting import has_workers
 from ..settings import Settings
 from ..terminal import printable
@@ -29,9 +29,11 @@ async def _reset(settings: Settings) -> None:
     names = Topics(settings.name)
     async with connect(settings) as admin:
         existing = await partition_counts(admin)
-        topics = [each for each in (names.batches, *map(names.state, MINERS)) if each in existing]
+        own = names.batches, names.partials, *map(names.state, (*MINERS, MERGE))
+        topics = [each for each in own if each in existing]
         known = {group for group, *_ in await admin.list_consumer_groups()}
-        groups = [group for role in ROLES if (group := group_name(settings.name, role)) in known]
+        named = (group_name(settings.name, role) for role in (*ROLES, MERGE))
+        groups = [group for group in named if group in known]
         folders = [folder for folder in worker_folders(settings) if folder.exists()]
 
         found = {"topic": topics, "consumer group": groups, "folder": list(map(str, folders))}

@@ -5,13 +5,13 @@ import sys
 
 from ..apps.cluster import sources_of
 from ..apps.defaults import with_run_defaults
+from ..apps.sharding import refuse_unserved
 from ..settings import Settings
-from ..views import views_of
 
 
 def main(settings: Settings) -> None:
     settings = with_run_defaults(settings)
-    views_of(settings, live=True)  # A mistake in these is named before any broker is tried.
+    refuse_unserved(settings)  # A mistake in the views too is named before any broker is tried.
     sources_of(settings)
     if settings.role == "all":
         from ..apps.supervisor import supervise

@@ -19,6 +19,8 @@ from ...models.errors import EbbmineError, SettingsError
 from ...models.question import MinerName
 
 MINERS: tuple[MinerName, ...] = ("window", "fading")
+MERGE = "merge"
+"""The role that only a sharded pipeline has."""
 SEEKS_CHANGES = "changes"
 """A header of the output records: 1 if their view gives changes, else 0."""
 CREATION_SECONDS = 15
@@ -44,8 +46,13 @@ class Topics:
     def dead_letter(self) -> str:
         return f"{self.name}.dead-letter"
 
-    def state(self, miner: MinerName) -> str:
-        return f"{self.name}.{miner}.state"
+    @property
+    def partials(self) -> str:
+        """It has a partition for each of `MINERS`."""
+        return f"{self.name}.partials"
+
+    def state(self, role: str) -> str:
+        return f"{self.name}.{role}.state"
 
     def output(self, view: str, event_type: str) -> str:
         """Where a view's events of a type go."""

@@ -11,8 +11,9 @@ from aiokafka.errors import GroupAuthorizationFailedError, KafkaError
 
 from .connection import ANSWER_SECONDS
 from .reader import partitions_of
-from .topics import MINERS, Topics, group_name
+from .topics import MERGE, MINERS, Topics, group_name
 
+_ROLES = "ingest", *MINERS, MERGE
 LOOK_SECONDS = 2.0
 REFUSED_SECONDS = 60  # The broker logs every refusal.
 UNATTENDED_SECONDS, ATTENDED_SECONDS = 5.0, 120.0
@@ -26,8 +27,8 @@ async def has_workers(admin: AIOKafkaAdminClient, group: str) -> bool:
 
 
 class _Wait(NamedTuple):
-    committed: Mapping[TopicPartition, int]
-    since: float
+    since: Mapping[tuple[TopicPartition, int], float]
+    """By partition and committed offset. One shard that stands still holds all the others."""
     patience: float
 
 
@@ -41,13 +42,16 @@ class RoleWatch:
     def has_stalled(self, role: str, heard: float = 0.0) -> bool:
         """`heard` is when it last gave another sign of life, by the monotonic clock."""
         wait = self._waits.get(role)
-        return wait is not None and self._looked - max(wait.since, heard) >= wait.patience
+        return (
+            wait is not None
+            and self._looked - max(min(wait.since.values()), heard) >= wait.patience
+        )
 
     async def watch(self) -> NoReturn:
         while True:
             try:
                 async with asyncio.timeout(ANSWER_SECONDS):
-                    waits = {role: await self._wait_for(role) for role in ("ingest", *MINERS)}
+                    waits = {role: await self._wait_for(role) for role in _ROLES}
                 self._waits = {role: wait for role, wait in waits.items() if wait}
                 self.may_look, self._looked = True, time.monotonic()
             except GroupAuthorizationFailedError:
@@ -60,16 +64,17 @@ class RoleWatch:
         group = group_name(self._name, role)
         offsets = await self._admin.list_consumer_group_offsets(group)
         committed = {where: each.offset for where, each in offsets.items()}
-        topics = (
-            {each.topic for each in committed} if role == "ingest" else {Topics(self._name).batches}
-        )
+        own = Topics(self._name).partials if role == MERGE else Topics(self._name).batches
+        topics = {each.topic for each in committed} if role == "ingest" else {own}
         if not topics or not (partitions := list(await partitions_of(self._admin, topics))):
             return None
         firsts = await self._consumer.beginning_offsets(partitions)
         ends = await self._consumer.end_offsets(partitions)
-        if all(end <= max(committed.get(where, 0), firsts[where]) for where, end in ends.items()):
+        places = [(where, committed.get(where, 0)) for where in ends]
+        waiting = [(where, at) for where, at in places if ends[where] > max(at, firsts[where])]
+        if not waiting:
             return None
-        before = self._waits.get(role)
-        since = before.since if before and before.committed == committed else time.monotonic()
+        before = self._waits[role].since if role in self._waits else {}
+        since = {place: before.get(place, time.monotonic()) for place in waiting}
         attended = await has_workers(self._admin, group)
-        return _Wait(committed, since, ATTENDED_SECONDS if attended else UNATTENDED_SECONDS)
+        return _Wait(since, ATTENDED_SECONDS if attended else UNATTENDED_SECONDS)

@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaError
 from ..kafka.lookback import last_reports
 from ..kafka.reader import EventReader, open_consumer, open_reader
 from ..kafka.settings import KafkaSettings
+from ..kafka.topics import MERGE
 from ..kafka.waiting import RoleWatch
 from .latest import Latest
 
@@ -80,7 +81,7 @@ class Follower:
             log.warning("Groups that are silent may be missing until they report: %s", error)
 
     def _has_stalled(self, view: str) -> bool:
-        roles = filter(None, ("ingest", self.latest.miner_of(view)))
+        roles = filter(None, ("ingest", self.latest.miner_of(view), MERGE))
         return any(self._roles.has_stalled(role, self._heard.get(view, 0)) for role in roles)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from ...models.question import Question
 from ...models.report import Report
@@ -46,29 +47,39 @@ def encode_events(
         itemsets=[],
     )
     parts = cut_into_parts(head, itemset_entries(report.itemsets), max_bytes, room)
-    events = [Event("itemsets", part) for part in parts]
+    return [Event("itemsets", part) for part in parts] + encode_answers(report, max_bytes, room)
+
+
+def encode_answers(
+    report: Report, max_bytes: int | None, room: int | None, sample: float | UnsetType = UNSET
+) -> list[Event]:
+    """The events beside the itemsets. `sample` is the report's share of a sharded stream."""
+    events, about = [], envelope(report) | {"sample": sample}
     for number, rules in enumerate(rules_of(report), 1):
         own_id = report.id if number == 1 else f"{report.id}#{number}"
-        events += _rule_events(envelope(report) | {"id": own_id}, rules, max_bytes, room)
+        events += _rule_events(about | {"id": own_id}, rules, max_bytes, room)
     if report.changes:
         changes = [each._asdict() | vars(each) for each in report.changes]
-        events += _news_events(report, "change", changes, room)
+        events += _news_events(about, "change", changes, room)
     if report.ended:
-        events += _news_events(report, "ended", [each._asdict() for each in report.ended], room)
+        events += _news_events(about, "ended", [each._asdict() for each in report.ended], room)
     return events
 
 
 def _news_events(
-    report: Report, kind: Literal["change", "ended"], news: list[dict[str, Any]], room: int | None
+    about: dict[str, Any],
+    kind: Literal["change", "ended"],
+    news: list[dict[str, Any]],
+    room: int | None,
 ) -> Iterator[Event]:
     event_type = ChangeEvent if kind == "change" else EndedEvent
     for part, fields in enumerate(news, 1):
-        place: dict[str, Any] = envelope(report) | {"part": part, "parts": len(news)}
+        place: dict[str, Any] = about | {"part": part, "parts": len(news)}
         event = event_type(**place, **fields)
         if len(payload := json_bytes(event)) <= (room or len(payload)):
             yield Event(kind, payload)
         else:
-            log.error("A change in %s is too large for its topic, and is left out", report.id)
+            log.error("A change in %s is too large for its topic, and is left out", about["id"])
 
 
 def _rule_events(

@@ -83,6 +83,8 @@ class RulesEvent(Envelope, tag="rules", kw_only=True):
     """Fields that only restate the target."""
     left_out: tuple[str, ...] = ()
     """Fields that are ids or times, and so explain nothing."""
+    sample: float | UnsetType = UNSET
+    """With `shards` and a target: the share of the transactions that its counts are of."""
     min_support: float = 0.0
     complete: bool = True
     rules: list[RuleEntry]
@@ -102,6 +104,8 @@ class ChangeEvent(Envelope, tag="change", kw_only=True):
     start: int | str | None = None
     excess: int = 0
     where: list[str] = []
+    sample: float | UnsetType = UNSET
+    """With `shards`: the share of the transactions that `excess` and a volume are of."""
 
 
 class EndedEvent(Envelope, tag="ended", kw_only=True):
@@ -113,6 +117,7 @@ class EndedEvent(Envelope, tag="ended", kw_only=True):
     end: int | str
     members: list[list[str]]
     excess: int
+    sample: float | UnsetType = UNSET
 
 
 class SuggestionEntry(Struct, gc=False):

@@ -31,4 +31,5 @@ def test_every_type_of_event_fits_its_json_schema(tmp_path):
     for event in events:
         schema = json.loads((DOCS / "schemas" / f"{event['type']}.json").read_text())
         jsonschema.validate(event, schema)
-        assert set(event) == set(schema["$defs"][schema["$ref"].split("/")[-1]]["properties"])
+        fields = schema["$defs"][schema["$ref"].split("/")[-1]]["properties"]
+        assert set(event) == set(fields) - {"sample"}  # Only shards give it.

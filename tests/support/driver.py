@@ -22,7 +22,7 @@ from pipeline_checks import (
 from ebbmine.agents.batches import SourceTopic
 from ebbmine.agents.exchange import Assignment, Fetch, Partition, Poll, TooLargeError
 from ebbmine.pipeline.apps.defaults import with_run_defaults
-from ebbmine.pipeline.apps.roles import ingest_agent, mining_agent
+from ebbmine.pipeline.apps.roles import ingest_agent, merge_agent, mining_agent
 from ebbmine.pipeline.apps.supervisor import ROLES
 from ebbmine.pipeline.kafka.topics import MINERS, Topics
 from ebbmine.pipeline.settings import Settings
@@ -86,6 +86,8 @@ class Worker:
         self._mishap = self._task = self._thaw = None
         if role == "ingest":
             self.agent = ingest_agent(settings, driver.known, self)
+        elif role == "merge":
+            self.agent = merge_agent(settings, self)
         else:
             self.agent = mining_agent(role, settings, self)
 
@@ -191,7 +193,10 @@ class Driver:
         self.questions = views_of(self.settings, live=True).questions
         self.topics = Topics(self.settings.name)
         self.known = {name: SourceTopic("first", partitions) for name in self.settings.topic}
-        self.known[self.topics.batches] = SourceTopic("first", batch_partitions)
+        self.known[self.topics.batches] = SourceTopic(
+            "first", max(batch_partitions, self.settings.shards)
+        )
+        self.known[self.topics.partials] = SourceTopic("first", len(MINERS))
         self.logs = defaultdict(Log)
         self.committed, self.sent = {}, {}
         self.message_limit = 2**20
@@ -199,7 +204,8 @@ class Driver:
         self.random = random.Random(seed)
 
     def inputs(self, role):
-        names = self.settings.topic if role == "ingest" else [self.topics.batches]
+        inputs = {"ingest": self.settings.topic, "merge": [self.topics.partials]}
+        names = inputs.get(role, [self.topics.batches])
         return [Partition(name, n) for name in names for n in range(self.known[name].partitions)]
 
     def start(self, role, partitions=None, **changes):

@@ -26,12 +26,13 @@ from pipeline_checks import (
     assert_same,
     final_reports,
     items_of,
+    lone_replay,
     quiet_replay,
     rows_by_origin,
 )
 
 from ebbmine.pipeline.apps.defaults import with_run_defaults
-from ebbmine.pipeline.apps.supervisor import ROLES
+from ebbmine.pipeline.apps.supervisor import workers_of
 from ebbmine.pipeline.kafka.connection import connect
 from ebbmine.pipeline.kafka.topics import MINERS, Topics, partition_counts
 from ebbmine.pipeline.settings import Settings
@@ -233,7 +234,7 @@ class LivePipeline:
 
     def until_ready(self, *workers):
         for worker in workers:
-            roles = len(ROLES) if "--role=all" in worker.args else 1
+            roles = len(workers_of(self.settings)) if "--role=all" in worker.args else 1
             self.until(lambda w=worker, roles=roles: w.log.count("is ready") >= roles, worker)
 
     def catch_up(self, *alive, miners=MINERS):
@@ -252,6 +253,28 @@ class LivePipeline:
             return all(committed.get(partition, 0) >= end for partition, end in ends.items())
 
         self.until(reached, *alive)
+
+    def assert_as_one_worker(self, *alive):
+        """The shards' window reports are those of one miner that is given all their rows."""
+        self.catch_up(*alive, miners=["window"])
+        ends = {
+            (it.topic, 0): it.offset + 1
+            for it in self.read(self.topics.partials)
+            if not it.partition
+        }
+        self._until_committed("merge", ends, alive)
+        found = {key: each for key, each in self.finals("window").items() if key[0] != "change"}
+        batches = self.read(self.topics.batches)
+        assert rows_by_origin(batches) == self.sent
+        expected, last = (
+            lone_replay(self.settings, batches),
+            max(it["end"] for it in found.values()),
+        )
+        # The newest slide may have been merged only in part.
+        due = {key: each for key, each in expected.items() if each["end"] < last}
+        assert due, "the test gave no final report to compare"
+        assert_same({key: each for key, each in found.items() if each["end"] < last}, due)
+        return due
 
     def assert_exact(self, *alive, miners=MINERS):
         """Every message is in the batches topic, and the reports are those of a quiet replay."""

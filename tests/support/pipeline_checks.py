@@ -3,12 +3,15 @@
 import json
 import random
 from collections import defaultdict
-from itertools import count
+from itertools import chain, count
 
 from streams import drifting
 
 from ebbmine.agents.batches import decode_batch
+from ebbmine.agents.mining.sources import Sources
 from ebbmine.agents.mining.state import load_miners
+from ebbmine.models.data.transactions import Transactions
+from ebbmine.models.miner import Miner
 from ebbmine.models.report import Report
 from ebbmine.pipeline.apps.roles import view_plan
 from ebbmine.pipeline.writing.events import encode_events
@@ -91,6 +94,20 @@ def quiet_replay(miner, settings, batch_records):
     finals = as_final_reports(each for each in outputs if isinstance(each, Report))
     assert sum(first.rows for first, *_ in miners.values()) == len(_origins(batch_records))
     return finals
+
+
+def lone_replay(settings, batch_records):
+    """The final window reports of all shards' rows, given to one miner in the order of time."""
+    sources = defaultdict(Sources)
+    parts = [
+        sources[record.partition].admit(decode_batch(record.value), loss_accepted=False)[0].rows
+        for record in batch_records
+    ]
+    rows = Transactions.concatenate([each for each in parts if len(each)])
+    rows = rows.take(rows.times.argsort(kind="stable"))
+    question = view_plan("window", settings).questions["window"].but(changes=False)
+    miner, now = Miner({"window": question}), max(each.stream_time for each in sources.values())
+    return as_final_reports(chain(miner.feed(rows, rows.times), miner.advance(now)))
 
 
 def _origins(batch_records):

@@ -11,12 +11,13 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 from kafka_plugin import create_topic
-from live_pipeline import BRISK, ROLES, STEADY, LivePipeline, get, is_frozen, metric
+from live_pipeline import BRISK, STEADY, LivePipeline, get, is_frozen, metric
 from pipeline_checks import BY_COUNT, BY_SHOP, BY_VISIT, sales
 from streams import drifting
 
 from ebbmine.deploy.ports import spare_port
 from ebbmine.pipeline.apps.cluster import CHANGELOG_CONFIG
+from ebbmine.pipeline.apps.supervisor import ROLES
 from ebbmine.pipeline.kafka.topics import MINERS, partition_counts
 
 

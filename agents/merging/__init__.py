@@ -1,0 +1,1 @@
+"""The merge agent: the partial results of shards to reports."""
