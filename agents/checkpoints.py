@@ -5,8 +5,10 @@ A worker that wakes after losing its partition can thus overwrite nothing, and d
 its own manifest has made needless.
 """
 
+import asyncio
 import secrets
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -14,15 +16,18 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from ..models.errors import EbbmineError
-from ..models.store.journal import Journal, read_journal
+from ..models.store.journal import Journal, Part, read_journal
 from . import metrics
 from .exchange import Message, Partition, Producer, Table
 
 VERSION = 2
 CHUNK = 500_000
+BURST = 2**23
+"""Bytes of parts that are held until they have been delivered."""
 MANIFEST = b"/manifest"
 
 Name = TypeVar("Name")
+_Records = list[tuple[bytes, bytes | None]]
 
 
 class _Blob(Struct, frozen=True, array_like=True):
@@ -41,6 +46,20 @@ class _Blob(Struct, frozen=True, array_like=True):
         return data if xxh3_64_intdigest(data) == self.checksum else None
 
 
+@dataclass(frozen=True)
+class _StoredPart:
+    blob: _Blob
+    table: Table
+
+    def __bytes__(self) -> bytes:
+        if (data := self.blob.read(self.table)) is None:
+            raise EbbmineError(
+                "Another worker replaced the stored state while it was being loaded. "
+                "Nothing is lost: start this one again"
+            )
+        return data
+
+
 class _Manifest(Struct):
     offset: int
     index: _Blob
@@ -57,13 +76,16 @@ class _Index(Struct, array_like=True):
 class Checkpoint(NamedTuple):
     offset: int
     """The first record of the batches topic that the state does not cover."""
-    parts: dict[str, bytes]
+    parts: dict[str, Part]
+    """Each is read from the table when its bytes are asked for."""
 
 
 def newest_checkpoint(table: Table) -> Checkpoint | None:
     """The furthest checkpoint that is whole."""
     for manifest in sorted(_manifests(table), key=lambda each: -each.offset):
-        if (blobs := _read_index(manifest.index, table)) and (parts := _read_all(blobs, table)):
+        blobs = _read_index(manifest.index, table)
+        if blobs and all(each.read(table) is not None for each in blobs.values()):
+            parts: dict[str, Part] = {name: _StoredPart(it, table) for name, it in blobs.items()}
             return Checkpoint(manifest.offset, parts)
     return None
 
@@ -116,20 +138,19 @@ class CheckpointWriter:
         """Whether nobody else has written to the table, or deleted from it."""
         return self._keys == set(table.keys())
 
-    async def write(self, offset: int, fresh: Mapping[str, bytes], live: Collection[str]) -> None:
+    async def write(self, offset: int, fresh: Mapping[str, Part], live: Collection[str]) -> None:
         """Store the parts in `fresh`. Those in `live` stay as an earlier call stored them."""
         self._written += 1
         prefix = f"{self._owner}/{self._written}"
 
         # 1. The new parts. If no manifest comes to name them, the next owner sweeps them.
-        records: list[tuple[bytes, bytes | None]] = []
+        records: _Records = []
         before = self._blobs
         self._blobs = {name: before[name] for name in live if name not in fresh}
-        for name, data in fresh.items():
-            unchanged = name in before and before[name].checksum == xxh3_64_intdigest(data)
-            self._blobs[name] = (
-                before[name] if unchanged else self._cut(f"{prefix}/{name}", data, records)
-            )
+        waiting = iter(fresh.items())
+        while await asyncio.to_thread(self._cut_burst, prefix, waiting, before, records):
+            await self._send(records)
+            records.clear()
         index = self._cut_index(prefix, records)
         await self._send(records)
 
@@ -148,23 +169,42 @@ class CheckpointWriter:
             # compaction would remove if it were a deletion.
             await self._send([(manifest_key, manifest)])
 
-    def _cut_index(self, prefix: str, records: list[tuple[bytes, bytes | None]]) -> _Blob:
+    def _cut_burst(
+        self,
+        prefix: str,
+        parts: Iterator[tuple[str, Part]],
+        before: Mapping[str, _Blob],
+        records: _Records,
+    ) -> bool:
+        """Gives whether any parts may be left."""
+        size = 0
+        for name, part in parts:
+            data, blob = bytes(part), before.get(name)
+            unchanged = blob and blob.checksum == xxh3_64_intdigest(data)
+            self._blobs[name] = (
+                before[name] if unchanged else self._cut(f"{prefix}/{name}", data, records)
+            )
+            if (size := size + len(data)) >= BURST:
+                return True
+        return False
+
+    def _cut_index(self, prefix: str, records: _Records) -> _Blob:
         self._index.become({name: msgspec.msgpack.encode(at) for name, at in self._blobs.items()})
         head, fresh, live = self._index.write()
-        for page, data in fresh.items():
-            self._index_pages[page] = self._cut(f"{prefix}/index.{page}", data, records)
+        for page, part in fresh.items():
+            self._index_pages[page] = self._cut(f"{prefix}/index.{page}", bytes(part), records)
         self._index_pages = {page: self._index_pages[page] for page in live}
         index = msgspec.msgpack.encode(_Index(head, self._index_pages))
         return self._cut(f"{prefix}/index", index, records)
 
-    async def _send(self, records: list[tuple[bytes, bytes | None]]) -> None:
+    async def _send(self, records: _Records) -> None:
         topic, partition = self._changelog
         await self._producer.deliver(
             [Message(topic, data, key, partition) for key, data in records]
         )
         metrics.CHECKPOINT_BYTES.inc(sum(len(data or b"") for _, data in records))
 
-    def _cut(self, prefix: str, data: bytes, records: list[tuple[bytes, bytes | None]]) -> _Blob:
+    def _cut(self, prefix: str, data: bytes, records: _Records) -> _Blob:
         starts = range(0, len(data), self._chunk)
         blob = _Blob(prefix, len(starts), xxh3_64_intdigest(data))
         records += zip(blob.keys, (data[at : at + self._chunk] for at in starts), strict=True)

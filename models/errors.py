@@ -16,7 +16,7 @@ class InputError(EbbmineError, ValueError):
 
 
 class MemoryBudgetError(EbbmineError):
-    """State that does not fit in `max-memory`. The message gives the size needed."""
+    """State that does not fit in `max-memory`. The message says which, and its size."""
 
     reports: Any = ()
     """The reports that the call had completed."""

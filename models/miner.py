@@ -1,6 +1,7 @@
 """A miner: transactions in, reports out."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple, TypeVar
@@ -13,7 +14,7 @@ from .data.marks import marked
 from .data.quantities import NEVER, NO_TIME, iso_time, milliseconds
 from .data.selection import Selection
 from .data.transactions import Transactions
-from .errors import InputError, MemoryBudgetError
+from .errors import DiskFullError, InputError, MemoryBudgetError
 from .question import ENDLESS, Question
 from .report import Report
 from .store.segments import Segments
@@ -263,7 +264,10 @@ def settled(reports: Iterable[Report]) -> list[Report]:
     """Reports to be read later. A `MemoryBudgetError` carries those that came before it."""
     made: list[Report] = []
     try:
-        made.extend(map(Report.settled, reports))
+        for report in reports:
+            made.append(report)
+            with suppress(DiskFullError):  # The miner goes on, and the report tries again if read.
+                report.settled()
     except MemoryBudgetError as error:
         error.reports = made
         raise

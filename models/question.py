@@ -155,7 +155,7 @@ class Question(BaseModel):
         False, "List fewer where there is little data. On for run, unless max-itemsets is given."
     )
     max_memory: Annotated[ByteSize, Field(ge=2**16)] = setting(
-        "2GiB", "Budget of one miner's state in one partition."
+        "2GiB", "Memory for one miner in one partition. A larger window goes to disk."
     )
 
     @model_validator(mode="after")

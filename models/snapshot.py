@@ -1,6 +1,7 @@
 """A miner's whole state as named parts, in MessagePack. Most parts are written only once."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,6 +14,8 @@ from .errors import EbbmineError, SettingsError
 from .miner import Miner, SessionLimits
 from .question import Question
 from .store.codec import decoder_of, encode_with_arrays
+from .store.journal import Part
+from .windows.budget import spill_to_fit
 from .windows.clock import EventClock
 from .windows.scheduler import Counters
 
@@ -37,7 +40,7 @@ class _Note(Struct, array_like=True):
     progress: dict[str, Raw]
 
 
-def snapshot(miner: Miner) -> tuple[dict[str, bytes], list[str]]:
+def snapshot(miner: Miner) -> tuple[dict[str, Part], list[str]]:
     """The parts that are new since the last snapshot, and the names of all that are needed."""
     scheduler, encode = miner.scheduler, msgspec.msgpack.encode
     notes = {
@@ -56,7 +59,7 @@ def snapshot(miner: Miner) -> tuple[dict[str, bytes], list[str]]:
         snapshots["sessions"] = miner.sessions.snapshot()
     if scheduler.store.keys:
         snapshots["keys"] = scheduler.store.keys.snapshot()
-    parts: dict[str, bytes] = {}
+    parts: dict[str, Part] = {}
     needed = []
     for name, (top, fresh, live) in snapshots.items():
         parts |= {name: top} | {f"{name}.{number}": data for number, data in fresh.items()}
@@ -64,15 +67,15 @@ def snapshot(miner: Miner) -> tuple[dict[str, bytes], list[str]]:
     return parts, needed
 
 
-def stored_views(parts: Mapping[str, bytes]) -> list[str]:
-    return list(_read_head(parts["miner"]).bases)
+def stored_views(parts: Mapping[str, Part]) -> list[str]:
+    return list(_read_head(bytes(parts["miner"])).bases)
 
 
 def restore(
-    views: Mapping[str, Question], sessions: SessionLimits | None, parts: Mapping[str, bytes]
+    views: Mapping[str, Question], sessions: SessionLimits | None, parts: Mapping[str, Part]
 ) -> Miner:
     """Go on with some of the stored views. Raises `SettingsError` if the state cannot serve one."""
-    head = _read_head(parts["miner"])
+    head = _read_head(bytes(parts["miner"]))
     if head.format == 1:  # It left the groups' field to the layout of the batches.
         for view, each in views.items():
             head.bases[view] |= {"group-by": each.group_by} if each.group_by else {}
@@ -82,7 +85,9 @@ def restore(
     scheduler.counters, scheduler.first_open = head.counters, head.first_open
     if head.clock:
         miner.clock, miner.opening = EventClock(miner.clock.grace, head.clock.state), head.opening
-    for group, data in miner.segments.read(store, head.journal, _numbered("miner", parts)).items():
+    fit = partial(spill_to_fit, store, scheduler.budget)
+    notes = miner.segments.read(store, head.journal, _numbered("miner", parts), fit)
+    for group, data in notes.items():
         note = msgspec.msgpack.decode(
             _note_of_1(data, head) if head.format == 1 else data, type=_Note
         )
@@ -94,9 +99,9 @@ def restore(
         store.vocabulary.respell(normal_name)
     store.renumber()
     if "keys" in parts:
-        store.keys.restore(parts["keys"], _numbered("keys", parts))
+        store.keys.restore(*_whole("keys", parts))
     if miner.sessions is not None and "sessions" in parts:
-        miner.sessions.restore(parts["sessions"], _numbered("sessions", parts))
+        miner.sessions.restore(*_whole("sessions", parts))
     return miner
 
 
@@ -152,6 +157,11 @@ def _basis(settings: Question) -> dict[str, str]:
     return {"miner": settings.miner, **clock, "exclude": str(sorted(settings.exclude)), **given}
 
 
-def _numbered(name: str, parts: Mapping[str, bytes]) -> dict[int, bytes]:
+def _whole(name: str, parts: Mapping[str, Part]) -> tuple[bytes, dict[int, bytes]]:
+    """A journal's head and pages."""
+    return bytes(parts[name]), {page: bytes(it) for page, it in _numbered(name, parts).items()}
+
+
+def _numbered(name: str, parts: Mapping[str, Part]) -> dict[int, Part]:
     start = f"{name}."
     return {int(each.removeprefix(start)): parts[each] for each in parts if each.startswith(start)}

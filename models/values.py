@@ -17,6 +17,7 @@ from .index.index import Index
 from .itemsets.analysis import FrequentItemsets, find_itemsets
 from .itemsets.valued import ValuedItemsets
 from .question import Question
+from .store.spill import bundles
 
 _MOST_WORDS, _BITMAP_WORDS = 128, 2**21  # Baskets are taken in blocks, whose bitmap stays small.
 
@@ -36,8 +37,7 @@ def find_valued_itemsets(index: Index, settings: Question) -> FrequentItemsets:
 def values_of(index: Index, names: Sequence[str], itemsets: Rows) -> Floats:
     """Each row has the codes of an itemset's names. It gets NaN if one of them is no item."""
     values = np.zeros(itemsets.size)
-    lines = join_lines_of(list(map(index.read_lines, index.panes)))
-    if lines is None or not itemsets.size:
+    if not itemsets.size or not index.panes:
         return values
     used = np.flatnonzero(np.bincount(itemsets.items))
     ids = np.array([index.vocabulary.id_of(names[code]) for code in used.tolist()], np.int32)
@@ -45,7 +45,9 @@ def values_of(index: Index, names: Sequence[str], itemsets: Rows) -> Floats:
     numbers[ids[ids != DROPPED]] = np.flatnonzero(ids != DROPPED)
     itemsets = itemsets.renumbered(numbering(used, len(names)))
     columns = np.empty((len(used), np.clip(_BITMAP_WORDS // len(used), 1, _MOST_WORDS)), np.uint64)
-    _add_values(lines.renumbered(numbers), itemsets, columns, values)
+    held = filter(None, map(index.read_lines, index.panes))
+    for lines in filter(None, map(join_lines_of, bundles(held, lambda it: it.memory, index.room))):
+        _add_values(lines.renumbered(numbers), itemsets, columns, values)
     values[np.logical_or.reduceat((ids == DROPPED)[itemsets.items], itemsets.offsets[:-1])] = np.nan
     return values / (index.unit or 1) / PARTS
 

@@ -1,5 +1,6 @@
 """The miners for Python. Keyword arguments are the settings, under their usual names."""
 
+import io
 import json
 import logging
 import os
@@ -8,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from threading import RLock
-from typing import Any, ClassVar, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 from ..models.data.rare import without_rare
 from ..models.data.transactions import Transactions, item_text
@@ -17,6 +18,7 @@ from ..models.miner import Miner, SessionLimits, settled
 from ..models.question import MinerName, Question
 from ..models.report import Report
 from ..models.snapshot import restore
+from ..models.store.journal import Part
 from . import saving
 from .buffering import BasketBuffer
 from .one_pass import one_pass
@@ -44,7 +46,7 @@ class _StreamMiner:
         self,
         settings: MiningSettings,
         views: Views[MiningSettings],
-        parts: dict[str, bytes] | None = None,
+        parts: Mapping[str, Part] | None = None,
     ) -> None:
         self.settings, gap = settings, settings.session_gap
         self._reading = views.reading
@@ -99,13 +101,14 @@ class _StreamMiner:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the settings and the state to one file, which is replaced in one step."""
-        saving.write_atomically(Path(path), self.__getstate__())
+        saving.write_atomically(Path(path), self._write)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A miner that goes on exactly as the saved one would."""
         miner = cls.__new__(cls)
-        miner.__setstate__(Path(path).read_bytes(), os.fspath(path))
+        with Path(path).open("rb") as file:
+            miner._read(file, os.fspath(path))
         return miner
 
     @property
@@ -122,6 +125,13 @@ class _StreamMiner:
             return self._miner.too_late
 
     def __getstate__(self) -> bytes:
+        self._write(file := io.BytesIO())
+        return file.getvalue()
+
+    def __setstate__(self, data: bytes) -> None:
+        self._read(io.BytesIO(data), "the state")
+
+    def _write(self, file: BinaryIO) -> None:
         given = {
             name: as_written(vars(self.settings)[name]) for name in self.settings.model_fields_set
         }
@@ -130,16 +140,14 @@ class _StreamMiner:
             self._buffer.flush()
             parts, assembly = self._snapshots.take(self._miner), self._assembly
             counts, seen = dict(assembly.set_aside.counts), sorted(assembly.fields_seen)
-            return saving.encode(
-                saving.Saved(json.dumps(given), parts, self._grouped, counts, seen)
-            )
+            saving.write(file, saving.Saved(json.dumps(given), self._grouped, counts, seen), parts)
 
-    def __setstate__(self, data: bytes, name: str = "the state") -> None:
-        saved = saving.decode(data, name)
+    def _read(self, file: BinaryIO, name: str) -> None:
+        saved, parts = saving.read(file, name)
         settings = check(MiningSettings, json.loads(saved.settings), {})
         if settings.miner != self._NAME:
             raise InputError(f"{name} is of a {settings.miner.title()}Miner, so load it with that")
-        self._start(settings, views_of(settings), saved.parts)
+        self._start(settings, views_of(settings), parts)
         self._grouped = saved.grouped
         self._assembly.resume(saved.fields_seen, saved.set_aside)
 

@@ -1,42 +1,63 @@
-"""A Python miner as one file: a mark, a checksum, and its settings and state in MessagePack."""
+"""A Python miner as one file, which is written and read part by part.
+
+It has a mark, a checksum of all that follows, the parts of the state, a `Saved` in MessagePack, and
+the length of that in eight bytes.
+"""
 
 import os
 import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_128
 
 from ..models.errors import InputError
 from ..models.miner import Miner
 from ..models.snapshot import FORMAT, snapshot
+from ..models.store.journal import Part
 from ..models.store.segments import Segments
 
 MARK = b"ebbmine miner\n"
-_CHECKSUM_BYTES = 16
+_CHECKSUM_BYTES, _LENGTH_BYTES, _READ_BYTES = 16, 8, 2**20
 
 
 class Saved(msgspec.Struct):
     settings: str
     """A JSON object of those that were given."""
-    parts: dict[str, bytes]
     grouped: bool
     set_aside: dict[str, int]
     fields_seen: list[str]
     format: int = FORMAT
+    sizes: dict[str, int] = {}
+    """Of the parts, in their order."""
 
 
 class _Version(msgspec.Struct):
     format: int
 
 
+@dataclass(frozen=True)
+class _SavedPart:
+    file: BinaryIO
+    start: int
+    size: int
+
+    def __bytes__(self) -> bytes:
+        self.file.seek(self.start)
+        return self.file.read(self.size)
+
+
 class WholeSnapshots:
     """A snapshot has only what is new since the last, and a file needs everything."""
 
     def __init__(self) -> None:
-        self._earlier: dict[str, bytes] = {}
+        self._earlier: dict[str, Part] = {}
 
-    def take(self, miner: Miner) -> dict[str, bytes]:
+    def take(self, miner: Miner) -> dict[str, Part]:
         fresh, needed = snapshot(miner)
         parts = {name: fresh[name] if name in fresh else self._earlier[name] for name in needed}
         # The panes are most of the state, so they are written again rather than held twice.
@@ -45,30 +66,46 @@ class WholeSnapshots:
         return parts
 
 
-def encode(saved: Saved) -> bytes:
-    body = msgspec.msgpack.encode(saved)
-    return b"".join([MARK, xxh3_128_digest(body), body])
+def write(file: BinaryIO, saved: Saved, parts: Mapping[str, Part]) -> None:
+    checksum = xxh3_128()
+
+    def add(data: bytes) -> int:
+        checksum.update(data)
+        return file.write(data)
+
+    file.write(MARK + bytes(_CHECKSUM_BYTES))
+    saved.sizes = {name: add(bytes(part)) for name, part in parts.items()}
+    add(add(msgspec.msgpack.encode(saved)).to_bytes(_LENGTH_BYTES))
+    file.seek(len(MARK))
+    file.write(checksum.digest())
 
 
-def decode(data: bytes, name: str) -> Saved:
-    """The checksum comes first, since compiled code trusts the arrays."""
-    if not data.startswith(MARK):
+def read(file: BinaryIO, name: str) -> tuple[Saved, dict[str, Part]]:
+    """The parts need the file open. The checksum comes first, since compiled code trusts arrays."""
+    if file.read(len(MARK)) != MARK:
         raise InputError(f"{name} is not a miner that ebbmine has saved")
-    rest = memoryview(data)[len(MARK) :]
-    checksum, body = rest[:_CHECKSUM_BYTES], rest[_CHECKSUM_BYTES:]
-    if checksum != xxh3_128_digest(body):
+    expected, start, checksum = file.read(_CHECKSUM_BYTES), file.tell(), xxh3_128()
+    while data := file.read(_READ_BYTES):
+        checksum.update(data)
+    if checksum.digest() != expected:
         raise InputError(f"{name} is damaged or cut short: its checksum is wrong")
+    end = file.seek(-_LENGTH_BYTES, os.SEEK_END)
+    length = int.from_bytes(file.read())
+    body = bytes(_SavedPart(file, end - length, length))
     if (stored := msgspec.msgpack.decode(body, type=_Version).format) > FORMAT:
         raise InputError(f"{name} has format {stored}, and this ebbmine reads up to {FORMAT}")
-    return msgspec.msgpack.decode(body, type=Saved)
+    saved = msgspec.msgpack.decode(body, type=Saved)
+    starts = accumulate(saved.sizes.values(), initial=start)
+    sizes = saved.sizes.items()
+    return saved, {part: _SavedPart(file, next(starts), size) for part, size in sizes}
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, fill: Callable[[BinaryIO], None]) -> None:
     """Whatever happens, the path holds the old file or the new one."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:
-            file.write(data)
+            fill(file)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -15,6 +15,7 @@ from ...models.miner import Miner, SessionLimits, sharing_views
 from ...models.question import Question
 from ...models.report import Report
 from ...models.snapshot import restore, snapshot, stored_views
+from ...models.store.journal import Part
 from .. import metrics
 from ..batches import WAY_OUT, Batch
 from ..exchange import Partition
@@ -90,7 +91,7 @@ class PlacedMiner:
         yield from miner.advance(self.sources.stream_time)
         self._sources_before, self.place = None, Place(offset + 1)
 
-    def snapshot(self) -> tuple[dict[str, bytes], list[str]]:
+    def snapshot(self) -> tuple[dict[str, Part], list[str]]:
         parts, needed = snapshot(self.miner)
         parts["sources"] = self._sources_before or msgspec.msgpack.encode(self.sources)
         parts["place"] = msgspec.msgpack.encode(self.place)
@@ -124,9 +125,7 @@ class PlacedMiner:
         return not missing
 
 
-def load_miners(
-    plan: ViewPlan, offset: int, parts: Mapping[str, bytes] | None
-) -> list[PlacedMiner]:
+def load_miners(plan: ViewPlan, offset: int, parts: Mapping[str, Part] | None) -> list[PlacedMiner]:
     """The stored views go on. The others are new, and begin with the oldest batch."""
     miners, new = [], dict(plan.questions)
     for own in _by_miner(parts or {}, offset):
@@ -135,8 +134,8 @@ def load_miners(
             log.warning("View %s is no longer in the settings, so its state is dropped", view)
         try:
             for views in sharing_views({view: new.pop(view) for view in stored if view in new}):
-                place = msgspec.msgpack.decode(own["place"], type=Place)
-                sources = msgspec.msgpack.decode(own["sources"], type=Sources)
+                place = msgspec.msgpack.decode(bytes(own["place"]), type=Place)
+                sources = msgspec.msgpack.decode(bytes(own["sources"]), type=Sources)
                 miners.append(PlacedMiner(restore(views, plan.sessions, own), plan, place, sources))
         except SettingsError as error:
             raise SettingsError(f"{error}. {WAY_OUT}") from None
@@ -146,9 +145,10 @@ def load_miners(
     ]
 
 
-def snapshot_all(miners: Sequence[PlacedMiner]) -> tuple[dict[str, bytes], list[str]]:
+def snapshot_all(miners: Sequence[PlacedMiner]) -> tuple[dict[str, Part], list[str]]:
     """The parts that are new since the last snapshot, and the names of all that are needed."""
-    parts, needed = {"miners": msgspec.msgpack.encode([each.name for each in miners])}, []
+    parts: dict[str, Part] = {"miners": msgspec.msgpack.encode([each.name for each in miners])}
+    needed = []
     for miner in miners:
         fresh, live = miner.snapshot()
         parts |= {f"{miner.name}:{name}": data for name, data in fresh.items()}
@@ -156,10 +156,10 @@ def snapshot_all(miners: Sequence[PlacedMiner]) -> tuple[dict[str, bytes], list[
     return parts, needed
 
 
-def _by_miner(parts: Mapping[str, bytes], offset: int) -> list[Mapping[str, bytes]]:
+def _by_miner(parts: Mapping[str, Part], offset: int) -> list[Mapping[str, Part]]:
     if "miners" not in parts:  # Format 1 has one miner, which is at the checkpoint's offset.
         return [{**parts, "place": msgspec.msgpack.encode(Place(offset))}] if parts else []
-    starts = [f"{name}:" for name in msgspec.msgpack.decode(parts["miners"])]
+    starts = [f"{name}:" for name in msgspec.msgpack.decode(bytes(parts["miners"]))]
     return [
         {name.removeprefix(start): data for name, data in parts.items() if name.startswith(start)}
         for start in starts

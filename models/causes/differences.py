@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from ..changes.change import Change
-from ..data.rows import join_rows
 from ..index.index import Index
 from ..question import Question
 from .discovery import Discovery
@@ -24,8 +23,8 @@ def find_differences(index: Index, settings: Question) -> tuple[Change, ...]:
     if not (present.any() and baseline.any()):
         return ()
     if (present & baseline).any():  # A row that is in both counts in both.
-        places = np.append(np.flatnonzero(baseline), np.flatnonzero(present))
-        parts, present = [join_rows(parts).take(places)], np.arange(len(places)) >= baseline.sum()
+        parts = parts.choose(baseline, present)
+        present = np.repeat([False, True], [baseline.sum(), present.sum()])
     stretches = Stretches(parts, names, present, ~present)
     settings = settings.model_copy(update={"max_size": (settings.max_size or _MOST_ITEMS) + 1})
     found = [each for rose in (True, False) for each in _higher(index, settings, stretches, rose)]

@@ -6,20 +6,21 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools
 from ..data.conditions import KEPT, Condition
-from ..data.rows import join_rows, numbering
+from ..data.rows import numbering
 from ..data.selection import values_of
 from ..index.index import Index
 from ..itemsets.genetic import search_sub_window
 from ..itemsets.list_budget import ListBudget
 from ..question import Question
 from ..rules.significance import log_search_space
+from ..store.samples import even_sample
 from .candidates import SubgroupLimits, log_correction
 from .explanations import LOG_SIGNIFICANT, Explainer
 from .fields import fields_of
 from .restating import restating_fields
 from .scores import log_chance
 from .search import search_rules
-from .stretches import Stretches
+from .stretches import Stretches, refuse_past_budget
 from .subgroups import HITS, POOL, Sample, Subgroup, Subgroups, padded, unpadded
 
 _MOST_CONDITIONS = 8  # For the beam search.
@@ -53,6 +54,7 @@ class Discovery:
         # In a test of significance, densities count as their effective sample size.
         worth = index.observations / index.weight if index.unit and index.weight else 1.0
         items = {names[each]: each for each in frequent.tolist()}
+        refuse_past_budget(index, len(stretches.present), len(items), len(fields.numeric))
         self.subgroups = subgroups = Subgroups(samples, items, fields.numeric, worth)
         self.totals, self.restating = subgroups.totals, restating_fields(fields, subgroups)
 
@@ -90,10 +92,10 @@ class Discovery:
 
     def _evolved(self, index: Index, settings: Question) -> list[Subgroup]:
         """What goes together among the hits beyond chance, as the genetic search finds it."""
-        subgroups, hits = self.subgroups, join_rows(self.subgroups.samples[HITS].parts)
+        subgroups, hits = self.subgroups, self.subgroups.samples[HITS].parts
         codes = numbering(subgroups.ids, index.vocabulary.universe)
         own = np.where(codes < 0, codes, np.arange(len(codes), dtype=np.int32))
-        rows = hits.renumbered(own)
+        rows = even_sample(hits, hits.length, index.budget).renumbered(own)
         asked = {"search": "exact", "window": None, "max_size": self.limits.longest}
         evolved = search_sub_window(
             rows, index.vocabulary, settings.model_copy(update=asked), 0, index.device

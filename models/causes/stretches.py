@@ -1,6 +1,7 @@
 """The records that an analysis compares: those of the present, and those of its baseline."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,19 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ..data.baselines import ALSO_BASELINE, ONLY_BASELINE
-from ..data.rows import DROPPED, Rows, join_rows
+from ..data.rows import DROPPED, NO_ROWS, Rows
+from ..errors import EbbmineError
 from ..index.index import Index
+from ..index.streamed import joined_within
+from .parts import Parts
 
-_WORTH_KEEPING_APART = 2**14  # Rows in a pane.
+_WORTH_KEEPING_APART = 2**20  # Bytes of rows.
+_ROW_BYTES = 16  # The marks of which kinds of count a row is in, and what is made from them.
+_ALWAYS_ALLOWED = 2**28
 
 
 class Stretches(NamedTuple):
-    parts: Sequence[Rows]
+    parts: Parts
     """The rows, with their kept fields. Large panes are not joined, which would copy them."""
     names: Sequence[str]
     present: Bools
@@ -24,7 +30,7 @@ class Stretches(NamedTuple):
 
     @property
     def weights(self) -> Int64s | None:
-        return weights_of(self.parts)
+        return self.parts.weights
 
     def highest(self, codes: dict[int, int]) -> Int32s:
         """For each row, the highest code of its items, or zero."""
@@ -44,22 +50,28 @@ class Stretches(NamedTuple):
         return columns
 
 
-def weights_of(parts: Sequence[Rows]) -> Int64s | None:
-    if all(each.weights is None for each in parts):
-        return None
-    return np.concatenate(
-        [np.ones(it.size, np.int64) if it.weights is None else it.weights for it in parts]
-    )
+def refuse_past_budget(index: Index, rows: int, columns: int = 0, numeric: int = 0) -> None:
+    """The search holds a few bytes for each row, wherever the rows themselves are."""
+    needed = rows * (_ROW_BYTES + columns // 8 + 6 * numeric)
+    if index.bytes > index.budget and needed > max(index.budget, _ALWAYS_ALLOWED):
+        raise EbbmineError(
+            f"target and against need at least {math.ceil(needed / 2**20)}MiB for {rows:,} "
+            "records, even with those on disk. Raise max-memory, shorten the window, or choose "
+            "fewer records with where."
+        )
 
 
 def read_stretches(index: Index, compared: bool) -> Stretches:
     read, vocabulary = index.read_records or index.read, index.vocabulary
-    earlier = [read(pane) for pane in index.earlier]
-    parts = [*earlier, *map(read, index.panes)]
-    present = np.ones(sum(each.size for each in parts), np.bool_)
-    if len(present) <= _WORTH_KEEPING_APART * len(parts):
-        parts = [join_rows(parts)]
-    present[: sum(each.size for each in earlier)] = False
+
+    def read_all() -> Iterator[Rows]:
+        parts = map(read, panes) if (panes := [*index.earlier, *index.panes]) else [NO_ROWS]
+        return joined_within(parts, _WORTH_KEEPING_APART)
+
+    parts = Parts(read_all, held=not index.large)
+    refuse_past_budget(index, sum(parts.sizes))
+    present = np.ones(sum(parts.sizes), np.bool_)
+    present[: sum(read(pane).size for pane in index.earlier)] = False
     stretches = Stretches(parts, vocabulary.names, present, ~present if compared else None)
     marks = {vocabulary.id_of(ALSO_BASELINE): 1, vocabulary.id_of(ONLY_BASELINE): 2}
     marks.pop(DROPPED, None)

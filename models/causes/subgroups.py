@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, blank_columns, words_for
 from ...gpu_kernels.cpu.columns import HostColumns
-from ..data.rows import Rows, add_counts, numbering
+from ..data.rows import add_counts, numbering
 from ..index.vertical import BitTarget, set_bits
+from .parts import Parts
 from .ranges import NumericField, Range
-from .stretches import weights_of
 
 Subgroup = tuple[int, ...]
 """The codes of its conditions, rising."""
@@ -31,13 +31,10 @@ class Sample:
     Each part of the rows starts at a word of its own.
     """
 
-    def __init__(self, parts: Sequence[Rows], chosen: Bools, universe: int) -> None:
-        self._places: slice | Int64s = slice(None)
-        if not chosen.all():
-            own = np.split(chosen, np.cumsum([each.size for each in parts[:-1]], dtype=np.int64))
-            parts = [rows.take(np.flatnonzero(it)) for rows, it in zip(parts, own, strict=True)]
-            self._places = np.flatnonzero(chosen)
-        self.parts, self.total = parts, sum(each.total for each in parts)
+    def __init__(self, parts: Parts, chosen: Bools, universe: int) -> None:
+        self._chosen = chosen
+        self.parts = parts = parts if chosen.all() else parts.choose(chosen)
+        self.total = parts.total
         self.item_counts = np.zeros(universe, np.int64)
         for rows in parts:
             add_counts(rows, 1, self.item_counts)
@@ -47,12 +44,14 @@ class Sample:
 
     def lengths(self) -> Floats | Int64s:
         """The weight of the rows of each length."""
-        lengths = np.concatenate([np.diff(each.offsets) for each in self.parts])
-        return np.bincount(lengths, weights_of(self.parts))
+        own = [np.bincount(np.diff(each.offsets), each.weights) for each in self.parts]
+        longest = max(map(len, own))
+        total: Floats = np.sum([np.pad(each, (0, longest - len(each))) for each in own], axis=0)
+        return total
 
     def hold(self, ids: Int32s, fields: Sequence[NumericField]) -> None:
         """Make the columns of these items, in this order, and be ready for ranges."""
-        starts = np.cumsum([0, *(words_for(each.size) for each in self.parts)])
+        starts = np.cumsum([0, *map(words_for, self.parts.sizes)])
         self._columns = columns = blank_columns(len(ids) + 1, max(starts[-1], 1))
         slots, no_pairs = numbering(ids, len(self.item_counts)), np.zeros(0, np.int32)
         held = np.zeros(columns.shape[1] * WORD, np.bool_)
@@ -60,9 +59,9 @@ class Sample:
             set_bits(rows, 1, slots, BitTarget(columns[:-1], np.arange(start, end), no_pairs))
             held[start * WORD :][: rows.size] = True
         columns[-1] = self._everything = _packed(held)
-        if (weights := weights_of(self.parts)) is not None:
+        if (weights := self.parts.weights) is not None:
             self._weights = _by_bit(weights, held)
-        self._bins = [_by_bit(each.bins[self._places], held) for each in fields]
+        self._bins = [_by_bit(each.bins[self._chosen], held) for each in fields]
 
     @property
     def bitmap(self) -> Bitmap:

@@ -7,13 +7,15 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Words
 from ...gpu_kernels.bitmap import LINE, WORD
+from ..causes.parts import Parts
 from ..causes.stretches import Stretches
 from ..causes.target import outcomes_of
 from ..data.conditions import Condition
-from ..data.rows import Rows, count_items, join_rows, numbering
+from ..data.rows import Rows, count_items, numbering
 from ..itemsets.genetic import written_out
 from ..question import Question
-from ..store.panes import SubWindow
+from ..store.panes import RECORDS, SubWindow
+from ..store.samples import sample_of
 from .lookback import rows_of
 
 
@@ -35,19 +37,21 @@ def followed_target(settings: Question) -> Condition | None:
 
 def find_hits(panes: Sequence[SubWindow], names: Sequence[str], settings: Question) -> Hits:
     """A percentile is taken among these panes' own records."""
-    records = written_out(join_rows([pane.records for pane in panes]))
+    records = written_out(sample_of(panes, settings.max_memory, RECORDS))
     # The target is put to the names that are held, which may be few of those known.
     counted = count_items(records, len(names))
     held = counted.counts.nonzero()[0]
     ids = counted.ids_of(held)
     records = counted.rows.renumbered(numbering(held, len(counted.counts)))
     own_names = [names[each] for each in ids.tolist()]
-    stretches = Stretches([records], own_names, np.ones(records.size, np.bool_), None)
+    stretches = Stretches(
+        Parts(lambda: [records]), own_names, np.ones(records.size, np.bool_), None
+    )
     target = followed_target(settings)
     assert target is not None
     outcomes = outcomes_of(target, settings.per, stretches)
 
-    rows = rows_of(panes).take(outcomes.hits.nonzero()[0])
+    rows = rows_of(panes, settings.max_memory).take(outcomes.hits.nonzero()[0])
     kept = ~np.isin(rows.items, ids[outcomes.own])
     rows = Rows(np.append(0, kept.cumsum())[rows.offsets], rows.items[kept])
     tidset = np.zeros(-(-records.size // (WORD * LINE)) * LINE, np.uint64)

@@ -6,10 +6,12 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
-from ..data.rows import DROPPED, Rows, join_rows
+from ..data.rows import DROPPED, Rows
 from ..index.index import Index
 from ..itemsets.genetic import written_out
 from ..store.panes import SubWindow, of_slides, rows_in
+from ..store.samples import sample_of
+from .bitmap_slice import MOST_PERIODS
 
 
 class Lookback:
@@ -39,9 +41,10 @@ class Lookback:
         return tuple(of_slides(self.bounds[age + 1], self.bounds[age] - 1, self.index.panes))
 
     def rows(self, age: int) -> Rows:
-        if age not in self._rows:
-            self._rows[age] = rows_of(self.panes(age))
-        return self._rows[age]
+        rows = self._rows.get(age) or rows_of(self.panes(age), self.index.budget)
+        if age < MOST_PERIODS or not self.index.large:
+            self._rows[age] = rows
+        return rows
 
     @property
     def scale(self) -> float:
@@ -58,9 +61,9 @@ class Lookback:
         return _holding(rows.offsets, rows.items, np.array(self.ids(items), np.int32))
 
 
-def rows_of(panes: Sequence[SubWindow]) -> Rows:
+def rows_of(panes: Sequence[SubWindow], budget: int) -> Rows:
     """With no weights, since the tests count each transaction."""
-    return written_out(join_rows([pane.rows for pane in panes]))
+    return written_out(sample_of(panes, budget))
 
 
 @kernel

@@ -233,7 +233,7 @@ class Review:
         start, end = earlier(lookback.start(1), cycle), earlier(lookback.slide, cycle)
         if end >= member.start or not (panes := of_slides(start, end, lookback.index.panes)):
             return None
-        hits = lookback.holding(member.items, rows_of(panes))
+        hits = lookback.holding(member.items, rows_of(panes, lookback.index.budget))
         if member.measure == "rate":
             hits = find_hits(panes, lookback.vocabulary.names, self._settings).mask[hits]
         return float(hits.mean()) if len(hits) else None

@@ -110,7 +110,7 @@ def _clustering(index: Index, watch: Watch, start: int) -> float:
     """The design effect on the number of transactions from a slide on."""
     if watch.trends is None:
         return 1.0
-    rows = rows_of(index.panes[place_of(start, index.panes) :])
+    rows = rows_of(index.panes[place_of(start, index.panes) :], index.budget)
     clusters = Clusters(rows, TrendTable(watch.trends, index.vocabulary), index.vocabulary)
     return clusters.design_effect(np.ones(rows.size))
 

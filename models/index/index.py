@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from ...gpu_kernels.arrays import Int32s
@@ -9,14 +10,17 @@ from ..data.amounts import Lines
 from ..data.rows import Rows, join_rows
 from ..data.vocabulary import Vocabulary
 from ..itemsets.batch import NO_ITEMS, mine_batch
+from ..itemsets.out_of_core import mine_out_of_core
 from ..itemsets.query import Listing, Query
+from ..store.spill import bundle_bytes
 from .caches import Cache, Cached
 from .device import Device
-from .tracker import Tracker
+from .tracker import Tracker, rows_with
 
 CachedT = TypeVar("CachedT", bound=Cached)
 
 _CPU = Device("cpu")
+_JOINED_SHARE = 0.25  # Of the budget: the most rows that an analysis may copy into one array.
 
 
 @dataclass(slots=True)
@@ -46,6 +50,20 @@ class Index:
     """The panes of a baseline that is the stretch just before."""
     read_lines: Callable[[Any], Lines | None] = lambda pane: None
     """Gives a pane's amounts, times the weights of their rows."""
+    budget: int = 2**31
+    """`max-memory`."""
+    bytes: int = 0
+    """What all the rows would take in memory, if they may be on disk."""
+
+    @property
+    def large(self) -> bool:
+        """Whether the rows are too many for the budget to have them all read at once."""
+        return self.bytes > _JOINED_SHARE * self.budget
+
+    @property
+    def room(self) -> int:
+        """How many bytes of rows to read at a time."""
+        return bundle_bytes(self.budget)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -65,9 +83,12 @@ class Index:
         """The frequent itemsets that hold the required ids. Each kind of query has its key."""
         if self.incremental:
             return self.tracker(key, required).search(query)
+        names = self.names if isinstance(self.names, list) else self.names.names
+        if self.large:
+            read = partial(map, partial(rows_with, required, self.read), self.panes)
+            return mine_out_of_core(read, names, query, required, self.room)
         rows = join_rows(list(map(self.read, self.panes)))
         rows = rows.holding_all(required) if len(required) else rows
-        names = self.names if isinstance(self.names, list) else self.names.names
         return mine_batch(rows, names, query, required)
 
     def tracker(self, key: str, required: Int32s = NO_ITEMS) -> Tracker[Any]:
@@ -75,7 +96,7 @@ class Index:
         tracker = self.cached(
             key, lambda: Tracker(self.read, self.vocabulary, self.device.columns, required)
         )
-        tracker.set_window(self.panes)
+        tracker.set_window(self.panes, self.room, self.large)
         return tracker
 
     def cached(self, key: str, make: Callable[[], CachedT], always: bool = False) -> CachedT:

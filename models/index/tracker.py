@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import filterfalse
+from functools import partial
+from itertools import filterfalse, zip_longest
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -17,9 +18,12 @@ from ..data.vocabulary import Vocabulary
 from ..itemsets.batch import NO_ITEMS, mine_batch
 from ..itemsets.incremental.strategy import SearchStrategy
 from ..itemsets.item_order import ItemOrder
+from ..itemsets.out_of_core import mine_out_of_core
 from ..itemsets.query import Listing, Query
+from ..store.spill import bundles
 from .pairs import at_least
-from .table import MakeColumns, PaneRows, Shape, VerticalTable
+from .streamed import ReadRows, StreamedTable, bytes_of
+from .table import MOST_SLOTS, SMALL_TABLE, MakeColumns, PairTable, PaneRows, Shape, VerticalTable
 
 PaneT = TypeVar("PaneT", bound=Hashable)
 
@@ -28,7 +32,7 @@ _CHEAP_SLOTS = 64
 _SPARE_SLOTS, _SPARE_WORDS = 3, 1.25  # When the room runs out, the table is built again.
 _FEW_WORDS = 256
 _WORTH_MERGING = 4  # Rows that become one, on average.
-_MOST_SLOTS = 16_000  # Past this, most of the pair counts would never be touched.
+_BITMAP_ROOMS = 8  # The most that a large window's table without pairs may take.
 
 
 class Tracker(Generic[PaneT]):
@@ -45,7 +49,8 @@ class Tracker(Generic[PaneT]):
         make_columns: MakeColumns = HostColumns,
         required: Int32s = NO_ITEMS,
     ) -> None:
-        self._read = read
+        self._rows = partial(rows_with, required, read)
+        self._room, self._large = 0, False
         self._vocabulary = vocabulary
         self._make_columns = make_columns
         self._required = required
@@ -54,7 +59,7 @@ class Tracker(Generic[PaneT]):
         self.total = 0
         """The weight of the rows that it sees."""
         self._counts = np.zeros(0, np.int64)
-        self._table: VerticalTable | None = None
+        self._table: PairTable | None = None
         self._item_order = ItemOrder()
         self._strategy = SearchStrategy(len(required))
 
@@ -68,37 +73,33 @@ class Tracker(Generic[PaneT]):
         if self._table:
             used[self._table.items] = True
 
-    def set_window(self, panes: Sequence[PaneT]) -> None:
-        """Make these the panes that later answers are about."""
+    def set_window(self, panes: Sequence[PaneT], room: int = 2**25, large: bool = False) -> None:
+        """Make these the panes that later answers are about. See `Index` for the rest."""
         new, gone = self._differences(panes)
-        if 2 * len(new) > len(panes) + 1:
-            self._table = None  # It is sooner built again, and then no two panes are read at once.
+        self._room, self._large = room, large
+        if 2 * len(new) > len(panes) + 1 or (self._table and self._table.streamed and not large):
+            self._table = None  # It is sooner built again.
         universe = self._vocabulary.universe
         if universe > len(self._counts):
             self._counts = padded(self._counts, universe + universe // 8)
-        items = self._table.items if self._table else NO_ITEMS
-        before = self._counts.take(items)
-        entering = self._count_panes(new, 1)
-        gains = self._counts.take(items) - before
-        leaving = self._count_panes(gone, -1)
+        for entering, leaving in zip_longest(self._bundles(new), self._bundles(gone)):
+            self._exchange(dict(entering or ()), dict(leaving or ()))
         if self._table and self._table.shape.words > 4 * sum(self._words.values()) + _FEW_WORDS:
             self._table = None  # A burst has passed.
-        if self._table and (entering or leaving):
-            self._table.cover(universe)
-            change = self._table.exchange(entering, leaving)
-            if change is None:
-                self._table = None
-            else:
-                self._strategy.follow(change, gains)
 
     def search(self, query: Query) -> Listing:
         table, threshold, frequent, followed = self._table, query.threshold, 0, 0
+        if self._large:  # Any budget can spare this much, to be spared the passes.
+            query = query._replace(tree_bytes=max(query.tree_bytes, SMALL_TABLE))
         if table:
             frequent, followed = _frequent(self._counts, table.items, self._required, threshold)
             if self._mostly_idle(len(table.items), frequent, threshold):
                 table = self._table = None
         if not table or not table.shape.paired or followed < frequent:
             table = self._follow(self._promising(threshold), query.table_bytes)
+        if not table and self._large:
+            names = self._vocabulary.names
+            return mine_out_of_core(self._read_all(), names, query, self._required, self._room)
         if not table:
             ids = np.arange(len(self._counts), dtype=np.int32)
             ids[self._counts < threshold] = DROPPED
@@ -117,7 +118,7 @@ class Tracker(Generic[PaneT]):
         assert table
         slots = np.where(prefixes == NO_ITEM, prefixes, table.slots[prefixes])
         counts = np.zeros(len(items), np.int64)
-        table.columns.count(Extensions(slots, starts, table.slots[items]), counts)
+        table.count(Extensions(slots, starts, table.slots[items]), counts)
         return counts
 
     def item_counts(self) -> Int64s:
@@ -133,26 +134,38 @@ class Tracker(Generic[PaneT]):
             return panes[stayed:], before[:left]
         return [*filterfalse(self._words.__contains__, panes)], self._words.keys() - panes
 
-    def _count_panes(self, panes: Iterable[PaneT], sign: int) -> dict[PaneT, Rows]:
-        """Count panes in or out, and give their rows if there is a table to change."""
-        read = {}
-        for pane in panes:
-            rows = self._rows(pane)
-            self.total += sign * rows.total
-            add_counts(rows, sign, self._counts)
-            self._weighted = rows.weights is not None
-            if sign > 0:
-                self._words[pane] = words_for(rows.size)
-            else:
-                del self._words[pane]
-            if table := self._table:
-                merging = table.shape.merged and sign > 0
-                read[pane] = rows.merged_on(table.items) if merging else rows
-        return read
+    def _bundles(self, panes: Iterable[PaneT]) -> Iterator[list[tuple[PaneT, Rows]]]:
+        read = ((pane, self._rows(pane)) for pane in panes)
+        return bundles(read, lambda each: bytes_of(each[1]), self._room)
 
-    def _rows(self, pane: PaneT) -> Rows:
-        rows = self._read(pane)
-        return rows.holding_all(self._required) if len(self._required) else rows
+    def _exchange(self, entering: dict[PaneT, Rows], leaving: dict[PaneT, Rows]) -> None:
+        table = self._table
+        items = table.items if table else NO_ITEMS
+        before = self._counts.take(items)
+        for pane, rows in entering.items():
+            self._count(rows, 1)
+            self._words[pane] = words_for(rows.size)
+        gains = self._counts.take(items) - before
+        for pane, rows in leaving.items():
+            self._count(rows, -1)
+            del self._words[pane]
+        if table:
+            if table.shape.merged:
+                entering = {pane: rows.merged_on(items) for pane, rows in entering.items()}
+            table.cover(self._vocabulary.universe)
+            if (changes := table.exchange(entering, leaving)) is None:
+                self._table = None
+            for change in changes or ():
+                self._strategy.follow(change, gains)
+
+    def _count(self, rows: Rows, sign: int) -> None:
+        self.total += sign * rows.total
+        add_counts(rows, sign, self._counts)
+        self._weighted = rows.weights is not None
+
+    def _read_all(self) -> ReadRows:
+        """It follows the window, and keeps no tracker alive."""
+        return partial(map, self._rows, self._words)
 
     def _panes(self) -> Iterator[tuple[PaneT, Rows]]:
         return ((pane, self._rows(pane)) for pane in self._words)
@@ -176,7 +189,7 @@ class Tracker(Generic[PaneT]):
         wanted[self._required] = False
         return wanted.nonzero()[0]
 
-    def _follow(self, items: Int64s | Int32s, table_bytes: int | None) -> VerticalTable | None:
+    def _follow(self, items: Int64s | Int32s, table_bytes: int | None) -> PairTable | None:
         """A table with slots for the items. Given a size, one with pairs, or None if too large."""
         table = self._table
         if table and (table.shape.paired or table_bytes is None):
@@ -192,7 +205,7 @@ class Tracker(Generic[PaneT]):
                 )
         return self._build(items, table_bytes)
 
-    def _build(self, items: Int64s | Int32s, table_bytes: int | None) -> VerticalTable | None:
+    def _build(self, items: Int64s | Int32s, table_bytes: int | None) -> PairTable | None:
         self._table = None
         self._strategy.forget_table()
         items = self._by_count(items)
@@ -206,25 +219,35 @@ class Tracker(Generic[PaneT]):
         shape = Shape(self._counts[items], self.total, int(_SPARE_WORDS * words), self._weighted)
         shape.slots, shape.merged = slots, merged
         shape.paired = table_bytes is not None
-        if table_bytes is not None and (shape.slots > _MOST_SLOTS or shape.memory > table_bytes):
+        streamed = self._large and shape.memory > (table_bytes or _BITMAP_ROOMS * self._room)
+        if streamed:
+            shape.words, table_bytes = 0, table_bytes and max(table_bytes, SMALL_TABLE)
+        if table_bytes is not None and (shape.slots > MOST_SLOTS or shape.memory > table_bytes):
             return None
         if not merged:
-            shape.widen(min(_SPARE_SLOTS * slots, _MOST_SLOTS), table_bytes or 2 * shape.memory)
-        universe = self._vocabulary.universe
-        self._table = VerticalTable(panes, items, universe, shape, self._make_columns)
+            shape.widen(min(_SPARE_SLOTS * slots, MOST_SLOTS), table_bytes or 2 * shape.memory)
+        universe, make = self._vocabulary.universe, self._make_columns
+        if streamed:
+            self._table = StreamedTable(self._read_all(), items, universe, shape, self._room, make)
+        else:
+            self._table = VerticalTable(panes, items, universe, shape, make)
         self._item_order = ItemOrder()
         self._item_order.extend(np.concatenate((self._required, items)), self._vocabulary.names)
         return self._table
 
     def _worth_merging(self, items: Int32s) -> bool:
         """Weights are slow to count, so on dense data rows that look alike are better made one."""
-        if not (self._weighted and self._words and len(items) <= WORD):
+        if self._large or not (self._weighted and self._words and len(items) <= WORD):
             return False
         newest = self._rows(next(reversed(self._words)))
         return _WORTH_MERGING * newest.merged_on(items).size <= newest.size
 
     def _by_count(self, items: Int64s | Int32s) -> Int32s:
         return items[np.argsort(-self._counts[items])].astype(np.int32)
+
+
+def rows_with(required: Int32s, read: Callable[[PaneT], Rows], pane: PaneT) -> Rows:
+    return read(pane).holding_all(required) if len(required) else read(pane)
 
 
 @kernel

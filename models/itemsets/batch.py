@@ -12,18 +12,17 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import LINE, WORD, whole_lines, words_for
 from ..data.rows import Rows, count_items, item_counts, numbering
-from ..index.table import Shape, VerticalTable
+from ..index.table import SMALL_TABLE, Shape, VerticalTable
 from ..index.vertical import columns_of
 from .collector import Collector
 from .descent import collect
 from .eclat import SearchSpace, eclat
 from .item_merging import collect_merged, first_equals
 from .item_order import ItemOrder
-from .levels import ALL, Patterns
+from .levels import ALL, Limits, Patterns
 from .query import Listing, Query
 
 NO_ITEMS = np.zeros(0, np.int32)
-_SMALL_TABLE = 2**23  # Bytes that are never worth dividing.
 _BYTES_PER_OCCURRENCE = 512  # Past this a table costs more to clear than to fill.
 _MOST_PROJECTIONS = 1024
 _MANY_ITEMS, _LONG_ROW = 1024, 128
@@ -58,7 +57,7 @@ def mine_batch(
             collector.add(Patterns(offsets, own_codes, own, np.zeros_like(own), np.ones(size)))
         else:
             space = SearchSpace(own, own_codes, range(size), common)
-            projected = _ProjectedSearch(query, collector)
+            projected = ProjectedSearch(query, collector)
             projected.run(counted.rows, len(counted.counts), frequent[:size], space)
 
     if merged_into is None:
@@ -73,7 +72,7 @@ def _worth_merging(rows: Rows, items: int, query: Query) -> bool:
     return whole and fits and len(rows.items) > _LONG_ROW * rows.size
 
 
-class _ProjectedSearch:
+class ProjectedSearch:
     def __init__(self, query: Query, collector: Collector) -> None:
         self._table_bytes = query.table_bytes
         self._collector = collector
@@ -84,7 +83,7 @@ class _ProjectedSearch:
             return
         shape = Shape(space.counts, rows.total, words_for(rows.size), rows.weights is not None)
         worthwhile = min(_BYTES_PER_OCCURRENCE * len(rows.items), self._table_bytes)
-        if shape.memory <= max(worthwhile, _SMALL_TABLE):
+        if shape.memory <= max(worthwhile, SMALL_TABLE):
             table = VerticalTable([(None, rows)], items.astype(np.int32), universe, shape)
             eclat(table, space, self._collector)
             return
@@ -107,25 +106,35 @@ class _ProjectedSearch:
             self._narrow(projected, counts, space._replace(roots=range(first, end)))
 
     def _project_root(self, rows: Rows, space: SearchSpace) -> None:
-        """Search below the only root, in the rows that hold it, without it and what it implies."""
-        root, size = space.roots.start, len(space.counts)
-        rows = rows.holding_all(np.array([root], np.int32))
-        counts = item_counts(rows, size)
-        implied = np.flatnonzero(counts[:root] == rows.total)
-        implied_codes = space.codes[implied] + (self._collector.limits.kind == ALL)
-        common = np.concatenate((space.common, space.codes[root : root + 1], implied_codes))
-        counts[root] = counts[implied] = 0
-        self._collector.add_common(common, rows.total, counts.max())
-        self._narrow(rows, counts, space._replace(roots=range(root), common=common))
+        rows = rows.holding_all(np.array([space.roots.start], np.int32))
+        counts = item_counts(rows, len(space.counts))
+        self._narrow(rows, counts, below_root(space, counts, rows.total, self._collector))
 
     def _narrow(self, rows: Rows, counts: Int64s, space: SearchSpace) -> None:
-        """Go on with the slots that are frequent in some of the rows, given their counts there."""
-        limits, roots = self._collector.limits, space.roots
-        if limits.kind == ALL:
-            counts = counts[: roots.stop]
-        elif counts[roots.stop :].max(initial=0) == rows.total:
-            return  # A higher slot is perfect for everything here.
-        kept = np.flatnonzero(counts >= limits.threshold)
-        low, high = np.searchsorted(kept, (roots.start, roots.stop))
-        narrowed = SearchSpace(counts[kept], space.codes[kept], range(low, high), space.common)
-        self.run(rows, len(space.counts), kept, narrowed)
+        if found := narrowed(space, counts, rows.total, self._collector.limits):
+            self.run(rows, len(space.counts), *found)
+
+
+def below_root(space: SearchSpace, counts: Int64s, total: int, collector: Collector) -> SearchSpace:
+    """Given the counts in the rows that hold the only root, clear its own and what it implies."""
+    root = space.roots.start
+    implied = np.flatnonzero(counts[:root] == total)
+    implied_codes = space.codes[implied] + (collector.limits.kind == ALL)
+    common = np.concatenate((space.common, space.codes[root : root + 1], implied_codes))
+    counts[root] = counts[implied] = 0
+    collector.add_common(common, total, counts.max())
+    return space._replace(roots=range(root), common=common)
+
+
+def narrowed(
+    space: SearchSpace, counts: Int64s, total: int, limits: Limits
+) -> tuple[Int64s, SearchSpace] | None:
+    """The slots that are frequent in some of the rows, given their counts there, as a space."""
+    roots = space.roots
+    if limits.kind == ALL:
+        counts = counts[: roots.stop]
+    elif counts[roots.stop :].max(initial=0) == total:
+        return None  # A higher slot is perfect for everything here.
+    kept = np.flatnonzero(counts >= limits.threshold)
+    low, high = np.searchsorted(kept, (roots.start, roots.stop))
+    return kept, SearchSpace(counts[kept], space.codes[kept], range(low, high), space.common)

@@ -7,7 +7,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import Extensions
 from ..index.pairs import Tails, frequent_pairs
-from ..index.table import VerticalTable
+from ..index.table import PairTable
 from .collector import Collector, single_pattern
 from .levels import (
     ALL,
@@ -40,7 +40,7 @@ class SearchSpace(NamedTuple):
     """The codes of the items that are in every row and every pattern, and have no slot."""
 
 
-def eclat(table: VerticalTable, space: SearchSpace, collector: Collector) -> None:
+def eclat(table: PairTable, space: SearchSpace, collector: Collector) -> None:
     """Add the patterns of the search space to the collector."""
     if len(table.pairs) > _ITEMS:  # Each frequent pair is about to take several times its room.
         frequent = np.count_nonzero(table.pairs >= collector.limits.threshold)
@@ -67,17 +67,17 @@ def eclat(table: VerticalTable, space: SearchSpace, collector: Collector) -> Non
             waiting.append((children, tails, patterns))
 
 
-def _counted(table: VerticalTable, nodes: Nodes, tails: Tails, limits: Limits) -> Candidates:
+def _counted(table: PairTable, nodes: Nodes, tails: Tails, limits: Limits) -> Candidates:
     """The extensions of as many of the first nodes as there is room for."""
     candidates = list_candidates(nodes, tails, table.pairs, limits, _ROOM + len(table.items))
     starts, slots, counts = candidates
     if nodes.paths.shape[1] > 1 and len(slots):
         counts.fill(0)
-        table.columns.count(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
+        table.count(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
     return candidates
 
 
-def _prune_duplicates(table: VerticalTable, nodes: Nodes, tails: Tails, limits: Limits) -> None:
+def _prune_duplicates(table: PairTable, nodes: Nodes, tails: Tails, limits: Limits) -> None:
     """Zero the count of each node that one of its first few higher slots is perfect for.
 
     On long baskets most nodes are such, and each would have hundreds of extensions counted.
@@ -95,7 +95,7 @@ def _prune_duplicates(table: VerticalTable, nodes: Nodes, tails: Tails, limits: 
     tails.bounds[nodes.spans[nodes.counts == 0, 1]] *= -1
 
 
-def _single_items(table: VerticalTable, space: SearchSpace, limits: Limits) -> tuple[Nodes, Tails]:
+def _single_items(table: PairTable, space: SearchSpace, limits: Limits) -> tuple[Nodes, Tails]:
     spans, tails = frequent_pairs(table.pairs, space.counts, limits.threshold)
     if limits.kind == ALL:
         spans[:, 3] = spans[:, 2]

@@ -6,13 +6,14 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, combinations
 from ...gpu_kernels.genetic.effort import Overrides, Purpose, plan_search
 from ...gpu_kernels.genetic.state import EvolvedItemsets, Plan
-from ..data.rows import DROPPED, NO_ROWS, ItemCounts, Rows, count_items
+from ..data.rows import DROPPED, ItemCounts, Rows, count_items
 from ..data.vocabulary import Vocabulary
 from ..index.device import Device
 from ..index.index import Index
 from ..index.vertical import columns_of
 from ..question import Question
-from ..store.panes import SubWindow, by_slide, join_sub_windows, of_slides
+from ..store.panes import SubWindow, by_slide, of_slides
+from ..store.samples import sample_of
 
 LEAST_TELLING_COUNT = 5  # What is rarer in a sub-window says little about the window.
 NO_ITEMSETS = EvolvedItemsets(np.zeros((0, 1), np.int32), np.zeros(0, np.int64))
@@ -21,7 +22,7 @@ _MOST_CANDIDATES = 256
 _MOST_WRITTEN_OUT = 2**18
 
 
-class SubWindowSearches(dict[SubWindow, EvolvedItemsets]):
+class SubWindowSearches(dict[tuple[SubWindow, ...], EvolvedItemsets]):
     """Each sub-window's itemsets, kept while it is in the window."""
 
     @property
@@ -31,28 +32,28 @@ class SubWindowSearches(dict[SubWindow, EvolvedItemsets]):
     def mark_used(self, used: Bools) -> None:
         """It has no ids but those of its panes."""
 
-    def of(self, pane: SubWindow, index: Index, settings: Question) -> Int32s:
-        if pane not in self:
-            vocabulary, device = index.vocabulary, index.device
-            self[pane] = search_sub_window(pane.rows, vocabulary, settings, pane.slide, device)
-        return self[pane].itemsets
+    def of(self, panes: tuple[SubWindow, ...], index: Index, settings: Question) -> Int32s:
+        if panes not in self:
+            rows, slide = sample_of(panes, index.budget), panes[0].slide
+            self[panes] = search_sub_window(rows, index.vocabulary, settings, slide, index.device)
+        return self[panes].itemsets
 
     def of_all(self, index: Index, settings: Question) -> list[Int32s]:
-        panes = list(map(join_sub_windows, by_slide(index.panes)))
-        for gone in self.keys() - panes:
+        slides = list(map(tuple, by_slide(index.panes)))
+        for gone in self.keys() - slides:
             del self[gone]
-        return [self.of(pane, index, settings) for pane in panes]
+        return [self.of(panes, index, settings) for panes in slides]
 
 
 def surprising_itemsets(index: Index, settings: Question, slide: int) -> Int32s:
     """Candidates for changes. Whether the slide is searched must not depend on any cache."""
     panes = of_slides(slide, slide, index.panes)
-    rows = written_out(join_sub_windows(panes).rows) if panes else NO_ROWS
+    rows = written_out(sample_of(panes, index.budget))
     if len(rows.items) < _WORTH_EVOLVING:
         return NO_ITEMSETS.itemsets
     if settings.search == "genetic":
         searches = index.cached("genetic", SubWindowSearches, always=True)
-        found = searches.of(join_sub_windows(panes), index, settings)
+        found = searches.of(tuple(panes), index, settings)
     else:  # The last quarter shows what is new as well as the whole does.
         tail = rows.between(max(rows.size - max(rows.size // 4, 1024), 0), rows.size)
         found = search_sub_window(tail, index.vocabulary, settings, slide, index.device).itemsets

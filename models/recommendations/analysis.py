@@ -5,16 +5,19 @@ strength is the pair's weight over (source + 3)^0.8 * (suggestion + 3)^0.3.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
-from ..data.rows import DROPPED, Rows, item_counts, join_rows, numbering
+from ..data.rows import DROPPED, Rows, add_counts, item_counts, join_rows, numbering
 from ..errors import MemoryBudgetError
 from ..index.index import Index
 from ..question import Question
+from ..store.panes import BYTES
+from ..store.spill import bundles
 from .baskets import Catalogue
 from .neighbours import (
     END,
@@ -31,6 +34,7 @@ from .neighbours import (
     recount_rescaled,
     weakest,
 )
+from .passes import rank_in_passes
 from .table import SuggestionTable
 
 SHRINKAGE = 3  # Added to an item's weight, so that one chance meeting says little.
@@ -78,24 +82,32 @@ class Suggester:
     def table(self, index: Index, settings: Question) -> SuggestionTable:
         names = index.names if isinstance(index.names, list) else index.names.names
         last = self._last if self._last and self._last.names is names else None
-        rows, universe = _rows_of(index, index.panes), len(names)
-        counts = item_counts(rows, universe)
+        universe, held = len(names), [] if index.large else [_rows_of(index, index.panes)]
+        counts = reduce(np.add, (item_counts(it, universe) for it in held or _parts_of(index)))
         ids = _by_name(counts > 0, names, last)
         codes = numbering(ids, universe)
         whole = index.unit or (_WHOLE if _WHOLE * index.weight < 2**63 else 1.0)
-        baskets = _baskets_of(rows.renumbered(codes), len(ids), whole)
-        weights = item_counts(Rows(*baskets.items, baskets.weights), len(ids))
+
+        def read_baskets() -> Iterator[Baskets]:
+            for rows in held or _parts_of(index):
+                yield _baskets_of(rows.renumbered(codes), len(ids), whole)
+
+        weights, partners = np.zeros((2, len(ids)), np.int64)
+        for baskets in read_baskets():
+            add_counts(Rows(*baskets.items, baskets.weights), 1, weights)
+            add_counts(Rows(*baskets.items, np.diff(baskets.items.offsets) - 1), 1, partners)
         levels = np.rint(STEPS * np.log2(weights + SHRINKAGE * whole)) / STEPS
 
-        sizes = np.diff(rows.offsets)
-        partners = item_counts(Rows(*baskets.items, sizes - 1), len(ids))
         entries = int(np.minimum(partners, min(KEPT, len(ids))).sum())
         spare = _spare_bytes(entries, len(ids), settings)
         room = _room_for(entries, len(ids))
         now = _Ranking(frozenset(index.panes), names, ids, levels, partners, room)
-        mending = last and _mending(index, baskets, last, now, spare)
         factors = np.exp2(-POPULARITY * levels)
-        rank_neighbours(baskets, factors, mending or no_mending(len(ids)), now.neighbours)
+        if index.large:
+            rank_in_passes(read_baskets, factors, room, max(index.budget // 3, 8 * index.room))
+        else:  # All the baskets were read as one part.
+            mending = last and _mending(index, baskets, last, now, spare)
+            rank_neighbours(baskets, factors, mending or no_mending(len(ids)), room)
         self._last = now
 
         unit, listed = index.unit or 1, list(map(names.__getitem__, ids.tolist()))
@@ -107,6 +119,11 @@ class Suggester:
 
 def suggester_of(index: Index, settings: Question) -> Suggester:
     return index.cached("suggestions", Suggester)
+
+
+def _parts_of(index: Index) -> Iterator[Rows]:
+    for panes in bundles(index.panes, BYTES, index.room) if index.panes else [[]]:
+        yield _rows_of(index, panes)
 
 
 def _rows_of(index: Index, panes: Sequence[Any]) -> Rows:

@@ -15,7 +15,7 @@ from ..data.rows import DROPPED
 LISTED, KEPT = 50, 64
 _CODE, _HIGHEST = 2**32 - 1, 2**63 - 1
 END = -1
-_SEEN_BY, _WEIGHT, _COUNT = range(3)
+SEEN_BY, WEIGHT, COUNT = range(3)
 
 
 class Runs(NamedTuple):
@@ -143,10 +143,10 @@ def recount_rescaled(baskets: Baskets, factors: Floats, floors: Floats, into: Re
     tally = np.full((len(factors), 3), END, np.int64)
     seen, link = np.empty(len(factors) + 1, np.int32), len(into.links)
     for item in range(len(factors)):
-        for other in seen[: _add_up(baskets, item, item, tally, seen) if factors[item] else 0]:
-            if tally[other, _WEIGHT] * factors[item] >= floors[other]:
+        for other in seen[: add_up(baskets, item, item, tally, seen) if factors[item] else 0]:
+            if tally[other, WEIGHT] * factors[item] >= floors[other]:
                 link -= 1
-                _link(into, link, (other, item), tally[other, _WEIGHT], tally[other, _COUNT])
+                _link(into, link, (other, item), tally[other, WEIGHT], tally[other, COUNT])
 
 
 @kernel
@@ -161,7 +161,7 @@ def rank_neighbours(baskets: Baskets, factors: Floats, mending: Mending, into: N
             _choose(seen[:met], tally, factors, floor, best)
             size = _merge(mending, item, best, tally, into)
         if size < LISTED and floor:
-            met, floor = _add_up(baskets, item, 2 * item + 1, tally, seen), 0
+            met, floor = add_up(baskets, item, 2 * item + 1, tally, seen), 0
             _choose(seen[:met], tally, factors, floor, best)
             size = _append(best, 0, 0, tally, into, into.offsets[item], 0)
         into.whole[item] = floor == 0 and size < KEPT
@@ -181,31 +181,31 @@ def _link(into: Recounts, link: int, pair: tuple[int, int], weight: int, count: 
 
 
 @helper
-def _add_up(baskets: Baskets, item: int, stamp: int, tally: Int64s, seen: Int32s) -> int:
+def add_up(baskets: Baskets, item: int, stamp: int, tally: Int64s, seen: Int32s) -> int:
     """Tally the item's neighbours, list them in `seen`, and say how many they are."""
-    met, tally[item, _SEEN_BY] = 0, stamp
+    met, tally[item, SEEN_BY] = 0, stamp
     for basket in baskets.holders.members[_span(baskets.holders, item)]:
         for each in baskets.items.members[_span(baskets.items, basket)]:
             other = np.uint32(each)
-            known = tally[other, _SEEN_BY] == stamp
-            tally[other, _SEEN_BY], seen[np.uint64(met)] = stamp, each
+            known = tally[other, SEEN_BY] == stamp
+            tally[other, SEEN_BY], seen[np.uint64(met)] = stamp, each
             weight, count = baskets.weights[np.uint32(basket)], baskets.counts[np.uint32(basket)]
-            tally[other, _WEIGHT] = tally[other, _WEIGHT] * known + weight
-            tally[other, _COUNT] = tally[other, _COUNT] * known + count
+            tally[other, WEIGHT] = tally[other, WEIGHT] * known + weight
+            tally[other, COUNT] = tally[other, COUNT] * known + count
             met += not known
     return met
 
 
 @helper
 def _look_up(recounts: Recounts, item: int, tally: Int64s, seen: Int32s) -> int:
-    """As `_add_up`, for the pairs that were counted again."""
+    """As `add_up`, for the pairs that were counted again."""
     link, links, met = recounts.first[item], recounts.links, 0
     while link != END:
         other = links[link, 1]
         seen[met] = other
-        met += tally[other, _SEEN_BY] != 2 * item
-        tally[other, _SEEN_BY] = 2 * item
-        tally[other, _WEIGHT], tally[other, _COUNT] = links[link, 2], links[link, 3]
+        met += tally[other, SEEN_BY] != 2 * item
+        tally[other, SEEN_BY] = 2 * item
+        tally[other, WEIGHT], tally[other, COUNT] = links[link, 2], links[link, 3]
         link = links[link, 0]
     return met
 
@@ -228,7 +228,7 @@ def _choose(seen: Int32s, tally: Int64s, factors: Floats, floor: int, best: Int6
     """Sort the highest ranks that reach the floor into `best`, and end them with a zero."""
     size = 0
     for other in seen:
-        weight = tally[np.uint32(other), _WEIGHT]
+        weight = tally[np.uint32(other), WEIGHT]
         strength = np.float32(weight * factors[np.uint32(other)])
         rank = int((np.int64(strength.view(np.int32)) << 32 | _CODE) - other)
         if rank >= floor and weight:
@@ -249,7 +249,7 @@ def _merge(mending: Mending, item: int, best: Int64s, tally: Int64s, into: Neigh
     size = taken = 0
     for entry in range(np.uint64(before.offsets[old]), np.uint64(before.offsets[old + 1])):
         other = mending.new_codes[np.uint32(~before.ranks[entry])]
-        if other == DROPPED or tally[np.uint32(other), _SEEN_BY] == 2 * item:
+        if other == DROPPED or tally[np.uint32(other), SEEN_BY] == 2 * item:
             continue
         rank = (before.ranks[entry] | _CODE) - other
         if best[np.uint64(taken)] > rank:
@@ -270,6 +270,6 @@ def _append(
     """Lengthen the list at `start` by the next of the best, as far as they are above a rank."""
     while size < KEPT and best[np.uint64(taken)] > above:
         into.ranks[np.uint64(start + size)] = best[np.uint64(taken)]
-        into.counts[np.uint64(start + size)] = tally[np.uint32(~best[np.uint64(taken)]), _COUNT]
+        into.counts[np.uint64(start + size)] = tally[np.uint32(~best[np.uint64(taken)]), COUNT]
         size, taken = size + 1, taken + 1
     return size

@@ -1,13 +1,15 @@
 """A mapping that is stored again and again, for bytes that follow its changes."""
 
 from collections.abc import Collection, Hashable, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, SupportsBytes, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.msgpack import encode
 
 Key = TypeVar("Key", bound=Hashable)
+Part = bytes | SupportsBytes
+"""Some of a stored state. Its bytes may be made or read only when they are asked for."""
 
 LONGEST_TAIL = 2048  # Bytes of changes that ride in the head, so that pages are few.
 _ENTRY_BYTES = 2  # MessagePack's mark before a short value.
@@ -15,7 +17,7 @@ _ENTRY_BYTES = 2  # MessagePack's mark before a short value.
 
 class Snapshot(NamedTuple):
     head: bytes
-    fresh: dict[int, bytes]
+    fresh: Mapping[int, Part]
     """The numbered parts, such as pages, that were made since the last snapshot."""
     live: Collection[int]
     """The numbers of all the parts that the head needs."""

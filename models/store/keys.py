@@ -113,5 +113,8 @@ class KeyTable:
         self._touched.discard(key)
         self._journal.discard(key)
 
+    def __len__(self) -> int:
+        return len(self._latest)
+
     def __bool__(self) -> bool:
         return self._serial > 0

@@ -16,6 +16,7 @@ from ...gpu_kernels.arrays import Int32s, Int64s
 from ..data.amounts import Lines, join_lines_of
 from ..data.quantities import NO_TIME
 from ..data.rows import Rows, join_rows
+from .spill import Disk, Spilled, bundles
 
 PANE_BYTES = 600  # The objects and array headers of one pane.
 FILLERS = {"times": NO_TIME, "weights": 1, "serials": 0}
@@ -63,6 +64,12 @@ class Arrivals(Struct, eq=False, tag=True, array_like=True):
         return Arrivals.of(self.rows.take(chosen), columns, self.lines and self.lines.take(chosen))
 
 
+def runs_by(keys: Int32s | Int64s) -> list[Int64s]:
+    """The places of each key, by rising key."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+
+
 def join_arrivals(parts: Sequence[Arrivals]) -> Arrivals:
     if len(parts) == 1:
         return parts[0]
@@ -98,12 +105,11 @@ class Pane(Struct, eq=False, tag=True, array_like=True):
         raise NotImplementedError
 
 
-class SubWindow(Pane):
-    """A slide's rows, or some of them: its late events, or a stretch while it is open."""
+class PaneContents(Pane, tag="SubWindow"):
+    """A sub-window as it is stored."""
 
     rows: Rows
     sealed_in: int = NO_TIME
-    """The first slide that was still open when its rows came."""
     serials: Int64s | None = None
     with_kept: Rows | None = None
     """If there is more than `rows`: with the fields that targets read, and a baseline's rows."""
@@ -123,9 +129,6 @@ class SubWindow(Pane):
     def records(self) -> Rows:
         return self.with_kept or self.rows
 
-    def weighted_lines(self) -> Lines | None:
-        return self.lines and self.lines.times(self.records.weights)
-
     @property
     def ids(self) -> Int32s:
         return self.records.items
@@ -138,18 +141,86 @@ class SubWindow(Pane):
         return PANE_BYTES + rows + (self.lines.memory if self.lines else 0)
 
 
-def join_sub_windows(panes: Sequence[SubWindow]) -> SubWindow:
+class SubWindow(Pane, tag="Held"):
+    """A slide's rows, or some of them: its late events, or a stretch while it is open.
+
+    They may move to disk, from where each look at them reads them again.
+    """
+
+    place: PaneContents | Spilled[PaneContents]
+    sealed_in: int
+    """The first slide that was still open when its rows came."""
+    serials: Int64s | None
+    total: int
+    """The weight of `rows`."""
+    length: int
+    """The items in `records`."""
+    bytes: int
+    """What it takes when it is in memory."""
+
+    @classmethod
+    def of(cls, contents: PaneContents) -> Self:
+        it = contents
+        total = it.rows.total if it.with_kept else it.size
+        sizes = total, len(it.ids), it.memory
+        return cls(it.slide, it.size, it.newest, it, it.sealed_in, it.serials, *sizes)
+
+    @property
+    def spilled(self) -> bool:
+        return isinstance(self.place, Spilled)
+
+    def spill(self, disk: Disk) -> None:
+        self.place = disk.put(self.contents)
+
+    @property
+    def contents(self) -> PaneContents:
+        return place.load() if isinstance(place := self.place, Spilled) else place
+
+    @property
+    def rows(self) -> Rows:
+        return self.contents.rows
+
+    @property
+    def records(self) -> Rows:
+        return self.contents.records
+
+    def weighted_lines(self) -> Lines | None:
+        contents = self.contents
+        return contents.lines and contents.lines.times(contents.records.weights)
+
+    @property
+    def ids(self) -> Int32s:
+        return self.contents.ids
+
+    @property
+    def memory(self) -> int:
+        if not isinstance(self.place, Spilled):
+            return self.bytes
+        return PANE_BYTES + (0 if self.serials is None else self.serials.nbytes)
+
+
+def compacted(panes: Sequence[SubWindow], room: int) -> list[SubWindow]:
+    """With each slide's own rows in memory joined, up to so many bytes. No report can tell."""
+
+    def size_of(pane: SubWindow) -> int:
+        return room + 1 if pane.spilled or pane.sealed_in > pane.slide else pane.bytes
+
+    return [_joined(each) for run in by_slide(panes) for each in bundles(run, size_of, room)]
+
+
+def _joined(panes: Sequence[SubWindow]) -> SubWindow:
     if len(panes) == 1:
         return panes[0]
-    joined = join_arrivals([each.arrivals for each in panes])
-    pane = SubWindow.of(panes[0].slide, max(each.newest for each in panes), joined)
-    if any(each.with_kept for each in panes):
-        pane.rows, pane.with_kept = join_rows([each.rows for each in panes]), pane.rows
-    return pane
+    parts = [each.contents for each in panes]
+    arrivals = join_arrivals([each.arrivals for each in parts])
+    joined = PaneContents.of(parts[0].slide, max(each.newest for each in parts), arrivals)
+    if any(each.with_kept for each in parts):
+        joined.rows, joined.with_kept = join_rows([each.rows for each in parts]), joined.rows
+    return SubWindow.of(joined)
 
 
 PaneT = TypeVar("PaneT", bound=Pane)
-ROWS, RECORDS = attrgetter("rows"), attrgetter("records")
+ROWS, RECORDS, BYTES = attrgetter("rows"), attrgetter("records"), attrgetter("bytes")
 _SLIDE, _SIZE = attrgetter("slide"), attrgetter("size")
 
 

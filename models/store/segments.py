@@ -1,23 +1,27 @@
 """A store as bytes: segments that are written once, and a journal.
 
-A segment, numbered from zero up, holds the panes of all groups that were new at one snapshot, and
-the names of their items. The journal says which panes are still in use, and has a note for each
-group. Its page `n` is the segment `-1 - n`.
+A segment, numbered from zero up, holds some of the panes of all groups that were new at one
+snapshot, and the names of their items. The journal says which panes are still in use, and has a
+note for each group. Its page `n` is the segment `-1 - n`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from .codec import decoder_of, encode_with_arrays
-from .journal import Journal, Snapshot, read_journal
-from .panes import Arrivals, Pane, SubWindow, by_slide, insert_pane
+from .journal import Journal, Part, Snapshot, read_journal
+from .panes import Arrivals, Pane, PaneContents, SubWindow, by_slide, insert_pane
 from .pattern_tree import TreePane
+from .spill import bundles
 from .store import Store
 
+_SEGMENT_BYTES = 2**23  # Unless one pane has more.
 _LEAST_LIVE = 0.25  # A segment with less of it in use is written again, without the rest.
 _MASK_BYTES = 32  # A segment's mask is cut, or each pane that went would have it written whole.
 
@@ -28,13 +32,33 @@ _Key = str | None | tuple[int, int]
 
 class _Entry(Struct, array_like=True):
     group: str | None
-    pane: Arrivals | SubWindow | TreePane
+    pane: Arrivals | PaneContents | TreePane
 
 
 class _Segment(Struct):
     ids: np.ndarray
     names: list[str]
     entries: list[_Entry]
+
+
+@dataclass(frozen=True)
+class _NewSegment:
+    """Its panes are read only when its bytes are asked for."""
+
+    panes: list[tuple[str | None, Any]]
+    names: list[str]
+
+    def __bytes__(self) -> bytes:
+        entries = [
+            _Entry(group, pane.contents if isinstance(pane, SubWindow) else pane)
+            for group, pane in self.panes
+        ]
+        used = np.zeros(len(self.names), np.bool_)
+        for entry in entries:
+            used[entry.pane.ids] = True
+        ids = np.flatnonzero(used).astype(np.int32)
+        names = list(map(self.names.__getitem__, ids.tolist()))
+        return encode_with_arrays(_Segment(ids, names, entries))
 
 
 class Segments:
@@ -52,11 +76,11 @@ class Segments:
         for series in groups:
             for pane in series.contents():
                 if place := self._places.get(pane):
-                    live[place[0]] += pane.memory
+                    live[place[0]] += _bytes_of(pane)
         kept = {each for each, size in live.items() if size >= _LEAST_LIVE * self._sizes[each][1]}
 
         places = {}
-        entries: list[_Entry] = []
+        new: list[tuple[str | None, Any]] = []
         for series in groups:
             for run in (*by_slide(series.panes), series.arrivals):
                 # Segments are read in order, so what follows a pane that moves, moves too.
@@ -64,13 +88,14 @@ class Segments:
                 for pane in run:
                     place = self._places.get(pane)
                     if not place or place[0] not in kept or place[0] < segment:
-                        place = self._next, len(entries)
-                        entries.append(_Entry(series.group, pane))
+                        place = self._next, 0
+                        new.append((series.group, pane))
                     places[pane], segment = place, place[0]
-        fresh = {}
-        if entries:
-            fresh[self._next] = _encode_segment(entries, store.vocabulary.names)
-            self._sizes[self._next] = len(entries), sum(entry.pane.memory for entry in entries)
+        fresh: dict[int, Part] = {}
+        for panes in bundles(new, lambda each: _bytes_of(each[1]), _SEGMENT_BYTES):
+            fresh[self._next] = _NewSegment(panes, store.vocabulary.names)
+            self._sizes[self._next] = len(panes), sum(_bytes_of(pane) for _, pane in panes)
+            places |= {pane: (self._next, index) for index, (_, pane) in enumerate(panes)}
             self._next += 1
         self._places = places
         self._sizes = {segment: self._sizes[segment] for segment, _ in places.values()}
@@ -82,11 +107,14 @@ class Segments:
         return Snapshot(journal.head, fresh, needed)
 
     def read(
-        self, store: Store, head: bytes, segments: Mapping[int, bytes]
+        self, store: Store, head: bytes, segments: Mapping[int, Part], fit: Callable[[], object]
     ) -> dict[str | None, bytes]:
-        """Fill an empty store, and give the notes. The next write has everything again."""
+        """Fill an empty store, and give the notes. The next write has everything again.
+
+        `fit` is called as the store grows, to keep it within its memory.
+        """
         notes = {}
-        pages = {~number: data for number, data in segments.items() if number < 0}
+        pages = {~number: bytes(data) for number, data in segments.items() if number < 0}
         masks: defaultdict[int, dict[int, bytes]] = defaultdict(dict)
         for key, value in read_journal(head, pages, _Key).items():
             if isinstance(key, tuple):
@@ -94,9 +122,10 @@ class Segments:
             else:
                 notes[key] = value
         names: dict[int, str] = {}
+        unfitted = 0
         for number, runs in sorted(masks.items()):
             mask = b"".join(runs[start] for start in sorted(runs))
-            segment = decoder_of(_Segment).decode(segments[number])
+            segment = decoder_of(_Segment).decode(data := bytes(segments[number]))
             in_use = np.unpackbits(np.frombuffer(mask, np.uint8)).tolist()
             used = np.zeros(segment.ids.max(initial=0) + 1, np.bool_)
             for entry in compress(segment.entries, in_use):
@@ -105,11 +134,15 @@ class Segments:
                 if isinstance(pane, Arrivals):
                     series.arrivals.append(pane)
                 else:
-                    insert_pane(series.panes, pane)
+                    held = SubWindow.of(pane) if isinstance(pane, PaneContents) else pane
+                    insert_pane(series.panes, held)
             # The other ids may have been given to new names since.
             for place in np.flatnonzero(used[segment.ids]).tolist():
                 names[int(segment.ids[place])] = segment.names[place]
-            self._next = number + 1
+            self._next, unfitted = number + 1, unfitted + len(data)
+            if unfitted >= _SEGMENT_BYTES:
+                unfitted = 0
+                fit()
         store.vocabulary.restore(names)
         return notes
 
@@ -123,10 +156,5 @@ class Segments:
                 yield (segment, start), mask[start : start + _MASK_BYTES]
 
 
-def _encode_segment(entries: list[_Entry], names: list[str]) -> bytes:
-    used = np.zeros(len(names), np.bool_)
-    for entry in entries:
-        used[entry.pane.ids] = True
-    ids = np.flatnonzero(used).astype(np.int32)
-    segment = _Segment(ids, list(map(names.__getitem__, ids.tolist())), entries)
-    return encode_with_arrays(segment)
+def _bytes_of(pane: Pane | Arrivals) -> int:
+    return pane.bytes if isinstance(pane, SubWindow) else pane.memory

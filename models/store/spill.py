@@ -8,7 +8,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ..errors import DiskFullError
 from .codec import decoder_of, encode_with_arrays
@@ -41,7 +41,8 @@ class Spilled(Generic[Value]):
 
     def __init__(self, value: Value, file: _File) -> None:
         data = encode_with_arrays(value)
-        self._file, self._kind = file, type(value)
+        self._file = file
+        self._kind: Any = type(value)
         self._start, self._length = file.append(data), len(data)
 
     def load(self) -> Value:

@@ -11,7 +11,8 @@ from ...gpu_kernels.jit import kernel
 from ..data.vocabulary import Vocabulary
 from .intake import Intake
 from .keys import KeyTable
-from .panes import Arrivals, PaneT
+from .panes import PANE_BYTES, Arrivals, PaneT, SubWindow, compacted, runs_by
+from .spill import Disk
 
 GROUP_BYTES = 1400  # A series, its progress, its name and its note in the journal.
 
@@ -48,6 +49,7 @@ class Store:
         self.series: dict[str | None, Series[Any]] = {}
         self.intake = Intake({})
         self.keys = KeyTable()
+        self.disk = Disk()
         self._names_kept = 0
 
     def of(self, group: str | None) -> Series[Any]:
@@ -61,9 +63,8 @@ class Store:
         if self.intake.groups[numbers[start]] is None:  # Then the whole batch has no groups.
             self.of(None).receive(arrivals.between(start, end))
         elif arrivals.lines:  # The intake's pool has no place for them.
-            order = start + np.argsort(numbers[start:end], kind="stable")
-            for run in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
-                self.draw(int(numbers[run[0]])).receive(arrivals.take(run))
+            for run in runs_by(numbers[start:end]):
+                self.draw(int(numbers[start + run[0]])).receive(arrivals.take(start + run))
         else:
             self.intake.add(arrivals, numbers, start, end)
 
@@ -88,8 +89,35 @@ class Store:
     @property
     def memory(self) -> int:
         panes = sum(each.memory for each in self.series.values())
-        upkeep = GROUP_BYTES * max(len(self.series) - 1, 0) + self.keys.memory
-        return panes + upkeep + self.vocabulary.memory
+        groups = GROUP_BYTES * max(len(self.series) - 1, 0)
+        return panes + groups + self.keys.memory + self.vocabulary.memory
+
+    @property
+    def upkeep(self) -> int:
+        """What groups, panes and keys take, whatever their rows."""
+        groups = self.series.values()
+        return sum([GROUP_BYTES + PANE_BYTES * len(it.panes) for it in groups]) + self.keys.memory
+
+    def spill(self, most: int, room: int) -> None:
+        """If sub-windows have more than so many bytes of rows in memory, leave half as many.
+
+        The oldest go to disk, since they are next read when they leave. Small ones are first joined
+        up to `room` bytes.
+        """
+        if _excess(self._resident(), most) <= 0:
+            return
+        for series in self.series.values():
+            series.panes[:] = compacted(series.panes, room)
+        panes = self._resident()
+        excess = _excess(panes, most // 2)
+        for pane in sorted(panes, key=lambda pane: pane.slide):
+            if excess > 0:
+                pane.spill(self.disk)
+                excess -= pane.bytes - PANE_BYTES
+
+    def _resident(self) -> list[SubWindow]:
+        panes = (pane for series in self.series.values() for pane in series.panes)
+        return [pane for pane in panes if isinstance(pane, SubWindow) and not pane.spilled]
 
     def tidy(self, mark_cached: Callable[[Bools], None]) -> None:
         """Forget the names of items and groups that have gone, once enough new ones have come.
@@ -112,6 +140,10 @@ class Store:
             for each in series.contents():
                 _mark(each.ids, used)
         return used
+
+
+def _excess(panes: list[SubWindow], most: int) -> int:
+    return sum([pane.bytes - PANE_BYTES for pane in panes]) - most
 
 
 @kernel

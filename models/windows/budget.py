@@ -9,10 +9,14 @@ import numpy as np
 from ..errors import MemoryBudgetError
 from ..index.caches import Caches
 from ..store.panes import PANE_BYTES
+from ..store.spill import bundle_bytes
 from ..store.store import GROUP_BYTES, Store
 from .fading import FadingWindow
 from .window import Window
 
+_ROW_SHARE, _LEAST_ROW_SHARE = 0.5, 0.125  # The rest is for the index and the analyses.
+_ALWAYS_ALLOWED = 2**25  # For what cannot be spilled. It is little beside the process itself.
+_LEAST_CACHES = 2**24  # Where each that is dropped costs passes over the disk.
 _TREE_SHARE = 0.4  # The rest is for the search's tables, rows not yet sealed, and thinning itself.
 _THINNED_SHARE = 0.3
 _KEY_SHARE = 0.5
@@ -20,30 +24,50 @@ _LEAST_GROUP_BYTES = GROUP_BYTES + PANE_BYTES
 
 
 def hold_budget(store: Store, windows: Sequence[Window[Any, Any]], caches: Caches) -> None:
-    """Thin trees and drop caches as needed, or raise. All rows have just been sealed.
+    """Spill panes or thin trees, and drop caches, as needed. All rows have just been sealed.
 
     Whether trees are thinned depends on the stream alone: sizes are reckoned, never measured, and
     names count only while a pane holds them.
     """
-    window = max(windows, key=lambda each: each.settings.slides)
+    window = windows[0]
     budget = window.settings.max_memory
-    if isinstance(window, FadingWindow) and store.keys.memory > _KEY_SHARE * budget:
+    if isinstance(window, FadingWindow):
+        memory = _thin(store, window, budget)
+    else:
+        memory = spill_to_fit(store, budget, caches.memory)
+        if memory > (limit := max(budget, _ALWAYS_ALLOWED)) and (memory := _in_use(store)) > limit:
+            raise MemoryBudgetError(_cannot_spill(store, budget, memory))
+    caches.fit(max(budget - memory, _LEAST_CACHES if store.disk.size else 0))
+
+
+def spill_to_fit(store: Store, budget: int, cached: int = 0) -> int:
+    """Leave rows their share of the budget, or what the rest leaves. Gives the memory after it."""
+    if (memory := store.memory) > min(_ROW_SHARE * budget, budget - cached):
+        spare = budget - cached - store.vocabulary.memory - store.upkeep
+        rows = max(min(_ROW_SHARE * budget, spare), _LEAST_ROW_SHARE * budget)
+        store.spill(int(rows), bundle_bytes(budget))
+        memory = store.memory
+    return memory
+
+
+def _thin(store: Store, window: FadingWindow, budget: int) -> int:
+    """Gives the memory that is then in use."""
+    if store.keys.memory > _KEY_SHARE * budget:
         # These rows may now be replaced unnoticed, so they go into the error at once.
         for group, versions in store.keys.shrink(_THINNED_SHARE * budget).items():
             window.take_back(store.of(group), versions)
     memory = store.memory
     # What no thinning can free is left out of the trees' share.
     fixed = max(store.groups - 1, 0) * (GROUP_BYTES + 2 * PANE_BYTES) + store.keys.memory
-    fades = isinstance(window, FadingWindow) and fixed < budget
-    limit = fixed + _TREE_SHARE * (budget - fixed) if fades else budget
+    limit = fixed + _TREE_SHARE * (budget - fixed) if fixed < budget else budget
     if memory > limit:
         memory = _in_use(store)
-    if memory > limit and fades and isinstance(window, FadingWindow):
+    if memory > limit and fixed < budget:
         _shrink_largest(store, window, (fixed + _THINNED_SHARE * (budget - fixed)) / memory)
         memory = _in_use(store)
     if memory > budget:
-        raise MemoryBudgetError(_too_large(store, window, memory))
-    caches.fit(budget - memory)
+        raise MemoryBudgetError(_cannot_thin(store, budget, memory))
+    return memory
 
 
 def too_many_groups(groups: int, budget: int) -> bool:
@@ -81,32 +105,29 @@ def _shrink_largest(store: Store, window: FadingWindow, factor: float) -> None:
             window.shrink(series, cap)
 
 
-def _too_large(store: Store, window: Window[Any, Any], memory: int) -> str:
-    settings, step, groups = window.settings, window.slides, store.series.values()
-    start = f"max-memory is {settings.max_memory.human_readable()}, and"
-    upkeep = sum(GROUP_BYTES + PANE_BYTES * len(series.panes) for series in groups)
-    if len(groups) > settings.slides and 2 * upkeep > memory:
-        return _too_many(len(groups), settings.max_memory, memory)
-    if isinstance(window, FadingWindow):
-        return (
-            f"{start} the trees of {len(groups):,} groups need {_size(memory)} even when thinned. "
-            "Raise max-memory, or spread the groups over more partitions."
-        )
-    if not settings.window:
-        return (
-            f"{start} the input so far needs {_size(memory)} as one window. "
-            "Raise max-memory, or give a window or a half-life."
-        )
-    panes = [pane for series in groups for pane in series.panes]
-    if step.timed:
-        start_time = step.start(min(pane.slide for pane in panes))
-        filled = (max(pane.newest for pane in panes) - start_time + 1) / settings.window.length
-    else:
-        filled = sum(pane.size for pane in panes) / (settings.window.length * len(groups))
-    needed = memory / min(filled, 1) * (1 + 1 / settings.slides)
+def _cannot_thin(store: Store, budget: int, memory: int) -> str:
+    if len(store.series) > 1 and 2 * (store.upkeep - store.keys.memory) > memory:
+        return _too_many(len(store.series), budget, memory)
     return (
-        f"{start} a window of {settings.window} needs about {_size(needed)} on this stream. "
-        "Raise max-memory, or shorten the window."
+        f"max-memory is {_size(budget)}, and the trees of {len(store.series):,} groups need "
+        f"{_size(memory)} even when thinned. Raise max-memory, or spread the groups over more "
+        "partitions."
+    )
+
+
+def _cannot_spill(store: Store, budget: int, memory: int) -> str:
+    """Names the largest of the things that stay in memory."""
+    names, keys = store.vocabulary, store.keys
+    causes = {
+        f"the names of {len(names):,} items. Leave out ids with exclude or fields": names.memory,
+        f"{len(keys):,} keys of key-field. Shorten the window": keys.memory,
+        f"the slides of {len(store.series):,} groups. Lengthen the slide, or have fewer groups": (
+            store.upkeep - keys.memory
+        ),
+    }
+    return (
+        f"max-memory is {_size(budget)}, and {_size(memory)} so far must stay in memory, mostly "
+        f"for {max(causes, key=causes.__getitem__)}, or raise max-memory."
     )
 
 

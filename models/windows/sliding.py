@@ -14,15 +14,18 @@ from ..data.marks import mined_part
 from ..index.index import Index
 from ..store.keys import Version
 from ..store.panes import (
+    BYTES,
     RECORDS,
     ROWS,
     Arrivals,
+    PaneContents,
     SubWindow,
-    join_sub_windows,
+    compacted,
     of_slides,
     place_of,
     rows_in,
 )
+from ..store.spill import bundle_bytes
 from ..store.store import Series
 from .window import Coverage, Moment, Progress, Window, newest_of
 
@@ -68,13 +71,13 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
     def _make_pane(
         self, slide: int, arrivals: Arrivals, position: int, first_open: int
     ) -> SubWindow:
-        return self._kept_apart(SubWindow.of(slide, newest_of(arrivals), arrivals, first_open))
+        return self._kept_apart(PaneContents.of(slide, newest_of(arrivals), arrivals, first_open))
 
-    def _kept_apart(self, pane: SubWindow) -> SubWindow:
+    def _kept_apart(self, pane: PaneContents) -> SubWindow:
         if self.vocabulary.has_kept:
             mined = mined_part(pane.rows, self.vocabulary.names)
             pane.rows, pane.with_kept = mined, None if mined is pane.rows else pane.rows
-        return pane
+        return SubWindow.of(pane)
 
     def _take_back_sealed(self, series: Series[SubWindow], versions: Sequence[Version]) -> None:
         serials, slides = [each.serial for each in versions], {each.slide for each in versions}
@@ -83,9 +86,9 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
             if pane.serials is not None and (pane.slide in slides or not self.slides.timed):
                 kept = np.flatnonzero(~np.isin(pane.serials, gone))
                 if len(kept) < len(pane.serials):
-                    rest = pane.arrivals.take(kept)
+                    rest = pane.contents.arrivals.take(kept)
                     pane = self._kept_apart(
-                        SubWindow.of(pane.slide, pane.newest, rest, pane.sealed_in)
+                        PaneContents.of(pane.slide, pane.newest, rest, pane.sealed_in)
                     )
             panes += [pane] if pane.size else []
         series.panes = panes
@@ -94,7 +97,7 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         panes, progress = series.panes, self.progress_of(series)
         own = slice(place_of(moment.slide, panes), place_of(moment.slide + 1, panes))
         if own.stop - own.start > 1:
-            panes[own] = [join_sub_windows(panes[own])]
+            panes[own] = compacted(panes[own], bundle_bytes(self.settings.max_memory))
         coverage = self._cover(panes, progress, moment)
         progress.total = coverage.index.weight
         progress.awake = progress.total > 0
@@ -107,12 +110,13 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         oldest = self.oldest(moment.slide)
         covered = of_slides(oldest, moment.slide, panes)
         against = self.settings.against
-        total = rows_in(covered) if against is None else sum(each.rows.total for each in covered)
-        tracked = self._length > 1 and self._worth_tracking(len(pane.ids) for pane in covered)
+        total = rows_in(covered) if against is None else sum(each.total for each in covered)
+        tracked = self._length > 1 and self._worth_tracking(pane.length for pane in covered)
         index = Index(covered, ROWS, self.vocabulary, total, total, incremental=tracked)
         index.read_records = RECORDS
         if against is not None:
             index.earlier = of_slides(oldest - self.settings.earlier_slides, oldest - 1, panes)
+        index.bytes = sum(map(BYTES, covered)) + sum(map(BYTES, index.earlier))
         index.read_lines = SubWindow.weighted_lines
         if step.timed:
             return Coverage(index, step.start(oldest), step.start(moment.slide + 1))

@@ -19,7 +19,16 @@ from ..index.index import Index
 from ..question import Question
 from ..report import Report
 from ..store.keys import Version
-from ..store.panes import Arrivals, PaneT, insert_pane, join_arrivals, place_of, rows_in, up_to
+from ..store.panes import (
+    Arrivals,
+    PaneT,
+    insert_pane,
+    join_arrivals,
+    place_of,
+    rows_in,
+    runs_by,
+    up_to,
+)
 from ..store.store import Series
 from .slides import slides_of
 
@@ -206,10 +215,9 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         slides = self._slides_of(times, first_open)
         if (slides == slides[0]).all():
             return [self._make_pane(int(slides[0]), arrivals, series.position, first_open)]
-        order = np.argsort(slides, kind="stable")
         return [
             self._make_pane(int(slides[run[0]]), arrivals.take(run), series.position, first_open)
-            for run in np.split(order, np.flatnonzero(np.diff(slides[order])) + 1)
+            for run in runs_by(slides)
         ]
 
     def _report(
@@ -226,7 +234,7 @@ class Window(ABC, Generic[PaneT, ProgressT]):
         index, owner = coverage.index, (self, series.group)
         version = coverage.version, index.incremental
         index.cache, index.device = self._caches.take(owner, version), self._device
-        index.kept = self._caches.memory
+        index.kept, index.budget = self._caches.memory, self.settings.max_memory
         name = iso_time if self.slides.timed else int
         newest = progress.newest if closing else _newest(progress, up_to(moment.slide, panes))
         worth_keeping = closing or index.incremental or bool(index.cache)

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import tempfile
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from threading import Thread
@@ -30,7 +31,7 @@ from .library_logs import ration_library_logs
 from .probes import serve_probes
 from .producer import FaustProducer
 from .roles import ingest_agent, merge_agent, mining_agent
-from .state_folder import worker_folder
+from .state_folder import pipeline_folder, worker_folder
 from .subscriptions import check_after_joining
 from .warm_up import warm_up
 from .worker import Worker
@@ -110,6 +111,7 @@ def _wire(
     if settings.role != "ingest" and settings.role != "all":
         changelog = known[topics.state(settings.role)]
         folder = stack.enter_context(worker_folder(settings, changelog.id))
+        tempfile.tempdir = str(pipeline_folder(settings))  # Panes spill beside the tables.
         app = stateful_app(settings, limits, folder)
         producer = FaustProducer(app, limits, settings)
         if settings.role == "merge":

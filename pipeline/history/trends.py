@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int64s
+from ...models.causes.parts import Parts
 from ...models.causes.stretches import Stretches
 from ...models.causes.target import outcomes_of
 from ...models.data.conditions import Condition
@@ -138,6 +139,6 @@ def _hits(
         for each, own in zip(matches, weights, strict=True)
     ]
     chosen = np.concatenate([each.chosen for each in matches])
-    stretches = Stretches(parts, vocabulary.names, chosen, None)
+    stretches = Stretches(Parts(lambda: parts), vocabulary.names, chosen, None)
     hits = outcomes_of(question.target[0], question.per, stretches).hits
     return np.split(hits, np.cumsum([each.size for each in parts[:-1]], dtype=np.int64))

@@ -141,7 +141,8 @@ def test_a_checkpoint_does_not_list_again_the_parts_that_stand_still():
         LOOP.run_until_complete(writer.write(step, fresh, parts))
         written.append(written_bytes(driver, "window"))
     assert (written[-1] - written[0]) / 100 < written[0] / 50
-    assert newest_checkpoint(table) == (100, parts)
+    offset, stored = newest_checkpoint(table)
+    assert (offset, {name: bytes(part) for name, part in stored.items()}) == (100, parts)
 
 
 @pytest.mark.parametrize("calls", range(5))

@@ -66,7 +66,7 @@ def test_windows_with_one_slide_store_their_panes_once():
         driver.send(messages(), good=False)
         driver.run(workers := driver.start_all())
         workers[1].save()
-        return sum(map(len, checkpoint_of(driver).values()))
+        return sum(len(bytes(part)) for part in checkpoint_of(driver).values())
 
     assert stored("short", "long") < 1.05 * stored("long")
 

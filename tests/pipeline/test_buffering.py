@@ -75,7 +75,9 @@ def test_a_call_that_the_settings_refuse_is_refused_among_others():
         miner.update([["a"]])
 
 
-def test_the_budget_is_passed_at_the_same_basket():
+def test_the_budget_is_passed_at_the_same_basket(monkeypatch):
+    monkeypatch.setattr("ebbmine.models.windows.budget._ALWAYS_ALLOWED", 0)
+
     def first_refused(wrap):
         miner = WindowMiner(max_memory="1MiB")
         for at in range(1000):

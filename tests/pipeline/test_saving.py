@@ -1,6 +1,7 @@
 """Python's miners: saved, loaded, copied, finished, shared by threads, and shown."""
 
 import copy
+import io
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -62,14 +63,15 @@ def test_a_file_that_cannot_be_loaded_is_named(tmp_path):
     data = path.read_bytes()
     with pytest.raises(InputError, match="is of a WindowMiner"):
         FadingMiner.load(path)
-    newer = saving.decode(data, "")
-    newer.format += 1
+    saved, parts = saving.read(io.BytesIO(data), "")
+    saved.format += 1
+    saving.write(newer := io.BytesIO(), saved, parts)
     for bad, message in [
         (b"", "not a miner"),
         (pickle.dumps(WindowMiner()), "not a miner"),
         (data[:-1], "damaged"),
         (data[:50] + bytes([data[50] ^ 1]) + data[51:], "damaged"),
-        (saving.encode(newer), "reads up to"),
+        (newer.getvalue(), "reads up to"),
     ]:
         path.write_bytes(bad)
         with pytest.raises(InputError, match=f"miner .*{message}"):

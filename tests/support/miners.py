@@ -26,6 +26,7 @@ class ListingMiner(miner.Miner):
     def save(self):
         """Gives the parts that are new."""
         fresh, needed = snapshot(self)
+        fresh = {name: bytes(part) for name, part in fresh.items()}
         parts = (self.stored or {}) | fresh
         self.stored = {name: parts[name] for name in needed}
         return fresh

@@ -5,7 +5,7 @@ from functools import partial
 
 from ....gpu_kernels.arrays import Int64s
 from ....gpu_kernels.bitmap import Bitmap
-from ...index.table import VerticalTable
+from ...index.table import PairTable
 from ..collector import Collector
 from ..descent import answer_from, collect
 from ..eclat import SearchSpace, eclat
@@ -39,7 +39,7 @@ class SearchStrategy:
             self._tree.follow(change, gains)
 
     def search(
-        self, table: VerticalTable, item_order: ItemOrder, counts: Int64s, total: int, query: Query
+        self, table: PairTable, item_order: ItemOrder, counts: Int64s, total: int, query: Query
     ) -> Listing:
         """Given the count of each slot, and that of all rows."""
 
@@ -67,7 +67,7 @@ class SearchStrategy:
         return listing
 
     def _in_tree(
-        self, table: VerticalTable, item_order: ItemOrder, counts: Int64s, total: int, query: Query
+        self, table: PairTable, item_order: ItemOrder, counts: Int64s, total: int, query: Query
     ) -> Listing | None:
         """Each tree that does not pay doubles the wait before the next is tried."""
         if self._back_off:

@@ -1,5 +1,6 @@
 """The frequent itemsets of a table and their negative border, kept while the table changes."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ....gpu_kernels.arrays import Int64s
 from ....gpu_kernels.bitmap import Bitmap
 from ....gpu_kernels.cpu.columns import HostColumns
-from ...index.table import VerticalTable
+from ...index.table import PairTable
 from ..collector import limits_of
 from ..item_order import ItemOrder
 from ..levels import Limits
@@ -31,6 +32,7 @@ from .supersets import LINK_BYTES, Supersets
 
 _FEW = 4096  # Nodes that are never worth the trouble of shedding.
 _GROWING = 12  # A node takes as long to grow as to keep through so many searches.
+_SLACK = 0.97  # Of the threshold: how far ahead a tree grows, where growing takes passes.
 _MOST_DUPLICATES = 16  # Frequent nodes for each closed itemset.
 
 
@@ -46,7 +48,7 @@ class ItemsetTree:
     """
 
     def __init__(
-        self, table: VerticalTable, item_order: ItemOrder, required: int, query: Query
+        self, table: PairTable, item_order: ItemOrder, required: int, query: Query
     ) -> None:
         self._table, self._required = table, required
         self._arrays = empty_tree()
@@ -75,7 +77,13 @@ class ItemsetTree:
         """Grow as far as the threshold needs, given the count of each slot and of all rows."""
         limits = limits_of(query, self._required)
         self._arrays.counts[ROOT] = total
-        self._grow(Singletons(self._singleton_nodes, counts, self._pair_bounds), limits, query)
+        singletons = Singletons(self._singleton_nodes, counts, self._pair_bounds)
+        groups, streamed = self._arrays.used[GROUPS], self._table.streamed
+        if groups or not streamed:
+            self._grow(singletons, limits, query)
+        if streamed and (not groups or self._arrays.used[GROUPS] > groups):
+            ahead = math.ceil(_SLACK * limits.threshold)
+            self._grow(singletons, limits._replace(threshold=ahead), query)
         listing, frequent, itemsets = self._extractor.extract(self._arrays, query)
         self.memory = memory_of(self._arrays.used.tolist()) + self._extractor.memory
         self.wasteful = (
@@ -110,9 +118,7 @@ class ItemsetTree:
         generate_candidates(tree, first, self._table.pairs, limits)
         nodes, groups = tree.used[: GROUPS + 1].tolist()
         if groups > group:
-            self._table.columns.count(
-                tree.candidates.between(group, groups), tree.candidates.counts
-            )
+            self._table.count(tree.candidates.between(group, groups), tree.candidates.counts)
         evaluate_candidates(tree, first, tree.candidates.starts[group], limits)
         return nodes, groups
 

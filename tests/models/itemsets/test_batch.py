@@ -38,7 +38,7 @@ def mine(rows, **settings):
 )
 def strategy(request, monkeypatch):
     if request.param == "projections":
-        monkeypatch.setattr(batch, "_SMALL_TABLE", 40)
+        monkeypatch.setattr(batch, "SMALL_TABLE", 40)
         monkeypatch.setattr(batch, "_BYTES_PER_OCCURRENCE", 0)
     if request.param == "small steps":
         monkeypatch.setattr(eclat, "_ROOM", 0)

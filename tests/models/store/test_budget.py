@@ -1,8 +1,9 @@
-"""A call that the memory budget stops loses nothing."""
+"""A call that a full disk stops loses nothing."""
 
 import random
 
 import pytest
+from disks import WatchedDisk
 
 from ebbmine import MemoryBudgetError, WindowMiner
 
@@ -17,10 +18,10 @@ GROUPS = [_random.choice("xy") for _ in range(COUNT)]
 @pytest.mark.parametrize(
     ("clock", "columns"),
     [
-        ({"window": 3000, "slide": 10}, {}),
-        ({"window": 3000, "slide": 10}, {"groups": GROUPS}),
-        ({"window": "3000s", "slide": "10s"}, {"times": TIMES}),
-        ({"window": "3000s", "slide": "10s"}, {"times": TIMES, "groups": GROUPS}),
+        ({"window": 3000, "slide": 100}, {}),
+        ({"window": 3000, "slide": 100}, {"groups": GROUPS}),
+        ({"window": "3000s", "slide": "100s"}, {"times": TIMES}),
+        ({"window": "3000s", "slide": "100s"}, {"times": TIMES, "groups": GROUPS}),
     ],
     ids=["count", "count and groups", "time", "time and groups"],
 )
@@ -29,6 +30,7 @@ def test_the_error_has_the_reports_so_far_and_the_rest_goes_on_from_there(
 ):
     monkeypatch.setattr("ebbmine.models.miner._ROWS_AT_ONCE", rows_at_once)
     tight, roomy = WindowMiner(**clock, max_memory="64KiB"), WindowMiner(**clock)
+    disk = WatchedDisk(monkeypatch, room=10_000)
     group = "x" if "groups" in columns else None
 
     def update_roomy(span):
@@ -41,12 +43,5 @@ def test_the_error_has_the_reports_so_far_and_the_rest_goes_on_from_there(
     assert caught.value.reports == update_roomy(slice(taken)) != []
     assert (tight.report(group), tight.too_late) == (roomy.report(group), roomy.too_late)
 
-    reports = []
-    while rest is not None:
-        try:
-            reports += tight.update(rest)
-            rest = None
-        except MemoryBudgetError as error:
-            reports += error.reports
-            rest = error.rest
-    assert reports == update_roomy(slice(taken, None))
+    disk.room = float("inf")
+    assert tight.update(rest) == update_roomy(slice(taken, None))

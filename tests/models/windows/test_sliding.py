@@ -148,14 +148,6 @@ def test_rows_ahead_of_the_stream_time_wait_for_their_slide():
     assert miner.scheduler.coverage()[0] == 1
 
 
-def test_a_window_that_cannot_fit_names_a_size_that_is_enough():
-    whole = transactions(drifting(0, 2000) * 50)
-    with pytest.raises(MemoryBudgetError, match=r"window of 100000 needs about \d+MiB") as caught:
-        window_miner(window=100_000, max_memory="512KiB").feed(whole)
-    needed = str(caught.value).split("about ")[1].split()[0]
-    assert len(window_miner(window=100_000, max_memory=needed).feed(whole)) == 10
-
-
 def test_the_caches_of_many_groups_stay_within_the_budget(always_tracked):
     rng, groups = random.Random(0), 30
     baskets = [rng.sample(range(14), 11) for _ in range(300 * groups)]

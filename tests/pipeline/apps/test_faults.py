@@ -162,7 +162,8 @@ def test_a_miner_refuses_rows_that_were_read_with_other_fields(driver):
 
 
 @pytest.mark.parametrize("sessions", [{}, {"id_field": "order"}], ids=["window", "open baskets"])
-def test_state_that_cannot_fit_stops_the_miner_and_loses_nothing(sessions):
+def test_state_that_cannot_fit_stops_the_miner_and_loses_nothing(sessions, monkeypatch):
+    monkeypatch.setattr("ebbmine.models.windows.budget._ALWAYS_ALLOWED", 0)
     settings = {"window": 5000, "slide": 1000, "half_life": 10, "min_support": "50%"}
     driver = Driver(**settings, **sessions, session_gap="1s", checkpoint_every=0)
     reader, miner = driver.start("ingest"), driver.start("window", max_memory="100KB")

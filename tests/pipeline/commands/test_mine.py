@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 from command_line import ebbmine
+from disks import WatchedDisk
 
 COMMAND = [sys.executable, "-m", "ebbmine", "mine"]
 HOSTILE = ["=1+1", "-2", "@x", 'a,"b"\nc', "007", "\x1b[2J", "x\x9by", "x\u202ey", "é"]
@@ -217,11 +218,13 @@ def test_a_size_that_every_itemset_has_is_no_filter(tmp_path, size, filtered):
 
 
 @pytest.mark.parametrize("output", ["jsonl", "csv", "parquet", "table"])
-def test_reports_that_were_complete_are_written_when_the_budget_stops_the_run(mine, output):
+def test_reports_that_were_complete_are_written_when_the_disk_is_full(mine, output, monkeypatch):
+    WatchedDisk(monkeypatch, room=0)
     baskets, flags = repeated(xy=20_000), "--window 20000 --slide 1000 --max-memory 100KiB"
     stopped = mine(baskets, flags, output)
     assert stopped.status == 1
-    assert "max-memory" in stopped.errors
+    assert "No space left on device" in stopped.errors
+    assert "TMPDIR" in stopped.errors
     slides = len(mine(baskets, flags).output.splitlines())
     assert 0 < slides < 16
     assert stopped.output == mine(baskets[: slides * 1000], flags, output).output

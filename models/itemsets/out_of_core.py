@@ -1,0 +1,112 @@
+"""Batch mining of more rows than memory holds, in passes over them.
+
+Where the pair counts of the frequent items fit, Eclat takes a pass for each level. Else the items
+are cut into ranges as in `batch`, whose projections wait on disk until one fits.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.bitmap import words_for
+from ..data.rows import Rows, add_counts, join_rows, numbering
+from ..index.streamed import ReadRows, StreamedTable, bytes_of, joined_within
+from ..index.table import MOST_SLOTS, SMALL_TABLE, Shape, VerticalTable
+from ..store.spill import Disk, Spilled
+from .batch import ProjectedSearch, below_root, narrowed
+from .collector import Collector
+from .descent import collect
+from .eclat import SearchSpace, eclat
+from .item_order import ItemOrder
+from .query import Listing, Query
+
+_RANGES = 4  # Into which the roots are cut at a time.
+
+
+class Database:
+    """Rows that can be read again and again, and what one pass tells of them."""
+
+    def __init__(self, read: ReadRows, universe: int) -> None:
+        self.read, self.counts = read, np.zeros(universe, np.int64)
+        self.total = self.words = self.bytes = 0
+        self.weighted = False
+        for rows in read():
+            add_counts(rows, 1, self.counts)
+            self.total, self.words = self.total + rows.total, self.words + words_for(rows.size)
+            self.bytes, self.weighted = self.bytes + bytes_of(rows), rows.weights is not None
+
+
+def mine_out_of_core(
+    read: ReadRows, names: Sequence[str], query: Query, required: Int32s, room: int
+) -> Listing:
+    """As `mine_batch`, with about `room` bytes of rows at a time."""
+    rows = Database(read, len(names))
+    frequent = np.setdiff1d(np.flatnonzero(rows.counts >= query.threshold), required)
+    frequent = frequent[np.argsort(-rows.counts[frequent], kind="stable")]
+    counts, item_order = rows.counts[frequent], ItemOrder()
+    item_order.extend(np.concatenate((required, frequent)), names)
+    common, codes = item_order.codes(len(required))
+
+    def search(collector: Collector) -> None:
+        collector.add_common(common, rows.total, counts.max(initial=0))
+        size = int(np.count_nonzero(counts >= collector.limits.threshold))
+        space = SearchSpace(counts[:size], codes[:size], range(size), common)
+        _Passes(query, collector, room).run(rows, frequent[:size], space)
+
+    return collect(search, query, item_order, rows.total)
+
+
+class _Passes:
+    def __init__(self, query: Query, collector: Collector, room: int) -> None:
+        self._query, self._collector, self._room = query, collector, room
+
+    def run(self, rows: Database, items: Int64s, space: SearchSpace) -> None:
+        """Search the rows, where slot `s` of the space is `items[s]`."""
+        collector, universe = self._collector, len(rows.counts)
+        if not space.roots or collector.spare(space.common) <= 0:
+            return
+        shape = Shape(space.counts, rows.total, rows.words, rows.weighted)
+        most, slotted = max(self._query.table_bytes, SMALL_TABLE), items.astype(np.int32)
+        if rows.bytes <= self._room:
+            whole = join_rows(list(rows.read()))
+            ProjectedSearch(self._query, collector).run(whole, universe, items, space)
+        elif shape.memory <= most and shape.slots <= MOST_SLOTS:
+            eclat(VerticalTable(enumerate(rows.read()), slotted, universe, shape), space, collector)
+        elif shape.pair_bytes <= most and shape.slots <= MOST_SLOTS:
+            eclat(StreamedTable(rows.read, slotted, universe, shape, self._room), space, collector)
+        elif len(space.roots) > 1:
+            for roots in _ranges(space):
+                projected = self._projected(rows, items, roots)
+                self._narrow(projected, space._replace(roots=roots))
+        else:
+            projected = self._projected(rows, items, space.roots)
+            self._narrow(projected, below_root(space, projected.counts, projected.total, collector))
+
+    def _narrow(self, rows: Database, space: SearchSpace) -> None:
+        if found := narrowed(space, rows.counts, rows.total, self._collector.limits):
+            self.run(rows, *found)
+
+    def _projected(self, rows: Database, items: Int64s, roots: range) -> Database:
+        """The rows that hold any of the roots, by slot."""
+        disk, slots = Disk(), numbering(items, len(rows.counts))
+        is_root = (roots.start <= slots) & (slots < roots.stop)
+        parts = (_holding_any(each, is_root).renumbered(slots) for each in rows.read())
+        spilled = [disk.put(each) for each in joined_within(parts, self._room // 4)]
+        return Database(partial(map, Spilled.load, spilled), len(items))
+
+
+def _ranges(space: SearchSpace) -> Iterable[range]:
+    """Two or more, with about equal counts."""
+    low, high = space.roots.start, space.roots.stop
+    below = np.cumsum(space.counts[low:high], dtype=np.float64)
+    cuts = low + below.searchsorted(below[-1] * np.arange(1, _RANGES) / _RANGES)
+    bounds = sorted({low, high, *cuts.clip(low + 1, high - 1).tolist()})
+    return (range(*each) for each in pairwise(bounds))
+
+
+def _holding_any(rows: Rows, wanted: np.ndarray) -> Rows:
+    before = np.append(0, np.cumsum(wanted[rows.items], dtype=np.int32))
+    return rows.take(np.flatnonzero(np.diff(before[rows.offsets])))
