@@ -36,6 +36,7 @@ from .data.quantities import (
 from .errors import SettingsError
 
 DEFAULT_SUPPORT = Fraction(1, 100)
+DEFAULT_MEMORY = 2**31
 DEFAULT_COUNT = 5
 DEFAULT_ITEMSETS = 1_000_000
 ENDLESS = Span(2**62, timed=False)

@@ -22,9 +22,10 @@ from ..models.store.journal import Part
 from . import saving
 from .buffering import BasketBuffer
 from .one_pass import one_pass
-from .reading.assembly import Assembly, Portion, join_lines
+from .reading.assembly import Assembly, Portion
 from .reading.files.reader import read_files
 from .reading.objects.reader import is_frame, read_object, with_groups, with_times
+from .reading.orders import join_lines
 from .reading.records import Records
 from .reading.settings import ReadingSettings
 from .settings import MiningSettings, as_written, check, with_field_names

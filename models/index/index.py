@@ -12,6 +12,7 @@ from ..data.vocabulary import Vocabulary
 from ..itemsets.batch import NO_ITEMS, mine_batch
 from ..itemsets.out_of_core import mine_out_of_core
 from ..itemsets.query import Listing, Query
+from ..question import DEFAULT_MEMORY
 from ..store.spill import bundle_bytes
 from .caches import Cache, Cached
 from .device import Device
@@ -50,7 +51,7 @@ class Index:
     """The panes of a baseline that is the stretch just before."""
     read_lines: Callable[[Any], Lines | None] = lambda pane: None
     """Gives a pane's amounts, times the weights of their rows."""
-    budget: int = 2**31
+    budget: int = DEFAULT_MEMORY
     """`max-memory`."""
     bytes: int = 0
     """What all the rows would take in memory, if they may be on disk."""

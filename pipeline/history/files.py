@@ -20,7 +20,7 @@ def indexing(
     given = reading.changed(RecordSettings.model_fields.keys() & reading.model_fields_set)
     writer.manifest.reading = {name: as_written(value) for name, value in given.items()}
     for portion in read_files(paths, reading, views.conditions, origins):
-        writer.add(portion.lines or portion.baskets, reading.keep_field)
+        writer.add(portion.baskets if portion.lines is None else portion.lines, reading.keep_field)
         yield portion
     writer.flush()
 

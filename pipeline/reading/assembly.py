@@ -1,18 +1,20 @@
 """From the records of a file or a frame to its stream: checked, joined into baskets, in order."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from itertools import chain
 from typing import NamedTuple, Self
-
-import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
 from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError, SettingsError
+from ...models.question import DEFAULT_MEMORY
+from ...models.store.spill import bundle_bytes
 from ...models.windows.sessions import Sessions
 from .advice import FEWEST_LINES, listing, no_such_field
 from .debezium import DELETE, TOMBSTONE
@@ -21,12 +23,17 @@ from .hints import Hints
 from .kept import FieldCheck
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large, weighed
 from .ordering import Ordering, by_time
+from .orders import join_all_lines
 from .records import ROWS_IN_A_BATCH, Records
 from .settings import EVERY_FIELD, ReadingSettings
+from .sorting import joined, placed
+from .spool import Spool
 from .times import refuse_doubtful
 from .values import ticks
 
 Choosing = Callable[[Transactions], Transactions]
+
+_ROOMS = 16  # In the budget. To join and sort a room's rows takes several times their size.
 
 
 class Portion(NamedTuple):
@@ -34,9 +41,12 @@ class Portion(NamedTuple):
 
     baskets: Transactions
     baskets_for: Callable[[Choosing], Transactions]
-    """The same, but made of the order lines that a selection chooses. Whole rows all stay."""
+    """Those of the order lines that a selection chooses, if each portion is asked with the same.
+
+    Whole rows all stay.
+    """
     lines: Transactions | None = None
-    """Those order lines."""
+    """Some of all the order lines."""
 
     @classmethod
     def of(cls, baskets: Transactions) -> Self:
@@ -51,6 +61,8 @@ class Assembly:
             raise SettingsError("without Kafka, session-gap needs id-field and time-field")
         self._settings = settings
         self._hints, self._ordering = Hints(), Ordering(settings.sort)
+        budget = vars(settings).get("max_memory", DEFAULT_MEMORY)
+        self._room = max(budget // _ROOMS, bundle_bytes(budget))
         self._seen: set[str] = set()
         self.set_aside = SetAside()
         self.locate: Callable[[Int64s], Int64s] | None = None
@@ -69,16 +81,20 @@ class Assembly:
 
     def stream(self, rows: Iterator[Transactions], several: bool = False) -> Iterator[Portion]:
         """The baskets of all the rows of one file, or of several."""
-        rows, ordering = self._to_the_end(rows), self._ordering
+        rows, ordering, room = self._to_the_end(rows), self._ordering, self._room
         if self._settings.id_field:
-            if lines := list(rows):
-                yield self._orders(lines)
+            if lines := Spool(joined(rows, room), room):
+                yield from self._orders(lines)
             return
         if (first := next(rows, None)) is None:
             return
         rows = chain([first], rows)
         if first.times is not None:
-            rows = ordering.as_a_whole(rows) if several else ordering.by_its_start(rows)
+            rows = (
+                ordering.as_a_whole(rows, room, several)
+                if several
+                else ordering.by_its_start(rows, room)
+            )
         yield from map(Portion.of, map(self.within_limits, filter(len, rows)))
 
     def rows(self, batches: Iterable[Records], settings: ReadingSettings) -> Iterator[Transactions]:
@@ -126,53 +142,41 @@ class Assembly:
         yield from rows
         self.fields.finish()
 
-    def _orders(self, batches: list[Transactions]) -> Portion:
+    def _orders(self, lines: Spool) -> Iterator[Portion]:
         """Each selection has baskets of its own. What is set aside is counted for the last."""
-        lines, counts = Transactions.concatenate(batches), self.set_aside.counts
-        batches.clear()
+        counts, room = self.set_aside.counts, self._room if len(lines) > 1 else math.inf
 
-        def joined(chosen: Transactions) -> Transactions:
+        def baskets_of(chosen: Iterable[Transactions]) -> Spool:
             self.set_aside.counts = counts.copy()
-            (baskets,) = self._ordering.by_its_start(iter([self._joined(chosen)]))
-            return self.within_limits(baskets)
+            baskets = self._ordering.as_a_whole(self._joined(iter(chosen), room), room)
+            return Spool(map(self.within_limits, joined(baskets, room)), room)
 
-        def baskets_for(selection: Choosing) -> Transactions:
-            return whole if (chosen := selection(lines)) is lines else joined(chosen)
+        def baskets_for(number: int, selection: Choosing) -> Transactions:
+            if selection not in made:
+                first = next(batches := iter(lines))
+                own = chain([chosen := selection(first)], map(selection, batches))
+                made[selection] = whole if chosen is first else baskets_of(own)
+            return made[selection].batch(number)
 
-        return Portion(whole := joined(lines), baskets_for, lines)
+        whole, number = baskets_of(lines), 0
+        made: dict[Choosing, Spool] = {}
+        while number < max(map(len, [lines, whole, *made.values()])):
+            yield Portion(whole.batch(number), partial(baskets_for, number), lines.batch(number))
+            number += 1
 
-    def _joined(self, lines: Transactions) -> Transactions:
-        if lines.ids is None:
-            return lines
-        if not (gap := self._settings.session_gap):
-            return join_lines(lines)
-        sessions, lines = Sessions(gap, timedelta(0), self._settings.max_basket), by_time(lines)
-        starts = range(0, len(lines), ROWS_IN_A_BATCH)
-        ended = [sessions.feed(lines[start : start + ROWS_IN_A_BATCH]) for start in starts]
-        ended.append(sessions.finish())
-        self.set_aside.counts[TOO_LARGE] += sessions.set_aside
-        return Transactions.concatenate(ended)
-
-
-def join_lines(lines: Transactions) -> Transactions:
-    """A basket for each group and id, in the place and with the time of its first line."""
-    assert lines.ids is not None
-    keys = lines.ids.astype(np.int64)
-    if lines.groups is not None:
-        keys = keys * len(lines.group_names) + lines.groups
-    order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    firsts, together = order[starts], lines.take(order)
-    baskets = Transactions(
-        lines.names,
-        together.offsets[np.append(starts, len(lines))],
-        together.items,
-        None if lines.times is None else lines.times[firsts],
-        None if lines.groups is None else lines.groups[firsts],
-        lines.group_names,
-        origins=None if lines.origins is None else lines.origins[firsts],
-    )
-    return baskets.take(np.argsort(firsts))
+    def _joined(self, batches: Iterator[Transactions], room: float) -> Iterator[Transactions]:
+        settings, batches = self._settings, chain([first := next(batches)], batches)
+        if first.ids is None:
+            yield from batches
+        elif not (gap := settings.session_gap):
+            yield from join_all_lines(batches, room, settings.max_basket)
+        else:
+            sessions = Sessions(gap, timedelta(0), settings.max_basket)
+            for lines in by_time(placed(batches), room):
+                for start in range(0, len(lines), ROWS_IN_A_BATCH):
+                    yield sessions.feed(lines[start : start + ROWS_IN_A_BATCH])
+            yield sessions.finish()
+            self.set_aside.counts[TOO_LARGE] += sessions.set_aside
 
 
 def _refuse_ids_as_quantities(records: Records, settings: ReadingSettings) -> None:

@@ -241,7 +241,7 @@ class FileSettings(BaseModel):
     )
     sheet: str | None = setting(None, "The sheet of a workbook that has several.")
     sort: bool | None = setting(
-        None, "Hold the file in memory and put it in time order. Default: if it is far from that."
+        None, "Read all of the file, and put it in time order. Default: if it is far from that."
     )
 
 

@@ -6,8 +6,8 @@ from itertools import chain
 
 from ....models.errors import InputError
 from ..advice import AmbiguousError, Reading, as_flags, shown
-from ..assembly import join_lines
 from ..extraction import extract
+from ..orders import join_lines
 from ..records import Opened
 from ..settings import ReadingSettings
 from .baskets import read_baskets
