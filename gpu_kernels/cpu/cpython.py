@@ -35,9 +35,7 @@ def _imported(name: str, returns: Any, *takes: Any) -> Callable[..., int]:
 
 _OBJECT = _NUMBER = types.intp
 
-hold = _imported("Py_IncRef", types.void, _OBJECT)
 release = _imported("Py_DecRef", types.void, _OBJECT)
-untrack = _imported("PyObject_GC_UnTrack", types.void, _OBJECT)
 error_raised = _imported("PyErr_Occurred", _OBJECT)
 clear_error = _imported("PyErr_Clear", types.void)
 
@@ -46,21 +44,17 @@ length_of = _imported("PyObject_Size", _NUMBER, _OBJECT)
 compare = _imported("PyObject_RichCompareBool", types.intc, _OBJECT, _OBJECT, types.intc)
 int_value = _imported("PyLong_AsSsize_t", _NUMBER, _OBJECT)
 utf8_of = _imported("PyUnicode_AsUTF8AndSize", types.intp, _OBJECT, types.uintp)
-sequence_set = _imported("PySequence_SetItem", types.intc, _OBJECT, _NUMBER, _OBJECT)
 
 # These give a new reference.
 new_int = _imported("PyLong_FromLongLong", _OBJECT, types.longlong)
 new_float = _imported("PyFloat_FromDouble", _OBJECT, types.double)
-new_tuple = _imported("PyTuple_New", _OBJECT, _NUMBER)
-new_instance = _imported("PyType_GenericAlloc", _OBJECT, _OBJECT, _NUMBER)
+new_untracked = _imported("_PyObject_GC_NewVar", _OBJECT, _OBJECT, _NUMBER)  # PyObject_GC_NewVar.
 as_sequence = _imported("PySequence_Fast", _OBJECT, _OBJECT, types.intp)
 
 # Getting an element borrows a reference, and setting one takes over the caller's.
 list_get = _imported("PyList_GetItem", _OBJECT, _OBJECT, _NUMBER)
 list_set = _imported("PyList_SetItem", types.intc, _OBJECT, _NUMBER, _OBJECT)
 list_append = _imported("PyList_Append", types.intc, _OBJECT, _OBJECT)
-tuple_get = _imported("PyTuple_GetItem", _OBJECT, _OBJECT, _NUMBER)
-tuple_set = _imported("PyTuple_SetItem", types.intc, _OBJECT, _NUMBER, _OBJECT)
 
 
 def _word_at(_: Any, address: Any) -> Any:
@@ -73,7 +67,27 @@ def _word_at(_: Any, address: Any) -> Any:
     return types.int64(types.intp), build
 
 
+def _set_word(_: Any, address: Any, word: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        builder.store(arguments[1], builder.inttoptr(arguments[0], arguments[1].type.as_pointer()))
+
+    return types.void(types.intp, types.int64), build
+
+
 word_at: Any = intrinsic(_word_at)
+set_word: Any = intrinsic(_set_word)
+
+
+@helper
+def hold(instance: Address) -> None:
+    """`Py_INCREF` as the stable interface of 3.11 has it, which later versions still allow."""
+    set_word(instance, word_at(instance) + 1)
+
+
+@helper
+def fill_tuple(new: Address, place: int, element: Address) -> None:
+    """`PyTuple_SET_ITEM`."""
+    set_word(new + _ELEMENTS + POINTER * place, element)
 
 
 @helper

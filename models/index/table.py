@@ -178,6 +178,12 @@ class VerticalTable(PairTable):
     def count(self, extensions: Extensions, counts: Int64s) -> None:
         self.columns.count(extensions, counts)
 
+    def bitmap(self) -> Bitmap:
+        """A copy in main memory, of the slots in use."""
+        columns = blank_columns(len(self.items), self._width)
+        self.columns.read(np.arange(self._width), columns, 0)
+        return Bitmap(columns, self._width, self._weights)
+
     def exchange(
         self, entering: Mapping[Any, Rows], leaving: Mapping[Any, Rows]
     ) -> list[Bitmap] | None:

@@ -17,6 +17,7 @@ from ..index.vertical import columns_of
 from .collector import Collector
 from .descent import collect
 from .eclat import SearchSpace, eclat
+from .fp_growth import search_whole
 from .item_merging import collect_merged, first_equals
 from .item_order import ItemOrder
 from .levels import ALL, Limits, Patterns
@@ -58,7 +59,7 @@ def mine_batch(
         else:
             space = SearchSpace(own, own_codes, range(size), common)
             projected = ProjectedSearch(query, collector)
-            projected.run(counted.rows, len(counted.counts), frequent[:size], space)
+            projected.run(counted.rows, len(counted.counts), frequent[:size], space, whole=True)
 
     if merged_into is None:
         return collect(search, query, item_order, rows.total)
@@ -77,7 +78,9 @@ class ProjectedSearch:
         self._table_bytes = query.table_bytes
         self._collector = collector
 
-    def run(self, rows: Rows, universe: int, items: Int64s, space: SearchSpace) -> None:
+    def run(
+        self, rows: Rows, universe: int, items: Int64s, space: SearchSpace, whole: bool = False
+    ) -> None:
         """Search the rows, where slot `s` of the space is `items[s]`."""
         if not space.roots or self._collector.spare(space.common) <= 0:
             return
@@ -85,7 +88,10 @@ class ProjectedSearch:
         worthwhile = min(_BYTES_PER_OCCURRENCE * len(rows.items), self._table_bytes)
         if shape.memory <= max(worthwhile, SMALL_TABLE):
             table = VerticalTable([(None, rows)], items.astype(np.int32), universe, shape)
-            eclat(table, space, self._collector)
+            if whole:
+                search_whole(table, space, rows.total, self._collector)
+            else:
+                eclat(table, space, self._collector)
             return
         rows = rows.renumbered(numbering(items, universe))
         if len(space.roots) > 1:

@@ -17,10 +17,10 @@ from .item_order import ItemOrder
 from .levels import ALL, CLOSED, MAXIMAL, Limits, Patterns, subsets
 from .ordering import by_falling_count, in_order
 from .query import Listing, Query
-from .tuples import ItemTuples
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
 _SLACK = 1.25  # Spreads the cost of sorting.
+_TOP_ROOM = 64  # Finding so many times the top takes as long as raising the threshold to it.
 _DENSITY_BITS = 50  # Counts that differ only past these may tie once they are densities.
 
 
@@ -29,17 +29,10 @@ def limits_of(query: Query, implied: int = 0) -> Limits:
     return Limits(query.threshold, _KINDS[query.kind], query.max_size - implied)
 
 
-def listing_of(
-    found: Labelled,
-    names: Sequence[str],
-    query: Query,
-    threshold: int,
-    tuples: ItemTuples | None = None,
-) -> Listing:
-    """From itemsets in order, labelled with their sort keys. `tuples` go with their ranks."""
+def listing_of(found: Labelled, names: Sequence[str], query: Query, threshold: int) -> Listing:
+    """From itemsets in order, labelled with their sort keys."""
     starts, ends, ranks, keys = found.first(query.top)
-    shared = tuples if ranks is found.ranks else None
-    return Listing(names, starts, ends, ranks, query.shown(keys), threshold, shared)
+    return Listing(names, starts, ends, ranks, query.shown(keys), threshold)
 
 
 def single_pattern(
@@ -66,7 +59,7 @@ class Collector:
     def __init__(self, query: Query, item_order: ItemOrder) -> None:
         self.limits = limits_of(query)
         self.steps, self.most_steps = 0, math.inf
-        self._query, self._item_order = query, item_order
+        self.query, self._item_order = query, item_order
         self._patterns: list[Patterns] = []
         self._entries = self._items = 0.0
         self._rank_at: float = query.top_k or math.inf  # Entries at which the top is next sought.
@@ -97,9 +90,15 @@ class Collector:
         """How many more items a pattern with these codes may have."""
         return self.limits.max_size - len(codes) + int((codes & 1).sum())
 
+    def room(self) -> tuple[float, float]:
+        """How many more patterns, with how many items, can come before the threshold rises."""
+        budget, top = self.query.budget, _TOP_ROOM * self.query.top_k or math.inf
+        items = (budget.items - self._items) / self._item_order.costliest
+        return float(max(min(budget.entries, top) - self._entries, 0)), float(items)
+
     def listing(self) -> Listing:
         self._fit(1)
-        query, names, threshold = self._query, self._item_order.names, self.limits.threshold
+        query, names, threshold = self.query, self._item_order.names, self.limits.threshold
         patterns = self._joined()
         chosen = np.arange(len(patterns.counts))
         if query.kind == "maximal":
@@ -119,11 +118,11 @@ class Collector:
         return Patterns(offsets, codes, *map(np.concatenate, columns))
 
     def _measure(self, patterns: Patterns) -> Floats:
-        query = self._query
+        query = self.query
         return _measure(patterns, self._item_order.costs, query.min_size, query.max_size)
 
     def _fit(self, slack: float) -> None:
-        budget, top, threshold = self._query.budget, self._query.top_k, self.limits.threshold
+        budget, top, threshold = self.query.budget, self.query.top_k, self.limits.threshold
         within = self._entries <= slack * budget.entries and self._items <= slack * budget.items
         if within and self._entries <= slack * self._rank_at:
             return

@@ -25,6 +25,7 @@ _WRITTEN = 2**31 - 1
 _REPEAT = -1  # Not a cursor: the itemsets from number `place` on, less their item at `end`.
 _MOST_RANKS = 64  # That a list may share for each of its itemsets.
 _NO_PATTERN = -1
+_MASK_BITS = 62
 _FEW = 128  # With more cursors and more items between them, sorting beats parting item by item.
 
 
@@ -86,7 +87,11 @@ def _walk(
     """Cursors are a stack, with those of the next itemset on top."""
     output.offsets[0] = made = 0
     for run in range(len(runs) - 1):
-        top = 0
+        top, pattern = 0, order[runs[run]]
+        codes = patterns.codes[patterns.offsets[pattern] : patterns.offsets[pattern + 1]]
+        if runs[run + 1] - runs[run] == 1 and len(codes) <= min(most, _MASK_BITS):
+            made = _write_subsets(codes, output, made, pattern)
+            continue
         for pattern in order[runs[run] : runs[run + 1]]:
             new, top = cursors[top], top + 1
             new.key, new.pattern, new.spare = 0, pattern, most
@@ -101,6 +106,32 @@ def _walk(
                 while first and cursors[np.uint64(first - 1)].key == last.key:
                     first -= 1
                 made, top = _advance(patterns.codes, cursors, first, top, output, made)
+
+
+@helper
+def _write_subsets(codes: Int32s, output: _Output, made: int, pattern: int) -> int:
+    """Expand a pattern that is alone. An itemset is a mask, with the first item as its top bit."""
+    optional = 0
+    for code in codes:
+        optional = optional << 1 | code & 1
+    required = (1 << len(codes)) - 1 - optional
+    trailing = optional & ~(optional + 1)  # Itemsets that lack these come sooner, and not later.
+    leading = chosen = optional - trailing
+    last, at, label = 0, output.offsets[np.uint64(made)], output.by_pattern[pattern]
+    while True:
+        mask = (required | chosen | last) << 64 - len(codes)
+        for code in codes:
+            output.ranks[np.uint64(at)] = code >> 1
+            at, mask = at + (mask < 0), mask << 1
+        output.offsets[np.uint64(made + 1)], output.labels[np.uint64(made)] = at, label
+        made += 1
+        if last != (trailing & 1):
+            lowest = last & ~1 & -(last & ~1)
+            last = last - 1 - (lowest >> 1) if last & 1 else last | (lowest or trailing + 1) >> 1
+        elif chosen:
+            last, chosen = 0, chosen - 1 & leading
+        else:
+            return made
 
 
 @helper

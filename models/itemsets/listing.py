@@ -11,7 +11,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..data.rows import Rows
 from ..data.transactions import offsets_of
-from .tuples import ItemTuples, TupleSource, fill
+from .tuples import TupleSource, fill
 
 _AT_ONCE = 2**12  # Itemsets that are made together, and are still in the cache when read.
 
@@ -37,8 +37,6 @@ class Itemsets(Sequence[Itemset]):
     items: Int32s
     counts: Int64s | Floats
     total: int | float
-    tuples: ItemTuples | None = None
-    """Shared with the reports that share `items`."""
 
     @property
     def sizes(self) -> Int64s:
@@ -90,12 +88,10 @@ class Itemsets(Sequence[Itemset]):
 
     def _runs(self) -> Iterator[list[Itemset]]:
         names = tuple(self.names)
-        kept = None if self.tuples is None else self.tuples.reaching(len(self.items))
-        address = 0 if kept is None else id(kept)
-        source = TupleSource(id(Itemset), id(names), address, self.items, float(self.total or 1))
+        source = TupleSource(id(Itemset), id(names), self.items, float(self.total or 1))
         for first in range(0, len(self), _AT_ONCE):
             span = slice(first, first + _AT_ONCE)
             starts = self.starts[span]
-            run: list[Any] = [None] * len(starts) if kept is None else kept.take(starts).tolist()
+            run: list[Any] = [None] * len(starts)
             fill(id(run), source, starts, self.ends[span], self.counts[span])
             yield run

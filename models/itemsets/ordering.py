@@ -8,7 +8,7 @@ from .expansion import Labelled, expand
 from .levels import Patterns
 from .query import Query
 
-_LOW_MULTIPLICITY = 3  # Below this, sorting the itemsets beats reading patterns together.
+_LOW_MULTIPLICITY = 3  # Below so many itemsets a tie, sorting beats reading patterns together.
 _SPREAD, _FREE_SPREAD = 8, 2**13  # Values for each count, and in any case, that are cheap to pass.
 
 
@@ -16,18 +16,20 @@ def in_order(
     patterns: Patterns, labels: Int64s, order: Int64s, counts: Int64s, query: Query, names: int
 ) -> Labelled:
     """The itemsets to list. `order` has the patterns by falling count, and `counts` are theirs."""
-    if not (patterns.codes & 1).any():
+    if not np.bitwise_or.reduce(patterns.codes) & 1:
         itemsets = Labelled(
             patterns.offsets[:-1], patterns.offsets[1:], patterns.codes >> 1, labels
         )
         _break_ties(order, counts, itemsets, names)
-    elif patterns.multiplicities.sum() < _LOW_MULTIPLICITY * len(order):
+    elif patterns.multiplicities.sum() < _LOW_MULTIPLICITY * (
+        len(order) - len(changes := np.diff(counts).nonzero()[0])
+    ):
         itemsets = expand(patterns, labels, order, np.arange(len(order) + 1), query.max_size)
         counts = counts.repeat(patterns.multiplicities[order].astype(np.int64))
         order = np.arange(len(counts))
         _break_ties(order, counts, itemsets, names)
     else:
-        runs = np.concatenate(([0], np.diff(counts).nonzero()[0] + 1, [len(order)]))
+        runs = np.concatenate(([0], changes + 1, [len(order)]))
         itemsets = expand(patterns, labels, order, runs, query.max_size)
         if query.min_size == 1:
             return itemsets

@@ -9,7 +9,6 @@ from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..question import Kind, Question
 from .list_budget import ListBudget
 from .listing import Itemsets
-from .tuples import ItemTuples
 
 UNLIMITED = 2**31
 _LARGEST_TABLE = 2**32  # So that a place among the pairs fits in 32 bits.
@@ -69,9 +68,6 @@ class Listing(NamedTuple):
     counts: Int64s | Floats
     threshold: int
     """Above the query's if the budget left out itemsets that were asked for."""
-    tuples: ItemTuples | None = None
 
     def itemsets(self, total: int | float) -> Itemsets:
-        return Itemsets(
-            self.names, self.starts, self.ends, self.items, self.counts, total, self.tuples
-        )
+        return Itemsets(self.names, self.starts, self.ends, self.items, self.counts, total)

@@ -35,6 +35,7 @@ _SLIDE = 1500  # Rows: enough for a genetic search, and three slides are worth t
 _WIDE = 17_000  # Rows: so many are counted by another kernel.
 _CROWD = 8192  # A population that is bred on all cores.
 _DENSE = np.linspace(0.5, 0.02, 24)  # The share of the rows that hold each item.
+_COMMON = np.full(6, 0.9)  # These are searched by FP-growth.
 _SPARSE = np.append(np.full(200, 0.025), 0)  # Here pairs are counted row by row.
 _NONE = slice(0)
 
@@ -93,6 +94,7 @@ def _workloads(settings: Settings) -> Iterator[_Workload]:
     yield _Workload(_scaled(settings, _SLIDE), drift)
     newcomer = [rows(_SPARSE, 6 * _SLIDE), rows(_SPARSE, 400, slice(-1, None))]
     yield _Workload(_scaled(settings, 2 * _SLIDE, min_count=30), newcomer)
+    yield _Workload(_scaled(settings, _SLIDE, min_count=5), [rows(_COMMON, 50)])
     yield _Workload(_scaled(settings, _WIDE), [rows(_DENSE, _WIDE)])
     if settings.role == "window" and (settings.search == "genetic" or settings.population):
         crowded = _scaled(settings, _SLIDE, population=_CROWD, generations=8, min_count=5)

@@ -47,7 +47,7 @@ class Extractor:
         if len(new := self._sorted.lacking(listed)):
             self._sorted.add(new, self._patterns(tree, new, best), query)
         found = self._sorted.listing(listed, query.sort_keys(counts))
-        listing = listing_of(found, names, query, query.threshold, self._sorted.tuples)
+        listing = listing_of(found, names, query, query.threshold)
         if len(self._sorted) > 4 * len(found.labels) + _FEW:
             self._sorted = SortedItemsets(self._item_order)
         return listing, frequent, itemsets

@@ -15,12 +15,10 @@ from ..item_order import ItemOrder
 from ..levels import Patterns
 from ..ordering import by_falling_count, in_order
 from ..query import Query
-from ..tuples import ItemTuples
 from .nodes import lengthened
 
 _ENTRY = np.dtype([("start", "i4"), ("size", "i4"), ("node", "i4")])
 _ENTRY_WIDTH = _ENTRY.itemsize // 4
-_TUPLE_BYTES = 48  # Beside a pointer for each item, both in it and in `tuples`.
 
 
 class SortedItemsets:
@@ -30,16 +28,13 @@ class SortedItemsets:
         self._ranks = np.zeros(0, np.int32)  # Reports share them, so they are only added to.
         self._length = 0
         self._added = np.zeros(0, np.bool_)  # By node.
-        self.tuples = ItemTuples()
 
     def __len__(self) -> int:
         return len(self._entries)
 
     @property
     def memory(self) -> int:
-        arrays = self._entries.nbytes + 4 * self._length + len(self._added)
-        tuples = _TUPLE_BYTES * len(self) + 16 * len(self.tuples) if self.tuples else 0
-        return arrays + tuples
+        return self._entries.nbytes + 4 * self._length + len(self._added)
 
     def lacking(self, listed: Bools) -> Int64s:
         """Those of the marked nodes that have not been added."""

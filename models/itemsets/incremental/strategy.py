@@ -8,13 +8,31 @@ from ....gpu_kernels.bitmap import Bitmap
 from ...index.table import PairTable
 from ..collector import Collector
 from ..descent import answer_from, collect
-from ..eclat import SearchSpace, eclat
+from ..eclat import SearchSpace
+from ..fp_growth import Rival, fp_growth, search_whole, suits
 from ..item_order import ItemOrder
 from ..query import Listing, Query
 from .tree import ItemsetTree, TreeOverBudgetError
 
 _JUST_BELOW = 0.9  # Of the support at which the last list ended.
 _LONGEST_BACK_OFF = 64
+_TREE_CANDIDATE = 20  # What keeping one takes beside its count, in the work of FP-growth.
+
+
+class _BackOff:
+    """Each failure in a row doubles the wait before the next try."""
+
+    def __init__(self, first_wait: int) -> None:
+        self._first_wait = self._next_wait = first_wait
+        self._wait = 0
+
+    def is_due(self) -> bool:
+        self._wait -= 1
+        return self._wait < 0
+
+    def record(self, paid: bool) -> None:
+        self._wait = 0 if paid else self._next_wait
+        self._next_wait = self._first_wait if paid else min(2 * self._wait + 2, _LONGEST_BACK_OFF)
 
 
 class SearchStrategy:
@@ -25,7 +43,8 @@ class SearchStrategy:
         self._tree: ItemsetTree | None = None
         self._ended_at: float | None = None
         """The support at which the budget or `top` ended the last list, or zero if neither did."""
-        self._failures = self._back_off = 0  # Of trees in a row, and searches until the next.
+        self._trees, self._fp_growths = _BackOff(0), _BackOff(16)
+        self._changed = 0  # Words of the bitmap, since the last search.
 
     @property
     def memory(self) -> int:
@@ -35,6 +54,7 @@ class SearchStrategy:
         self._tree = None
 
     def follow(self, change: Bitmap, gains: Int64s) -> None:
+        self._changed += change.columns.shape[1]
         if self._tree:
             self._tree.follow(change, gains)
 
@@ -42,11 +62,12 @@ class SearchStrategy:
         self, table: PairTable, item_order: ItemOrder, counts: Int64s, total: int, query: Query
     ) -> Listing:
         """Given the count of each slot, and that of all rows."""
+        common, codes = item_order.codes(self._required)
+        space = SearchSpace(counts, codes, range(len(counts)), common)
 
         def search_table(collector: Collector) -> None:
-            common, codes = item_order.codes(self._required)
             collector.add_common(common, total, counts.max(initial=0))
-            eclat(table, SearchSpace(counts, codes, range(len(counts)), common), collector)
+            search_whole(table, space, total, collector)
 
         in_batch = partial(collect, search_table, item_order=item_order, highest=total)
         in_tree = partial(self._in_tree, table, item_order, counts, total)
@@ -58,7 +79,9 @@ class SearchStrategy:
             listing = answer_from(listing, guess, query)
         if not listing and query.top_k and self._ended_at != 0:
             listing = in_batch(query)  # Unlike a tree, it raises its threshold as it goes.
-        listing = listing or in_tree(query) or in_batch(query)
+        if not listing and (table.shape.weighted or query.kind == "maximal"):
+            listing = self._by_fp_growth(table, space, total, Collector(query, item_order))
+        listing, self._changed = listing or in_tree(query) or in_batch(query), 0
 
         if 0 < query.top_k == len(listing.counts):
             self._ended_at = float(listing.counts[-1]) * (query.unit or 1) / total
@@ -66,21 +89,29 @@ class SearchStrategy:
             self._ended_at = listing.threshold / total if listing.threshold > query.threshold else 0
         return listing
 
+    def _by_fp_growth(
+        self, table: PairTable, space: SearchSpace, total: int, collector: Collector
+    ) -> Listing | None:
+        """It can beat a tree where it skips most itemsets, or where counts have weights."""
+        if not (self._fp_growths.is_due() and suits(table, space, total, collector)):
+            return None
+        collector.add_common(space.common, total, space.counts.max())
+        tree = Rival(_TREE_CANDIDATE, self._changed or table.shape.words)
+        share = fp_growth(table, space, collector, tree)
+        self._fp_growths.record(paid=share <= 1)
+        self._tree = None if share <= 1 else self._tree
+        return None if share == math.inf else collector.listing()
+
     def _in_tree(
         self, table: PairTable, item_order: ItemOrder, counts: Int64s, total: int, query: Query
     ) -> Listing | None:
-        """Each tree that does not pay doubles the wait before the next is tried."""
-        if self._back_off:
-            self._back_off -= 1
+        if not self._trees.is_due():
             return None
         tree, self._tree = self._tree or ItemsetTree(table, item_order, self._required, query), None
         try:
             listing = tree.search(query, counts, total)
         except TreeOverBudgetError:
             listing = None
-        if listing and not tree.wasteful:
-            self._tree, self._failures = None if tree.mostly_infrequent else tree, 0
-        else:
-            self._failures += 1
-            self._back_off = min(2**self._failures - 2, _LONGEST_BACK_OFF)
+        self._trees.record(paid := bool(listing) and not tree.wasteful)
+        self._tree = tree if paid and not tree.mostly_infrequent else None
         return listing

@@ -12,7 +12,7 @@ from miners import ListingMiner
 from streams import drifting, fimi, transactions
 
 import ebbmine
-from ebbmine.models.itemsets import batch, descent, eclat, ordering
+from ebbmine.models.itemsets import batch, descent, eclat, fp_growth, ordering
 from ebbmine.models.question import Question
 
 KINDS = ["all", "closed", "maximal"]
@@ -34,9 +34,13 @@ def mine(rows, **settings):
         "descent",
         "merged items",
         "sorted patterns",
+        "fp-growth",
     ]
 )
 def strategy(request, monkeypatch):
+    monkeypatch.setattr(fp_growth, "_DEEP", 0 if request.param == "fp-growth" else 999)
+    monkeypatch.setattr(fp_growth, "_SKIPPED_SHARE", 1)
+    monkeypatch.setattr(fp_growth, "_MOST_ROWS", 0)
     if request.param == "projections":
         monkeypatch.setattr(batch, "SMALL_TABLE", 40)
         monkeypatch.setattr(batch, "_BYTES_PER_OCCURRENCE", 0)
