@@ -239,12 +239,15 @@ class Miner:
     def _dated(self, report: Report) -> Report:
         if self.timed and self.scheduler.counters.stream_time == NO_TIME and not report.position:
             return replace(report, start=None, end=None)
-        if self.settings.step is not ENDLESS:
-            return report
-        if self.settings.bounded:
-            start, end = (None if abs(at) == NEVER else iso_time(at) for at in self.settings.bounds)
-            report = replace(report, start=start, end=end or report.time)
-        return replace(report, final=True, seq=1)
+        return over_its_stretch(report) if self.settings.step is ENDLESS else report
+
+
+def over_its_stretch(report: Report) -> Report:
+    """For a question without a clock, whose one report is final."""
+    if report.settings.bounded:
+        start, end = (None if abs(at) == NEVER else iso_time(at) for at in report.settings.bounds)
+        report = replace(report, start=start, end=end or report.time)
+    return replace(report, final=True, seq=1)
 
 
 def _within(baskets: Transactions, bounds: tuple[int, int]) -> Bools:

@@ -150,6 +150,9 @@ class Question(BaseModel):
     per: Item | None = setting(None, "Take a target's percentile within each value of this field.")
     recommend: bool = setting(False, "Give each item's 50 best suggestions, whatever its support.")
     changes: bool = setting(False, "Give the window miner's change events.")
+    examples: Annotated[int, Field(ge=1, le=1000)] | None = setting(
+        None, "Say where this many of each itemset's or rule's transactions are."
+    )
 
     max_itemsets: Count = setting(DEFAULT_ITEMSETS, "Most itemsets, and most rules, in one report.")
     proportional: bool = setting(

@@ -8,11 +8,12 @@ from urllib.parse import quote
 from ..gpu_kernels.arrays import Floats, Int64s
 from .causes.analysis import find_causes
 from .changes.change import Change, IncidentEnd
+from .data.origins import Origins
 from .errors import SettingsError
+from .examples import ExampleFinder
 from .index.index import Index
 from .itemsets.analysis import FrequentItemsets, find_itemsets
 from .itemsets.listing import Itemsets
-from .itemsets.valued import ValuedItemsets
 from .question import Kind, MinerName, Question
 from .recommendations.analysis import suggester_of
 from .recommendations.baskets import Recommendation
@@ -65,6 +66,7 @@ class Report:
     _index: Index = field(repr=False, compare=False)
     _with_rare: Callable[[], "Report"] | None = field(default=None, repr=False, compare=False)
     """Makes the report again with all items, if the rare ones were left out of the index."""
+    _origins: Origins = field(default_factory=Origins, repr=False, compare=False)
     _results: dict[object, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -80,7 +82,11 @@ class Report:
     @property
     def itemsets(self) -> Itemsets:
         """By falling count, and then by their items. With `rank="value"`, by value before those."""
-        return self._listed().itemsets
+        if not self.settings.examples:
+            return self._listed().itemsets
+        if ExampleFinder not in self._results:
+            self._results[ExampleFinder] = self._examples().of_itemsets(self._listed().itemsets)
+        return cast(Itemsets, self._results[ExampleFinder])
 
     @property
     def counts(self) -> Int64s | Floats:
@@ -115,7 +121,8 @@ class Report:
             rules = select_causes(causes, before_ranking(self.settings), min_confidence, min_lift)
         else:
             rules = self._evidence().rules(min_confidence, min_lift)
-        return ranked(rules, self._index, self.settings)
+        rules = ranked(rules, self._index, self.settings)
+        return self._examples().of_rules(rules) if self.settings.examples else rules
 
     def recommend(self, basket: Iterable[object], n: int = 5) -> list[Recommendation]:
         """At most `n` items that the basket lacks, by their summed scores in its items' lists."""
@@ -131,13 +138,13 @@ class Report:
         return cast(SuggestionTable, self._results[SuggestionTable])
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """The itemsets in mlxtend's columns, `support` and `itemsets`, and any `value`."""
+        """The itemsets in mlxtend's columns, `support` and `itemsets`, and any others."""
         import pandas
 
         itemsets = pandas.Series([frozenset(each.items) for each in self.itemsets], dtype=object)
         frame = pandas.DataFrame({"support": self.itemsets.supports, "itemsets": itemsets})
-        valued = self.itemsets
-        return frame.assign(value=valued.values) if isinstance(valued, ValuedItemsets) else frame
+        columns = self.itemsets.columns() if type(self.itemsets) is not Itemsets else {}
+        return frame.assign(**{it: columns[it] for it in ("value", "examples") if it in columns})
 
     def to_arrow(self) -> "pyarrow.Table":
         """The itemsets in the columns `items`, which holds lists, `count` and `support`."""
@@ -180,8 +187,13 @@ class Report:
     def _listed(self) -> FrequentItemsets:
         return self._result(find_valued_itemsets if self.settings.value_field else find_itemsets)
 
+    def _examples(self) -> ExampleFinder:
+        return ExampleFinder(self._index, self.settings, self._origins)
+
     def _lists_everything(self) -> bool:
-        return is_whole(self.settings) and (self.kind != "all" or len(self.itemsets) < LONGEST_ALL)
+        return is_whole(self.settings) and (
+            self.kind != "all" or len(self._listed().itemsets) < LONGEST_ALL
+        )
 
     def _evidence(self) -> Evidence:
         if Evidence not in self._results:

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from html import escape
+from itertools import chain
 from typing import TYPE_CHECKING, Any
+
+from .data.origins import examples_text
 
 if TYPE_CHECKING:
     import polars
@@ -17,12 +20,17 @@ ByName = Mapping[str, Any]
 def arrow_table(columns: ByName) -> "pyarrow.Table":
     import pyarrow
 
-    names = pyarrow.list_(pyarrow.string())
+    text, number = pyarrow.string(), pyarrow.int64()
+    place = {"file": text, "line": number, "topic": text, "partition": number, "offset": number}
+
+    def type_of(name: str, values: Any) -> Any:
+        if name != "examples":
+            return pyarrow.list_(text) if isinstance(values, list) else None
+        positions = isinstance(next(chain.from_iterable(values), None), int)
+        return pyarrow.list_(number if positions else pyarrow.struct(place))
+
     return pyarrow.table(
-        {
-            name: pyarrow.array(values, names if isinstance(values, list) else None)
-            for name, values in columns.items()
-        }
+        {name: pyarrow.array(it, type_of(name, it)) for name, it in columns.items()}
     )
 
 
@@ -48,5 +56,5 @@ def html_table(caption: str, head: ByName, rows: int, complete: bool) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, list):
-        return " + ".join(value)
+        return " + ".join(value) if all(type(it) is str for it in value) else examples_text(value)
     return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else f"{value:,.0f}"

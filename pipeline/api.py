@@ -5,12 +5,16 @@ import json
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from threading import RLock
 from typing import Any, BinaryIO, ClassVar, Self
 
+import numpy as np
+
+from ..gpu_kernels.arrays import Int64s
+from ..models.data.origins import Origins
 from ..models.data.rare import without_rare
 from ..models.data.transactions import Transactions, item_text
 from ..models.errors import InputError, SettingsError
@@ -21,7 +25,7 @@ from ..models.snapshot import restore
 from ..models.store.journal import Part
 from . import saving
 from .buffering import BasketBuffer
-from .one_pass import one_pass
+from .one_pass import one_pass, origins_for
 from .reading.assembly import Assembly, Portion
 from .reading.files.reader import read_files
 from .reading.objects.reader import is_frame, read_object, with_groups, with_times
@@ -36,6 +40,18 @@ log = logging.getLogger(__name__)
 
 _WINDOW_SETTINGS, _FADING_SETTINGS = ("window", "slide"), ("half_life", "decay", "every")
 _PLAIN = {str, int, float, bool, type(None)}
+
+
+@dataclass
+class _Positions:
+    """Numbers the baskets or the records that Python gives, from 0 and from call to call."""
+
+    given: int = 0
+    reached: int = 0
+
+    def __call__(self, places: Int64s) -> Int64s:
+        self.reached = self.given + int(places.max(initial=-1)) + 1
+        return self.given + places
 
 
 class _StreamMiner:
@@ -62,6 +78,7 @@ class _StreamMiner:
         needed = [each for each in views.conditions if each not in settings.target]
         self._assembly = Assembly(views.reading, needed)
         self._grouped = False
+        self._positions = _Positions() if settings.examples else None
 
     def update(
         self,
@@ -79,7 +96,7 @@ class _StreamMiner:
             with self._mining:
                 if self._buffer.take(baskets, times, groups):
                     return []
-            transactions = _read(baskets, times, self._reading, self._assembly)
+            transactions = _read(baskets, times, self._reading, self._assembly, self._positions)
             with self._mining:
                 self._buffer.flush()
                 reports = self._feed(transactions, groups)
@@ -141,7 +158,9 @@ class _StreamMiner:
             self._buffer.flush()
             parts, assembly = self._snapshots.take(self._miner), self._assembly
             counts, seen = dict(assembly.set_aside.counts), sorted(assembly.fields_seen)
-            saving.write(file, saving.Saved(json.dumps(given), self._grouped, counts, seen), parts)
+            read = self._positions.given if self._positions else 0
+            saved = saving.Saved(json.dumps(given), self._grouped, counts, seen, given=read)
+            saving.write(file, saved, parts)
 
     def _read(self, file: BinaryIO, name: str) -> None:
         saved, parts = saving.read(file, name)
@@ -150,6 +169,7 @@ class _StreamMiner:
             raise InputError(f"{name} is of a {settings.miner.title()}Miner, so load it with that")
         self._start(settings, views_of(settings), parts)
         self._grouped = saved.grouped
+        self._positions = self._positions and _Positions(saved.given)
         self._assembly.resume(saved.fields_seen, saved.set_aside)
 
     def _feed(self, transactions: Transactions, groups: Iterable[Any] | None) -> list[Report]:
@@ -160,9 +180,11 @@ class _StreamMiner:
         if transactions.ids is not None and self._miner.sessions is None:
             transactions = join_lines(self._miner.selection(transactions))
         self._grouped |= transactions.groups is not None
-        late_before = self.too_late
+        late_before, transactions = self.too_late, self._assembly.within_limits(transactions)
+        if self._positions:
+            self._positions.given = max(self._positions.given, self._positions.reached)
         try:
-            return settled(self._miner.feed(self._assembly.within_limits(transactions)))
+            return settled(self._miner.feed(transactions))
         finally:
             self._assembly.set_aside.log()
             if late := self.too_late - late_before:
@@ -218,25 +240,29 @@ def mine(
     [(('tea',), 3), (('milk', 'tea'), 2)]
     """
     checked, views = _check(settings, "mine", (*_WINDOW_SETTINGS, *_FADING_SETTINGS, "group_by"))
-    assembly = Assembly(views.reading, views.conditions)
+    assembly, origins = Assembly(views.reading, views.conditions), None
     if isinstance(baskets, os.PathLike):
         if times is not None:
             raise SettingsError("a file has its times in a field: give time_field")
-        portions = read_files([os.fspath(baskets)], views.reading, views.conditions)
+        origins = origins_for(views.questions)
+        portions = read_files([os.fspath(baskets)], views.reading, views.conditions, origins)
     else:
-        rows = replace(_read(baskets, times, views.reading, assembly), groups=None)
+        positions = _Positions() if checked.examples else None
+        rows = replace(_read(baskets, times, views.reading, assembly, positions), groups=None)
         portions = assembly.stream(iter([rows]))
         if not (views.conditions or checked.needs_times or checked.last):
             (whole,) = [each.baskets for each in portions] or [rows[:0]]
             assembly.set_aside.log()
             return _report_on_common(views.questions, whole)
-    report = _report_on(views.questions, portions)
+    report = _report_on(views.questions, portions, origins)
     assembly.set_aside.log()
     return report
 
 
-def _report_on(questions: Mapping[str, Question], portions: Iterable[Portion]) -> Report:
-    (report,) = settled(one_pass(questions, portions))
+def _report_on(
+    questions: Mapping[str, Question], portions: Iterable[Portion], origins: Origins | None = None
+) -> Report:
+    (report,) = settled(one_pass(questions, portions, origins))
     return report
 
 
@@ -278,7 +304,11 @@ def _checked(
 
 
 def _read(
-    data: Any, times: Iterable[Any] | None, settings: ReadingSettings, assembly: Assembly
+    data: Any,
+    times: Iterable[Any] | None,
+    settings: ReadingSettings,
+    assembly: Assembly,
+    positions: _Positions | None,
 ) -> Transactions:
     """Everything is read before anything is mined."""
     found: Transactions | Iterator[Records]
@@ -290,7 +320,10 @@ def _read(
         found = read_object(data, settings)
     if isinstance(found, Transactions):
         assembly.fields.watch(rows := found)
+        if positions and rows.origins is None:
+            rows = replace(rows, origins=positions(np.arange(len(rows))))
     else:
+        assembly.locate = positions
         batches = list(assembly.rows(found, settings)) or [Transactions.from_baskets([])]
         assembly.fields.finish()
         rows = batches[0] if len(batches) == 1 else Transactions.concatenate(batches)

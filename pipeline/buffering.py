@@ -35,6 +35,7 @@ class BasketBuffer:
             or views.reading.names_fields
             or views.reading.item_separator
             or views.reading.time_format
+            or views.reading.examples
         )
         self._shape: tuple[bool, bool] | None = None
         self._headroom: Headroom | None = None

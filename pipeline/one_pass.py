@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
+from ..models.data.origins import Origins
 from ..models.miner import Miner, sharing_views
 from ..models.question import Question
 from ..models.report import Report
@@ -12,7 +14,19 @@ from .stretches import TailMiner
 log = logging.getLogger(__name__)
 
 
-def one_pass(questions: Mapping[str, Question], portions: Iterable[Portion]) -> Iterator[Report]:
+def one_pass(
+    questions: Mapping[str, Question], portions: Iterable[Portion], origins: Origins | None = None
+) -> Iterator[Report]:
+    """`origins` names the sources of the rows, for their examples."""
+    reports = _reports(questions, portions)
+    return (replace(each, _origins=origins) for each in reports) if origins else reports
+
+
+def origins_for(questions: Mapping[str, Question]) -> Origins | None:
+    return Origins() if any(each.examples for each in questions.values()) else None
+
+
+def _reports(questions: Mapping[str, Question], portions: Iterable[Portion]) -> Iterator[Report]:
     miners = list(map(_miner_of, sharing_views(questions)))
     for portion in portions:
         for miner in miners:

@@ -31,6 +31,8 @@ class Saved(msgspec.Struct):
     grouped: bool
     set_aside: dict[str, int]
     fields_seen: list[str]
+    given: int = 0
+    """How many records have had a position, for examples."""
     format: int = FORMAT
     sizes: dict[str, int] = {}
     """Of the parts, in their order."""

@@ -83,8 +83,7 @@ class TailMiner:
         stretch: dict[str, object] = {"last": None}
         if (now := self._time.final()) is not None:
             # `last` holds its end and not its start, and `from` and `to` are the other way round.
-            end = EPOCH + timedelta(milliseconds=now + 1)
-            stretch |= {"from_": end - timedelta(milliseconds=self._last.length), "to": end}
+            stretch = between(now + 1 - self._last.length, now + 1)
         if self._trim_at == NEVER:
             self._held = [self.selection(latest_versions(Transactions.concatenate(self._held)))]
         self._trim(now or 0)
@@ -128,6 +127,12 @@ class TailMiner:
                     rows = replace(rows, weights=np.minimum(rows.weights, room))
             self._held[place] = rows if needed.all() else rows.take(np.flatnonzero(needed))
         self._held = list(filter(len, self._held))
+
+
+def between(start: int, end: int) -> dict[str, object]:
+    """The settings of a stretch with these bounds."""
+    first, last = (EPOCH + timedelta(milliseconds=each) for each in (start, end))
+    return {"last": None, "from_": first, "to": last}
 
 
 def _transactions_after(rows: Transactions, later: Counter[str]) -> Int64s:

@@ -24,7 +24,7 @@ _OF_A_VIEW: Needs = {
         lambda view: any(each.percentile is not None for each in view.target),
     ),
     ("every",): ("--half-life or --decay", lambda view: view.fades),
-    ("search", "population", "generations", "crossover", "mutation"): (
+    ("search", "population", "generations", "crossover", "mutation", "examples"): (
         "the window miner",
         lambda view: not view.fades,
     ),

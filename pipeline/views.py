@@ -114,6 +114,10 @@ def _question(
             if table.get(name):
                 raise SettingsError(f"{labels[name]}: it needs a window")
             values.pop(name, None)
+    if live or miner == "fading":  # Its state holds no origins.
+        if table.get("examples") and not live:
+            raise SettingsError(f"{labels['examples']}: it does not apply to the fading miner")
+        values.pop("examples", None)
     values.setdefault("proportional", live and "max_itemsets" not in values)
     if miner == "fading" and not values.get("view") and (settings.window or not settings.fades):
         values.pop("against", None)  # It is the window's, beside which this view runs.

@@ -95,7 +95,7 @@ class Discovery:
         subgroups, hits = self.subgroups, self.subgroups.samples[HITS].parts
         codes = numbering(subgroups.ids, index.vocabulary.universe)
         own = np.where(codes < 0, codes, np.arange(len(codes), dtype=np.int32))
-        rows = even_sample(hits, hits.length, index.budget).renumbered(own)
+        rows = even_sample(hits.rows(), hits.length, index.budget).renumbered(own)
         asked = {"search": "exact", "window": None, "max_size": self.limits.longest}
         evolved = search_sub_window(
             rows, index.vocabulary, settings.model_copy(update=asked), 0, index.device

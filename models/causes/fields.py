@@ -9,7 +9,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..data.conditions import number_in
-from ..data.rows import add_counts
+from ..index.columnar import count_into
 from .ranges import NumericField, numeric_field
 from .stretches import Stretches
 
@@ -41,7 +41,7 @@ def fields_of(stretches: Stretches, usable: Int64s, frequent: Int64s) -> Fields:
     many = [field for field in wide if len(ids[field]) > _MANY_VALUES]
     counts, weights = np.zeros(len(stretches.names), np.int64), stretches.weights
     for rows in stretches.parts if numbers or many else ():
-        add_counts(rows._replace(weights=None), 1, counts)
+        count_into(rows._replace(weights=None), counts)
     left_out = {
         field
         for field in many

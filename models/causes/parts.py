@@ -7,15 +7,15 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int64s
 from ..data.rows import Rows
-from ..index.streamed import ReadRows
+from ..index.columnar import AnyRows, ReadAnyRows, horizontal, length_of
 
 
 class Parts:
     """Unless they are `held`, each loop over them reads them again."""
 
-    def __init__(self, read: ReadRows, held: bool = True) -> None:
+    def __init__(self, read: ReadAnyRows, held: bool = True) -> None:
         self._read, self.held = partial(iter, list(read())) if held else read, held
-        shapes = [(each.size, len(each.items), each.weights) for each in self]
+        shapes = [(each.size, length_of(each), each.weights) for each in self]
         self.sizes = [size for size, _, _ in shapes]
         self.length = sum(length for _, length, _ in shapes)
         """The items in all rows."""
@@ -25,16 +25,19 @@ class Parts:
             self.weights = np.concatenate(filled)
         self.total = sum(self.sizes) if self.weights is None else int(self.weights.sum())
 
-    def __iter__(self) -> Iterator[Rows]:
+    def __iter__(self) -> Iterator[AnyRows]:
         return iter(self._read())
+
+    def rows(self) -> Iterator[Rows]:
+        return map(horizontal, self)
 
     def choose(self, *choices: Bools) -> "Parts":
         """The rows of each choice, one choice after another."""
         cuts = np.cumsum(self.sizes[:-1], dtype=np.int64)
 
-        def read() -> Iterator[Rows]:
+        def read() -> Iterator[AnyRows]:
             for chosen in choices:
                 for rows, own in zip(self, np.split(chosen, cuts), strict=True):
-                    yield rows.take(np.flatnonzero(own))
+                    yield rows if own.all() else rows.take(np.flatnonzero(own))
 
         return Parts(read, self.held)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from ...gpu_kernels.jit import kernel
 from ..data.baselines import ALSO_BASELINE, ONLY_BASELINE
 from ..data.rows import DROPPED, NO_ROWS, Rows
 from ..errors import EbbmineError
+from ..index.column_index import ColumnIndex
+from ..index.columnar import AnyRows
 from ..index.index import Index
 from ..index.streamed import joined_within
 from .parts import Parts
@@ -36,7 +39,7 @@ class Stretches(NamedTuple):
         """For each row, the highest code of its items, or zero."""
         by_id = np.zeros(len(self.names), np.int32)
         by_id[list(codes)] = list(codes.values())
-        return np.concatenate([_highest(it.offsets, it.items, by_id) for it in self.parts])
+        return np.concatenate([_highest_of(each, by_id) for each in self.parts])
 
     def columns(self, fields: Sequence[tuple[Int32s, Int64s]]) -> Int32s:
         """For each field, given as its ids and their codes: a code for each row, or zero."""
@@ -45,7 +48,11 @@ class Stretches(NamedTuple):
             places[ids], by_id[ids] = place, codes
         columns, first = np.zeros((len(fields), len(self.present)), np.int32), 0
         for rows in self.parts if fields else ():
-            _spread(rows.offsets, rows.items, places, by_id, columns, first)
+            if others := rows if isinstance(rows, Rows) else rows.others:
+                _spread(others.offsets, others.items, places, by_id, columns, first)
+            for field in () if isinstance(rows, Rows) else rows.fields:
+                if (place := places[field.ids[field.ids != DROPPED]].max()) != DROPPED:
+                    columns[place, first : first + rows.size] = field.look_up(by_id.clip(0))
             first += rows.size
         return columns
 
@@ -68,7 +75,10 @@ def read_stretches(index: Index, compared: bool) -> Stretches:
         parts = map(read, panes) if (panes := [*index.earlier, *index.panes]) else [NO_ROWS]
         return joined_within(parts, _WORTH_KEEPING_APART)
 
-    parts = Parts(read_all, held=not index.large)
+    if isinstance(index, ColumnIndex):
+        parts = Parts(lambda: [each.records for each in index.panes])
+    else:
+        parts = Parts(read_all, held=not index.large)
     refuse_past_budget(index, sum(parts.sizes))
     present = np.ones(sum(parts.sizes), np.bool_)
     present[: sum(read(pane).size for pane in index.earlier)] = False
@@ -79,6 +89,14 @@ def read_stretches(index: Index, compared: bool) -> Stretches:
         marked = stretches.highest(marks)
         return stretches._replace(present=marked < 2, baseline=marked > 0)
     return stretches
+
+
+def _highest_of(rows: AnyRows, by_id: Int32s) -> Int32s:
+    if isinstance(rows, Rows):
+        return _highest(rows.offsets, rows.items, by_id)
+    found = [each.look_up(by_id) for each in rows.fields if by_id[each.ids[each.ids >= 0]].any()]
+    found += [_highest_of(rows.others, by_id)] if rows.others else []
+    return reduce(np.maximum, found) if found else np.zeros(rows.size, np.int32)
 
 
 @kernel

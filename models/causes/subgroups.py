@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, blank_columns, words_for
 from ...gpu_kernels.cpu.columns import HostColumns
-from ..data.rows import add_counts, numbering
-from ..index.vertical import BitTarget, set_bits
+from ..data.rows import numbering
+from ..index.columnar import count_into, set_any_bits, weights_by_length
+from ..index.vertical import BitTarget
 from .parts import Parts
 from .ranges import NumericField, Range
 
@@ -37,14 +38,14 @@ class Sample:
         self.total = parts.total
         self.item_counts = np.zeros(universe, np.int64)
         for rows in parts:
-            add_counts(rows, 1, self.item_counts)
+            count_into(rows, self.item_counts)
         self._columns = blank_columns(0, 0)
         self._weights: Int64s | None = None
         self._bins: list[NDArray[np.uint16]] = []
 
     def lengths(self) -> Floats | Int64s:
         """The weight of the rows of each length."""
-        own = [np.bincount(np.diff(each.offsets), each.weights) for each in self.parts]
+        own = list(map(weights_by_length, self.parts))
         longest = max(map(len, own))
         total: Floats = np.sum([np.pad(each, (0, longest - len(each))) for each in own], axis=0)
         return total
@@ -56,7 +57,7 @@ class Sample:
         slots, no_pairs = numbering(ids, len(self.item_counts)), np.zeros(0, np.int32)
         held = np.zeros(columns.shape[1] * WORD, np.bool_)
         for rows, (start, end) in zip(self.parts, pairwise(starts), strict=True):
-            set_bits(rows, 1, slots, BitTarget(columns[:-1], np.arange(start, end), no_pairs))
+            set_any_bits(rows, slots, BitTarget(columns[:-1], np.arange(start, end), no_pairs))
             held[start * WORD :][: rows.size] = True
         columns[-1] = self._everything = _packed(held)
         if (weights := self.parts.weights) is not None:

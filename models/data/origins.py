@@ -1,5 +1,6 @@
 """Where a transaction was read: a line of a file, or a message of a topic."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -32,3 +33,19 @@ class Origins(Struct):
         if partition is not None:
             return {"topic": name, "partition": partition, "offset": position}
         return {"file": name, "line": position} if name else {"line": position}
+
+
+def examples_text(examples: Iterable[Example]) -> str:
+    """For a person to read.
+
+    >>> examples_text([7, {"line": 3}, {"topic": "orders", "partition": 0, "offset": 12}])
+    '7, line 3, orders/0@12'
+    """
+    return ", ".join(map(_text, examples))
+
+
+def _text(example: Example) -> str:
+    if isinstance(example, int):
+        return str(example)
+    form = "{topic}/{partition}@{offset}" if "topic" in example else "line {line}"
+    return ("{file}:{line}" if "file" in example else form).format(**example)

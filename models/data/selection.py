@@ -21,14 +21,14 @@ class Selection:
     ) -> None:
         """A baseline that is a condition takes the place of those in `where` on its field."""
         self._where, self._group_by = where, group_by
-        self._baseline: list[Condition] = []
+        self.baseline: list[Condition] = []
         if isinstance(against, Condition):
             own = folded(against.field or "")
-            self._baseline = [against, *(it for it in where if folded(it.field or "") != own)]
+            self.baseline = [against, *(it for it in where if folded(it.field or "") != own)]
 
     def sides(self, rows: Transactions) -> tuple[Bools, Bools]:
         """Which rows are the question's own, and which those of its baseline's condition."""
-        return _meeting_all(self._where, rows), _meeting_all(self._baseline, rows)
+        return _meeting_all(self._where, rows), _meeting_all(self.baseline, rows)
 
     def __call__(self, rows: Transactions) -> Transactions:
         rows, chosen = self.choose(rows)
@@ -41,7 +41,7 @@ class Selection:
             tests = [left]
         else:
             tests = [self._wanted(rows)] if self._where else []
-        if self._baseline and rows.ids is not None:  # Its lines form baskets of their own.
+        if self.baseline and rows.ids is not None:  # Its lines form baskets of their own.
             ids = np.where(_meeting_all(self._where, rows), rows.ids, rows.ids + len(rows.id_names))
             apart = [*rows.id_names, *(KEPT + name for name in rows.id_names)]
             rows = replace(rows, ids=ids, id_names=apart)
@@ -53,7 +53,7 @@ class Selection:
 
     def _wanted(self, rows: Transactions) -> Bools:
         own = _meeting_all(self._where, rows)
-        return own | _meeting_all(self._baseline, rows) if self._baseline else own
+        return own | _meeting_all(self.baseline, rows) if self.baseline else own
 
 
 def _meeting_all(conditions: Sequence[Condition], rows: Transactions) -> Bools:

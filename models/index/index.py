@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from ...gpu_kernels.arrays import Int32s
+from ...gpu_kernels.arrays import Int32s, Int64s
 from ..data.amounts import Lines
 from ..data.rows import Rows, join_rows
 from ..data.vocabulary import Vocabulary
@@ -51,6 +51,8 @@ class Index:
     """The panes of a baseline that is the stretch just before."""
     read_lines: Callable[[Any], Lines | None] = lambda pane: None
     """Gives a pane's amounts, times the weights of their rows."""
+    read_origins: Callable[[Any], Int64s] | None = None
+    """Gives where a pane's records were read."""
     budget: int = DEFAULT_MEMORY
     """`max-memory`."""
     bytes: int = 0

@@ -10,6 +10,7 @@ from ...gpu_kernels.bitmap import LINE, NO_ITEM, WORD, Bitmap, Extensions, blank
 from ...gpu_kernels.cpu.columns import HostColumns
 from ..data.rows import Rows, join_rows, numbering
 from ..store.spill import bundles
+from .columnar import AnyRows, length_of
 from .pairs import PairCounts, pair_row
 from .table import MakeColumns, PairTable, PaneRows, Shape
 
@@ -93,5 +94,6 @@ def joined_within(parts: Iterable[Rows], room: int) -> Iterator[Rows]:
     return map(join_rows, bundles(parts, bytes_of, room))
 
 
-def bytes_of(rows: Rows) -> int:
-    return rows.items.nbytes + rows.offsets.nbytes * (1 if rows.weights is None else 2)
+def bytes_of(rows: AnyRows) -> int:
+    """As rows."""
+    return 4 * length_of(rows) + 8 * (rows.size + 1) * (1 if rows.weights is None else 2)

@@ -20,6 +20,7 @@ from ...gpu_kernels.bitmap import (
 from ...gpu_kernels.cpu.columns import BitmapColumns, HostColumns
 from ..data.arrays import padded
 from ..data.rows import DROPPED, Rows, numbering
+from .columnar import AnyRows, set_any_bits
 from .pairs import PairCounts, pair_row
 from .vertical import BitTarget, set_bits, set_new_bits
 
@@ -154,7 +155,7 @@ class VerticalTable(PairTable):
 
     def __init__(
         self,
-        panes: PaneRows,
+        panes: Iterable[tuple[Hashable, AnyRows]],
         items: Int32s,
         universe: int,
         shape: Shape,
@@ -170,7 +171,7 @@ class VerticalTable(PairTable):
         columns = blank_columns(shape.slots, self._width)
         in_use = columns[: len(items)]
         for pane, rows in panes:
-            set_bits(rows, 1, self.slots, BitTarget(in_use, self._place(pane, rows), row_pairs))
+            set_any_bits(rows, self.slots, BitTarget(in_use, self._place(pane, rows), row_pairs))
         self.columns = make_columns(Bitmap(columns, self._width, self._weights))
         if shape.paired and not len(row_pairs):
             self._count_new_pairs(0)
@@ -229,7 +230,7 @@ class VerticalTable(PairTable):
         if self.shape.paired and not len(row_pairs):
             self._count_new_pairs(first)
 
-    def _place(self, pane: Hashable, rows: Rows) -> Int64s:
+    def _place(self, pane: Hashable, rows: AnyRows) -> Int64s:
         needed = words_for(rows.size)
         words, self._free = self._free[:needed].copy(), self._free[needed:]
         self._words[pane] = words
@@ -250,7 +251,7 @@ class VerticalTable(PairTable):
         self.pairs[pair_row(first) : pair_row(len(self.items))] = counts
 
 
-def _spread(rows: Rows, sign: int, words: Int64s, weights: Int64s | None) -> None:
+def _spread(rows: AnyRows, sign: int, words: Int64s, weights: Int64s | None) -> None:
     """Give each bit in the rows' words its row's weight."""
     if weights is not None and rows.weights is not None:
         padded = np.zeros(len(words) * WORD, np.int64)

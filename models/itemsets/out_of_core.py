@@ -12,8 +12,9 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import words_for
-from ..data.rows import Rows, add_counts, join_rows, numbering
-from ..index.streamed import ReadRows, StreamedTable, bytes_of, joined_within
+from ..data.rows import Rows, join_rows, numbering
+from ..index.columnar import ReadAnyRows, count_into, horizontal
+from ..index.streamed import StreamedTable, bytes_of, joined_within
 from ..index.table import MOST_SLOTS, SMALL_TABLE, Shape, VerticalTable
 from ..store.spill import Disk, Spilled
 from .batch import ProjectedSearch, below_root, narrowed
@@ -29,18 +30,21 @@ _RANGES = 4  # Into which the roots are cut at a time.
 class Database:
     """Rows that can be read again and again, and what one pass tells of them."""
 
-    def __init__(self, read: ReadRows, universe: int) -> None:
-        self.read, self.counts = read, np.zeros(universe, np.int64)
+    def __init__(self, read: ReadAnyRows, universe: int) -> None:
+        self.parts, self.counts = read, np.zeros(universe, np.int64)
         self.total = self.words = self.bytes = 0
         self.weighted = False
         for rows in read():
-            add_counts(rows, 1, self.counts)
+            count_into(rows, self.counts)
             self.total, self.words = self.total + rows.total, self.words + words_for(rows.size)
             self.bytes, self.weighted = self.bytes + bytes_of(rows), rows.weights is not None
 
+    def read(self) -> Iterable[Rows]:
+        return map(horizontal, self.parts())
+
 
 def mine_out_of_core(
-    read: ReadRows, names: Sequence[str], query: Query, required: Int32s, room: int
+    read: ReadAnyRows, names: Sequence[str], query: Query, required: Int32s, room: int
 ) -> Listing:
     """As `mine_batch`, with about `room` bytes of rows at a time."""
     rows = Database(read, len(names))
@@ -74,7 +78,9 @@ class _Passes:
             whole = join_rows(list(rows.read()))
             ProjectedSearch(self._query, collector).run(whole, universe, items, space)
         elif shape.memory <= most and shape.slots <= MOST_SLOTS:
-            eclat(VerticalTable(enumerate(rows.read()), slotted, universe, shape), space, collector)
+            eclat(
+                VerticalTable(enumerate(rows.parts()), slotted, universe, shape), space, collector
+            )
         elif shape.pair_bytes <= most and shape.slots <= MOST_SLOTS:
             eclat(StreamedTable(rows.read, slotted, universe, shape, self._room), space, collector)
         elif len(space.roots) > 1:

@@ -9,6 +9,9 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
+from ..data.origins import Example
+from ..data.rows import Rows
+from ..data.transactions import offsets_of
 from ..tables import ROWS_IN_HTML, arrow_table, html_table, polars_frame
 
 if TYPE_CHECKING:
@@ -37,6 +40,7 @@ class Rule(NamedTuple):
     """The confidence in a target's baseline, if that has the antecedent."""
     value: float | None = None
     """With `value_field`: that of the itemset of both sides, if they are all items."""
+    examples: list[Example] | None = None
 
 
 class Context(NamedTuple):
@@ -65,6 +69,11 @@ class RuleSupports(NamedTuple):
     """The support of both sides together. The next two are those of each side."""
     antecedent: Floats
     consequent: Floats
+
+    def itemsets(self) -> Rows:
+        """Of both sides."""
+        items = np.column_stack((self.antecedents, self.consequents))
+        return Rows(offsets_of(self.sizes + 1), items[items != NO_ITEM].astype(np.int32))
 
     def take(self, chosen: Int64s) -> "RuleSupports":
         return RuleSupports._make(column.take(chosen, axis=0) for column in self)
@@ -109,12 +118,15 @@ class Rules(Sequence[Rule]):
     baseline: Floats | None = None
     values: Floats | None = None
     context: Context | None = None
+    examples: list[list[Example]] | None = None
 
     def take(self, chosen: Int64s) -> Self:
         """The rules at these places. To keep `leading` true, the leading must come first."""
         supports, leading = self.supports.take(chosen), int((chosen < self.leading).sum())
         arrays = {name: getattr(self, name) for name in ("log_p", "baseline", "values")}
         taken = {name: each[chosen] for name, each in arrays.items() if each is not None}
+        if self.examples is not None:
+            taken["examples"] = [self.examples[each] for each in chosen.tolist()]
         return replace(self, supports=supports, leading=leading, **taken)
 
     def columns(self) -> dict[str, Any]:
@@ -128,7 +140,7 @@ class Rules(Sequence[Rule]):
             conviction = (1 - consequent / total).clip(0) / (1 - confidence)
             risk_ratio = confidence * without / elsewhere
         optional = {"baseline": self.baseline, "value": self.values}
-        return {
+        columns = {
             "antecedent": [
                 [names[code] for code in codes if code != NO_ITEM] for codes in antecedents.tolist()
             ],
@@ -143,15 +155,13 @@ class Rules(Sequence[Rule]):
             "risk_ratio": np.where(without > 0, risk_ratio, 1.0),
             "p_value": np.exp(self.log_p),
         } | {name: np.ma.masked_invalid(it) for name, it in optional.items() if it is not None}
+        return columns if self.examples is None else columns | {"examples": self.examples}
 
     def fields(self, absent: object = None) -> list[Iterable[Any]]:
         """The columns in Python's own types, with `absent` for a field that these rules lack."""
         columns = self.columns()
-        sides = [columns.pop(name) for name in Rule._fields[:2]]
-        return sides + [
-            columns[name].tolist() if name in columns else repeat(absent)
-            for name in Rule._fields[2:]
-        ]
+        own = (columns.get(name, repeat(absent)) for name in Rule._fields)
+        return [each.tolist() if isinstance(each, np.ndarray) else each for each in own]
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each rule. `antecedents` and `consequents` are frozensets, as in mlxtend."""

@@ -4,9 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...gpu_kernels.bitmap import NO_ITEM
-from ..data.rows import Rows
-from ..data.transactions import offsets_of
 from ..index.index import Index
 from ..question import Question
 from ..values import values_of
@@ -37,6 +34,4 @@ def ranked(rules: Rules, index: Index, settings: Question) -> Rules:
 
 def _valued(rules: Rules, index: Index) -> Rules:
     """A rule has the value of the itemset of both its sides."""
-    items = np.column_stack((rules.supports.antecedents, rules.supports.consequents))
-    itemsets = Rows(offsets_of(rules.supports.sizes + 1), items[items != NO_ITEM].astype(np.int32))
-    return replace(rules, values=values_of(index, rules.names, itemsets))
+    return replace(rules, values=values_of(index, rules.names, rules.supports.itemsets()))

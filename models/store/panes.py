@@ -14,12 +14,13 @@ from msgspec import Struct
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ..data.amounts import Lines, join_lines_of
+from ..data.origins import NO_ORIGIN
 from ..data.quantities import NO_TIME
 from ..data.rows import Rows, join_rows
 from .spill import Disk, Spilled, bundles
 
 PANE_BYTES = 600  # The objects and array headers of one pane.
-FILLERS = {"times": NO_TIME, "weights": 1, "serials": 0}
+FILLERS = {"times": NO_TIME, "weights": 1, "serials": 0, "origins": NO_ORIGIN}
 """The columns of arrivals, and what stands in them for a row that came without."""
 
 
@@ -31,18 +32,22 @@ class Arrivals(Struct, eq=False, tag=True, array_like=True):
     serials: Int64s | None = None
     """By which a row that has a key is found when it is replaced."""
     lines: Lines | None = None
+    origins: Int64s | None = None
 
     @classmethod
     def of(
         cls, rows: Rows, columns: Mapping[str, Int64s], lines: Lines | None = None
     ) -> "Arrivals":
         weighted = Rows(rows.offsets, rows.items, columns.get("weights"))
-        return cls(weighted, columns.get("times"), columns.get("serials"), lines)
+        return cls(
+            weighted, columns.get("times"), columns.get("serials"), lines, columns.get("origins")
+        )
 
     @property
     def columns(self) -> dict[str, Int64s]:
         """What it has for each row, beside the items."""
         columns = {"times": self.times, "weights": self.rows.weights, "serials": self.serials}
+        columns["origins"] = self.origins
         return {name: column for name, column in columns.items() if column is not None}
 
     @property
@@ -114,16 +119,19 @@ class PaneContents(Pane, tag="SubWindow"):
     with_kept: Rows | None = None
     """If there is more than `rows`: with the fields that targets read, and a baseline's rows."""
     lines: Lines | None = None
+    origins: Int64s | None = None
 
     @classmethod
     def of(cls, slide: int, newest: int, arrivals: Arrivals, sealed_in: int = NO_TIME) -> Self:
-        rows, lines = arrivals.rows, arrivals.lines
-        return cls(slide, rows.total, newest, rows, sealed_in, arrivals.serials, lines=lines)
+        rows, serials, lines = arrivals.rows, arrivals.serials, arrivals.lines
+        return cls(
+            slide, rows.total, newest, rows, sealed_in, serials, None, lines, arrivals.origins
+        )
 
     @property
     def arrivals(self) -> Arrivals:
         """Its rows, without their times."""
-        return Arrivals(self.records, None, self.serials, self.lines)
+        return Arrivals(self.records, None, self.serials, self.lines, self.origins)
 
     @property
     def records(self) -> Rows:
@@ -135,7 +143,7 @@ class PaneContents(Pane, tag="SubWindow"):
 
     @property
     def memory(self) -> int:
-        columns = 1 + (self.rows.weights is not None) + (self.serials is not None)
+        columns = 1 + sum(it is not None for it in (self.rows.weights, self.serials, self.origins))
         held = [self.rows, self.with_kept] if self.with_kept else [self.rows]
         rows = sum([it.items.nbytes + it.offsets.nbytes * columns for it in held])
         return PANE_BYTES + rows + (self.lines.memory if self.lines else 0)
@@ -183,6 +191,12 @@ class SubWindow(Pane, tag="Held"):
     @property
     def records(self) -> Rows:
         return self.contents.records
+
+    def origins(self) -> Int64s:
+        """Of `records`, where examples are wanted."""
+        origins = self.contents.origins
+        assert origins is not None
+        return origins
 
     def weighted_lines(self) -> Lines | None:
         contents = self.contents

@@ -92,6 +92,8 @@ class Scheduler:
             rows if baskets.weights is None else rows._replace(weights=baskets.weights.copy())
         )
         arrivals, numbers = Arrivals(weighted, baskets.times), store.intake.number(baskets)
+        if any(window.settings.examples for window in self.windows):
+            arrivals.origins = baskets.origins
         if self.windows[0].settings.value_field:
             arrivals.lines = Lines.of(baskets, store.vocabulary)
         add = self._add if baskets.keys is None else partial(self._correct, baskets)

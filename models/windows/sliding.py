@@ -117,7 +117,7 @@ class SlidingWindow(Window[SubWindow, WindowProgress]):
         if against is not None:
             index.earlier = of_slides(oldest - self.settings.earlier_slides, oldest - 1, panes)
         index.bytes = sum(map(BYTES, covered)) + sum(map(BYTES, index.earlier))
-        index.read_lines = SubWindow.weighted_lines
+        index.read_lines, index.read_origins = SubWindow.weighted_lines, SubWindow.origins
         if step.timed:
             return Coverage(index, step.start(oldest), step.start(moment.slide + 1))
         return Coverage(index, max(step.start(oldest), 0), moment.now)

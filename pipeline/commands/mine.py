@@ -8,7 +8,7 @@ from functools import partial
 from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.report import Report
 from ..compiling import announce_compiling
-from ..one_pass import one_pass
+from ..one_pass import one_pass, origins_for
 from ..reading.assembly import Portion
 from ..reading.files.reader import may_have_times, read_files
 from ..settings import Settings, dashed
@@ -24,8 +24,9 @@ def main(files: list[str], settings: Settings) -> None:
     views = views_of_files(files, settings)
     if "-" in files and settings.format == "table" and sys.stderr.isatty():
         log.info("The table comes when the input ends. To follow it live: --window, --format jsonl")
-    portions = _flushing(read_files(files, views.reading, views.conditions))
-    answer(views, partial(one_pass, views.questions, portions))
+    origins = origins_for(views.questions)
+    portions = _flushing(read_files(files, views.reading, views.conditions, origins))
+    answer(views, partial(one_pass, views.questions, portions, origins))
 
 
 def views_of_files(files: list[str], settings: Settings) -> Views[Settings]:

@@ -53,7 +53,8 @@ def indexing_files(
         settings.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="ebbmine-history-", dir=settings.state_dir) as name:
         writer = IndexWriter(Manifest("file"), folder := Folder(Path(name)))
-        for report in one_pass(views.questions, indexing(paths, views, writer)):
+        portions = indexing(paths, views, writer)
+        for report in one_pass(views.questions, portions, writer.manifest.origins):
             events = (joiner.add(each.payload) for each in encode_events(report, report.settings))
             seeks = report.settings.gives_changes
             latest.add(Published(each, time.time(), seeks) for each in events if each)

@@ -1,13 +1,95 @@
-"""The questions of `mine`, put to a history."""
+"""The questions of `mine`, put to a history.
 
-from collections.abc import Iterator
+A plain question about one stretch is counted from the columns. For any other, rows are put together
+and fed to a miner. The report is the same either way.
+"""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...gpu_kernels.arrays import Bools
+from ...models.causes.differences import find_differences
+from ...models.data.conditions import Condition
+from ...models.data.quantities import NO_TIME, iso_time
+from ...models.data.selection import Selection
+from ...models.data.vocabulary import Vocabulary
+from ...models.index.column_index import ColumnIndex
+from ...models.index.device import Device
+from ...models.miner import over_its_stretch
+from ...models.question import ENDLESS
 from ...models.report import Report
 from ..one_pass import one_pass
 from ..settings import Settings
+from ..stretches import between
 from ..views import Views
-from .reader import History
+from .panes import pane_of
+from .reader import History, Part, hold_budget
+
+_BYTES_AN_ITEM, _BYTES_A_ROW = 2, 8
 
 
 def reports_on(history: History, views: Views[Settings]) -> Iterator[Report]:
-    return one_pass(views.questions, history.portions(views))
+    (view, question), *others = views.questions.items()
+    origins = history.manifest.origins
+    if others or not _is_plain(question, views.reading):
+        return one_pass(views.questions, history.portions(views), origins)
+    parts = history.baskets(views)
+    if question.last:
+        question = question.but(**between(*history.bounds(question)))
+    report = _report_on(parts, view, question)
+    return iter([replace(report, _origins=origins)]) if report else one_pass({view: question}, [])
+
+
+def _is_plain(question: Settings, reading: Settings) -> bool:
+    one_stretch = question.step is ENDLESS and (not question.last or question.last.timed)
+    by_rows = question.group_by or reading.id_field or question.value_field
+    return one_stretch and not by_rows and question.search == "exact"
+
+
+def _report_on(parts: Sequence[Part], view: str, question: Settings) -> Report | None:
+    """None if no row is chosen."""
+    size = sum(_BYTES_AN_ITEM * it.zone.items + _BYTES_A_ROW * it.zone.rows for it in parts)
+    vocabulary, panes, newest = Vocabulary(question.exclude, question.kept_items), [], NO_TIME
+    for part in parts:
+        hold_budget(size + vocabulary.memory, question)
+        present, baseline = _sides(part, question)
+        if (chosen := present if baseline is None else present | baseline).any():
+            group = part.group.keeping(question.kept_items)
+            panes.append(pane_of(group, present, baseline, vocabulary))
+            newest = max(newest, part.newest(chosen))
+    if not panes:
+        return None
+    index = ColumnIndex.of(panes, vocabulary, question.max_memory)
+    index.device, position = Device(question.device), sum(each.records.total for each in panes)
+    report = Report(
+        view=view,
+        miner=question.miner,
+        group=None,
+        seq=1,
+        time=None if newest == NO_TIME else iso_time(newest),
+        final=True,
+        start=0,
+        end=position,
+        position=position,
+        total=index.total,
+        error=0.0,
+        changes=find_differences(index, question) if question.gives_differences else (),
+        settings=question,
+        _sampled=False,
+        _index=index,
+    )
+    return over_its_stretch(report)
+
+
+def _sides(part: Part, question: Settings) -> tuple[Bools, Bools | None]:
+    """Which rows are the question's own, and which its baseline's."""
+    group, chosen = part.group, part.chosen
+    if (weights := group.column("weights")) is not None:
+        chosen = chosen & (weights != 0)
+    within, met = chosen & part.within(*question.bounds), group.meeting(question.where)
+    if isinstance(question.against, Condition):
+        selection = Selection(question.where, None, question.against)
+        return within & met, within & group.meeting(selection.baseline)
+    if bounds := question.baseline_bounds:
+        return within & met, chosen & met & part.within(*bounds)
+    return within & met, None

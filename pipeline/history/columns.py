@@ -75,13 +75,23 @@ class Dictionary(msgspec.Struct, array_like=True):
 
     distinct: Compressed
     codes: Counts
+    counts: Counts
+    """How often each comes."""
 
     @classmethod
     def of(cls, names: Sequence[str], codes: NDArray[Any]) -> Self:
-        return cls(Compressed.of(memoryview(msgspec.msgpack.encode(names))), Counts.of(codes))
+        counts = np.bincount(codes, minlength=len(names))
+        return cls(_compressed(names), Counts.of(codes), Counts.of(counts))
+
+    def renamed(self, names: Sequence[str]) -> Self:
+        return msgspec.structs.replace(self, distinct=_compressed(names))
 
     def names(self) -> list[str]:
         return msgspec.msgpack.decode(self.distinct.plain(), type=list[str])
+
+
+def _compressed(names: Sequence[str]) -> Compressed:
+    return Compressed.of(memoryview(msgspec.msgpack.encode(names)))
 
 
 def _shifts(bits: int) -> NDArray[np.uint64]:

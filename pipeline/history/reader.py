@@ -1,31 +1,34 @@
 """Reads an index: which stretch a question may cover, and which rows stand in it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
-from ...gpu_kernels.arrays import Bools
-from ...models.data.conditions import Condition, kept_item, number_in
+from ...gpu_kernels.arrays import Bools, Int64s
+from ...models.data.conditions import Condition, number_in
 from ...models.data.names import folded
 from ...models.data.quantities import NEVER, NO_TIME, Span, iso_time, milliseconds
 from ...models.data.selection import Selection
 from ...models.data.transactions import NO_KEY, Transactions
 from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.question import Question
+from ...models.store.spill import bundle_bytes
 from ..reading.advice import no_such_field
 from ..reading.assembly import Assembly, Portion
 from ..reading.settings import RecordSettings
+from ..reading.sorting import placed, sorted_by
 from ..reading.versions import are_latest
 from ..settings import Settings, check
 from ..stretches import StreamTime
 from ..views import Views, views_of
 from .manifest import Files, Manifest, ZoneMap
-from .row_groups import RowGroup, reads
-from .writer import read_row_group
+from .row_groups import RowGroup
+from .writer import read_row_group, time_range
 
 _OF_THE_ASKER = {"time_zone", "session_gap"}
 _ROWS_THAT_TELL_THE_TIME = 1000
@@ -41,6 +44,22 @@ class Part(NamedTuple):
     zone: ZoneMap
     group: RowGroup
     chosen: Bools
+
+    @classmethod
+    def of(cls, rows: Transactions) -> "Part":
+        zone = ZoneMap("", 0, 0, len(rows), len(rows.items), *time_range(rows), (), 0, 0, 0)
+        return cls(zone, RowGroup.of(rows), np.ones(len(rows), np.bool_))
+
+    def within(self, start: int, end: int) -> Bools:
+        if start <= self.zone.oldest and self.zone.newest < end:
+            return np.ones(self.group.size, np.bool_)
+        times = _filled(self.group, "times", NO_TIME)
+        return (start <= times) & (times < end)
+
+    def newest(self, rows: Bools) -> int:
+        if rows.all():
+            return self.zone.newest
+        return int(_filled(self.group, "times", NO_TIME).max(where=rows, initial=NO_TIME))
 
 
 class History:
@@ -78,7 +97,7 @@ class History:
         end = self._now(question.grace) + _gap_of(question) + 1
         return end - question.last.length, end
 
-    def check_fields(
+    def _check_fields(
         self, reading: Settings, conditions: Sequence[Condition], parts: Sequence[Part]
     ) -> None:
         """A field that was not stored must not pass for one that no record has."""
@@ -105,57 +124,47 @@ class History:
                 f"Give run --keep-field {field}, and ask about later times"
             )
 
-    def parts(self, start: int, end: int) -> list[Part]:
-        """The row groups with rows of this stretch. Rows that were replaced are not chosen."""
-        return self._standing([it for it in self._zones if _overlaps(it, start, end)])
-
     def portions(self, views: Views[Settings]) -> Iterator[Portion]:
         """As a file of the rows would be read. They reach past the stretch, to tell the time."""
         questions, reading = views.questions.values(), views.reading
         start = min(earliest(each, self.bounds(each)[0]) for each in questions)
-        end = max(each.bounds[1] for each in questions)
+        end = max(map(_latest, questions))
         if reading.id_field:  # A basket's lines may be any time apart.
             start, end = NO_TIME, NEVER
         end = min([NEVER, *(it.newest + 1 for it in self._zones if it.oldest >= end)])
-        parts, conditions = self.parts(start, end), views.conditions
-        self.check_fields(reading, conditions, parts)
-        hold_budget(sum(4 * it.zone.items + 32 * it.zone.rows for it in parts), reading)
-        grouped = bool(reading.group_by)
-        rows = (self.regrouped(it.group.rows(it.chosen), conditions, grouped) for it in parts)
+        parts = self._parts(views, start, end)
+        rows: Iterator[Transactions] = (each.group.rows(each.chosen) for each in parts)
         if len({each.zone.partition for each in parts}) > 1:
-            whole = Transactions.concatenate(list(rows))
             # Only one source partition has an order of reading.
-            order = whole.origins if len(self.manifest.origins.sources) == 1 else whole.times
-            assert order is not None
-            rows = (each for each in [whole.take(np.argsort(order, kind="stable"))])
+            key = attrgetter("rows.times" if self.manifest.origins.sources[1:] else "rows.origins")
+            room = bundle_bytes(reading.max_memory)
+            rows = (each.rows for each in sorted_by(key, placed(rows), room))
         sort = any(each.step.timed for each in questions)
         return Assembly(reading.but(sort=sort, keep_field=())).stream(rows)
 
     def baskets(self, views: Views[Settings]) -> list[Part]:
-        """For one question. Order lines are joined, which takes them all."""
+        """For one question. Order lines are chosen and joined, so the rows are whole baskets."""
         (question,) = views.questions.values()
         if not views.reading.id_field:
-            start, end = self.bounds(question)
-            parts = self.parts(
-                earliest(question, start), max([end, *(question.baseline_bounds or ())])
-            )
-            self.check_fields(views.reading, views.conditions, parts)
-            return parts
-        selection = Selection(question.where, None)
-        joined = (each.baskets_for(selection) for each in self.portions(views))
-        zone = self.manifest.row_groups[0]
-        return [Part(zone, RowGroup.of(it), np.ones(len(it), np.bool_)) for it in joined if len(it)]
+            start = earliest(question, self.bounds(question)[0])
+            parts = self._parts(views, start, _latest(question))
+            if not (question.where and any(each.group.in_lines for each in parts)):
+                return parts
+        selection = Selection(question.where, None, question.against)
+        chosen = (selection(each.baskets_for(selection)) for each in self.portions(views))
+        return list(map(Part.of, filter(len, chosen)))
 
-    def regrouped(
-        self, rows: Transactions, conditions: Sequence[Condition], grouped: bool = False
-    ) -> Transactions:
-        """With the stored group as a kept field, and as the group only if that was asked for."""
-        if rows.groups is not None and reads(conditions, kept_item(self._grouped_by, "")):
-            names = [*rows.names, *(kept_item(self._grouped_by, it) for it in rows.group_names)]
-            items = np.insert(rows.items, rows.offsets[1:], rows.groups + len(rows.names))
-            offsets = rows.offsets + np.arange(len(rows) + 1)
-            rows = replace(rows, names=names, offsets=offsets, items=items)
-        return rows if grouped else replace(rows, groups=None, group_names=())
+    def _parts(self, views: Views[Settings], start: int, end: int) -> list[Part]:
+        """The row groups with rows of this stretch, as a reader of these views would give them."""
+        reading, parts = views.reading, []
+        for part in self._standing([it for it in self._zones if _overlaps(it, start, end)]):
+            group = part.group
+            if folded(self._grouped_by) in reading.keep_field:
+                group = group.with_groups_kept(self._grouped_by)
+            group = group if reading.group_by else structs.replace(group, groups=None)
+            parts.append(part._replace(group=group))
+        self._check_fields(reading, views.conditions, parts)
+        return parts
 
     @cached_property
     def _zones(self) -> list[ZoneMap]:
@@ -221,6 +230,13 @@ def earliest(question: Question, start: int) -> int:
     return min([start, *(question.baseline_bounds or ())])
 
 
+def _latest(question: Question) -> int:
+    """No event from this time on matters to it."""
+    return (
+        max([question.bounds[1], *(question.baseline_bounds or ())]) if not question.last else NEVER
+    )
+
+
 def refuse_expired(start: int, begins: int) -> None:
     if NO_TIME < start < begins:
         raise SettingsError(
@@ -246,5 +262,5 @@ def _gap_of(question: Settings) -> int:
     return milliseconds(question.session_gap) if question.session_gap else 0
 
 
-def _filled(group: RowGroup, name: str, filler: int) -> Any:
+def _filled(group: RowGroup, name: str, filler: int) -> Int64s:
     return np.full(group.size, filler) if (column := group.column(name)) is None else column

@@ -4,19 +4,19 @@ So a condition reads only the fields that it names, and an item takes a few bits
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 from msgspec import structs
-from numpy.typing import NDArray
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ...models.data.conditions import KEPT, Condition
+from ...models.data.conditions import KEPT, Condition, kept_item
+from ...models.data.fields import with_fields
 from ...models.data.order_lines import LINE_END
-from ...models.data.selection import values_of
+from ...models.data.selection import meeting, values_of
 from ...models.data.transactions import Transactions, encode, offsets_of
+from ..reading.sorting import in_use
 from .columns import Counts, Deltas, Dictionary
 
 _SPARSEST = 16  # A field that fewer than one row in so many has gets no column.
@@ -61,7 +61,9 @@ class RowGroup(msgspec.Struct):
         fields, left = {}, counts > 0
         for field, own, column in zip(tried, members, table, strict=False):
             if np.count_nonzero(column) == totals[field]:
-                fields[starts[field]] = Dictionary.of(["", *_at(names, own)], column)
+                fields[starts[field]] = Dictionary.of(
+                    ["", *map(names.__getitem__, own.tolist())], column
+                )
                 left[own] = False
         places = np.flatnonzero(left[items]) if left.any() else owners[:0]
         return cls(
@@ -76,72 +78,76 @@ class RowGroup(msgspec.Struct):
         )
 
     def about(self, conditions: Sequence[Condition]) -> Self:
-        """With only what it takes to tell which rows meet these."""
-        fields = {start: it for start, it in self.fields.items() if reads(conditions, start)}
-        return structs.replace(self, fields=fields, numbers={}, ids=None)
+        """With only the columns that it takes to tell which rows meet these."""
+        fields = {start: it for start, it in self.fields.items() if _reads(conditions, start)}
+        return structs.replace(self, fields=fields, groups=None, ids=None)
+
+    def keeping(self, kept: Sequence[str]) -> Self:
+        """Of the kept fields' columns, with only those whose items start so."""
+        fields = {it: own for it, own in self.fields.items() if it[0] != KEPT or it in kept}
+        return structs.replace(self, fields=fields)
+
+    def with_groups_kept(self, field: str) -> Self:
+        assert self.groups
+        column = self.groups.renamed([kept_item(field, each) for each in self.groups.names()])
+        return structs.replace(self, fields=self.fields | {kept_item(field, ""): column})
+
+    def meeting(self, conditions: Sequence[Condition]) -> Bools:
+        """Which rows meet them all."""
+        met = np.ones(self.size, np.bool_)
+        for condition in conditions:
+            group = self.about([condition])
+            if len(group.fields) == 1 and not _names_any(condition, self.others.names()):
+                (column,) = group.fields.values()  # Each of its values is judged once.
+                values = np.arange(len(names := column.names()) + 1)
+                each = Transactions(names, values, values[:-1].astype(np.int32))
+                met &= meeting(condition, each).take(column.codes.read())
+            else:
+                met &= meeting(condition, structs.replace(group, numbers={}).rows())
+        return met
 
     def column(self, name: str) -> Int64s | None:
         return self.numbers[name].read() if name in self.numbers else None
 
-    def rows(self, chosen: Bools | None = None) -> Transactions:
-        at = slice(None) if chosen is None else np.flatnonzero(chosen)
+    def other_items(self, at: Int64s | None) -> Transactions:
         codes = self.others.codes.read().astype(np.int32)
         rows = Transactions(self.others.names(), offsets_of(self.lengths.read()), codes)
-        rows = _with_fields(
-            rows if isinstance(at, slice) else rows.take(at),
-            [_texts(each, at) for each in self.fields.values()],
-        )
+        return rows if at is None else rows.take(at)
+
+    def rows(self, chosen: Bools | None = None) -> Transactions:
+        places = None if chosen is None or chosen.all() else np.flatnonzero(chosen)
+        others, at = self.other_items(places), slice(None) if places is None else places
+        names, items = list(others.names), []
+        for codes, own in (_texts(each, at) for each in self.fields.values()):
+            items.append(np.where(codes < (own[:1] == [""]), -1, codes + len(names)))
+            names += own
         columns: dict[str, Any] = {name: each.read()[at] for name, each in self.numbers.items()}
         if self.groups:
             columns["groups"], columns["group_names"] = _texts(self.groups, at)
         if self.ids:
             columns["ids"], columns["id_names"] = _texts(self.ids, at)
-        return replace(rows, **columns)
+        return Transactions(names, *with_fields(others.offsets, others.items, items), **columns)
 
 
-def reads(conditions: Sequence[Condition], start: str) -> bool:
+def _reads(conditions: Sequence[Condition], start: str) -> bool:
     """Whether any of them depends on the items that start with this field and its `=`."""
     return any(
-        any(values_of(each.field, [start])) or each.text.startswith(start)
-        if each.field
-        else each.value.startswith(start)
+        _names_any(each, [start]) or each.text.startswith((start, f"!{start}"))
         for each in conditions
     )
 
 
-def _with_fields(rows: Transactions, fields: list[tuple[Int32s, list[str]]]) -> Transactions:
-    """Each row gets its values after its other items."""
-    names, table = list(rows.names), np.empty((len(fields), len(rows)), np.int32)
-    held = np.empty(table.shape, np.bool_)
-    for line, (codes, own) in enumerate(fields):
-        table[line], held[line] = codes + len(names), codes >= (own[:1] == [""])
-        names += own
-    added = table.T.ravel() if held.all() else table.T[held.T]
-    lengths = held.sum(axis=0)
-    items = added
-    if len(rows.items):
-        runs = np.column_stack([np.diff(rows.offsets), lengths]).ravel()
-        is_added = np.tile([False, True], len(rows)).repeat(runs)
-        items = np.empty(len(is_added), np.int32)
-        items[is_added], items[~is_added] = added, rows.items
-    return Transactions(names, rows.offsets + offsets_of(lengths), items)
+def _names_any(condition: Condition, names: Sequence[str]) -> bool:
+    if condition.field and any(values_of(condition.field, names)):
+        return True
+    return condition.text in names or (not condition.field and condition.value in names)
 
 
 def _texts(column: Dictionary, at: slice | Int64s) -> tuple[Int32s, list[str]]:
     codes, names = column.codes.read()[at].astype(np.int32), column.names()
-    return _compact(names, codes) if len(codes) < len(names) else (codes, names)
+    return in_use(codes, names) if len(codes) < len(names) else (codes, names)
 
 
 def _dictionary(names: Sequence[str], codes: Int32s) -> Dictionary:
-    codes, used = _compact(names, codes)
+    codes, used = in_use(codes, names)
     return Dictionary.of(used, codes)
-
-
-def _compact(names: Sequence[str], codes: Int32s) -> tuple[Int32s, list[str]]:
-    used = np.zeros(len(names), np.bool_)
-    used[codes] = True
-    return (np.cumsum(used, dtype=np.int32) - 1)[codes], _at(names, np.flatnonzero(used))
-
-
-def _at(names: Sequence[str], places: NDArray[Any]) -> list[str]:
-    return list(map(names.__getitem__, places.tolist()))

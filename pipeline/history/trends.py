@@ -5,22 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Int64s
+from ...gpu_kernels.arrays import Bools
 from ...models.causes.parts import Parts
 from ...models.causes.stretches import Stretches
 from ...models.causes.target import outcomes_of
 from ...models.data.conditions import Condition
 from ...models.data.quantities import NEVER, NO_TIME, iso_time
-from ...models.data.selection import Selection, meeting
-from ...models.data.transactions import Transactions
 from ...models.data.vocabulary import Vocabulary
 from ...models.errors import SettingsError
 from ..reading.kept import is_kept
 from ..settings import Settings
 from ..views import Views
+from .panes import column_rows
 from .reader import History, Part, hold_budget
 
-_BYTES_A_ROW = 32
+_BYTES_A_ROW = 16
 
 
 class Bucket(NamedTuple):
@@ -44,16 +43,6 @@ class Trend(NamedTuple):
     buckets: list[Bucket]
 
 
-class _Matches(NamedTuple):
-    rows: Transactions
-    """With only the fields that are asked about."""
-    times: Int64s | None
-    chosen: Bools
-    """The rows of the stretch that meet `where`."""
-    holding: Bools
-    """Those of them that meet every `item`."""
-
-
 def trend_of(history: History, views: Views[Settings]) -> Trend:
     question, parts = _parts_for(history, views)
     hold_budget(_BYTES_A_ROW * sum(each.group.size for each in parts), question)
@@ -63,16 +52,17 @@ def trend_of(history: History, views: Views[Settings]) -> Trend:
     step = max(-(-(last - first) // question.buckets), 1)
     first += (start - first) // step * step
 
-    matches = [_matches(history, each, views, (start, end)) for each in parts]
-    weights = [each.group.column("weights") for each in parts]
+    chosen = [_selected(each, question, covered) for each in parts]
     counts, before = np.zeros((3, -(-(end - first) // step)), np.int64), 0
-    for found, hits, own in zip(matches, _hits(question, matches, weights), weights, strict=True):
-        places = before + np.arange(len(found.rows)) if found.times is None else found.times
-        buckets, before = (places - first) // step, before + len(found.rows)
+    for (_, group, _), own, hits in zip(parts, chosen, _hits(question, parts, chosen), strict=True):
+        times, weights = group.column("times"), group.column("weights")
+        places = before + np.arange(group.size) if times is None else times
+        buckets, before = (places[own] - first) // step, before + group.size
+        holding = group.meeting(question.item)[own]
         for line, rows in zip(
-            counts, (found.chosen, found.holding, found.holding & hits), strict=True
+            counts, (np.ones_like(holding), holding, holding & hits), strict=True
         ):
-            np.add.at(line, buckets[rows], 1 if own is None else own[rows])
+            np.add.at(line, buckets[rows], 1 if weights is None else weights[own][rows])
     name: Any = iso_time if covered else int
     steps = [Bucket(name(first + step * at), *each) for at, each in enumerate(counts.T.tolist())]
     return Trend(name(start), name(end), step, steps)
@@ -81,13 +71,15 @@ def trend_of(history: History, views: Views[Settings]) -> Trend:
 def examples_of(history: History, views: Views[Settings], limit: int) -> list[dict[str, Any]]:
     """The newest of the records that meet `where` and every `item`, newest first."""
     question, parts = _parts_for(history, views)
-    stretch = history.covers(question) or (NO_TIME, NEVER)
+    stretch = history.covers(question)
     found: list[tuple[int, int, list[str]]] = []
     for part in sorted(parts, key=lambda each: each.zone.newest)[::-1]:
-        if len(found) == limit and part.zone.newest <= found[-1][0] and not question.id_field:
+        if len(found) == limit and part.zone.newest <= found[-1][0]:
             break
-        _, times, _, holding = _matches(history, part, views, stretch)
-        places = np.flatnonzero(holding)
+        holding = _selected(part, question, stretch) & part.group.meeting(question.item)
+        if not holding.any():
+            continue
+        places, times = np.flatnonzero(holding), part.group.column("times")
         order = slice(None) if times is None else np.argsort(times[places], kind="stable")
         holding[places[order][:-limit]] = False
         rows = part.group.rows(holding)
@@ -113,32 +105,21 @@ def _parts_for(history: History, views: Views[Settings]) -> tuple[Settings, list
     return question, history.baskets(views)
 
 
-def _matches(
-    history: History, part: Part, views: Views[Settings], stretch: tuple[int, int]
-) -> _Matches:
-    (question,), conditions = views.questions.values(), views.conditions
-    rows = history.regrouped(part.group.about(conditions).rows(), conditions)
-    rows, selected = Selection(question.where, None).choose(rows)
-    chosen = part.chosen if selected is None else part.chosen & selected
-    if (times := part.group.column("times")) is not None:
-        chosen = chosen & (stretch[0] <= times) & (times < stretch[1])
-    items: Sequence[Condition] = question.item
-    holding = np.logical_and.reduce([chosen, *(meeting(each, rows) for each in items)])
-    return _Matches(rows, times, chosen, holding)
+def _selected(part: Part, question: Settings, stretch: tuple[int, int] | None) -> Bools:
+    chosen = part.chosen & part.group.meeting(question.where)
+    return chosen & part.within(*stretch) if stretch else chosen
 
 
-def _hits(
-    question: Settings, matches: Sequence[_Matches], weights: Sequence[Int64s | None]
-) -> Sequence[Bools]:
-    """A percentile is that of all the chosen rows, as in an explanation."""
-    if not (question.target and matches):
-        return [np.zeros_like(each.chosen) for each in matches]
-    vocabulary = Vocabulary(kept=question.kept_items)
-    parts = [
-        vocabulary.encode(each.rows)._replace(weights=own)
-        for each, own in zip(matches, weights, strict=True)
+def _hits(question: Settings, parts: Sequence[Part], chosen: Sequence[Bools]) -> Sequence[Bools]:
+    """Of each part's chosen rows. A percentile is that of them all, as in an explanation."""
+    if not (question.target and parts):
+        return [np.zeros(np.count_nonzero(each), np.bool_) for each in chosen]
+    (target,), vocabulary = question.target, Vocabulary(kept=question.kept_items)
+    read = [target, Condition("", question.per)] if question.per else [target]
+    columns = [
+        column_rows(part.group.about(read), own, vocabulary)
+        for part, own in zip(parts, chosen, strict=True)
     ]
-    chosen = np.concatenate([each.chosen for each in matches])
-    stretches = Stretches(Parts(lambda: parts), vocabulary.names, chosen, None)
-    hits = outcomes_of(question.target[0], question.per, stretches).hits
-    return np.split(hits, np.cumsum([each.size for each in parts[:-1]], dtype=np.int64))
+    ends = np.cumsum([each.size for each in columns])
+    stretches = Stretches(Parts(lambda: columns), vocabulary.names, np.ones(ends[-1], bool), None)
+    return np.split(outcomes_of(target, question.per, stretches).hits, ends[:-1])

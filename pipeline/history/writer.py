@@ -91,8 +91,7 @@ class IndexWriter:
             zone.rows, zone.items = zone.rows + last.rows, zone.items + last.items
             zone.read_from = last.read_from
         rows = Transactions.concatenate(held)
-        if rows.times is not None and len(times := rows.times[rows.times != NO_TIME]):
-            zone.oldest, zone.newest = int(times.min()), int(times.max())
+        zone.oldest, zone.newest = time_range(rows)
         data = msgspec.msgpack.encode(RowGroup.of(rows))
         zone.name, zone.bytes = name_of(data), len(data)
         self._files[zone.name] = data
@@ -112,6 +111,13 @@ class IndexWriter:
 
 def read_row_group(files: Files, zone: ZoneMap) -> RowGroup:
     return msgspec.msgpack.decode(files[zone.name], type=RowGroup)
+
+
+def time_range(rows: Transactions) -> tuple[int, int]:
+    """A delete has no time."""
+    if rows.times is None or not len(times := rows.times[rows.times != NO_TIME]):
+        return NO_TIME, NO_TIME
+    return int(times.min()), int(times.max())
 
 
 def time_reached(batch: Batch) -> int:

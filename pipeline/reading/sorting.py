@@ -153,11 +153,11 @@ def with_own_names(rows: Transactions) -> Transactions:
     columns: dict[str, Any] = {}
     for column, label in ("items", "names"), ("groups", "group_names"), ("ids", "id_names"):
         if (codes := getattr(rows, column)) is not None:
-            columns[column], columns[label] = _in_use(codes, getattr(rows, label))
+            columns[column], columns[label] = in_use(codes, getattr(rows, label))
     return replace(rows, **columns)
 
 
-def _in_use(codes: Int32s, names: Sequence[str]) -> tuple[Int32s, list[str]]:
+def in_use(codes: Int32s, names: Sequence[str]) -> tuple[Int32s, list[str]]:
     used = np.zeros(len(names), np.bool_)
     used[codes] = True
     kept, numbers = np.flatnonzero(used), np.empty(len(names), np.int32)

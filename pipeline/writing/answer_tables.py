@@ -10,7 +10,7 @@ from ...models.rules.evidence import DEFAULT_CONFIDENCE
 from ...models.rules.listing import Rule, Rules
 from ..terminal import printable
 from .cause_tables import cause_lines, context_lines
-from .plain import ROWS_SHOWN, aligned, amount, percent, value_cells
+from .plain import ROWS_SHOWN, aligned, amount, percent, value_cells, with_examples
 from .shortfall import shortfall
 
 VARIATIONS_SHOWN = 5
@@ -44,7 +44,7 @@ def rule_lines(rules: Rules, settings: Question) -> Iterator[str]:
 
 
 def _row(rule: Rule) -> tuple[str, ...]:
-    text = f"{' + '.join(rule.antecedent)} => {rule.consequent[0]}"
+    text = with_examples(f"{' + '.join(rule.antecedent)} => {rule.consequent[0]}", rule)
     shares = percent(rule.support), percent(rule.confidence)
     return amount(rule.count), *shares, f"{rule.lift:,.2f}", *value_cells(rule), text
 

@@ -7,7 +7,7 @@ from ...models.data.conditions import parse_condition
 from ...models.report import Report
 from ...models.rules.listing import Context, Rule, Rules
 from ..terminal import printable
-from .plain import aligned, amount, percent
+from .plain import aligned, amount, percent, with_examples
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def _row(rule: Rule, compared: bool) -> tuple[str, ...]:
     baseline = ["new" if rule.baseline is None else percent(rule.baseline)] * compared
     shares = percent(rule.support), percent(rule.confidence), *baseline
     p_value = f"{rule.p_value:.2g}" if rule.p_value >= 1e-99 else "<1e-99"
-    text = " + ".join(rule.antecedent)
+    text = with_examples(" + ".join(rule.antecedent), rule)
     return amount(rule.count), *shares, f"{rule.risk_ratio:,.1f}", p_value, text
 
 

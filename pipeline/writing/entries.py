@@ -9,6 +9,7 @@ from msgspec import UNSET
 from ...gpu_kernels.arrays import Bools, Bytes, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...models.itemsets.listing import Itemsets
+from ...models.itemsets.located import LocatedItemsets
 from ...models.itemsets.valued import ValuedItemsets
 from ...models.rules.listing import Rules
 from .json_text import json_lines
@@ -29,8 +30,9 @@ class Entries(NamedTuple):
 
 
 def itemset_entries(itemsets: Itemsets) -> Entries:
-    if isinstance(itemsets, ValuedItemsets):
-        lines, entries = bytearray(), starmap(ItemsetEntry, itemsets)
+    if isinstance(itemsets, ValuedItemsets | LocatedItemsets):
+        fields = ([UNSET if it is None else it for it in each] for each in itemsets)
+        lines, entries = bytearray(), starmap(ItemsetEntry, fields)
         while some := json_lines(list(islice(entries, ENTRIES_AT_ONCE))):
             lines += some
         return _of_lines(lines)

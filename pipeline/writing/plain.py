@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ...models.data.origins import examples_text
 from ..terminal import printable
 
 ROWS_SHOWN = 20
@@ -22,6 +23,12 @@ def value_cells(row: object) -> tuple[str, ...]:
     """A cell for an itemset's or a rule's value, if it has one."""
     value = getattr(row, "value", None)
     return () if value is None else (f"{value:,.2f}",)
+
+
+def with_examples(text: str, row: object) -> str:
+    """With where an itemset's or a rule's examples are, if it has any."""
+    examples = getattr(row, "examples", None)
+    return f"{text}  ({examples_text(examples)})" if examples else text
 
 
 def amount(count: float) -> str:

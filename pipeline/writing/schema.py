@@ -23,6 +23,16 @@ class Envelope(Struct, tag_field="type", kw_only=True):
         self.view = self.view or self.miner
 
 
+class ExampleEntry(Struct, gc=False):
+    """Where a transaction is: a message, or a line, with its file if there may be several."""
+
+    file: str | UnsetType = UNSET
+    line: int | UnsetType = UNSET
+    topic: str | UnsetType = UNSET
+    partition: int | UnsetType = UNSET
+    offset: int | UnsetType = UNSET
+
+
 class ItemsetEntry(Struct, gc=False):
     """Items that go together. From the fading miner, `count` is a density."""
 
@@ -31,6 +41,7 @@ class ItemsetEntry(Struct, gc=False):
     support: float
     value: float | UnsetType = UNSET
     """With `value-field`."""
+    examples: list[ExampleEntry] | UnsetType = UNSET
 
 
 class ItemsetsEvent(Envelope, tag="itemsets", kw_only=True):
@@ -66,6 +77,7 @@ class RuleEntry(Struct, gc=False):
     """With `against`: the confidence there, or null if the antecedent is new."""
     value: float | UnsetType | None = UNSET
     """With `value-field`. Null where a side is a condition or a range, and no item."""
+    examples: list[ExampleEntry] | UnsetType = UNSET
 
 
 class RulesEvent(Envelope, tag="rules", kw_only=True):

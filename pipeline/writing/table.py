@@ -9,7 +9,7 @@ from ...models.question import Question
 from ...models.report import Report
 from ..terminal import printable
 from .answer_tables import ChangeLog, rule_lines, rules_of
-from .plain import ROWS_SHOWN, aligned, amount, percent, value_cells
+from .plain import ROWS_SHOWN, aligned, amount, percent, value_cells, with_examples
 from .recommendations import recommendation_lines
 from .shortfall import shortfall
 
@@ -89,7 +89,12 @@ def _itemset_lines(report: Report, settings: Question) -> Iterator[str]:
         )
         return
     rows = [
-        (amount(each.count), percent(each.support), *value_cells(each), " + ".join(each.items))
+        (
+            amount(each.count),
+            percent(each.support),
+            *value_cells(each),
+            with_examples(" + ".join(each.items), each),
+        )
         for each in shown
     ]
     yield from aligned(("count", "support", *["value"] * bool(settings.value_field), "items"), rows)

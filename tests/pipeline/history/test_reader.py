@@ -5,12 +5,13 @@ import random
 
 import pytest
 from command_line import ebbmine
-from driver import Driver
+from driver import SOURCE, Driver
 from indexes import as_flags, index_of, ingest_with_repeats, inquire
 from orders import START, envelope, history, standing
 
 from ebbmine import MemoryBudgetError, SettingsError
 from ebbmine.models.data.quantities import iso_time
+from ebbmine.models.index import column_index
 from ebbmine.pipeline.history.reader import NotIndexedError
 from ebbmine.pipeline.history.writer import IndexWriter
 
@@ -71,7 +72,8 @@ def question(kind, rng):
 
 @pytest.mark.parametrize("partitions", [1, 2])
 @pytest.mark.parametrize("kind", ["requests", "weighted", "orders", "lines"])
-def test_each_answer_equals_that_of_mine_on_the_same_rows(kind, partitions, tmp_path):
+def test_each_answer_equals_that_of_mine_on_the_same_rows(kind, partitions, tmp_path, monkeypatch):
+    monkeypatch.setattr(column_index, "_JOINED", 0)  # So few rows would be mined as rows.
     rng, file = random.Random(f"{kind}{partitions}"), tmp_path / "rows.jsonl"
     messages, records, reading, running = scenario(kind, rng)
     driver = Driver(1, partitions, group_by="store", **reading, **running)
@@ -112,6 +114,22 @@ def test_a_trend_and_examples_equal_a_plain_count(index, records):
     examples = inquire(index, "examples", 200, **asked)["examples"]
     assert [each["offset"] for each in examples] == [n for _, n in newest]
     assert all(f"size={records[it['offset']]['size']}" in it["items"] for it in examples)
+
+
+@pytest.mark.parametrize("more", [{}, {"window": "10m", "slide": "10m"}, {"group_by": "os"}])
+def test_examples_are_the_offsets_of_messages_that_hold_both_sides(index, records, more):
+    events = inquire(index, target="status=500", examples=3, **{"from": START + 300}, **more)[
+        "events"
+    ]
+    rules = [rule for event in events for rule in event.get("rules", ())]
+    assert rules
+    for rule in rules:
+        assert len(rule["examples"]) == 3
+        for example in rule["examples"]:
+            record = records[example.pop("offset")]
+            assert example == {"topic": SOURCE, "partition": 0}
+            assert (record["status"], record["at"] >= START + 300) == (500, True)
+            assert ("os=tv" in rule["antecedent"]) <= (record.get("os") == "tv")
 
 
 def test_what_has_left_the_index_or_has_yet_to_come_is_refused(index):

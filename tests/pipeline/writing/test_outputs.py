@@ -10,7 +10,7 @@ import pytest
 from command_line import ebbmine
 from streams import drifting
 
-from ebbmine import WindowMiner, mine
+from ebbmine import Rule, WindowMiner, mine
 from ebbmine.pipeline.kafka.parts import PartJoiner
 from ebbmine.pipeline.writing.events import encode_events
 
@@ -41,7 +41,7 @@ def test_the_rules_event_has_every_measure_and_null_for_infinity(file):
     wanted = [
         json.dumps(each._asdict()).replace("Infinity", "null") for each in mine(BASKETS).rules()
     ]
-    assert [it | {"baseline": None, "value": None} for it in event["rules"]] == list(
+    assert [it | dict.fromkeys(Rule._field_defaults) for it in event["rules"]] == list(
         map(json.loads, wanted)
     )
     assert event["rules"][0]["conviction"] is None
