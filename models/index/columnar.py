@@ -111,8 +111,8 @@ def set_any_bits(rows: AnyRows, slots: Int32s, target: BitTarget) -> None:
         set_bits(rows.others, 1, slots, target)
     for codes, ids, counts in rows.fields if rows.size else ():
         wanted = np.flatnonzero((ids != DROPPED) & (slots[ids] != DROPPED) & (counts > 0))
-        for some in np.split(wanted, range(_CODES, len(wanted), _CODES)) if len(wanted) else ():
-            own, values = codes, some
+        for start in range(0, len(wanted), _CODES):
+            own, values = codes, (some := wanted[start : start + _CODES])
             if codes.itemsize > 1:
                 table, values = np.zeros(len(ids), np.uint8), np.arange(1, len(some) + 1)
                 table[some] = values

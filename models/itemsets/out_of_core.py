@@ -19,7 +19,7 @@ from ..index.table import MOST_SLOTS, SMALL_TABLE, Shape, VerticalTable
 from ..store.spill import Disk, Spilled
 from .batch import ProjectedSearch, below_root, narrowed
 from .collector import Collector
-from .descent import collect
+from .descent import answer_from, collect
 from .eclat import SearchSpace, eclat
 from .item_order import ItemOrder
 from .query import Listing, Query
@@ -60,6 +60,11 @@ def mine_out_of_core(
         space = SearchSpace(counts[:size], codes[:size], range(size), common)
         _Passes(query, collector, room).run(rows, frequent[:size], space)
 
+    if 0 < query.top_k < len(counts):  # The commonest items alone mostly fill such a list.
+        guess = int(counts[query.top_k])
+        search(collector := Collector(query._replace(threshold=guess), item_order))
+        if listing := answer_from(collector.listing(), guess, query):
+            return listing
     return collect(search, query, item_order, rows.total)
 
 

@@ -1,8 +1,9 @@
 """Reads an index: which stretch a question may cover, and which rows stand in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
+from itertools import dropwhile, groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from ...models.data.conditions import Condition, number_in
 from ...models.data.names import folded
 from ...models.data.quantities import NEVER, NO_TIME, Span, iso_time, milliseconds
 from ...models.data.selection import Selection
-from ...models.data.transactions import NO_KEY, Transactions
+from ...models.data.transactions import Transactions
 from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.question import Question
 from ...models.store.spill import bundle_bytes
@@ -32,6 +33,7 @@ from .writer import read_row_group, time_range
 
 _OF_THE_ASKER = {"time_zone", "session_gap"}
 _ROWS_THAT_TELL_THE_TIME = 1000
+_KEY_FILTER = 2**23  # Cells of a Bloom filter with one hash.
 
 
 class NotIndexedError(SettingsError):
@@ -46,9 +48,13 @@ class Part(NamedTuple):
     chosen: Bools
 
     @classmethod
+    def whole(cls, zone: ZoneMap, group: RowGroup) -> "Part":
+        return cls(zone, group, np.ones(group.size, np.bool_))
+
+    @classmethod
     def of(cls, rows: Transactions) -> "Part":
         zone = ZoneMap("", 0, 0, len(rows), len(rows.items), *time_range(rows), (), 0, 0, 0)
-        return cls(zone, RowGroup.of(rows), np.ones(len(rows), np.bool_))
+        return cls.whole(zone, RowGroup.of(rows))
 
     def within(self, start: int, end: int) -> Bools:
         if start <= self.zone.oldest and self.zone.newest < end:
@@ -171,29 +177,31 @@ class History:
         return sorted(self.manifest.row_groups, key=lambda each: each.partition)
 
     def _standing(self, zones: Sequence[ZoneMap]) -> list[Part]:
-        groups = [read_row_group(self._files, each) for each in zones]
-        parts = {
-            zone.name: Part(zone, group, np.ones(zone.rows, np.bool_))
-            for zone, group in zip(zones, groups, strict=True)
-        }
-        for partition in {it.zone.partition for it in parts.values() if "keys" in it.group.numbers}:
-            self._take_back_replaced([it for it in self._zones if it.partition == partition], parts)
-        for group in groups:
-            group.numbers.pop("keys", None), group.numbers.pop("versions", None)
-        return list(parts.values())
+        """Rows that have been replaced or deleted are not chosen, and none has its key."""
+        parts = [Part.whole(each, read_row_group(self._files, each)) for each in zones]
+        keyed = [each for each in parts if "keys" in each.group.numbers]
+        for partition, own in groupby(keyed, lambda each: each.zone.partition):
+            later = [each for each in self._zones if each.partition == partition]
+            self._take_back_replaced({each.zone.name: each for each in own}, later)
+        for each in keyed:
+            del each.group.numbers["keys"], each.group.numbers["versions"]
+        return parts
 
-    def _take_back_replaced(self, zones: list[ZoneMap], parts: dict[str, Part]) -> None:
+    def _take_back_replaced(self, parts: Mapping[str, Part], zones: Sequence[ZoneMap]) -> None:
         """A key's versions are in order within a partition, and any later group may hold one."""
-        first = next(place for place, each in enumerate(zones) if each.name in parts)
-        groups = {each.name: read_row_group(self._files, each) for each in zones[first:]}
-        keys, versions = (
-            np.concatenate([_filled(each, name, filler) for each in groups.values()])
-            for name, filler in (("keys", NO_KEY), ("versions", 1))
-        )
-        ends = np.cumsum([each.size for each in groups.values()])
-        for name, latest in zip(groups, np.split(are_latest(keys, versions), ends), strict=False):
+        may_be_own = np.zeros(_KEY_FILTER, np.bool_)
+        for part in parts.values():
+            may_be_own[part.group.numbers["keys"].read() % _KEY_FILTER] = True
+        columns: dict[str, tuple[Int64s, Int64s]] = {}
+        for zone in dropwhile(lambda each: each.name not in parts, zones):
+            if "keys" in (numbers := read_row_group(self._files, zone).numbers):
+                wanted = may_be_own[(keys := numbers["keys"].read()) % _KEY_FILTER]
+                columns[zone.name] = keys[wanted], numbers["versions"].read()[wanted]
+        latest = are_latest(*map(np.concatenate, zip(*columns.values(), strict=True)))
+        ends = np.cumsum([len(keys) for keys, _ in columns.values()])
+        for name, own in zip(columns, np.split(latest, ends), strict=False):
             if name in parts:
-                parts[name].chosen[:] = latest
+                parts[name].chosen[:] = own
 
     def _now(self, grace: timedelta) -> int:
         """The stream's time, as the row groups with the newest events tell it."""
@@ -203,7 +211,7 @@ class History:
             parts = self._standing([each for each in self._zones if each.name in names])
             times = np.concatenate([_filled(it.group, "times", NO_TIME)[it.chosen] for it in parts])
             clock = StreamTime(grace)
-            clock.follow(np.sort(times[times != NO_TIME])[-_ROWS_THAT_TELL_THE_TIME:], None)
+            clock.follow(_newest(times[times != NO_TIME]), None)
             now = clock.final() or NO_TIME
             if len(times) >= _ROWS_THAT_TELL_THE_TIME and all(
                 each.newest <= now for each in by_age[count:]
@@ -251,6 +259,11 @@ def hold_budget(size: int, settings: Question) -> None:
             f"max-memory is {settings.max_memory.human_readable()}, and the history asked "
             "for takes more. Raise it, or give --from or --last"
         )
+
+
+def _newest(times: Int64s) -> Int64s:
+    first = max(len(times) - _ROWS_THAT_TELL_THE_TIME, 0)
+    return np.sort(np.partition(times, first)[first:]) if first else np.sort(times)
 
 
 def _overlaps(zone: ZoneMap, start: int, end: int) -> bool:
