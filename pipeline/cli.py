@@ -101,6 +101,7 @@ def _first_parser() -> ArgumentParser:
 
 def _run_command(command: str, arguments: list[str]) -> None:
     from .flags import Once, add_flags
+    from .history.settings import UNTIL_READ
     from .settings import load_settings
     from .unused import refuse_unused_flags
 
@@ -128,7 +129,7 @@ def _run_command(command: str, arguments: list[str]) -> None:
     flags = vars(parsed)
     files = [flags.pop("files")] if command in FILES_TAKEN else []
     config = flags.pop("config")
-    settings = load_settings(flags, config)
+    settings = load_settings(flags | UNTIL_READ if command == "ask" else flags, config)
     refuse_unused_flags(flags, settings, command, *files)
     set_up_logging(settings.log_level, settings.log_format, stamped=command in SERVICES)
     with needing_a_cache():

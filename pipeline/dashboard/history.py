@@ -1,7 +1,8 @@
 """The routes that answer from history: any question, trends and examples."""
 
+import asyncio
 import secrets
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from ipaddress import ip_address
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..settings import Settings, dashed, field_name
 from .parameters import refusal, wrong
 
 DEFAULT_EXAMPLES, MOST_EXAMPLES = 10, 1000
+_LOOK_SECONDS = 0.5
 _OF_THE_SERVER = {"max_memory", "device", "max_ahead"}
 _RECORDS = "from_", "to", "last", "time_zone", "session_gap", "where", "item"
 _PARAMETERS: dict[InquiryKind, Collection[str]] = {
@@ -33,7 +35,7 @@ class HistoryApi:
         self._token, self._exposed = settings.token, not _is_loopback(settings.host)
         self._defaults: dict[str, Any] = {"max_memory": int(settings.max_memory), "device": "cpu"}
         self._defaults |= {"time_zone": str(settings.time_zone)} if settings.time_zone else {}
-        self.workers = WorkerPool(settings.ask_timeout.total_seconds())
+        self._workers = WorkerPool(settings.ask_timeout.total_seconds())
         self._folder = ""
         self.status: dict[str, Any] | None = None
 
@@ -46,6 +48,13 @@ class HistoryApi:
         self._folder = str(index.folder.path) if index else self._folder
         token = {"needs_token": bool(self._token)}
         self.status = _status_of(index.manifest) | token if index and not self.is_closed else None
+
+    async def working(self, _: web.Application) -> AsyncIterator[None]:
+        """For aiohttp's `cleanup_ctx`: the workers last as long as the server."""
+        preparing = asyncio.create_task(self._prepare())
+        yield
+        preparing.cancel()
+        await self._workers.close()
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get(f"/api/{{kind:{'|'.join(_PARAMETERS)}}}", self._answer)]
@@ -61,8 +70,13 @@ class HistoryApi:
             reason = "it is not indexed yet, or this account may not read the batches topic"
             raise refusal(web.HTTPConflict, f"There is no history: {reason}")
         inquiry = Inquiry(kind, self._folder, values, self._defaults, int(limit))
-        status, body = await self.workers.ask(inquiry)
+        status, body = await self._workers.ask(inquiry)
         return web.Response(status=status, body=body, content_type="application/json")
+
+    async def _prepare(self) -> None:
+        while not self.status:  # Which another thread sets.
+            await asyncio.sleep(_LOOK_SECONDS)
+        await self._workers.prepare()
 
     def _check_token(self, request: web.Request) -> None:
         if self.is_closed:

@@ -38,6 +38,7 @@ async def serve(
     app.add_routes(Api(latest, status, history).routes())
     for file in STATIC.iterdir():
         app.router.add_get("/" if file.suffix == ".html" else f"/{file.name}", _sending(file))
+    app.cleanup_ctx.extend([history.working] if history else [])
     app.on_response_prepare.append(_add_headers)
     runner = web.AppRunner(
         app,
@@ -58,8 +59,6 @@ async def serve(
         yield f"http://{host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
-        if history:
-            await history.workers.close()
 
 
 def _sending(file: Path) -> Handler:

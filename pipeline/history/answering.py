@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from numba.core import event
 
+from ...gpu_kernels.bitmap import blank_columns
 from ...models.data.quantities import iso_time
 from ...models.errors import EbbmineError, InputError, MemoryBudgetError, SettingsError
 from ..settings import Settings, check, dashed
@@ -19,6 +20,7 @@ from ..writing.recommendations import recommendation_events
 from .asking import reports_on
 from .manifest import Folder
 from .reader import History, NotIndexedError, hold_budget, views_over
+from .settings import UNTIL_READ
 from .trends import examples_of, trend_of
 from .workers import COMPILING, HEADER, Inquiry
 
@@ -28,7 +30,7 @@ _STATUSES = {NotIndexedError: 409, MemoryBudgetError: 413, SettingsError: 400, I
 
 def answer(inquiry: Inquiry, history: History) -> object:
     labels = {name: dashed(name) for name in inquiry.values}
-    settings = check(Settings, inquiry.defaults | inquiry.values, labels)
+    settings = check(Settings, UNTIL_READ | inquiry.defaults | inquiry.values, labels)
     if inquiry.kind == "ask":
         refuse_unused_flags(inquiry.values, settings, "ask")
     views = views_over(history.manifest.reading, settings)
@@ -81,6 +83,7 @@ def _send(status: int, body: bytes = b"") -> None:
 if __name__ == "__main__":
     os.nice(5)  # The miners and the live page come first.
     event.register("numba:compile", _WhileCompiling(lambda: _send(COMPILING)))
+    blank_columns(0, 0)  # The first call of any kernel takes half a second.
     for line in sys.stdin.buffer:
         status, body = respond(msgspec.json.decode(line, type=Inquiry))
         _send(status, json_bytes(body))

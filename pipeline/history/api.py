@@ -10,12 +10,13 @@ from ..views import views_of
 from .asking import reports_on
 from .files import history_of_files
 from .loading import load_history
+from .settings import UNTIL_READ
 from .trends import Trend, trend_of
 
 
 def ask(**settings: Any) -> list[Report]:
     """The reports of `ebbmine ask`. Without a window or groups, there is one."""
-    return settled(reports_on(*load_history(_checked(settings))))
+    return settled(reports_on(*load_history(_checked(UNTIL_READ | settings))))
 
 
 def trend(file: os.PathLike[str] | str | None = None, **settings: Any) -> Trend:

@@ -6,6 +6,9 @@ from pydantic import BaseModel, ByteSize, Field, SecretStr
 
 from ...models.question import Conditions, Duration, setting
 
+UNTIL_READ = {"value_field": "the history's own"}
+"""Lets `rank value` pass until the stored settings are known, which take its place."""
+
 
 class HistorySettings(BaseModel):
     history_size: ByteSize = setting("4GiB", "The most disk that the index takes. 0 keeps none.")

@@ -51,6 +51,12 @@ class WorkerPool:
             asyncio.get_running_loop().call_later(LINGER_SECONDS, task.cancel)
             raise
 
+    async def prepare(self) -> None:
+        """Start one now, so that the first question need not wait for its imports."""
+        async with self._turns:
+            if not (self._idle or self._running):
+                self._idle.append(await _start())
+
     async def close(self) -> None:
         for task in self._running:
             task.cancel()

@@ -17,6 +17,7 @@ from ebbmine.pipeline.history.writer import IndexWriter
 
 SECONDS = 600
 REQUESTS = {"fields": "os,tags,error,status,size", "time_field": "at"}
+NUMBERS = {"weighted": {"weight_field": "times"}, "valued": {"value_field": "times"}}
 ORDERS = {"items_field": "lines.sku", "time_field": "at"}
 LINES = {"items_field": "sku", "id_field": "order", "time_field": "at", "session_gap": "30m"}
 
@@ -47,7 +48,7 @@ def scenario(kind, rng):
             it | {"order": n // 3, "sku": rng.choice("abcde")} for n, it in enumerate(records)
         ]
         return records, records, LINES, {"keep_field": "status"}
-    reading = REQUESTS | ({"weight_field": "times"} if kind == "weighted" else {})
+    reading = REQUESTS | NUMBERS.get(kind, {})
     return records, records, reading, {"keep_field": "ms"}
 
 
@@ -67,11 +68,11 @@ def question(kind, rng):
     others = [{}, {"against": "store=y"}, {"window": "2m", "slide": "1m"}, {"exclude": "tags=*"}]
     others += [{"against": "2m"}, {"against": f"{START}..{start + 30}"}] * bool(stretch)
     others += [{"include": "os=web"}, {"max_size": 2, "top": 9}, {"recommend": True}]
-    return asked | rng.choice(others)
+    return asked | rng.choice(others) | ({"rank": "value"} if kind == "valued" else {})
 
 
 @pytest.mark.parametrize("partitions", [1, 2])
-@pytest.mark.parametrize("kind", ["requests", "weighted", "orders", "lines"])
+@pytest.mark.parametrize("kind", ["requests", "weighted", "valued", "orders", "lines"])
 def test_each_answer_equals_that_of_mine_on_the_same_rows(kind, partitions, tmp_path, monkeypatch):
     monkeypatch.setattr(column_index, "_JOINED", 0)  # So few rows would be mined as rows.
     rng, file = random.Random(f"{kind}{partitions}"), tmp_path / "rows.jsonl"
@@ -80,7 +81,7 @@ def test_each_answer_equals_that_of_mine_on_the_same_rows(kind, partitions, tmp_
     index = index_of(ingest_with_repeats(driver, messages, 150), partitions)
     file.write_text("\n".join(map(json.dumps, records)))
     assert len(index.manifest.row_groups) > 2
-    for _ in range(3 if kind == "lines" else 12):
+    for _ in range(3 if kind in ("lines", "valued") else 12):
         asked = question(kind, rng)
         flags = as_flags(reading | asked | {"sort": [True] * ("window" in asked)})
         expected = ebbmine("mine", file, "--format=jsonl", *flags)
