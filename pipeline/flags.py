@@ -40,7 +40,7 @@ FLAGS: dict[str, dict[str, list[str]]] = {
         **_OUTPUT_TOPICS,
         "output": ["format"],
         **_MINING,
-        "records": ["group_by", "time_zone", "session_gap", "max_ahead"],
+        "records": ["group_by", "holding", "time_zone", "session_gap", "max_ahead"],
     },
     "trend": {
         "trend": [*_all_of(TrendSettings), "where", "target", "per", "from_", "to", "last"],

@@ -141,6 +141,7 @@ def _conditions_of(question: Question, reading: MiningSettings) -> list[Conditio
     groups = parts_of(question.group_by) if question.group_by and not reading.group_by else []
     groups += [question.per] if question.per else []
     given = [*question.where, *question.target, *vars(question).get("item", ())]
+    given += vars(question).get("holding", ())
     given += [question.against] if isinstance(question.against, Condition) else []
     return [*given, *(Condition(f"{field}~*", field, "~", "*") for field in groups)]
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from pathlib import Path
 
+from ..dashboard.answers import query_of
 from ..dashboard.history import HistoryApi
 from ..dashboard.indexing import indexing_files, indexing_topic
 from ..dashboard.server import serve
@@ -27,8 +28,10 @@ def main(files: list[str], settings: Settings) -> None:
     from .mine import views_of_files  # It loads numba, which a pipeline's page does without.
 
     interrupt_on_termination()
-    with indexing_files(files, views_of_files(files, settings), history) as latest:
-        status = Status(", ".join(Path(each).name for each in files))
+    views = views_of_files(files, settings)
+    with indexing_files(files, views, history) as latest:
+        queries = tuple((view, query_of(each)) for view, each in views.questions.items())
+        status = Status(", ".join(Path(each).name for each in files), settings=queries)
         run_until_stopped(_serve_files(settings, latest, status, history))
 
 

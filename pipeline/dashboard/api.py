@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -12,28 +13,30 @@ from msgspec.structs import replace
 
 from ..live.following import Status
 from ..live.latest import Answers, Latest, newest_changes
-from ..writing.json_text import json_bytes
 from ..writing.schema import ItemsetsEvent, RulesEvent
+from .answers import answer
 from .cards import cards, default_view, view_beside
-from .filters import RowFilter
 from .history import HistoryApi
+from .incidents import incidents
 from .overview import overview
 from .parameters import (
+    FILTER,
     answers_meant,
     answers_of_group,
     check_parameters,
     count_of,
+    filter_of,
     group_of,
+    json_response,
     missing,
     views_meant,
     wrong,
 )
 from .recommenders import recommender_for
-from .sheets import TABLES, sheet
+from .sheets import csv_response, sheet, table_of
 
 DEFAULT_RECOMMENDATIONS = 5
 WHICH = ("view", "miner", "group", "n")
-FILTER = ("search", "item", "without")
 
 
 class Api:
@@ -44,7 +47,7 @@ class Api:
         self._life = secrets.token_hex(4)  # Versions start again when the dashboard does.
 
     def routes(self) -> list[web.RouteDef]:
-        return [
+        routes = [
             _route(self.status),
             _route(self.itemsets, *WHICH),
             _route(self.rules, *WHICH, "target"),
@@ -52,26 +55,28 @@ class Api:
             _route(self.recommend, *WHICH, "item"),
             _route(self.page, "view", "group", "n", *FILTER, "version"),
             _route(self.csv, "view", "group", "target", *FILTER, "table"),
-            *(self._history.routes() if self._history else ()),
         ]
+        if history := self._history:
+            routes += [*history.routes(), web.get("/api/answer", partial(answer, history))]
+        return routes
 
     async def status(self, request: web.Request) -> web.Response:
         status, views = self._status()._asdict(), self._latest.views
-        del status["story"]
+        del status["story"], status["prompts"], status["settings"]
         status["history"] = self._history and self._history.status
-        return _json(status | {"views": views, "groups": self._group_names(*views)})
+        return json_response(status | {"views": views, "groups": self._group_names(*views)})
 
     async def itemsets(self, request: web.Request) -> web.Response:
         _, report = self._reported(request)
-        return _json(replace(report, itemsets=report.itemsets[: count_of(request)]))
+        return json_response(replace(report, itemsets=report.itemsets[: count_of(request)]))
 
     async def rules(self, request: web.Request) -> web.Response:
         event = self._rules(request)
-        return _json(replace(event, rules=event.rules[: count_of(request)]))
+        return json_response(replace(event, rules=event.rules[: count_of(request)]))
 
     async def changes(self, request: web.Request) -> web.Response:
         answers = answers_of_group(request, self._latest, views_meant(request, self._latest))
-        return _json({"changes": newest_changes(answers)[: count_of(request)]})
+        return json_response({"changes": newest_changes(answers)[: count_of(request)]})
 
     async def recommend(self, request: web.Request) -> web.Response:
         basket, count = request.query.getall("item", []), count_of(request)
@@ -79,12 +84,13 @@ class Api:
         recommender = await recommender_for(answers, self._latest.suggestions.get(report.view))
         found = recommender.recommend(basket, count or DEFAULT_RECOMMENDATIONS)
         entries = [{"item": it.item, "score": it.score, "rule": it.rule._asdict()} for it in found]
-        return _json({"id": report.id, "recommendations": entries})
+        return json_response({"id": report.id, "recommendations": entries})
 
     async def page(self, request: web.Request) -> web.Response:
         """What the page shows. It asks every second, so it is told when nothing is new."""
         latest, status = self._latest, self._status()
-        version = f"{self._life}-{latest.version}-{hash(status)}"
+        history = self._history and self._history.status
+        version = f"{self._life}-{latest.version}-{hash((status, str(history)))}"
         if request.query.get("version") == version:
             return web.Response(status=204)
         view = request.query.get("view") or default_view(latest)
@@ -93,6 +99,7 @@ class Api:
         frame = {
             "version": version,
             "now": time.time(),
+            "history": history,
             "view": view,
             "beside": beside,
             "group": group,
@@ -100,21 +107,18 @@ class Api:
             "cards": cards(latest, group),
         }
         answers, other = (copy(latest.answers(each, group)) for each in (view, beside))
-        tables = asyncio.to_thread(overview, answers, other, _filter(request), count_of(request))
-        return _json(status._asdict() | frame | await tables)
+        frame["incidents"] = incidents(other if latest.miner_of(view) == "fading" else answers)
+        tables = asyncio.to_thread(overview, answers, other, filter_of(request), count_of(request))
+        return json_response(status._asdict() | frame | await tables)
 
     async def csv(self, request: web.Request) -> web.Response:
         """One of the page's tables, with every row that passes its filter."""
-        if (table := request.query.get("table", "")) not in TABLES:
-            raise wrong(f"table must be one of {', '.join(TABLES)}")
-        answers = copy(self._reported(request)[0])
+        table, answers = table_of(request), copy(self._reported(request)[0])
         if table == "rules":
             answers.rules = (self._rules(request),)
         elif "target" in request.query:
             raise wrong("target applies only to the rules")
-        text = await asyncio.to_thread(sheet, table, answers, _filter(request))
-        # Without the byte order mark, Excel reads it in the machine's old code page.
-        return web.Response(body=text.encode("utf-8-sig"), content_type="text/csv", charset="utf-8")
+        return csv_response(await asyncio.to_thread(sheet, table, answers, filter_of(request)))
 
     def _group_names(self, *views: str) -> list[str]:
         groups = set().union(*map(self._latest.groups, views))
@@ -137,18 +141,9 @@ class Api:
         raise missing(f"no rules of that target. The targets: {targets or 'none'}")
 
 
-def _route(answer: Handler, *parameters: str) -> web.RouteDef:
+def _route(handler: Handler, *parameters: str) -> web.RouteDef:
     async def checked(request: web.Request) -> web.StreamResponse:
         check_parameters(request, parameters)
-        return await answer(request)
+        return await handler(request)
 
-    return web.get(f"/api/{answer.__name__}", checked)
-
-
-def _filter(request: web.Request) -> RowFilter:
-    query = request.query
-    return RowFilter(query.get("search", ""), query.getall("item", []), query.getall("without", []))
-
-
-def _json(value: object) -> web.Response:
-    return web.Response(body=json_bytes(value), content_type="application/json")
+    return web.get(f"/api/{handler.__name__}", checked)

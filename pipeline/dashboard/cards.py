@@ -20,19 +20,20 @@ def view_beside(latest: Latest, view: str, group: str | None) -> str:
 
 
 def cards(latest: Latest, group: str | None) -> list[dict[str, Any]]:
-    return [
-        _card(latest, view, group if latest.is_grouped(view) else None) for view in latest.views
-    ]
+    found = []
+    for view in latest.views:
+        groups = len(latest.groups(view)) if latest.is_grouped(view) else 0
+        answers = latest.answers(view, group if groups else None)
+        found.append(card(view, latest.miner_of(view), answers) | {"groups": groups})
+    return found
 
 
-def _card(latest: Latest, view: str, group: str | None) -> dict[str, Any]:
+def card(view: str, miner: str | None, answers: Answers) -> dict[str, Any]:
     """Its report has the number of its itemsets in their place."""
-    answers = latest.answers(view, group)
     report = answers.report
     return {
         "view": view,
-        "miner": latest.miner_of(view),
-        "groups": len(latest.groups(view)) if latest.is_grouped(view) else 0,
+        "miner": miner,
         "targets": _targets(answers),
         "sent": answers.sent,
         "report": report and asdict(report) | {"itemsets": len(report.itemsets)},

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec import to_builtins
 
 from ...models.data.names import normal_name
 from ..live.latest import Answers
@@ -47,9 +47,9 @@ class RowFilter:
         return [(n, rule) for n, rule in placed if self.passes(rule.antecedent + rule.consequent)]
 
     def changes(self, answers: Answers) -> list[dict[str, Any]]:
-        """Each with the `outcome` of its incident, or None while that lasts."""
+        """Each with the `outcome` of its incident."""
         return [
-            asdict(each) | {"outcome": answers.outcomes.get(each.incident)}
+            to_builtins(each) | {"outcome": answers.outcome(each)}
             for _, each in answers.changes
             if self.passes(each.items + each.where)
         ]

@@ -18,12 +18,13 @@ from .parameters import refusal, wrong
 DEFAULT_EXAMPLES, MOST_EXAMPLES = 10, 1000
 _LOOK_SECONDS = 0.5
 _OF_THE_SERVER = {"max_memory", "device", "max_ahead"}
-_RECORDS = "from_", "to", "last", "time_zone", "session_gap", "where", "item"
+_RECORDS = "from_", "to", "last", "time_zone", "session_gap", "where", "holding", "item"
 _PARAMETERS: dict[InquiryKind, Collection[str]] = {
     "ask": [
         it for it in FLAGS["ask"]["mining"] + FLAGS["ask"]["records"] if it not in _OF_THE_SERVER
     ],
-    "trend": (*_RECORDS, "target", "per", "buckets"),
+    "trend": (*_RECORDS, "target", "per", "buckets", "bucket"),
+    "suggestions": (*_RECORDS, "exclude", "limit"),
     "examples": (*_RECORDS, "limit"),
 }
 
@@ -60,9 +61,15 @@ class HistoryApi:
         return [web.get(f"/api/{{kind:{'|'.join(_PARAMETERS)}}}", self._answer)]
 
     async def _answer(self, request: web.Request) -> web.Response:
-        self._check_token(request)
         kind = next(each for each in _PARAMETERS if each == request.match_info["kind"])
-        values = _values_of(request, _PARAMETERS[kind])
+        return await self.inquire(kind, request)
+
+    async def inquire(
+        self, kind: InquiryKind, request: web.Request, but: Collection[str] = ()
+    ) -> web.Response:
+        """`but` names the parameters that are no part of the question."""
+        self._check_token(request)
+        values = _values_of(request, _PARAMETERS[kind], but)
         limit = values.pop("limit", str(DEFAULT_EXAMPLES))
         if not (limit.isdecimal() and len(limit) < 10 and 0 < int(limit) <= MOST_EXAMPLES):
             raise wrong(f"limit must be a whole number from 1 to {MOST_EXAMPLES}")
@@ -92,10 +99,12 @@ class HistoryApi:
             raise error
 
 
-def _values_of(request: web.Request, known: Collection[str]) -> dict[str, Any]:
+def _values_of(
+    request: web.Request, known: Collection[str], but: Collection[str]
+) -> dict[str, Any]:
     """A parameter is a setting by its flag's name, or by its name in Python."""
     values: dict[str, Any] = {}
-    for key, text in request.query.items():
+    for key, text in (each for each in request.query.items() if each[0] not in but):
         if (name := field_name(key)) not in known:
             takes = ", ".join(map(dashed, known))
             raise wrong(f"{request.path} has no parameter {key}. It takes {takes}")

@@ -65,7 +65,7 @@ def _causes(
     most = rows or (ROWS if wanted else event.leading + VARIATIONS)
     shown = [to_builtins(rule) | {"standing": kind} for kind, rule in found[:most]]
     table = {"rows": shown, "count": len(found), "leading": event.leading}
-    context = {name: getattr(event, name) for name in CONTEXT}
+    context = {name: getattr(event, name) for name in CONTEXT} | {"sample": event.sample or None}
     return table | _about(event) | context | _frequency(event, report)
 
 

@@ -8,7 +8,9 @@ from ...models.data.names import normal_name
 from ..kafka.topics import MINERS
 from ..live.latest import Answers, Latest
 from ..writing.json_text import json_bytes
+from .filters import RowFilter
 
+FILTER = ("search", "item", "without")
 REPEATABLE = ("item", "without")
 
 
@@ -31,6 +33,11 @@ def count_of(request: web.Request) -> int | None:
 def group_of(request: web.Request) -> str | None:
     name = request.query.get("group")
     return name and normal_name(name)
+
+
+def filter_of(request: web.Request) -> RowFilter:
+    query = request.query
+    return RowFilter(query.get("search", ""), query.getall("item", []), query.getall("without", []))
 
 
 def views_meant(request: web.Request, latest: Latest) -> list[str]:
@@ -64,6 +71,10 @@ def answers_of_group(request: web.Request, latest: Latest, views: list[str]) -> 
     elif name not in groups:
         raise missing("no report of that group yet")
     return [latest.answers(view, name) for view in views]
+
+
+def json_response(value: object) -> web.Response:
+    return web.Response(body=json_bytes(value), content_type="application/json")
 
 
 def wrong(reason: str) -> web.HTTPClientError:

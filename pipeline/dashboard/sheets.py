@@ -9,6 +9,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from aiohttp import web
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
@@ -18,6 +19,7 @@ from ..writing.schema import ItemsetEntry, RuleEntry
 from .filters import RowFilter
 from .graph import Pair, pairs_beyond_chance
 from .overview import standing
+from .parameters import wrong
 from .supports import has_values
 
 TABLES: dict[str, Sequence[str]] = {
@@ -29,6 +31,17 @@ TABLES: dict[str, Sequence[str]] = {
         *("where", "start", "excess", "incident", "outcome"),
     ),
 }
+
+
+def table_of(request: web.Request) -> str:
+    if (table := request.query.get("table", "")) not in TABLES:
+        raise wrong(f"table must be one of {', '.join(TABLES)}")
+    return table
+
+
+def csv_response(text: str) -> web.Response:
+    # Without the byte order mark, Excel reads it in the machine's old code page.
+    return web.Response(body=text.encode("utf-8-sig"), content_type="text/csv", charset="utf-8")
 
 
 def sheet(table: str, answers: Answers, wanted: RowFilter) -> str:

@@ -25,7 +25,7 @@ from ..live.panels import (
 )
 from ..writing.schema import ItemsetsEvent, RuleEntry
 from .engines import VIEWS
-from .shop import APPEARING, DAYS, FADING, REFUND, Habit, chapter
+from .shop import APPEARING, DAYS, FADING, PROMPTS, REFUND, Habit, chapter
 
 TALLEST_SHARE = 0.16
 FIXED_LINES = 17
@@ -38,7 +38,6 @@ class DemoDisplay:
         self.description = description
         self.latest = Latest()
         self._days = dict.fromkeys(VIEWS, 0)
-        # By day of the story, which an endless demo tells again and again.
         self._supports = {
             (view, habit): [0.0] * DAYS for view in VIEWS for habit in (APPEARING, FADING)
         }
@@ -52,20 +51,24 @@ class DemoDisplay:
     def story(self) -> str:
         return chapter(max(self.days_mined - 1, 0))
 
+    @property
+    def prompts(self) -> tuple[tuple[str, str], ...]:
+        return tuple(prompt for days, prompt in PROMPTS.items() if days <= self.days_mined)
+
     def add(self, events: list[Published]) -> None:
         self.latest.add(events)
         for event in (each.event for each in events):
             if isinstance(event, ItemsetsEvent) and event.final:
-                for habit in (APPEARING, FADING):
+                for habit in (APPEARING, FADING) if event.seq <= DAYS else ():
                     holding = (each for each in event.itemsets if {*habit.items} <= {*each.items})
                     support = max((each.support for each in holding), default=0)
-                    self._supports[event.view, habit][(event.seq - 1) % DAYS] = support
+                    self._supports[event.view, habit][event.seq - 1] = support
                 self._days[event.view] = event.seq
 
     def draw(self, console: Console) -> RenderableType:
         days = self.days_mined
         title = Text.assemble(("ebbmine demo", "bold"), (f"  {self.description}", "dim"))
-        top = table([(title, Text(f"day {(days - 1) % DAYS + 1 if days else 0} of {DAYS}"))], "")
+        top = table([(title, Text(f"day {min(days, DAYS)} of {DAYS}"))], "")
         if not days:
             return Group(top, Text("The miners are starting. A first run compiles them.", "yellow"))
 
@@ -93,7 +96,7 @@ class DemoDisplay:
 
     def _chart(self, habit: Habit, screen_width: int) -> RenderableType:
         """A bar for each day, or on a narrow screen for some of them, over the whole story."""
-        days, width = (self.days_mined - 1) % DAYS + 1, max(half_of(screen_width) - 15, 1)
+        days, width = min(self.days_mined, DAYS), max(half_of(screen_width) - 15, 1)
         columns = [(column + 1) * DAYS // width - 1 for column in range(width)]
         lines = {"planted": [habit.share(day) for day in range(days)]}
         lines |= {view: self._supports[view, habit][:days] for view in CHARTED}

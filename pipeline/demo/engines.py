@@ -22,14 +22,14 @@ from ..kafka.topics import TopicPlan, ensure_topics
 from ..settings import Settings, check
 from ..views import views_of
 from ..writing.events import encode_events
-from .shop import ORDERS_A_DAY, REFUND
+from .shop import REFUND
 
 NAME = "demo"
 TOPIC = "orders"
-_TEN_DAYS = {"window": 10 * ORDERS_A_DAY, "slide": ORDERS_A_DAY}
+_TEN_DAYS = {"window": "10d", "slide": "1d"}
 VIEWS: dict[str, dict[str, object]] = {
     "window": {**_TEN_DAYS, "rules": True},
-    "fading": {"half_life": ORDERS_A_DAY, "every": ORDERS_A_DAY},
+    "fading": {"half_life": "1d", "every": "1d"},
     "refunds": {**_TEN_DAYS, "target": REFUND},
 }
 

@@ -39,6 +39,11 @@ def answer(inquiry: Inquiry, history: History) -> object:
     found: dict[str, Any] = {"covers": {"start": start, "end": end}}
     if inquiry.kind == "examples":
         return found | {"examples": examples_of(history, views, inquiry.limit)}
+    if inquiry.kind == "suggestions":
+        basket, reports = map(str, settings.item), reports_on(history, views)
+        best = [each for it in reports for each in it.recommend(basket, inquiry.limit)]
+        entries = [{"item": it.item, "score": it.score, "rule": it.rule._asdict()} for it in best]
+        return found | {"recommendations": entries}
     if inquiry.kind == "trend":
         start, end, step, buckets = trend_of(history, views)
         steps = [each._asdict() for each in buckets]

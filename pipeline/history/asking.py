@@ -11,7 +11,8 @@ from ...gpu_kernels.arrays import Bools
 from ...models.causes.differences import find_differences
 from ...models.data.conditions import Condition
 from ...models.data.quantities import NO_TIME, iso_time
-from ...models.data.selection import Selection
+from ...models.data.selection import Selection, meeting
+from ...models.data.transactions import Transactions
 from ...models.data.vocabulary import Vocabulary
 from ...models.index.column_index import ColumnIndex
 from ...models.index.device import Device
@@ -19,6 +20,7 @@ from ...models.miner import over_its_stretch
 from ...models.question import ENDLESS
 from ...models.report import Report
 from ..one_pass import one_pass
+from ..reading.assembly import Choosing, Portion
 from ..settings import Settings
 from ..stretches import between
 from ..views import Views
@@ -32,12 +34,27 @@ def reports_on(history: History, views: Views[Settings]) -> Iterator[Report]:
     (view, question), *others = views.questions.items()
     origins = history.manifest.origins
     if others or not _is_plain(question, views.reading):
-        return one_pass(views.questions, history.portions(views), origins)
+        portions = history.portions(views)
+        if holding := question.holding:
+            portions = (_only_holding(holding, each) for each in portions)
+        return one_pass(views.questions, portions, origins)
     parts = history.baskets(views)
     if question.last:
         question = question.but(**between(*history.bounds(question)))
     report = _report_on(parts, view, question)
     return iter([replace(report, _origins=origins)]) if report else one_pass({view: question}, [])
+
+
+def _only_holding(holding: Sequence[Condition], portion: Portion) -> Portion:
+    """Baskets are judged whole, where `where` would choose among their order lines."""
+
+    def baskets_for(selection: Choosing) -> Transactions:
+        baskets = portion.baskets_for(selection)
+        for each in holding:
+            baskets = baskets.take(meeting(each, baskets).nonzero()[0])
+        return baskets
+
+    return Portion(portion.baskets, baskets_for)
 
 
 def _is_plain(question: Settings, reading: Settings) -> bool:
@@ -83,7 +100,7 @@ def _report_on(parts: Sequence[Part], view: str, question: Settings) -> Report |
 
 def _sides(part: Part, question: Settings) -> tuple[Bools, Bools | None]:
     """Which rows are the question's own, and which its baseline's."""
-    group, chosen = part.group, part.chosen
+    group, chosen = part.group, part.chosen & part.group.meeting(question.holding)
     if (weights := group.column("weights")) is not None:
         chosen = chosen & (weights != 0)
     within, met = chosen & part.within(*question.bounds), group.meeting(question.where)

@@ -1,5 +1,6 @@
 """The settings of the dashboard's index, and of trends."""
 
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import BaseModel, ByteSize, Field, SecretStr
@@ -8,6 +9,7 @@ from ...models.question import Conditions, Duration, setting
 
 UNTIL_READ = {"value_field": "the history's own"}
 """Lets `rank value` pass until the stored settings are known, which take its place."""
+MOST_BUCKETS = 10_000
 
 
 class HistorySettings(BaseModel):
@@ -25,4 +27,12 @@ class TrendSettings(BaseModel):
     item: Conditions = setting(
         (), "Follow the records that meet this item or condition. Repeatable."
     )
-    buckets: Annotated[int, Field(ge=1, le=10_000)] = setting(60, "How many steps a trend has.")
+    holding: Conditions = setting(
+        (), "Keep the baskets with this item, or with !ITEM those without. Repeatable."
+    )
+    buckets: Annotated[int, Field(ge=1, le=MOST_BUCKETS)] = setting(
+        60, "How many steps a trend has."
+    )
+    bucket: Annotated[Duration, Field(ge=timedelta(milliseconds=1))] | None = setting(
+        None, "The length of a step, in place of buckets. Steps then start at round times."
+    )

@@ -1,6 +1,7 @@
 """How often some items come over time, frequent or not, and the records that hold them."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...models.causes.parts import Parts
 from ...models.causes.stretches import Stretches
 from ...models.causes.target import outcomes_of
 from ...models.data.conditions import Condition
-from ...models.data.quantities import NEVER, NO_TIME, iso_time
+from ...models.data.quantities import NEVER, NO_TIME, iso_time, milliseconds
 from ...models.data.vocabulary import Vocabulary
 from ...models.errors import SettingsError
 from ..reading.kept import is_kept
@@ -18,6 +19,7 @@ from ..settings import Settings
 from ..views import Views
 from .panes import column_rows
 from .reader import History, Part, hold_budget
+from .settings import MOST_BUCKETS
 
 _BYTES_A_ROW = 16
 
@@ -50,6 +52,10 @@ def trend_of(history: History, views: Views[Settings]) -> Trend:
     start, end = covered or (0, sum(each.group.size for each in parts))
     first, last = start if asked[0] == NO_TIME else asked[0], end if asked[1] == NEVER else asked[1]
     step = max(-(-(last - first) // question.buckets), 1)
+    if question.bucket and covered:
+        step, first = milliseconds(question.bucket), _midnight(start, question.time_zone)
+        if end - start > step * MOST_BUCKETS:
+            raise SettingsError(f"bucket is too short: a trend has at most {MOST_BUCKETS:,} steps")
     first += (start - first) // step * step
 
     chosen = [_selected(each, question, covered) for each in parts]
@@ -95,6 +101,12 @@ def examples_of(history: History, views: Views[Settings], limit: int) -> list[di
     ]
 
 
+def _midnight(time: int, zone: tzinfo | None) -> int:
+    """That of the Unix epoch's day, on the clocks of this time."""
+    offset = datetime.fromtimestamp(time / 1000, zone or UTC).utcoffset()
+    return -milliseconds(offset) if offset else 0
+
+
 def _parts_for(history: History, views: Views[Settings]) -> tuple[Settings, list[Part]]:
     (question,) = views.questions.values()
     if question.last and not question.last.timed:
@@ -106,7 +118,7 @@ def _parts_for(history: History, views: Views[Settings]) -> tuple[Settings, list
 
 
 def _selected(part: Part, question: Settings, stretch: tuple[int, int] | None) -> Bools:
-    chosen = part.chosen & part.group.meeting(question.where)
+    chosen = part.chosen & part.group.meeting([*question.where, *question.holding])
     return chosen & part.within(*stretch) if stretch else chosen
 
 

@@ -20,7 +20,7 @@ HEADER = struct.Struct("<HQ")
 COMPILING = 102
 """Time that goes into compiling is not the question's."""
 
-InquiryKind = Literal["ask", "trend", "examples"]
+InquiryKind = Literal["ask", "trend", "examples", "suggestions"]
 
 
 class Inquiry(msgspec.Struct):

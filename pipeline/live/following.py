@@ -28,6 +28,10 @@ class Status(NamedTuple):
     stalled_views: tuple[str, ...] = ()
     story: str = ""
     """What the demo has to say of the moment."""
+    prompts: tuple[tuple[str, str], ...] = ()
+    """The questions that the demo suggests, each with the query of its address."""
+    settings: tuple[tuple[str, str], ...] = ()
+    """The views of a file, each with its records and thresholds as the query of an address."""
 
 
 class Follower:

@@ -49,7 +49,7 @@ class Answers:
     """One report's: an event for each target, or one without."""
     changes: tuple[tuple[float, ChangeEvent], ...] = ()
     """Newest first, each with when it was sent."""
-    outcomes: dict[str, str] = field(default_factory=dict)
+    ends: dict[str, EndedEvent] = field(default_factory=dict)
     """By incident, for those among the changes that have ended."""
     recommender: "Task[Recommender | None] | None" = None
     """Built from the report and its rules when it is first asked for, and dropped with either."""
@@ -75,9 +75,9 @@ class Answers:
             case ChangeEvent():
                 self.changes = (published.sent, event), *self.changes[: KEPT_CHANGES - 1]
             case EndedEvent():
-                outcomes = self.outcomes | {event.incident: event.outcome}
-                held = outcomes.keys() & {change.incident for _, change in self.changes}
-                self.outcomes = {incident: outcomes[incident] for incident in held}
+                ends = self.ends | {event.incident: event}
+                held = ends.keys() & {change.incident for _, change in self.changes}
+                self.ends = {incident: ends[incident] for incident in held}
             case RulesEvent():
                 together = all(_are_of_one_report(each, event) for each in self.rules)
                 self.rules = (*self.rules, event) if together else (event,)
@@ -88,6 +88,10 @@ class Answers:
                 if event.final:
                     top = [*event.itemsets[:TREND_ITEMSETS], *combinations(event, TREND_ITEMSETS)]
                     self._history = {tuple(each.items): self._continued(each) for each in top}
+
+    def outcome(self, change: ChangeEvent) -> str | None:
+        """Of its incident, or None while that lasts."""
+        return ended.outcome if (ended := self.ends.get(change.incident)) else None
 
     def trend(self, itemset: ItemsetEntry) -> tuple[float, ...]:
         """The supports of one of the report's itemsets, since it came among the leaders."""

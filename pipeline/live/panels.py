@@ -100,7 +100,7 @@ def changes_table(answers: Answers, rows: int) -> RenderableType:
         what = Text.assemble((f"{arrow} {event.change:<9}", colour), _subject(event))
         figure = "{:,.0f}".format if event.measure == "volume" else share
         figures = Text(f"{figure(event.baseline)} → {figure(event.support)}")
-        lines.append((what, figures, Text(answers.outcomes.get(event.incident, ""), "dim")))
+        lines.append((what, figures, Text(answers.outcome(event) or "", "dim")))
     return table(lines, "No changes yet")
 
 

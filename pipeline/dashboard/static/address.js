@@ -1,6 +1,11 @@
 // The address holds all that the user has chosen, so it can be shared, and Back undoes a step.
 
 export const FILTER = ["search", "item", "without"];
+export const STRETCH = ["from", "to", "last"];
+export const RECORDS = ["where", "holding"];
+/** Settings that have no field in the form. A view of a file may bring them. */
+export const INHERITED = ["per", "exclude", "min-count", "max-size"];
+export const QUESTION = [...STRETCH, ...RECORDS, ...INHERITED, "target", "against", "min-support"];
 
 export const chosen = () => new URLSearchParams(location.search);
 
@@ -14,16 +19,28 @@ export function addressWith(changes) {
   return `?${query}`;
 }
 
+export const without = (names) => Object.fromEntries(names.map((name) => [name, null]));
+
 /** Those of the address's parameters that a request takes, and more. */
 export function queryOf(names, more = {}) {
-  const given = Object.entries(more).filter(([, value]) => value);
+  const given = Object.entries(more).flatMap(([name, value]) => [value].flat().filter(Boolean).map((each) => [name, each]));
   return String(new URLSearchParams([...[...chosen()].filter(([name]) => names.includes(name)), ...given]));
 }
 
-/** Where a click on an item leads: to the rows that hold it, or back from there. */
+/** Steps of one name that follow each other, as in typing, are one for Back. */
+export function go(address, step = null) {
+  if (step && history.state === step) history.replaceState(step, "", address);
+  else if (address !== location.search) history.pushState(step, "", address);
+  dispatchEvent(new Event("popstate"));
+}
+
+/** To the rows that hold an item, or back from there. */
 export function toggling(item) {
   const items = chosen().getAll("item");
   return addressWith({ item: items.includes(item) ? items.filter((each) => each !== item) : [...items, item], n: null });
 }
 
 export const isFiltered = () => FILTER.some((name) => chosen().get(name)?.trim());
+
+/** `ask` stands for the question that has no parts: all of the history. */
+export const isAsking = () => ["ask", ...QUESTION].some((name) => chosen().has(name));

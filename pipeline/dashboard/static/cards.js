@@ -2,6 +2,8 @@
 import { addressWith, chosen, isFiltered } from "./address.js";
 import { html } from "./dom.js";
 import { age, moment, plural, stretch, threshold, whole } from "./format.js";
+import { canAsk, held } from "./history.js";
+import { leaving } from "./question.js";
 import { name } from "./tables.js";
 
 const NO_FILTER = { search: null, item: null, without: null, n: null };
@@ -59,6 +61,17 @@ export function filterBar() {
 }
 
 export const notice = (title, ...advice) => [html("h2", {}, title), html("p", {}, advice)];
+
+/** The demo's chapter, and the questions that it suggests. */
+export const story = (page) => page.story && [
+  html("span", {}, page.story),
+  canAsk() && page.prompts.map(([label, query]) => html("a", { href: `?${query}`, "data-key": label }, label)),
+];
+
+/** For an address with a question. A view's figures would pass for its answer. */
+export const whyNotAsked = () => notice(
+  held ? "This question needs the token" : "This dashboard has no history to ask",
+  html("a", { href: leaving() }, "Show the latest reports"));
 
 export function whyNoReport(page) {
   if (!page.has_topics) {

@@ -1,8 +1,8 @@
 // Figures, times and names as a person reads them.
 
-const MOMENT = new Intl.DateTimeFormat([], {
-  year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit", timeZoneName: "short",
-});
+const [TO_THE_MINUTE, TO_THE_SECOND] = [undefined, "2-digit"].map((second) => new Intl.DateTimeFormat([], {
+  year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second, timeZoneName: "short",
+}));
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 
 export const whole = (value) => Math.round(value).toLocaleString("en");
@@ -25,8 +25,20 @@ export const times = (value) =>
 
 export const pValue = (value) => (value < 0.001 ? "<0.001" : value.toPrecision(2));
 
+const formatFor = (...dates) => (dates.some((date) => date.getSeconds()) ? TO_THE_SECOND : TO_THE_MINUTE);
+
 /** An ISO time on the reader's clock, with its date and zone. */
-export const moment = (iso) => MOMENT.format(new Date(iso));
+export const moment = (iso) => formatFor(new Date(iso)).format(new Date(iso));
+
+export function range(...ends) {
+  const dates = ends.map((end) => new Date(end));
+  return formatFor(...dates).formatRange(...dates);
+}
+
+export function length(ms) {
+  const [unit, seconds] = [...UNITS, ["s", 1]].find(([, seconds]) => ms % (1000 * seconds) === 0) ?? ["ms", 0.001];
+  return `${whole(ms / 1000 / seconds)} ${unit}`;
+}
 
 export function age(seconds) {
   const [unit, length] = UNITS.find(([, length]) => seconds >= 2 * length) ?? ["s", 1];
@@ -35,7 +47,7 @@ export function age(seconds) {
 
 /** What a report covers. Its `start` and `end` are positions, ISO times or null. */
 export function stretch({ start, end, time }) {
-  if (typeof end === "string") return start ? MOMENT.formatRange(new Date(start), new Date(end)) : `Up to ${moment(end)}`;
+  if (typeof end === "string") return start ? range(start, end) : `Up to ${moment(end)}`;
   if (end === null) return "";
   const positions = start === null ? `Up to transaction ${whole(end)}` : `Transactions ${whole(start + 1)} to ${whole(end)}`;
   return time ? `${positions}, until ${moment(time)}` : positions;

@@ -1,7 +1,7 @@
 // Pairs of items as a graph, laid out by forces. Items keep their places while the pairs stay.
-import { toggling } from "./address.js";
 import { svg } from "./dom.js";
 import { share, shortened, times } from "./format.js";
+import { opening } from "./history.js";
 
 const HEIGHT = 360;
 const NODE_HEIGHT = 24;
@@ -93,7 +93,7 @@ function edge(pair, mostSupport) {
 }
 
 const pill = (node) =>
-  svg("a", { transform: `translate(${node.x} ${node.y})`, href: toggling(node.item), "data-key": node.item },
+  svg("a", { transform: `translate(${node.x} ${node.y})`, href: opening(node.item), "data-key": node.item },
     svg("title", {}, node.item),
     svg("rect", { x: -node.width / 2, y: -NODE_HEIGHT / 2, width: node.width, height: NODE_HEIGHT, rx: NODE_HEIGHT / 2 }),
     svg("text", {}, node.label));

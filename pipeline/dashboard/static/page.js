@@ -1,15 +1,19 @@
 // Asks the server for news every second, one request at a time, and follows the user's choices.
-import { FILTER, addressWith, chosen, queryOf } from "./address.js";
-import { filterBar, notice, viewCard, whyNoReport } from "./cards.js";
+import { FILTER, addressWith, chosen, go, isAsking, queryOf } from "./address.js";
+import { forgetAnswer, renderAnswer } from "./answer.js";
+import { filterBar, notice, story, viewCard, whyNoReport, whyNotAsked } from "./cards.js";
+import { renderDetails } from "./details.js";
 import { byId, fill, html } from "./dom.js";
 import { shortened } from "./format.js";
-import { panels } from "./panels.js";
+import { NO_ANSWER, canAsk, fetchHistory, held, notePage } from "./history.js";
+import { reportPanels } from "./panels.js";
+import { renderQuestion } from "./question.js";
+import { renderTimeline } from "./timeline.js";
 
 const POLL_MS = 1000;
 const ANSWER_MS = 15000;
 const TYPING_MS = 300;
 const PRESS_MS = 2000;
-const NO_ANSWER = "The dashboard does not answer.";
 
 /** The last answer, the question that it answers, and when it came. */
 let shown = null;
@@ -40,6 +44,7 @@ async function ask(asked) {
   failure = answer.error ?? null;
   if (!failure && answer !== shown?.page) {
     keepDefaults(answer);
+    notePage(answer);
     [shown, isDrawn] = [{ page: answer, asked: question(), at: Date.now() }, false];
   }
   return true;
@@ -55,7 +60,7 @@ function keepDefaults({ view, group, cards }) {
 function renderStatus(page) {
   const lost = failure === NO_ANSWER ? failure : page?.connected === false && "The dashboard has lost Kafka.";
   const hasReports = page?.cards.some((card) => card.miner);
-  const state = lost ? "Disconnected" : page?.stalled ? "Stalled" : hasReports ? "Connected" : "Waiting";
+  const state = lost ? "Disconnected" : page?.stalled ? "Stalled" : held?.source === "file" ? "File" : hasReports ? "Connected" : "Waiting";
   document.body.dataset.state = state.toLowerCase();
   fill("status", state, page?.stalled === null && !lost && html("small", {}, " · this account cannot tell if the miners run"));
   fill("alert", lost ? `${lost} What you see may be out of date. Trying again.`
@@ -66,7 +71,7 @@ function renderGroups(page) {
   const groups = [...new Set([...page.groups, page.group, chosen().get("group")])].filter(Boolean);
   const picker = byId("group");
   const options = page.group === null ? ["", ...groups] : groups;
-  picker.hidden = !groups.length;
+  picker.hidden = !groups.length || isAsking();
   if (JSON.stringify(options) !== listedGroups) {
     fill("group", options.map((value) => html("option", { value, "data-key": value }, shortened(value, 80) || "No group")));
     listedGroups = JSON.stringify(options);
@@ -74,26 +79,48 @@ function renderGroups(page) {
   if (picker.value !== (chosen().get("group") ?? "")) picker.value = chosen().get("group") ?? "";
 }
 
+function renderView(page, width) {
+  const isAnswered = shown?.asked === question();
+  const isUnanswerable = !isAnswered && failure !== null;
+  forgetAnswer();
+  byId("answer").setAttribute("aria-busy", !isAnswered);
+  byId("answer").hidden = isUnanswerable;
+  fill("summary");
+  fill("notice", isUnanswerable
+    ? notice("No answer for this choice", `${failure} `, failure !== NO_ANSWER && html("a", { href: "?" }, "Start again"))
+    : page && isAsking() ? whyNotAsked() : page && !page.itemsets && whyNoReport(page));
+  if (!isAnswered) return;
+  const csv = (table, target) => `api/csv?${queryOf(FILTER, { view: page.view, group: page.group, table, target })}`;
+  fill("views", !isAsking() && page.cards.map((card) => viewCard(card, page, page.now + (Date.now() - shown.at) / 1000)));
+  if (!isDrawn) fill("panels", !isAsking() && page.itemsets && reportPanels({ ...page, csv }, width));
+}
+
 function render() {
   const page = shown?.page;
   renderStatus(page);
   if (performance.now() - pressedAt < PRESS_MS) return; // A row that moved now would miss its click.
-  const isAnswered = shown?.asked === question();
-  const isUnanswerable = !isAnswered && failure !== null;
-  byId("answer").setAttribute("aria-busy", !isAnswered);
-  byId("answer").hidden = isUnanswerable;
-  fill("notice", isUnanswerable
-    ? notice("No answer for this choice", `${failure} `, failure !== NO_ANSWER && html("a", { href: "?" }, "Start again"))
-    : page && !page.itemsets && whyNoReport(page));
   fill("filters", filterBar());
-  if (!page) return;
-  renderGroups(page);
-  if (!isAnswered) return;
-  fill("name", page.name !== "ebbmine" && page.name);
-  fill("story", page.story);
-  fill("views", page.cards.map((card) => viewCard(card, page, page.now + (Date.now() - shown.at) / 1000)));
-  if (!isDrawn) fill("panels", page.itemsets && panels(page, byId("ruler").clientWidth));
+  const width = byId("ruler").clientWidth;
+  if (page) {
+    fill("name", page.name !== "ebbmine" && page.name);
+    fill("story", story(page));
+    renderGroups(page);
+    renderQuestion();
+  }
+  if (canAsk()) renderTimeline(page.incidents ?? []);
+  if (canAsk() && isAsking()) renderAnswer(width, isDrawn);
+  else renderView(page, width);
+  renderDetails();
   isDrawn = true;
+}
+
+/** A link cannot carry the token, nor show a refusal. */
+async function save({ href, download }) {
+  const response = await fetchHistory(href).catch(() => null);
+  if (!response?.ok) return alert((await response?.json())?.error ?? NO_ANSWER);
+  const file = URL.createObjectURL(await response.blob());
+  html("a", { href: file, download }).click();
+  URL.revokeObjectURL(file);
 }
 
 function show() {
@@ -104,28 +131,23 @@ function show() {
   wake();
 }
 
-/** Typing on is the same step. */
-function go(address, step = null) {
-  if (step && history.state === step) history.replaceState(step, "", address);
-  else if (address !== location.search) history.pushState(step, "", address);
-  show();
-}
-
 byId("search").addEventListener("input", ({ target }) => {
   clearTimeout(typing);
   typing = setTimeout(() => go(addressWith({ search: target.value, n: null }), "search"), TYPING_MS);
 });
 byId("group").addEventListener("change", ({ target }) => go(addressWith({ group: target.value, n: null })));
 addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='?']");
+  const link = event.target.closest("a[href^='?'], a[href^='api/']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  if (link.download) return save(link);
   // A drag that selects a name ends in a click on it.
   if (!event.detail || getSelection().isCollapsed || !link.contains(getSelection().anchorNode)) go(link.getAttribute("href"));
 });
 addEventListener("pointerdown", () => { pressedAt = performance.now(); });
 for (const type of ["click", "pointercancel"]) addEventListener(type, () => { pressedAt = -Infinity; });
 addEventListener("popstate", show);
+addEventListener("answered", render);
 addEventListener("resize", () => { isDrawn = false; render(); });
 show();
 follow();

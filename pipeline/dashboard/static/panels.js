@@ -1,22 +1,20 @@
 // The cards that hold the chosen view's tables, each with its count, its CSV, or why it is empty.
-import { FILTER, addressWith, chosen, isFiltered, queryOf } from "./address.js";
+import { addressWith, chosen, isFiltered } from "./address.js";
 import { empty, html } from "./dom.js";
 import { plural, share, threshold, whole } from "./format.js";
 import { graph } from "./graph.js";
-import { causesTable, changesTable, itemsetsTable, name, pairsTable, rulesTable } from "./tables.js";
+import { causesTable, changesTable, differencesTable, itemsetsTable, name, pairsTable, rulesTable } from "./tables.js";
 
 const MORE = 5;
 const MOST_ROWS = 5000;
 
-/** `table` names it in /api/csv. `body` is only called if there are rows. */
-function panel(page, { table, target, title, about, extra, notes, noun = "row", list, body, none }) {
+/** `page` is a view's or an answer's. `table` names it to `page.csv`. `body` is only called if there are rows. */
+function panel(page, { table, target, id = target ? null : table, title, about, extra, notes, noun = "row", list, body, none }) {
   const { view, group } = page;
   const { rows, count } = list;
   const file = [view, group, table, target].filter(Boolean).join("-");
-  const csv = `api/csv?${queryOf(FILTER, { view, group, table, target })}`;
   const more = list.more ?? addressWith({ n: Math.min(Math.max(rows.length, 40) * MORE, MOST_ROWS) });
-  const id = target ? null : table;
-  return html("section", { class: `card ${target ? "causes" : ""}`, id, "data-key": target ? `of ${target}` : table },
+  return html("section", { class: `card ${target ? "causes" : ""}`, id, "data-key": target ? `of ${target}` : id },
     html("div", { class: "heading" }, html("h2", {}, title, html("small", {}, about)), extra),
     html("p", { class: "notes" }, notes),
     html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": target ? `Causes of ${target}` : title },
@@ -25,7 +23,7 @@ function panel(page, { table, target, title, about, extra, notes, noun = "row", 
       html("span", {}, rows.length < count ? `${whole(rows.length)} of ${plural(count, noun)}` : plural(count, noun),
         list.complete === false && ", and others may be missing"),
       rows.length < Math.min(count, MOST_ROWS) && html("a", { href: more, "data-key": "more" }, "Show more"),
-      html("a", { href: csv, download: `${file}.csv`, "data-key": "csv" }, "Save as CSV")));
+      html("a", { href: page.csv(table, target), download: `${file}.csv`, "data-key": "csv" }, "Save as CSV")));
 }
 
 const cardOf = (page, view) => page.cards.find((card) => card.view === view);
@@ -36,9 +34,10 @@ function whyEmpty(page, list) {
   return isFiltered() ? "No row passes the filter." : null;
 }
 
-function causeNotes({ cutoff, chronic, restating, left_out }) {
+function causeNotes({ cutoff, chronic, restating, left_out, sample }) {
   const notes = [
     ["The percentile is", cutoff === null ? [] : [cutoff.toLocaleString("en", { maximumSignificantDigits: 15 })]],
+    ["Counted in one shard, which has", sample ? [threshold(sample)] : []],
     ["Chronic, as in the baseline:", chronic.map((items) => items.join(" + "))],
     ["May only restate the target:", restating],
     ["Left out, as ids or times:", left_out],
@@ -61,7 +60,7 @@ function itemsetsPanel(page) {
   const cards = [page.view, page.beside].map((view) => cardOf(page, view)).filter(Boolean);
   const { complete, filtered, min_support } = cards[0].report;
   return panel(page, {
-    table: "itemsets", title: "Top combinations", about: "share of transactions, and its trend",
+    table: "itemsets", title: "Top combinations", about: `share of transactions${page.covers ? "" : ", and its trend"}`,
     list: page.itemsets, body: (rows) => itemsetsTable(rows, cards),
     none: complete && !filtered ? `No combination of items reaches the threshold of ${threshold(min_support)}.`
       : `The list was ${filtered ? "filtered" : "cut short"}, and has no combination of items.`,
@@ -102,15 +101,25 @@ function changesPanel(page) {
   });
 }
 
-/** `width` is that of a card's inside. */
-export function panels(page, width) {
+/** Of an answer that has a baseline and no target, or of none while that is being found. */
+export function differencesPanel(answer) {
+  const list = answer?.changes ?? { rows: [], count: 0, why: answer?.error ?? "Reading the history…" };
+  return panel(answer || {}, {
+    table: "changes", id: "differences", title: "What differs", about: "share of transactions, the clearest first",
+    list, body: differencesTable, none: "Nothing differs from the baseline by more than chance.",
+  });
+}
+
+/** `width` is that of a card's inside. An answer from the history has `covers`, and perhaps `differences`. */
+export function reportPanels(page, width, differences) {
   const causes = page.rules.filter((each) => each.target);
   const rules = page.rules.find((each) => !each.target);
   return [
     causes.map((list) => causesPanel(page, list)),
+    differences,
     itemsetsPanel(page),
     pairsPanel(page, width),
-    (rules || !causes.length) && rulesPanel(page, rules),
-    changesPanel(page),
+    (rules || !(causes.length || differences)) && rulesPanel(page, rules),
+    !page.covers && changesPanel(page),
   ];
 }

@@ -1,7 +1,8 @@
 // The tables. Each function takes a piece of /api/page and gives elements.
-import { chosen, toggling } from "./address.js";
+import { addressWith, chosen, isAsking } from "./address.js";
 import { html, svg } from "./dom.js";
 import { amount, moment, pValue, share, shortened, times, whole } from "./format.js";
+import { canAsk, opening } from "./history.js";
 
 const LONGEST_NAME = 160;
 const OUTCOMES = { returned: "back to normal", settled: "the new normal" };
@@ -9,10 +10,21 @@ const STANDINGS = { cause: "Likely causes", variation: "Variations, and weaker r
 const AGAINST_A_BASELINE = { ...STANDINGS, cause: "Likely causes of what is new", chance: "Not new, or could be chance" };
 
 /** Users' text, in its own direction. */
-export const name = (text) => html("bdi", { dir: "auto" }, shortened(text, LONGEST_NAME));
+export const name = (text, most = LONGEST_NAME) => html("bdi", { dir: "auto" }, shortened(text, most));
 
 const chips = (items) => items.map((item) =>
-  html("a", { class: "item", href: toggling(item), draggable: false, "aria-current": chosen().has("item", item) || null }, name(item)));
+  html("a", { class: "item", href: opening(item), draggable: false, "aria-current": chosen().has("item", item) || null }, name(item)));
+
+/** Opens the items of a row together. `failing` starts at the examples that meet the target. */
+const together = (items, failing = null) => canAsk() && items.length > (failing ? 0 : 1) && html("a", {
+  class: "open", href: addressWith({ about: items, failing }), "aria-label": `Details of ${items.join(" + ")}`,
+}, "Details");
+
+/** Two shares on one scale, the baseline's above the other. */
+function compared(before, now, top) {
+  const bar = (kind, value, y) => svg("rect", { class: kind, y, height: 7, rx: 1.5, width: value ? `${Math.max((100 * value) / top, 1)}%` : 0 });
+  return svg("svg", { class: "compared", "aria-hidden": true }, bar("baseline", before, 1), bar("selected", now, before === undefined ? 5 : 9));
+}
 
 /** A column is a heading, a function from a row to its cell, and perhaps a class. */
 function tableRow([first, ...figures], row, key) {
@@ -30,6 +42,8 @@ const table = (columns, rows) =>
 const values = (rows) => ("value" in rows[0] ? [["Value", ({ value }) => (value === null ? "–" : amount(value))]] : []);
 
 const plainTable = (columns, rows, keyOf) => table(columns, rows.map((row) => tableRow(columns, row, keyOf(row))));
+
+const measured = (picture, value) => html("span", { class: "measure" }, picture, html("span", {}, share(value)));
 
 /** The lines of a row share `top`, and start at zero, so that they can be compared. */
 function sparkline(values, top, longest) {
@@ -50,21 +64,21 @@ export function itemsetsTable(rows, cards) {
       const measure = row.measures[index];
       const top = Math.max(...row.measures.flatMap((each) => each?.trend ?? [])) || 1;
       if (!measure) return html("span", { class: "muted" }, "not listed");
-      return html("span", { class: "measure" }, sparkline(measure.trend, top, longest), html("span", {}, share(measure.support)));
+      return measured(sparkline(measure.trend, top, longest), measure.support);
     };
-    return [card.view, cell, card.miner];
+    return [canAsk() && isAsking() ? "Support" : card.view, cell, card.miner];
   });
-  return plainTable([["Items", (row) => chips(row.items)], ...values(rows), ...measures], rows, (row) => row.items);
+  return plainTable([["Items", (row) => [chips(row.items), together(row.items)]], ...values(rows), ...measures], rows, (row) => row.items);
 }
 
 export const pairsTable = (pairs) => plainTable([
-  ["Pair", (pair) => chips(pair.items)],
+  ["Pair", (pair) => [chips(pair.items), together(pair.items)]],
   ["Support", (pair) => share(pair.support)],
   ["Lift", (pair) => times(pair.lift)],
 ], pairs, (pair) => pair.items);
 
 export const rulesTable = (rules) => plainTable([
-  ["If, then", (rule) => [chips(rule.antecedent), words("→"), chips(rule.consequent)]],
+  ["If, then", (rule) => [chips(rule.antecedent), words("→"), chips(rule.consequent), together([...rule.antecedent, ...rule.consequent])]],
   ["Confidence", (rule) => share(rule.confidence)],
   ["Lift", (rule) => times(rule.lift)],
   ["Support", (rule) => share(rule.support)],
@@ -74,9 +88,10 @@ export const rulesTable = (rules) => plainTable([
 /** With a target, a rule's support is the share of the target's transactions that it explains. */
 export function causesTable(rules) {
   const isCompared = "baseline" in rules[0];
+  const top = Math.max(...rules.flatMap((rule) => [rule.confidence, rule.baseline ?? 0]));
   const columns = [
-    ["Where", (rule) => chips(rule.antecedent)],
-    ["Rate there", (rule) => share(rule.confidence)],
+    ["Where", (rule) => [chips(rule.antecedent), together(rule.antecedent, "1")]],
+    ["Rate there", (rule) => measured(compared(rule.baseline, rule.confidence, top), rule.confidence)],
     isCompared && ["In the baseline", (rule) => (rule.baseline === null ? "new" : share(rule.baseline))],
     ["Risk ratio", (rule) => times(rule.risk_ratio)],
     ["Explains", (rule) => share(rule.support)],
@@ -103,6 +118,7 @@ function whatChanged({ change, measure, items, target, where }) {
     target && [words("rate of"), chips([target]), segment.length > 0 && words("in")],
     chips(segment),
     where.length > 0 && [words("most in"), chips(where)],
+    together(segment, target && "1"),
   ];
 }
 
@@ -116,3 +132,19 @@ const when = ({ time, seq, outcome }) =>
 
 export const changesTable = (changes) =>
   plainTable([["Change", whatChanged], ["From, to", fromTo], ["When", when, "muted when"]], changes, (event) => [event.id, event.part]);
+
+export function differencesTable(changes) {
+  const top = Math.max(...changes.flatMap((each) => [each.support, each.baseline]));
+  return plainTable([
+    ["Change", whatChanged],
+    ["In this stretch", (each) => measured(compared(each.baseline, each.support, top), each.support)],
+    ["In the baseline", (each) => share(each.baseline)],
+  ], changes, (each) => each.items);
+}
+
+/** The figures are those of a rule from one of the items. */
+export const suggestionsTable = (suggestions) => plainTable([
+  ["If, then", ({ rule, item }) => [chips(rule.antecedent), words("→"), chips([item])]],
+  ["Confidence", ({ rule }) => share(rule.confidence)],
+  ["Lift", ({ rule }) => times(rule.lift)],
+], suggestions, (each) => each.item);

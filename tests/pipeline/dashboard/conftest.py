@@ -1,10 +1,12 @@
 import asyncio
+import os
 import threading
 import time
 from contextlib import AsyncExitStack
 
 import msgspec
 import pytest
+from browsers import launched
 
 from ebbmine.pipeline.dashboard.server import serve
 from ebbmine.pipeline.dashboard.settings import ServingSettings
@@ -51,3 +53,9 @@ def dashboard():
     served = Dashboard()
     yield served
     served.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with launched(os.environ.get("TEST_BROWSER", "chromium")) as started:
+        yield started

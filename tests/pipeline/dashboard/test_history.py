@@ -31,6 +31,7 @@ def test_a_file_is_served_and_asked_about_as_mine_reads_it(tmp_path):
 
         asked = f"{api}/ask?target=status>=500&where=os!=web&where=region=eu&from={START + 60}"
         assert get(asked)[0] == get(asked, Authorization="Bearer other")[0] == 401
+        assert get(f"{api}/answer")[0] == get(f"{api}/suggestions?item=os=web")[0] == 401
         more = "--where=os!=web", "--where=region=eu", f"--from={START + 60}", "--format=jsonl"
         covers = {"start": "2026-03-01T12:01:00Z", "end": history["end"]}
         events = ebbmine("mine", *flags, *more).events

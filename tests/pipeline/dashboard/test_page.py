@@ -1,57 +1,25 @@
-"""The page, in headless Chromium."""
+"""The page, in a headless browser, without a history."""
 
-import asyncio
-import os
 import re
-import shutil
 import time
-from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import pytest
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from kafka_plugin import create_topic, unique_name
-from playwright.sync_api import expect, sync_playwright
+from browsers import PHONE, assert_accessible, expect, watched_page
 from published import (
     change_event,
     envelope,
     itemsets_event,
-    new_pipeline,
-    publish,
     rules_event,
-    running,
 )
 
-from ebbmine.pipeline.kafka.topics import Topics, group_name
-
 SHOP = {"tea": 38, "milk": 40, "jam": 20, "scone": 10, "tea+milk": 30, "jam+scone": 9}
-PHONE = {"width": 360, "height": 740}
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    if not path:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("install Chromium to test the page")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=path, args=["--disable-gpu", "--disable-quic"]
-        )
 
 
 @pytest.fixture
 def page(browser, dashboard):
-    """Whatever a test does, the page must raise no error and ask no other server for anything."""
-    page, errors, asked = browser.new_page(), [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("request", lambda request: asked.append(request.url))
-    yield page
-    page.close()
-    assert errors == []
-    assert {url[: len(dashboard.url)] for url in asked} == {dashboard.url}
+    with watched_page(browser, dashboard.url) as page:
+        yield page
 
 
 def test_the_page_fills_by_itself_as_events_come(dashboard, page):
@@ -75,6 +43,17 @@ def test_the_page_fills_by_itself_as_events_come(dashboard, page):
     expect(page.locator("#pairs line")).to_have_count(2)
     expect(page.locator("#rules tbody")).to_contain_text("tea→milk75.0%")
     expect(page.locator("#changes tbody")).to_contain_text("surgedjamscone0.40% → 5.2%")
+    expect(page.locator("#explore")).to_be_hidden()
+    assert_accessible(page)
+
+
+def test_without_a_history_no_views_figures_pass_for_the_answer_to_a_question(dashboard, page):
+    dashboard.show(itemsets_event(SHOP))
+    page.goto(f"{dashboard.url}/?where=tea")
+    expect(page.locator("#notice")).to_contain_text("no history")
+    expect(page.locator("#itemsets")).to_have_count(0)
+    page.get_by_role("link", name="Show the latest reports").click()
+    expect(page.locator("#itemsets")).to_contain_text("30.0%")
 
 
 def test_the_group_picker_and_the_search_narrow_the_page_and_survive_a_reload(dashboard, page):
@@ -163,40 +142,10 @@ def test_a_card_has_its_stretch_on_the_readers_clock_and_its_age(dashboard, brow
     dashboard.show(itemsets_event(SHOP, min_support=0.0025, **stretch), age=600)
     with browser.new_page(timezone_id="Asia/Tokyo", locale="en-GB") as page:
         page.goto(dashboard.url)
-        dates = r"1 Mar 2025, 23:00:00 GMT\+9\s.\s2 Mar 2025, 0?1:00:00 GMT\+9"
-        expect(page.locator(".stretch")).to_have_text(re.compile(dates))
+        dates = r"1 Mar 2025, 23:00 GMT\+9\s.\s2 Mar 2025, 0?1:00 GMT\+9"
+        expect(page.locator(".view .stretch")).to_have_text(re.compile(dates))
         expect(page.locator(".age")).to_have_text("Report 1, 10 min ago")
         expect(page.locator(".view dd").last).to_have_text("0.25%")
-
-
-def test_a_view_whose_miner_has_stopped_is_stalled_while_transactions_wait(kafka, browser):
-    name = unique_name()
-    batches = TopicPartition(Topics(name).batches, 0)
-    recent = itemsets_event(SHOP, view="recent", miner="fading")
-
-    async def let_a_batch_be_mined_by(role):
-        async with AIOKafkaProducer(bootstrap_servers=kafka) as producer:
-            sent = await producer.send_and_wait(batches.topic, b"a batch")
-        group = group_name(name, role)
-        async with AIOKafkaConsumer(
-            bootstrap_servers=kafka, group_id=group, enable_auto_commit=False
-        ) as consumer:
-            consumer.assign([batches])
-            await consumer.commit({batches: sent.offset + 1})
-
-    with ThreadPoolExecutor() as pool:  # Playwright has this thread's event loop.
-        pool.submit(new_pipeline, kafka, name, ("day", "recent"), 3).result()
-        pool.submit(create_topic, kafka, batches.topic).result()
-        pool.submit(publish, kafka, name, itemsets_event(SHOP, view="day"), recent).result()
-        pool.submit(asyncio.run, let_a_batch_be_mined_by("fading")).result()
-    flags = ["--broker", kafka, "--name", name, "--port", 0]
-    with running("dashboard", *flags) as served, browser.new_page() as page:
-        url = served.stdout.readline().strip()
-        page.goto(url)
-        expect(page.locator("#status")).to_have_text("Stalled", timeout=60_000)
-        expect(page.locator(".view.stalled h2 a")).to_have_text(["day"])
-        expect(page.locator("#alert")).to_contain_text("no reports come from day.")
-        assert page.request.get(f"{url}/api/status").json()["stalled"] is True
 
 
 def test_a_targets_rate_and_causes_come_first_and_chance_is_set_apart(dashboard, page):

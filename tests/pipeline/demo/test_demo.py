@@ -22,7 +22,10 @@ def assert_the_story_was_told(output):
         assert (float(appeared), faded) == (pytest.approx(13, abs=2), "-")
     assert re.search(r"(ice cream → strawberries|strawberries → ice cream) +8\d%", view)
     assert re.search(r"delivery \+ prawns +in \d+%", view)
-    assert re.findall(r"[▲▼] (\w+ \w+)", view) == ["vanished cocoa", "appeared ice"]
+    assert re.findall(r"[▲▼] (\w+ \w+)", " ".join(view.split())) == [
+        "appeared delivery",
+        "dropped cocoa",
+    ]
 
 
 def group_has_ended(leader):

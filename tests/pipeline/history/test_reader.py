@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 
 import pytest
 from command_line import ebbmine
@@ -88,6 +89,22 @@ def test_each_answer_equals_that_of_mine_on_the_same_rows(kind, partitions, tmp_
         assert inquire(index, **asked)["events"] == expected.events, asked
 
 
+@pytest.mark.parametrize("kind", ["lines", "orders"])
+def test_holding_keeps_baskets_whole(kind):
+    messages, _, reading, running = scenario(kind, random.Random(0))
+    index = index_of(ingest_with_repeats(Driver(**reading, **running), messages, 150))
+
+    def counts(**asked):
+        (event,) = inquire(index, min_count=1, kind="all", **asked)["events"]
+        return {tuple(each["items"]): each["count"] for each in event["itemsets"]}
+
+    everything = counts()
+    one, other = next(items for items in everything if len(items) == 2)
+    both = everything[one, other]
+    assert counts(holding=[one])[other,] == both
+    assert counts(holding=[f"!{one}"])[other,] == everything[other,] - both
+
+
 @pytest.fixture
 def records():
     return list(requests(random.Random(0)))
@@ -110,6 +127,11 @@ def test_a_trend_and_examples_equal_a_plain_count(index, records):
         met = [it["status"] for it in total if it["ms"] < 450]
         start = iso_time((START + 100 * number) * 1000)
         assert [*bucket.values()] == [start, len(total), len(met), met.count(500)]
+
+    rounded = inquire(index, "trend", **asked, holding=["!status=500"], bucket="7m")["buckets"]
+    steps = Counter(it["at"] // 420 * 420 for _, it in own if it["status"] != 500)
+    expected = {iso_time(start * 1000): total for start, total in steps.items()}
+    assert {each["start"]: each["total"] for each in rounded if each["total"]} == expected
 
     newest = sorted(((it["at"], n) for n, it in own if it["ms"] < 450), reverse=True)[:200]
     examples = inquire(index, "examples", 200, **asked)["examples"]

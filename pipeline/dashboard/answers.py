@@ -1,0 +1,64 @@
+"""The page's own questions to the history. An answer has the tables that a view's report has."""
+
+import asyncio
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+from aiohttp import web
+
+from ...models.question import Question
+from ..kafka.reader import Published
+from ..live.latest import Answers
+from ..settings import as_written, dashed
+from ..writing.schema import AnyEvent, ItemsetsEvent
+from .cards import card
+from .filters import RowFilter
+from .history import HistoryApi
+from .overview import overview
+from .parameters import FILTER, count_of, filter_of, json_response, wrong
+from .sheets import csv_response, sheet, table_of
+
+_INHERITED = "where", "per", "exclude", "min_support", "min_count", "max_size"
+_OF_THE_TABLES = (*FILTER, "n", "table")
+
+
+class _Reply(msgspec.Struct):
+    events: list[AnyEvent]
+    covers: dict[str, Any]
+
+
+def query_of(view: Question) -> str:
+    """What a question that starts from this view takes over from it."""
+    given = {dashed(name): as_written(getattr(view, name)) for name in _INHERITED}
+    if view.min_support:
+        given["min-support"] = f"{float(100 * view.min_support):.10g}%"
+    return urlencode({name: value for name, value in given.items() if value}, doseq=True)
+
+
+async def answer(history: HistoryApi, request: web.Request) -> web.Response:
+    """With `table`, that one as CSV."""
+    wanted, rows = filter_of(request), count_of(request)
+    table = table_of(request) if "table" in request.query else None
+    reply = await history.inquire("ask", request, but=_OF_THE_TABLES)
+    if reply.status != web.HTTPOk.status_code:
+        return reply
+    answers, covers = await asyncio.to_thread(_read, reply.body)
+    if table:
+        return csv_response(await asyncio.to_thread(sheet, table, answers, wanted))
+    return json_response(await asyncio.to_thread(_tables, answers, wanted, rows) | covers)
+
+
+def _read(body: Any) -> tuple[Answers, dict[str, Any]]:
+    reply, answers = msgspec.json.decode(body, type=_Reply), Answers()
+    if sum(isinstance(each, ItemsetsEvent) for each in reply.events) != 1:
+        raise wrong("The page shows one report. For windows or groups, ask at /api/ask")
+    for event in reply.events:
+        answers.add(Published(event, 0, None))
+    answers.changes = answers.changes[::-1]  # The clearest came first.
+    return answers, {"covers": reply.covers}
+
+
+def _tables(answers: Answers, wanted: RowFilter, rows: int | None) -> dict[str, Any]:
+    frame = {"view": "history", "cards": [card("history", "window", answers)]}
+    return frame | overview(answers, Answers(), wanted, rows)

@@ -1,0 +1,36 @@
+"""A view's incidents, as the timeline marks them."""
+
+from typing import Any
+
+from ..live.latest import Answers
+from ..writing.schema import ChangeEvent, Envelope
+
+RISES = ("appeared", "surged", "rose")
+
+
+def incidents(answers: Answers) -> list[dict[str, Any]]:
+    """Each is named by its first change, or its first of a rate. Those of rates come first."""
+    leaders: dict[str, ChangeEvent] = {}
+    oldest_first = [change for _, change in reversed(answers.changes)]
+    for change in sorted(oldest_first, key=lambda each: not each.target):
+        leaders.setdefault(change.incident, change)
+    marks = (_mark(change, answers) for change in leaders.values())
+    return [each for each in marks if each["start"]]
+
+
+def _mark(change: ChangeEvent, answers: Answers) -> dict[str, Any]:
+    ended = answers.ends.get(change.incident)
+    return {
+        "id": change.incident,
+        "items": change.items,
+        "target": change.target,
+        "change": change.change,
+        "rising": change.change in RISES,
+        "start": _time(change.start, change),
+        "end": ended and _time(ended.end, ended),
+    }
+
+
+def _time(place: int | str | None, event: Envelope) -> str | None:
+    """A window of transactions gives positions. The nearest time is then when that was told."""
+    return place if isinstance(place, str) else event.time

@@ -1,0 +1,76 @@
+// The answer to the address's question, from the history, in place of a view's latest report.
+import { FILTER, QUESTION, chosen, queryOf } from "./address.js";
+import { notice } from "./cards.js";
+import { byId, fill, html } from "./dom.js";
+import { plural, range, stretch, threshold } from "./format.js";
+import { Slot, hasTimes, held, knowsGroups } from "./history.js";
+import { differencesPanel, reportPanels } from "./panels.js";
+import { leaving } from "./question.js";
+import { baseline, selected } from "./stretches.js";
+import { name } from "./tables.js";
+
+const slots = { main: new Slot(), differences: new Slot() };
+let drawnFrom = [];
+
+const questionOf = ({ url }) => new URL(url, location).searchParams;
+
+/** Its tables are saved by asking the same again. */
+const withCsv = (answer) => ({
+  ...answer,
+  csv(table, target) {
+    const query = questionOf(answer);
+    if (target) query.set("target", target);
+    return `api/answer?${query}&table=${table}`;
+  },
+});
+
+function summary(answer) {
+  const { report } = answer.cards[0];
+  const question = questionOf(answer);
+  const before = hasTimes() && baseline(question);
+  const isOpen = !question.has("to") && answer.covers.end !== held.end && hasTimes();
+  return [
+    html("h2", {}, plural(report.total, "transaction"), html("small", {}, `from the history, at a threshold of ${threshold(report.min_support)}`)),
+    html("p", { class: "stretch" },
+      html("span", { class: `key ${hasTimes() && selected(question) ? "selected" : ""}` }, stretch(answer.covers)),
+      question.has("against") && html("span", { class: `key ${before ? "baseline" : ""}` }, "against ", before ? range(...before) : name(question.get("against"))),
+      chosen().has("group") && !knowsGroups() && html("span", { class: "key" }, "of all groups"),
+      !report.complete && html("span", { class: "badge warning" }, "incomplete"),
+      isOpen && html("button", { class: "link", id: "refresh" }, "Include newer records")),
+  ];
+}
+
+export function forgetAnswer() {
+  for (const slot of Object.values(slots)) slot.clear();
+  drawnFrom = [];
+}
+
+/** With a target, what differs is a second question, which waits for the first. */
+export function renderAnswer(width, isDrawn) {
+  const version = held.indexing && held.rows;
+  const rules = !chosen().has("target") && !chosen().has("against");
+  const answerTo = (slot, names) => slot.answerTo(`api/answer?${queryOf([...names, ...FILTER, "n"], { rules })}`, version);
+  const main = answerTo(slots.main, QUESTION);
+  const isGood = Boolean(main) && !main.error;
+  const [isCompared, isExplained] = ["against", "target"].map((each) => isGood && questionOf(main).has(each));
+  if (slots.main.isBusy) slots.differences.clear();
+  const differences = isCompared && (!isExplained ? main
+    : !slots.main.isBusy && answerTo(slots.differences, QUESTION.filter((each) => each !== "target")));
+
+  byId("answer").hidden = false;
+  byId("answer").setAttribute("aria-busy", slots.main.isBusy);
+  fill("views");
+  fill("summary",
+    html("div", { role: "status" }, isGood ? summary(main) : html("h2", {}, main ? "No answer" : "Reading the history…")),
+    html("a", { class: "button", href: leaving() }, held.source === "file" ? "Back to the report" : "Back to live"));
+  fill("notice", main?.error && !slots.main.isBusy && notice("The question was refused", name(main.error, Infinity)));
+  if (isDrawn && drawnFrom[0] === main && drawnFrom[1] === differences) return;
+  drawnFrom = [main, differences];
+  fill("panels", isGood && reportPanels(withCsv(main), width, isCompared && differencesPanel(differences && withCsv(differences))));
+}
+
+addEventListener("click", ({ target }) => {
+  if (target.id !== "refresh") return;
+  forgetAnswer();
+  dispatchEvent(new Event("answered"));
+});

@@ -1,0 +1,93 @@
+// What a click on an item opens: its trend, what goes with it, examples, and the next questions.
+import { RECORDS, STRETCH, addressWith, chosen, go, queryOf } from "./address.js";
+import { chart, ratios, scaleOf } from "./chart.js";
+import { byId, empty, fill, html } from "./dom.js";
+import { moment, plural, share, shortened, stretch, whole } from "./format.js";
+import { Slot, allGiven, asking, canAsk, given } from "./history.js";
+import { excluding, requiring } from "./question.js";
+import { name, suggestionsTable } from "./tables.js";
+import { bands, targetOf, trendQuery } from "./timeline.js";
+
+const EXAMPLES = 10;
+const SUGGESTIONS = 5;
+const CLOSED = { about: null, failing: null };
+const dialog = byId("details");
+const slots = { trend: new Slot(), suggestions: new Slot(), examples: new Slot() };
+
+const button = (label, href) => html("a", { class: "button", href, "data-key": label }, label);
+
+const aboutQuery = (more) => queryOf(STRETCH, { ...allGiven(RECORDS), ...more });
+
+/** `body` gets the slot's answer, once that is there and is no refusal. */
+function part(key, title, url, body, extra) {
+  const answer = slots[key].answerTo(url);
+  const isThere = !slots[key].isBusy;
+  return html("section", { id: key, "data-key": key },
+    html("div", { class: "heading" }, html("h3", {}, title), extra),
+    isThere && !answer.error ? body(answer) : empty(isThere ? answer.error : "Reading the history…"));
+}
+
+function trendOf(answer, width) {
+  const { buckets, covers } = answer;
+  const sum = (field) => buckets.reduce((all, bucket) => all + bucket[field], 0);
+  if (!sum("count")) return empty("It is in no transaction of the timeline.");
+  const target = !chosen().has("about", targetOf(answer) ?? "") && targetOf(answer);
+  const lanes = [
+    { label: "Share of transactions", values: ratios(buckets, "count", "total"), height: 84, kind: "support" },
+    target && { label: `Rate of ${shortened(target, 24)} among them`, values: ratios(buckets, "target", "count"), height: 84, kind: "rate" },
+  ].filter(Boolean);
+  return [
+    html("p", {}, `${whole(sum("count"))} of ${plural(sum("total"), "transaction")}: ${share(sum("count") / sum("total"))}`),
+    html("p", { class: "stretch" }, stretch(covers)),
+    chart(lanes, bands(), scaleOf(answer, width)),
+  ];
+}
+
+function suggestionsOf({ recommendations, covers }) {
+  return [html("p", { class: "stretch" }, stretch(covers)), recommendations.length ? suggestionsTable(recommendations) : empty("There is none for it in this stretch.")];
+}
+
+function example({ time, items, file, line, topic, partition, offset }, wanted) {
+  const place = topic ? [name(topic), `, partition ${partition}, offset ${offset}`] : line && [file && [name(file), ", "], `line ${line}`];
+  return html("li", {},
+    html("p", { class: "stretch" }, time && html("b", {}, moment(time)), time && place && " · ", place),
+    items.map((item) => html("span", { class: `item ${wanted.includes(item) ? "wanted" : ""}` }, name(item))));
+}
+
+function examplesPart(items) {
+  const target = !items.includes(given("target")[0]) && given("target")[0];
+  const wanted = target && chosen().has("failing") ? [...items, target] : items;
+  const choice = (label, failing) => html("a", { href: addressWith({ failing }), "aria-current": chosen().get("failing") === failing || null }, label);
+  return part("examples", "Examples", `api/examples?${aboutQuery({ item: wanted, limit: EXAMPLES })}`,
+    ({ examples, covers }) => [
+      html("p", { class: "stretch" }, `The newest of ${stretch(covers)}`),
+      examples.length ? html("ol", {}, examples.map((each) => example(each, wanted))) : empty("There is none in this stretch."),
+    ],
+    target && html("span", { class: "switch" }, choice("Any", null), choice(["With ", name(shortened(target, 20))], "1")));
+}
+
+export function renderDetails() {
+  const items = canAsk() ? chosen().getAll("about") : [];
+  if (!items.length) {
+    for (const slot of Object.values(slots)) slot.clear();
+    return dialog.close();
+  }
+  if (!dialog.open) dialog.showModal();
+  const width = byId("about").clientWidth;
+  const [only] = items.length === 1 ? items : [];
+  fill("about-title", items.map((item, index) => [index && " + ", name(item)]));
+  fill("about",
+    html("p", { class: "actions" },
+      button("Filter by it", requiring(items)),
+      only && button("Exclude it", excluding(only)),
+      only && !given("target").includes(only) && button("Explain it", asking({ target: only }))),
+    part("trend", "Trend", `api/trend?${trendQuery(width, { item: items })}`, (answer) => trendOf(answer, width)),
+    part("suggestions", "Suggestions", `api/suggestions?${aboutQuery({ item: items, exclude: given("exclude"), limit: SUGGESTIONS })}`, suggestionsOf),
+    examplesPart(items));
+}
+
+const close = () => go(addressWith(CLOSED));
+
+byId("close").addEventListener("click", close);
+dialog.addEventListener("click", ({ target }) => target === dialog && close());
+dialog.addEventListener("close", () => !dialog.open && canAsk() && chosen().has("about") && close());
