@@ -2,15 +2,24 @@
 
     uv run --group bench python benchmarks/scale.py [NAME...]
 
-Each measurement has a process of its own, so that its peak memory is its own.
+Each measurement has a process of its own, so that its peak memory is its own. `on_disk` and
+`large_files` need 7 GB in the temporary folder.
 """
 
-import resource
+import gzip
+import io
+import json
+import re
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from collections import deque
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from datasets import load, stretch
@@ -18,12 +27,13 @@ from peers import timed
 
 from ebbmine import FadingMiner, Transactions, WindowMiner
 from ebbmine.gpu_kernels.cpu import threads
+from ebbmine.pipeline import cli
 
 BATCH = 10_000
 
 
 def peak_mib():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def apart(work, *arguments):
@@ -85,6 +95,99 @@ def large_window():
     for window in 100_000, 10_000_000:
         slide, memory = apart(slide_in, window)
         print(f"Window of {window:,}: {slide:.2f} ms a slide of 10,000, {memory:.0f} MiB")
+
+
+def counted_apart(matrix, repeats, least):
+    """All frequent itemsets of rows that come so often each, with scipy and no code of ebbmine's."""
+    found = {}
+
+    def extend(prefix, rows, weights):
+        counts, columns = weights @ rows, rows.tocsc()
+        for item in np.flatnonzero(counts >= least):
+            if not prefix or item > prefix[-1]:
+                found[frozenset(map(str, (*prefix, item)))] = counts[item]
+                holders = columns.indices[columns.indptr[item] : columns.indptr[item + 1]]
+                extend((*prefix, item), rows[holders], weights[holders])
+
+    extend((), matrix.astype(np.int64), repeats)
+    return found
+
+
+def slides_within(budget, window, slide, support, timed_slides):
+    """The mean CPU and wall time of a slide once the window is full, the slowest, and the peak."""
+    warm(WindowMiner, window=10 * BATCH, kind="all")
+    matrix, rng, size = load("retail"), np.random.default_rng(0), 10 * BATCH
+    miner = WindowMiner(
+        window=window, slide=slide, min_support=support, kind="all", max_memory=budget
+    )
+    repeats, timings = deque(maxlen=window // slide), []
+    for _ in range(window // slide + timed_slides):
+        repeats.append(np.zeros(matrix.shape[0], np.int32))
+        timings.append(np.zeros(2))
+        for _ in range(slide // size):
+            drawn = rng.integers(matrix.shape[0], size=size)
+            repeats[-1] += np.bincount(drawn, minlength=matrix.shape[0])
+            reports, timing = timed(partial(miner.update, Transactions.from_csr(matrix[drawn])))
+            timings[-1] += timing
+    peak, (report,), timings = peak_mib(), reports, np.array(timings[-timed_slides:])
+    expected = counted_apart(matrix, sum(repeats).astype(np.int64), round(support * window))
+    assert report.total == window
+    assert {frozenset(each.items): each.count for each in report.itemsets} == expected
+    cpu, wall = 1000 * timings.mean(axis=0)
+    return (
+        f"Window of {window:,} under {budget}, slide {slide:,}, {len(expected):,} itemsets, exact: "
+        f"{cpu:.0f} ms of CPU a slide ({wall:.0f} wall), at most {1000 * timings[:, 0].max():.0f}; "
+        f"{peak:.0f} MiB"
+    )
+
+
+def on_disk():
+    for slide, support, slides in (1_000_000, 0.001, 50), (10_000_000, 0.01, 5):
+        for budget, window in ("1GiB", 100_000_000), ("32GiB", max(3 * slide, 10_000_000)):
+            print(apart(slides_within, budget, window, slide, support, slides), flush=True)
+
+
+def mined(path, flags):
+    start, output = time.process_time(), io.TextIOWrapper(io.BytesIO())
+    with redirect_stdout(output):
+        assert cli.main(["mine", str(path), "--format", "jsonl", *flags.split()]) == 0
+    last = json.loads(output.buffer.getvalue().splitlines()[-1])
+    return last["total"], last["itemsets"], time.process_time() - start, peak_mib()
+
+
+def large_files():
+    matrix = load("retail")
+    rows = [list(map(str, each)) for each in np.split(matrix.indices, matrix.indptr[1:-1])]
+    lines = [(order, item) for order, row in enumerate(rows) for item in row]
+    baskets = "".join(" ".join(row) + "\n" for row in rows)
+    repeated = "".join(f"{order},{item}\n" for order, item in lines[:3000])
+    orders = (
+        "".join(f"{turn}-{order},{item}\n" for order, item in lines[turn % 2 :])
+        for turn in range(20)
+    )
+    timed_rows = (
+        "".join(f"{1_700_000_000 - turn * 3600 - n % 3600},{' '.join(row)}\n" for n, row in enumerate(rows))
+        for turn in range(60)
+    )
+    by_order = "--id-field order --items-field sku"
+    by_time = "--time-field t --items-field items --item-separator space --window 60h --sort"
+    for name, texts, flags in (
+        ("baskets.dat", [baskets] * 200, "--min-support 0.1%"),
+        ("orders.csv", chain(["order,sku\n"], orders), by_order),
+        ("repeats.csv.gz", ["order,sku\n", *[repeated] * 12_000], by_order),
+        ("newest_first.csv", chain(["t,items\n"], timed_rows), by_time),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, name)
+            with (gzip.open if path.suffix == ".gz" else open)(path, "wt") as file:
+                file.writelines(texts)
+            tight, roomy = (apart(mined, path, f"{flags} --max-memory {it}") for it in ("256MiB", "32GiB"))
+            assert tight[:2] == roomy[:2]
+            print(
+                f"{name}, {path.stat().st_size / 1e6:.0f} MB, {tight[0]:,} baskets: under 256MiB "
+                f"{tight[2]:.1f} s and {tight[3]:.0f} MiB, in memory {roomy[2]:.1f} and {roomy[3]:.0f}",
+                flush=True,
+            )
 
 
 def slide_on(cores, name, support):
@@ -156,6 +259,6 @@ def thinning():
 
 
 if __name__ == "__main__":
-    for measure in long_stream, large_window, cores, many_groups, thinning:
+    for measure in long_stream, large_window, on_disk, large_files, cores, many_groups, thinning:
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             measure()
