@@ -13,8 +13,8 @@ import re
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from collections import deque
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
@@ -102,11 +102,13 @@ def counted_apart(matrix, repeats, least):
     found = {}
 
     def extend(prefix, rows, weights):
-        counts, columns = weights @ rows, rows.tocsc()
+        counts = weights @ rows
         for item in np.flatnonzero(counts >= least):
-            if not prefix or item > prefix[-1]:
+            if not prefix or item < prefix[-1]:
                 found[frozenset(map(str, (*prefix, item)))] = counts[item]
-                holders = columns.indices[columns.indptr[item] : columns.indptr[item + 1]]
+                holders = (
+                    rows.indptr.searchsorted(np.flatnonzero(rows.indices == item), "right") - 1
+                )
                 extend((*prefix, item), rows[holders], weights[holders])
 
     extend((), matrix.astype(np.int64), repeats)
@@ -142,7 +144,7 @@ def slides_within(budget, window, slide, support, timed_slides):
 
 
 def on_disk():
-    for slide, support, slides in (1_000_000, 0.001, 50), (10_000_000, 0.01, 5):
+    for slide, support, slides in (1_000_000, 0.001, 20), (10_000_000, 0.01, 5):
         for budget, window in ("1GiB", 100_000_000), ("32GiB", max(3 * slide, 10_000_000)):
             print(apart(slides_within, budget, window, slide, support, slides), flush=True)
 
@@ -166,7 +168,10 @@ def large_files():
         for turn in range(20)
     )
     timed_rows = (
-        "".join(f"{1_700_000_000 - turn * 3600 - n % 3600},{' '.join(row)}\n" for n, row in enumerate(rows))
+        "".join(
+            f"{1_700_000_000 - turn * 3600 - n % 3600},{' '.join(row)}\n"
+            for n, row in enumerate(rows)
+        )
         for turn in range(60)
     )
     by_order = "--id-field order --items-field sku"
@@ -181,7 +186,9 @@ def large_files():
             path = Path(folder, name)
             with (gzip.open if path.suffix == ".gz" else open)(path, "wt") as file:
                 file.writelines(texts)
-            tight, roomy = (apart(mined, path, f"{flags} --max-memory {it}") for it in ("256MiB", "32GiB"))
+            tight, roomy = (
+                apart(mined, path, f"{flags} --max-memory {it}") for it in ("256MiB", "32GiB")
+            )
             assert tight[:2] == roomy[:2]
             print(
                 f"{name}, {path.stat().st_size / 1e6:.0f} MB, {tight[0]:,} baskets: under 256MiB "

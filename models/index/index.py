@@ -22,6 +22,7 @@ CachedT = TypeVar("CachedT", bound=Cached)
 
 _CPU = Device("cpu")
 _JOINED_SHARE = 0.25  # Of the budget: the most rows that an analysis may copy into one array.
+_PROJECTED_SHARE = 1 / 16  # The most for batch mining, whose projections take seven times as much.
 
 
 @dataclass(slots=True)
@@ -82,12 +83,16 @@ class Index:
         """The number of transactions, or their density."""
         return self.weight if self.unit is None else self.weight / self.unit
 
+    @property
+    def _in_passes(self) -> bool:
+        return self.bytes > _PROJECTED_SHARE * self.budget
+
     def frequent(self, query: Query, required: Int32s = NO_ITEMS, key: str = "itemsets") -> Listing:
         """The frequent itemsets that hold the required ids. Each kind of query has its key."""
         if self.incremental:
             return self.tracker(key, required).search(query)
         names = self.names if isinstance(self.names, list) else self.names.names
-        if self.large:
+        if self._in_passes:
             read = partial(map, partial(rows_with, required, self.read), self.panes)
             return mine_out_of_core(read, names, query, required, self.room)
         rows = join_rows(list(map(self.read, self.panes)))
@@ -99,7 +104,7 @@ class Index:
         tracker = self.cached(
             key, lambda: Tracker(self.read, self.vocabulary, self.device.columns, required)
         )
-        tracker.set_window(self.panes, self.room, self.large)
+        tracker.set_window(self.panes, self.room, self._in_passes)
         return tracker
 
     def cached(self, key: str, make: Callable[[], CachedT], always: bool = False) -> CachedT:
