@@ -7,7 +7,7 @@ from ..kafka.configs import MessageLimits
 from ..kafka.connection import faust_options
 from ..kafka.topics import MERGE, Topics, group_name
 from ..settings import Settings
-from .faust_internals import ROCKSDB_OPTIONS, Pace, PollingApp, PromptTables
+from .faust_internals import ROCKSDB_OPTIONS, LoudTable, Pace, PollingApp, PromptTables
 
 
 def ingest_app(settings: Settings, limits: MessageLimits) -> PollingApp:
@@ -50,6 +50,7 @@ def _app(settings: Settings, limits: MessageLimits, **options: Any) -> PollingAp
         **faust_options(settings),
         **options,
         env={},  # Else it obeys common variables of other programs, such as BROKER_URL.
+        Table=LoudTable,
         TableManager=PromptTables,
         web_enabled=False,
         topic_allow_declare=False,

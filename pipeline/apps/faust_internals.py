@@ -9,10 +9,10 @@ can move, and makes aiokafka's position agree with it before every fetch.
 import asyncio
 import functools
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import faust
 from aiokafka import ConsumerRecord, TopicPartition
@@ -30,6 +30,7 @@ from faust.types import TP
 from mode.utils.queues import FlowControlEvent
 
 from ...agents.exchange import Assignment, Fetch, Partition, Poll
+from ...models.errors import EbbmineError
 
 POLL_SECONDS = 0.25
 FRESH_MILLISECONDS = 2000
@@ -279,12 +280,38 @@ class PromptTables(TableManager):
         await self.recovery.start()
 
 
+class LoudTable(faust.Table[bytes, bytes]):
+    """Where RocksDB cannot write, Faust would only log it, and keep later records in memory."""
+
+    def apply_changelog_batch(self, batch: Any) -> None:
+        with self._stopping_on_failure():
+            super().apply_changelog_batch(batch)
+
+    async def on_rebalance(self, *arguments: Any, **options: Any) -> None:
+        with self._stopping_on_failure():
+            await super().on_rebalance(*arguments, **options)
+
+    @contextmanager
+    def _stopping_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # RocksDB's errors have no class of their own.
+            cast(PollingApp, self.app).fail(
+                EbbmineError(
+                    f"Cannot write the state to {self.app.conf.datadir}: {error}. Nothing is lost. "
+                    "Free some space there, or choose another --state-dir, and start again"
+                )
+            )
+            raise
+
+
 class PollingApp(faust.App):
     """It takes one agent of concurrency 1, on a topic with `RawSchema` and no acks."""
 
     consumer: PollingConsumer
     pace: Pace
     paused: Callable[[], frozenset[Partition]]
+    fail: Callable[[Exception], None]
 
     @functools.cached_property
     def flow_control(self) -> FlowControlEvent:

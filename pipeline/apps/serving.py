@@ -102,6 +102,8 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(app.consumer.leave_group(), LEAVE_SECONDS)
+            if worker.failure.done():  # Faust may have stopped before it was told why.
+                worker.failure.result()
 
 
 def _wire(

@@ -42,7 +42,7 @@ class Worker:
         self._role = role
         self._admit = admit
         self._lock = asyncio.Lock()
-        app.paused = lambda: agent.paused
+        app.paused, app.fail = lambda: agent.paused, self._fail
         app.agent(app.topic(*topics, schema=RawSchema(), acks=False), name=role)(self._consume)
         app.on_rebalance_complete.connect(self._resume)
         app.on_partitions_revoked.connect(self._suspend)
@@ -53,6 +53,10 @@ class Worker:
         await self._lock.acquire()
         await self._agent.save()
 
+    def _fail(self, error: Exception) -> None:
+        if not self.failure.done():
+            self.failure.set_exception(error)
+
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
         """A failure keeps the lock: half a batch must never be saved."""
@@ -60,9 +64,9 @@ class Worker:
         try:
             yield
         except Exception as error:
-            self.failure.set_exception(error)
+            self._fail(error)
         except asyncio.CancelledError:
-            self.failure.set_exception(EbbmineError(f"Faust stopped the {self._role} agent"))
+            self._fail(EbbmineError(f"Faust stopped the {self._role} agent"))
             raise
         else:
             self._lock.release()
