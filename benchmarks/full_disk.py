@@ -78,7 +78,9 @@ def under_run(disk, broker, logs):
             shutil.rmtree(disk / "state")
             with filled(disk, but=room):
                 show(when, *pipeline.start("window").outcome())
-        pipeline.assert_exact(ingest, pipeline.start("window", max_memory="1MiB"), miners=["window"])
+        pipeline.assert_exact(
+            ingest, pipeline.start("window", max_memory="1MiB"), miners=["window"]
+        )
     shutil.rmtree(disk / "state")
     print("With room again, every final report is that of a quiet replay in memory")
 

@@ -98,7 +98,7 @@ def large_window():
 
 
 def counted_apart(matrix, repeats, least):
-    """All frequent itemsets of rows that come so often each, with scipy and no code of ebbmine's."""
+    """All frequent itemsets of rows that come so often each, with scipy alone."""
     found = {}
 
     def extend(prefix, rows, weights):
@@ -192,7 +192,8 @@ def large_files():
             assert tight[:2] == roomy[:2]
             print(
                 f"{name}, {path.stat().st_size / 1e6:.0f} MB, {tight[0]:,} baskets: under 256MiB "
-                f"{tight[2]:.1f} s and {tight[3]:.0f} MiB, in memory {roomy[2]:.1f} and {roomy[3]:.0f}",
+                f"{tight[2]:.1f} s and {tight[3]:.0f} MiB, "
+                f"in memory {roomy[2]:.1f} and {roomy[3]:.0f}",
                 flush=True,
             )
 

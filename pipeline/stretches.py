@@ -1,9 +1,10 @@
 """`last` for an input that ends: hold its tail, and then ask about a stretch that is known."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,9 @@ from ..models.miner import Miner
 from ..models.question import Question
 from ..models.report import Report
 from ..models.windows.clock import RECENT, EventClock
-from .reading.versions import latest_versions
+from .reading.ordering import latest_versions
+from .reading.sorting import in_place
+from .reading.spool import Spool, room_in
 
 _HELD_BEFORE_TRIMMING = 2**16
 
@@ -58,7 +61,8 @@ class TailMiner:
         self._reach = first.last.length
         """With a baseline that is just before it."""
         self._reach += first.against.length if isinstance(first.against, Span) else 0
-        self._held: list[Transactions] = []
+        self._room = room_in(first.max_memory)
+        self._held = Spool((), self._room)
         self._fresh, self._trim_at = 0, _HELD_BEFORE_TRIMMING
         self.too_early = self.too_late = 0
 
@@ -75,8 +79,8 @@ class TailMiner:
         self._held.append(baskets if self._trim_at == NEVER else self.selection(baskets))
         self._fresh += len(baskets)
         if self._fresh >= self._trim_at:
-            self._trim(self._time.clock.now)
-            self._fresh, self._trim_at = 0, max(sum(map(len, self._held)), _HELD_BEFORE_TRIMMING)
+            self._rewrite(partial(self._trimmed, self._time.clock.now))
+            self._fresh, self._trim_at = 0, max(self._held.rows, _HELD_BEFORE_TRIMMING)
         return iter(())
 
     def finish(self) -> Iterator[Report]:
@@ -85,13 +89,13 @@ class TailMiner:
             # `last` holds its end and not its start, and `from` and `to` are the other way round.
             stretch = between(now + 1 - self._last.length, now + 1)
         if self._trim_at == NEVER:
-            self._held = [self.selection(latest_versions(Transactions.concatenate(self._held)))]
-        self._trim(now or 0)
+            latest = in_place(latest_versions(iter(self._held), self._room), self._room)
+            self._held = Spool((self.selection(each.rows) for each in latest), self._room)
+        self._rewrite(partial(self._trimmed, now or 0))
         if self._reach > self._last.length and not self._last.timed:
-            self._mark_baseline()
+            self._rewrite(self._with_baseline_marked)
         miner = Miner({view: each.model_copy(update=stretch) for view, each in self._views.items()})
-        while self._held:
-            rows = self._held.pop(0)
+        for rows in self._held:
             if now is not None and rows.times is not None:
                 self.too_early += int((rows.times > now).sum())
                 rows = rows.take(np.flatnonzero(rows.times <= now))
@@ -99,23 +103,28 @@ class TailMiner:
         yield from miner.finish()
         self.too_early, self.too_late = self.too_early + miner.too_early, miner.too_late
 
-    def _mark_baseline(self) -> None:
+    def _rewrite(self, change: Callable[[Iterable[Transactions]], Iterator[Transactions]]) -> None:
+        """`change` takes and gives the batches newest first."""
+        self._held.reverse()
+        self._held = Spool(filter(len, change(self._held)), self._room)
+        self._held.reverse()
+
+    def _with_baseline_marked(self, batches: Iterable[Transactions]) -> Iterator[Transactions]:
         """A heavy row may be partly in the tail, and partly before it."""
         later: Counter[str] = Counter()
-        held, self._held = self._held, []
-        for rows in reversed(held):
+        for rows in batches:
             weights = np.ones(len(rows), np.int64) if rows.weights is None else rows.weights
             own = (self._last.length - _transactions_after(rows, later)).clip(0, weights)
             for part, earlier in (own, False), (weights - own, True):
                 some = rows if rows.weights is None else replace(rows, weights=part)
                 some = some.take(np.flatnonzero(part))
                 marks = np.full(len(some), earlier)
-                self._held.insert(0, marked(some, ~marks, marks))
+                yield marked(some, ~marks, marks)
 
-    def _trim(self, now: int) -> None:
+    def _trimmed(self, now: int, batches: Iterable[Transactions]) -> Iterator[Transactions]:
         """Let go of what cannot be in the tail any more. A count is of each group's own."""
         later: Counter[str] = Counter()
-        for place, rows in reversed(list(enumerate(self._held))):
+        for rows in batches:
             if self._last.timed and rows.times is not None:
                 needed = rows.times > now - self._reach
                 if self._bounds:
@@ -125,8 +134,7 @@ class TailMiner:
                 needed = room > 0
                 if rows.weights is not None:
                     rows = replace(rows, weights=np.minimum(rows.weights, room))
-            self._held[place] = rows if needed.all() else rows.take(np.flatnonzero(needed))
-        self._held = list(filter(len, self._held))
+            yield rows if needed.all() else rows.take(np.flatnonzero(needed))
 
 
 def between(start: int, end: int) -> dict[str, object]:

@@ -14,7 +14,6 @@ from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError, SettingsError
 from ...models.question import DEFAULT_MEMORY
-from ...models.store.spill import bundle_bytes
 from ...models.windows.sessions import Sessions
 from .advice import FEWEST_LINES, listing, no_such_field
 from .debezium import DELETE, TOMBSTONE
@@ -27,13 +26,11 @@ from .orders import join_all_lines
 from .records import ROWS_IN_A_BATCH, Records
 from .settings import EVERY_FIELD, ReadingSettings
 from .sorting import joined, placed
-from .spool import Spool
+from .spool import Spool, room_in
 from .times import refuse_doubtful
 from .values import ticks
 
 Choosing = Callable[[Transactions], Transactions]
-
-_ROOMS = 16  # In the budget. To join and sort a room's rows takes several times their size.
 
 
 class Portion(NamedTuple):
@@ -61,8 +58,7 @@ class Assembly:
             raise SettingsError("without Kafka, session-gap needs id-field and time-field")
         self._settings = settings
         self._hints, self._ordering = Hints(), Ordering(settings.sort)
-        budget = vars(settings).get("max_memory", DEFAULT_MEMORY)
-        self._room = max(budget // _ROOMS, bundle_bytes(budget))
+        self._room = room_in(vars(settings).get("max_memory", DEFAULT_MEMORY))
         self._seen: set[str] = set()
         self.set_aside = SetAside()
         self.locate: Callable[[Int64s], Int64s] | None = None

@@ -48,7 +48,7 @@ class Ordering:
         if sort is None and (sort := any(map(_is_far_from_order, samples))) and not self._told:
             log.info("the records are not in time order, so they are all read, and then sorted")
             self._told = True
-        return by_time(_latest_versions(batches, room), room) if sort else batches
+        return by_time(latest_versions(batches, room), room) if sort else batches
 
 
 def by_time(parts: Iterable[Placed], room: float) -> Iterator[Transactions]:
@@ -59,8 +59,8 @@ def _time_key(part: Placed) -> Int64s:
     return part.places if part.rows.times is None else part.rows.times
 
 
-def _latest_versions(batches: Iterator[Transactions], room: float) -> Iterator[Placed]:
-    """Without the rows that later ones replace, since sorting would undo their order."""
+def latest_versions(batches: Iterator[Transactions], room: float) -> Iterator[Placed]:
+    """In no order, and without the rows that later ones replace."""
     if (first := next(batches, None)) is None:
         return
     parts = placed(chain([first], batches))

@@ -10,7 +10,7 @@ from ...gpu_kernels.arrays import Int64s
 from ...models.data.amounts import is_amount
 from ...models.data.order_lines import LINE_END
 from ...models.data.transactions import Transactions, offsets_of
-from .sorting import Placed, folded_by, placed, sorted_by
+from .sorting import Placed, folded_by, in_place, placed
 from .versions import hashes
 
 
@@ -25,7 +25,7 @@ def join_all_lines(
     """As `join_lines`, with about `room` bytes at a time. An order's lines may be anywhere."""
     fold = partial(_joined, longest=max_basket)
     orders = folded_by(_order_key, fold, map(fold, placed(batches)), room)
-    return map(_as_baskets, sorted_by(lambda part: part.places, orders, room))
+    return map(_as_baskets, in_place(orders, room))
 
 
 def _joined(part: Placed, longest: float = np.inf) -> Placed:

@@ -60,6 +60,11 @@ def sorted_by(key: SortKey, parts: Iterable[Placed], room: float) -> Iterator[Pl
     return _sorted_on_disk(key, others, room)
 
 
+def in_place(parts: Iterable[Placed], room: float) -> Iterator[Placed]:
+    """Back in the order of the input."""
+    return sorted_by(lambda part: part.places, parts, room)
+
+
 def folded_by(
     key: SortKey, fold: Callable[[Placed], Placed], parts: Iterable[Placed], room: float
 ) -> Iterator[Placed]:

@@ -3,17 +3,32 @@
 from collections.abc import Iterable, Iterator
 
 from ...models.data.transactions import Transactions
-from ...models.store.spill import Disk, Spilled
+from ...models.store.spill import Disk, Spilled, bundle_bytes
 from .sorting import bytes_of, with_own_names
+
+_ROOMS = 16  # In the budget. To join and sort a room's rows takes several times their size.
+
+
+def room_in(budget: int) -> int:
+    """How many bytes of an input's rows may be held at a time."""
+    return max(budget // _ROOMS, bundle_bytes(budget))
 
 
 class Spool:
     def __init__(self, batches: Iterable[Transactions], room: float) -> None:
         self._batches: list[Transactions | Spilled[Transactions]] = []
-        disk, size = Disk(), 0
-        for rows in batches:
-            fits = (size := size + bytes_of(rows)) <= room or not self._batches
-            self._batches.append(rows if fits else disk.put(with_own_names(rows)))
+        self._disk, self._room = Disk(), room
+        self.rows = 0
+        for each in batches:
+            self.append(each)
+
+    def append(self, rows: Transactions) -> None:
+        self._room, self.rows = self._room - bytes_of(rows), self.rows + len(rows)
+        fits = self._room >= 0 or not self._batches
+        self._batches.append(rows if fits else self._disk.put(with_own_names(rows)))
+
+    def reverse(self) -> None:
+        self._batches.reverse()
 
     def __len__(self) -> int:
         return len(self._batches)

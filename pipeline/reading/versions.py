@@ -65,15 +65,8 @@ def key_of_message(
     return ", ".join(texts) if all(texts) else ""
 
 
-def latest_versions(rows: Transactions) -> Transactions:
-    """The rows that no later one replaces, without the deletes. A repeat replaces nothing."""
-    if rows.keys is None or rows.versions is None:
-        return rows
-    latest = are_latest(rows.keys, rows.versions)
-    return replace(rows, keys=None, versions=None).take(np.flatnonzero(latest))
-
-
 def are_latest(keys: Int64s, versions: Int64s) -> Bools:
+    """The rows that no later one replaces, without the deletes. A repeat replaces nothing."""
     order = np.argsort(keys, kind="stable")
     repeats = (np.diff(keys[order]) == 0) & (np.diff(versions[order]) == 0)
     newest_first = np.delete(order, np.flatnonzero(repeats) + 1)[::-1]

@@ -53,6 +53,8 @@ def test_the_external_sort_is_stable(disk, times):
         "--id-field order --max-basket 6",
         "--time-field t --window 600s --slide 300s --sort",
         "--time-field t --window 600s --slide 300s --key-field order",
+        "--time-field t --last 900s --key-field order",
+        "--last 1000 --against 700 --target sku=p --fields shop,sku --weight-field price",
     ],
 )
 def test_a_file_past_the_budget_gives_the_same_reports(disk, tmp_path, flags):
@@ -70,7 +72,7 @@ def test_a_file_past_the_budget_gives_the_same_reports(disk, tmp_path, flags):
     assert disk.read
     assert tight.events == roomy.events
     assert TOLD.findall(tight.errors) == TOLD.findall(roomy.errors) != []
-    assert roomy.events[-1]["itemsets"] or roomy.events[0]["itemsets"]
+    assert any(each["total"] for each in roomy.events)
     if flags == "--id-field order":
         orders = defaultdict(set)
         for order, sku, *_ in (line.split(",") for line in lines):
