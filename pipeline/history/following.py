@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 import time
 from collections.abc import Callable
 from itertools import chain
@@ -16,6 +17,7 @@ from ...models.data.quantities import NEVER, NO_TIME, milliseconds
 from ...models.errors import EbbmineError
 from ..apps.state_folder import free_folder
 from ..apps.topic_ids import identify_topics
+from ..kafka.connection import ANSWER_SECONDS
 from ..kafka.reader import open_consumer
 from ..kafka.topics import Topics
 from ..settings import Settings
@@ -34,10 +36,6 @@ _BYTES_AN_ITEM = 16  # Of the budget, so that the oldest row group is a small sh
 Offsets = dict[TopicPartition, int]
 
 
-class _StaleError(Exception):
-    """The topic or the index has been deleted, or this account may not see the topic."""
-
-
 class BatchFollower:
     """`publish` gets the index whenever it is saved, and None while there is no history."""
 
@@ -51,10 +49,12 @@ class BatchFollower:
         while True:
             pause = RETRY_SECONDS
             try:
-                topic = await self._identify(admin)
-                with free_folder(self._settings, "history") as path:
-                    await self._follow_topic(admin, topic, Folder(path))
-            except (_StaleError, OffsetOutOfRangeError, FileNotFoundError):
+                if topic := await self._identify(admin):
+                    with free_folder(self._settings, "history") as path:
+                        await self._follow_topic(admin, topic, Folder(path))
+                        shutil.rmtree(path)
+                self._publish(None)
+            except (OffsetOutOfRangeError, FileNotFoundError):  # Of the topic, or of the index.
                 self._publish(None)
             except TopicAuthorizationFailedError:
                 pause = self._give_up(f"this account may not read {self._topic}")
@@ -71,33 +71,38 @@ class BatchFollower:
         self._publish(None)
         return REFUSED_SECONDS
 
-    async def _identify(self, admin: AIOKafkaAdminClient) -> SourceTopic:
-        if not (topics := await identify_topics(admin, [self._topic])):
-            raise _StaleError
-        return topics[self._topic]
+    async def _identify(self, admin: AIOKafkaAdminClient) -> SourceTopic | None:
+        return (await identify_topics(admin, [self._topic])).get(self._topic)
 
     async def _follow_topic(
         self, admin: AIOKafkaAdminClient, topic: SourceTopic, folder: Folder
     ) -> None:
+        """Until it is deleted."""
         folder.path.mkdir(mode=0o700, exist_ok=True)
         manifest = await asyncio.to_thread(folder.sound_manifest)
         partitions = [TopicPartition(self._topic, each) for each in range(topic.partitions)]
         async with open_consumer(admin, self._settings, out_of_range="none") as consumer:
             consumer.assign(partitions)
-            ends = await consumer.end_offsets(partitions)
-            if not manifest or manifest.topic_id != topic.id or _is_past(manifest, ends):
-                self._publish(None)
-                manifest = Manifest("kafka", topic_id=topic.id)
-            writer = IndexWriter(manifest, folder, self._settings.history_size // _BYTES_AN_ITEM)
-            await self._seek(consumer, manifest, ends)
-            changed = True
+            async with asyncio.timeout(ANSWER_SECONDS):
+                ends = await consumer.end_offsets(partitions)
+                if not manifest or manifest.topic_id != topic.id or _is_past(manifest, ends):
+                    self._publish(None)
+                    manifest = Manifest("kafka", topic_id=topic.id)
+                await self._seek(consumer, manifest, ends)
+            most_items = self._settings.history_size // _BYTES_AN_ITEM
+            writer, changed = IndexWriter(manifest, folder, most_items), True
             while True:
-                changed |= await self._read(consumer, writer, ends)
-                firsts = await consumer.beginning_offsets(partitions)
+                try:
+                    changed |= await self._read(consumer, writer, ends)
+                except (EbbmineError, OffsetOutOfRangeError):  # As a new topic would cause.
+                    if await self._identify(admin) == topic:
+                        raise
+                if await self._identify(admin) != topic:
+                    return
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    firsts = await consumer.beginning_offsets(partitions)
                 await asyncio.to_thread(self._save, folder, writer, firsts, ends, changed)
                 changed = False
-                if await self._identify(admin) != topic:
-                    raise _StaleError
 
     async def _seek(self, consumer: AIOKafkaConsumer, manifest: Manifest, ends: Offsets) -> None:
         """To what is neither indexed, nor expired, nor too old."""
@@ -130,7 +135,7 @@ class BatchFollower:
     ) -> None:
         manifest, oldest = writer.manifest, self._oldest_wanted()
         if not (changed or (folder.path / MANIFEST).exists()):
-            raise _StaleError
+            raise FileNotFoundError(folder.path / MANIFEST)
 
         def is_old(zone: ZoneMap) -> bool:
             first = firsts[TopicPartition(self._topic, zone.partition)]
