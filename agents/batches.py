@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from ..gpu_kernels.arrays import Bools, Int32s, Int64s
 from ..models.data.names import normal_names
+from ..models.data.origins import Origins
 from ..models.data.quantities import NO_TIME
 from ..models.data.transactions import Transactions, offsets_of
 from ..models.errors import EbbmineError, SettingsError
@@ -68,6 +69,14 @@ class Batch:
     def origin_of(self, row: int) -> tuple[Partition, int]:
         extent = next(extent for extent, span in self.spans() if row < span.stop)
         return extent.source, extent.start + int(self.offsets[row])
+
+    def located(self, origins: Origins) -> "Batch":
+        """With each row's origin among its columns."""
+        own = np.empty_like(self.offsets)
+        for extent, span in self.spans():
+            if extent.rows:
+                own[span] = origins.of(extent.start + self.offsets[span], *extent.source)
+        return replace(self, rows=replace(self.rows, origins=own))
 
     def spans(self) -> Iterator[tuple[Extent, slice]]:
         """Each extent, and where its rows are."""

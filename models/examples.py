@@ -51,11 +51,11 @@ class ExampleFinder:
         if not itemsets.size:
             return []
         stretches = read_stretches(index, compared=settings.against is not None)
+        assert index.read_origins
+        origins = np.concatenate(list(map(index.read_origins, [*index.earlier, *index.panes])))
         used = np.unique(itemsets.items)
-        slots, met = (
-            np.full(len(stretches.names), DROPPED, np.int32),
-            {len(used): stretches.present},
-        )
+        slots = np.full(len(stretches.names), DROPPED, np.int32)
+        met = {len(used): stretches.present & (origins != NO_ORIGIN)}
         for slot, name in enumerate(names[code] for code in used.tolist()):
             if name != target and (item := index.vocabulary.id_of(name)) != DROPPED:
                 slots[item] = slot
@@ -67,8 +67,6 @@ class ExampleFinder:
             _note_rows(itemsets.offsets, itemsets.items, columns, first, rows, found)
             if found.min() == most:
                 break
-        assert index.read_origins
-        origins = np.concatenate(list(map(index.read_origins, [*index.earlier, *index.panes])))
         located = np.where(rows < 0, NO_ORIGIN, origins[rows]).tolist()
         return [[self._origins.example(it) for it in own if it != NO_ORIGIN] for own in located]
 

@@ -1,7 +1,7 @@
 """What a miner knows about one group at one moment."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import quote
 
@@ -160,6 +160,10 @@ class Report:
         group, rows = "" if self.group is None else f"{self.group}: ", len(self.itemsets)
         caption = f"{group}{rows:,} {self.kind} itemsets in {self.total:,.0f} transactions"
         return html_table(caption, self.itemsets.columns(ROWS_IN_HTML), rows, self.complete)
+
+    def read_from(self, origins: Origins) -> "Report":
+        """With its examples named as places in these sources, and not as positions."""
+        return replace(self, _origins=origins)
 
     def settled(self) -> "Report":
         """Run the analyses that the settings ask for, while the miner's caches can serve them."""

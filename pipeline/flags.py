@@ -32,7 +32,7 @@ FLAGS: dict[str, dict[str, list[str]]] = {
     "run": {
         **_KAFKA,
         "running": _all_of(RunSettings, but=["yes"]),
-        "mining": _all_of(Question, but=[*RecordSettings.model_fields, "examples"]),
+        **_MINING,
         **_RECORDS,
         "Schema Registry": _all_of(RegistrySettings),
     },

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from ..models.data.origins import Origins
 from ..models.miner import Miner, sharing_views
@@ -19,7 +18,7 @@ def one_pass(
 ) -> Iterator[Report]:
     """`origins` names the sources of the rows, for their examples."""
     reports = _reports(questions, portions)
-    return (replace(each, _origins=origins) for each in reports) if origins else reports
+    return (each.read_from(origins) for each in reports) if origins else reports
 
 
 def origins_for(questions: Mapping[str, Question]) -> Origins | None:

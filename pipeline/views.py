@@ -96,7 +96,9 @@ def _question(
     for name in table:
         if name == "value_field" or name in Settings.model_fields.keys() - Question.model_fields:
             raise SettingsError(f"{labels[name]}: it is the same for all views, so put it on top")
-        if name in foreign or (name == "changes" and table[name] and miner == "fading"):
+        if name in foreign or (
+            name in ("changes", "examples") and table[name] and miner == "fading"
+        ):
             raise SettingsError(f"{labels[name]}: it does not apply to the {miner} miner")
     values = {name: getattr(settings, name) for name in settings.model_fields_set}
     replaced = ("half_life", "decay") if table.keys() & {"half_life", "decay"} else ()
@@ -114,9 +116,7 @@ def _question(
             if table.get(name):
                 raise SettingsError(f"{labels[name]}: it needs a window")
             values.pop(name, None)
-    if live or miner == "fading":  # Its state holds no origins.
-        if table.get("examples") and not live:
-            raise SettingsError(f"{labels['examples']}: it does not apply to the fading miner")
+    if miner == "fading":
         values.pop("examples", None)
     values.setdefault("proportional", live and "max_itemsets" not in values)
     if miner == "fading" and not values.get("view") and (settings.window or not settings.fades):

@@ -266,6 +266,8 @@ class _OwnedPartition:
                 yield self._dead_letters.letter(source, offset, TOO_LATE, b"", None, **notes)
             else:
                 shard = self._shard
+                if output.settings.examples:
+                    output = output.read_from(placed.sources.origins)
                 messages = shard.messages(output, placed) if shard else self._plan.encode(output)
                 self._tables.note(output)
                 seconds = perf_counter() - started if closing else None

@@ -1,9 +1,10 @@
 """How far a miner has come in each source partition, in offsets and in event time."""
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...gpu_kernels.arrays import Bools, Int64s
+from ...models.data.origins import Origins
 from ...models.data.quantities import NEVER, NO_TIME
 from ..batches import Batch, Extent, SourceTopic, check_layout
 from ..exchange import Partition, check_offset, report_loss
@@ -45,6 +46,8 @@ class Sources(Struct):
     """Ingest's wall clock when it read the latest event."""
     read: list[str] = []
     """The topics that the pipeline reads now."""
+    origins: Origins = field(default_factory=Origins)
+    """Numbers the source partitions for examples."""
 
     def admit(self, batch: Batch, loss_accepted: bool) -> tuple[Batch, Int64s]:
         """The rows not seen before, and how far the stream's time has come with each."""

@@ -69,6 +69,8 @@ class PlacedMiner:
         self.place.offset, size = offset, len(batch.rows)
         batch, stream_times = self.sources.admit(batch, self._accept_loss)
         metrics.REPEATS.inc(size - len(batch.rows))
+        if any(each.examples for each in miner.views.values()):
+            batch = batch.located(self.sources.origins)
         steps = self._steps(stream_times, batch.rows.weights)
         for start, end in steps if self._is_served_by(batch) else ():
             yield from self._approach(int(stream_times[start]))

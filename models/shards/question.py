@@ -47,6 +47,8 @@ def unserved_by_shards(question: Question) -> Iterator[str]:
         yield f"--{clock} in transactions, which no shard can count alone. Give a time, such as 1h"
     if question.search == "genetic":
         yield "--search genetic, which gives no bound on what it leaves out"
+    if question.examples:
+        yield "--examples, since the merge has no offsets. Ask history for them"
     if question.recommend:
         yield "--recommend, which needs every pair, however rare"
     if question.value_field:

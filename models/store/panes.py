@@ -193,10 +193,10 @@ class SubWindow(Pane, tag="Held"):
         return self.contents.records
 
     def origins(self) -> Int64s:
-        """Of `records`, where examples are wanted."""
-        origins = self.contents.origins
-        assert origins is not None
-        return origins
+        """Of `records`. Those that came before examples were asked for have none."""
+        contents = self.contents
+        own = contents.origins
+        return np.full(contents.records.size, NO_ORIGIN) if own is None else own
 
     def weighted_lines(self) -> Lines | None:
         contents = self.contents

@@ -5,7 +5,6 @@ and fed to a miner. The report is the same either way.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ...gpu_kernels.arrays import Bools
 from ...models.causes.differences import find_differences
@@ -42,7 +41,7 @@ def reports_on(history: History, views: Views[Settings]) -> Iterator[Report]:
     if question.last:
         question = question.but(**between(*history.bounds(question)))
     report = _report_on(parts, view, question)
-    return iter([replace(report, _origins=origins)]) if report else one_pass({view: question}, [])
+    return iter([report.read_from(origins)]) if report else one_pass({view: question}, [])
 
 
 def _only_holding(holding: Sequence[Condition], portion: Portion) -> Portion:

@@ -2,11 +2,9 @@
 
 import ast
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from ...agents.batches import Batch
 from ...agents.mining.sources import Sources
@@ -40,13 +38,8 @@ class IndexWriter:
             manifest.begins = max(manifest.begins, reached)
             manifest.after_loss.remove(partition)
         batch, _ = manifest.repeats.setdefault(partition, Sources()).admit(batch, True)
-        origins = np.empty_like(batch.offsets)
-        for extent, span in batch.spans():
-            if extent.rows:
-                offsets = extent.start + batch.offsets[span]
-                origins[span] = manifest.origins.of(offsets, *extent.source)
         manifest.offsets[partition] = offset + 1
-        self.add(replace(batch.rows, origins=origins), tuple(batch.kept), partition, batch.read_at)
+        self.add(batch.located(manifest.origins).rows, tuple(batch.kept), partition, batch.read_at)
         return len(batch.rows)
 
     def add(

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 from command_line import ebbmine
+from driver import Driver
 from orders import envelope, history
 from request_logs import START, failing, requests
 
@@ -80,6 +81,28 @@ def test_an_order_that_was_replaced_is_no_example(tmp_path):
         orders = [events[each["line"] - 1][1] for each in examples]
         assert len(orders) == outcome.counts[items]
         assert all(order["lines"] == latest[order["id"]]["lines"] for order in orders)
+
+
+def test_a_live_view_gives_offsets_and_goes_on_after_a_restart():
+    driver = Driver(2, window=8, slide=4, min_count=1, examples=9)
+    for partition, basket, changes in (0, "a", {"examples": None}), (1, "ab", {}), (0, "b", {}):
+        driver.send([list(basket)] * 4, partition)
+        driver.run(workers := driver.start_all(**changes))
+        for worker in workers:
+            worker.save()
+    _, second, third = (
+        {
+            " ".join(it["items"]): [
+                (at["partition"], at["offset"]) for at in it.get("examples", ())
+            ]
+            for it in event["itemsets"]
+        }
+        for event in driver.events("window")
+        if event["final"]
+    )
+    both = [(1, offset) for offset in range(4)]
+    assert second == {"a": both, "a b": both}
+    assert third == {"b": both + [(0, offset) for offset in range(4, 8)], "a b": both}
 
 
 def test_what_fades_has_no_examples():

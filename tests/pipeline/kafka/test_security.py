@@ -17,7 +17,7 @@ from certificates import be_strict_by_default, plain_authority
 from confluent_kafka import admin
 from cryptography.hazmat.primitives import serialization as pem
 from kafka_plugin import create_topic, unique_name
-from published import ebbmine, eventually, itemsets_event, new_pipeline, publish, running
+from published import ebbmine, eventually, get, itemsets_event, new_pipeline, publish, running
 
 from ebbmine.deploy.ports import spare_port
 from ebbmine.models.errors import EbbmineError, SettingsError
@@ -198,13 +198,16 @@ def test_a_wrong_password_is_one_message_from_every_command(ways, command, tmp_p
     assert "horse" not in done.stderr
 
 
-def test_the_dashboard_serves_an_account_that_may_only_read_a_views_topics(cluster, ways):
+def test_the_dashboard_serves_an_account_that_may_only_read_a_views_topics(cluster, ways, tmp_path):
     name, report = new_pipeline(cluster.open, views=("day",)), itemsets_event({}, view="day")
     allow(cluster, f"{name}.day.", ["READ"], groups=[])
+    allow(cluster, create_topic(cluster.open, f"{name}.batches"), ["DESCRIBE"], groups=[])
     publish(cluster.open, name, report)
-    eventually(lambda: f"{name}.day.itemsets" in visible_topics(ways["plain"]))
-    variables = as_variables(ways["plain"] | {"name": name})
-    with running("dashboard", "--port", 0, variables=variables) as served:
+    eventually(
+        lambda: {f"{name}.day.itemsets", f"{name}.batches"} <= {*visible_topics(ways["plain"])}
+    )
+    variables = as_variables(ways["plain"] | {"name": name, "state_dir": tmp_path})
+    with running("dashboard", "--port", 0, variables=variables, stderr=subprocess.PIPE) as served:
         url = served.stdout.readline().strip()
 
         def has_report_but_cannot_tell_a_stall():
@@ -213,6 +216,8 @@ def test_the_dashboard_serves_an_account_that_may_only_read_a_views_topics(clust
             return page["cards"][0]["report"] and page["stalled"] is None
 
         eventually(has_report_but_cannot_tell_a_stall)
+        assert any(f"may not read {name}.batches" in line for line in served.stderr)
+        assert (get(f"{url}/api/status")[1]["history"], get(f"{url}/api/ask")[0]) == (None, 409)
 
 
 @pytest.mark.parametrize("way", ["mutual", "scram-512", "token"])
