@@ -148,10 +148,10 @@ def _conditions_of(question: Question, reading: MiningSettings) -> list[Conditio
 
 def _kept_for(question: Question, reading: MiningSettings) -> set[str]:
     fields = [each.field for each in _conditions_of(question, reading) if each.field]
-    return {folded(field) for field in fields if not _is_mined(field, reading)}
+    return {folded(field) for field in fields if not is_mined(field, reading)}
 
 
-def _is_mined(field: str, reading: MiningSettings) -> bool:
+def is_mined(field: str, reading: MiningSettings) -> bool:
     """Whether each of its values is an item as it is."""
     if reading.one_hot or folded(field) in map(folded, reading.bins):
         return False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import dropwhile, groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from ...gpu_kernels.arrays import Bools, Int64s
-from ...models.data.conditions import Condition, number_in
+from ...models.data.conditions import Condition, kept_item, number_in
 from ...models.data.names import folded
 from ...models.data.quantities import NEVER, NO_TIME, Span, iso_time, milliseconds
 from ...models.data.selection import Selection
@@ -26,7 +26,7 @@ from ..reading.sorting import placed, sorted_by
 from ..reading.versions import are_latest
 from ..settings import Settings, check
 from ..stretches import StreamTime
-from ..views import Views, views_of
+from ..views import Views, is_mined, views_of
 from .manifest import Files, Manifest, ZoneMap
 from .row_groups import RowGroup
 from .writer import read_row_group, time_range
@@ -162,11 +162,14 @@ class History:
 
     def _parts(self, views: Views[Settings], start: int, end: int) -> list[Part]:
         """The row groups with rows of this stretch, as a reader of these views would give them."""
-        reading, parts = views.reading, []
+        reading, field, parts = views.reading, self._grouped_by, []
+        kept = [kept_item(each, "") for each in reading.keep_field]
+        # `--fields '*'` has left out the stored groups' field, as it would not have without them.
+        named = folded(field) in map(folded, reading.item_fields)
+        mined = field and "," not in field and not named and is_mined(field, reading)
+        starts = [f"{field}="] * bool(mined) + [it for it in kept if it == kept_item(field, "")]
         for part in self._standing([it for it in self._zones if _overlaps(it, start, end)]):
-            group = part.group
-            if folded(self._grouped_by) in reading.keep_field:
-                group = group.with_groups_kept(self._grouped_by)
+            group = reduce(RowGroup.with_groups_as, starts, part.group.keeping(kept))
             group = group if reading.group_by else structs.replace(group, groups=None)
             parts.append(part._replace(group=group))
         self._check_fields(reading, views.conditions, parts)

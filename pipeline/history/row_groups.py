@@ -4,6 +4,8 @@ So a condition reads only the fields that it names, and an item takes a few bits
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any, Self
 
 import msgspec
@@ -11,7 +13,7 @@ import numpy as np
 from msgspec import structs
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ...models.data.conditions import KEPT, Condition, kept_item
+from ...models.data.conditions import KEPT, Condition
 from ...models.data.fields import with_fields
 from ...models.data.order_lines import LINE_END
 from ...models.data.selection import meeting, values_of
@@ -20,6 +22,7 @@ from ..reading.sorting import in_use
 from .columns import Counts, Deltas, Dictionary
 
 _SPARSEST = 16  # A field that fewer than one row in so many has gets no column.
+_AMOUNT = f"{KEPT}="  # How one starts.
 _NUMBERS = "times", "weights", "keys", "versions", "origins"
 
 
@@ -41,7 +44,7 @@ class RowGroup(msgspec.Struct):
     def of(cls, rows: Transactions) -> Self:
         names, items = rows.names, rows.items
         starts, field_of = encode([name[: name.find("=") + 1] for name in names])
-        in_lines = LINE_END in names or f"{KEPT}=" in starts
+        in_lines = LINE_END in names or _AMOUNT in starts
         counts = np.bincount(items, minlength=len(names))
         totals = np.bincount(field_of, counts, len(starts))
         dense = (totals * _SPARSEST >= len(rows)) & (totals <= len(rows)) & (not in_lines)
@@ -87,10 +90,11 @@ class RowGroup(msgspec.Struct):
         fields = {it: own for it, own in self.fields.items() if it[0] != KEPT or it in kept}
         return structs.replace(self, fields=fields)
 
-    def with_groups_kept(self, field: str) -> Self:
+    def with_groups_as(self, start: str) -> Self:
+        """With each row's group as an item too, whose name starts so."""
         assert self.groups
-        column = self.groups.renamed([kept_item(field, each) for each in self.groups.names()])
-        return structs.replace(self, fields=self.fields | {kept_item(field, ""): column})
+        column = self.groups.renamed([start + each for each in self.groups.names()])
+        return structs.replace(self, fields=self.fields | {start: column})
 
     def meeting(self, conditions: Sequence[Condition]) -> Bools:
         """Which rows meet them all."""
@@ -126,7 +130,22 @@ class RowGroup(msgspec.Struct):
             columns["groups"], columns["group_names"] = _texts(self.groups, at)
         if self.ids:
             columns["ids"], columns["id_names"] = _texts(self.ids, at)
-        return Transactions(names, *with_fields(others.offsets, others.items, items), **columns)
+        rows = Transactions(names, others.offsets, others.items, **columns)
+        if self.in_lines:
+            return reduce(_in_every_line, items, rows)
+        offsets, codes = with_fields(rows.offsets, rows.items, items)
+        return replace(rows, offsets=offsets, items=codes)
+
+
+def _in_every_line(rows: Transactions, added: Int32s) -> Transactions:
+    """Each row's added item starts each of its lines, which are chosen and valued one by one."""
+    ends = np.array([it == LINE_END or it.startswith(_AMOUNT) for it in rows.names], np.bool_)[
+        rows.items
+    ]
+    later = np.setdiff1d(np.flatnonzero(ends) + 1, rows.offsets)
+    owners = np.append(np.arange(len(rows)), rows.offsets.searchsorted(later) - 1)
+    items = np.insert(rows.items, np.append(rows.offsets[:-1], later), added[owners])
+    return replace(rows, offsets=rows.offsets + offsets_of(np.bincount(owners)), items=items)
 
 
 def _reads(conditions: Sequence[Condition], start: str) -> bool:

@@ -17,8 +17,11 @@ from ebbmine.pipeline.history.reader import NotIndexedError
 from ebbmine.pipeline.history.writer import IndexWriter
 
 SECONDS = 600
-REQUESTS = {"fields": "os,tags,error,status,size", "time_field": "at"}
-NUMBERS = {"weighted": {"weight_field": "times"}, "valued": {"value_field": "times"}}
+REQUESTS = {"fields": "os,tags,error,status,size,zone", "time_field": "at"}
+VARIANTS = {
+    "weighted": {"weight_field": "times", "fields": "*"},
+    "valued": {"value_field": "times"},
+}
 ORDERS = {"items_field": "lines.sku", "time_field": "at"}
 LINES = {"items_field": "sku", "id_field": "order", "time_field": "at", "session_gap": "30m"}
 
@@ -31,7 +34,7 @@ def requests(rng, size=1200):
         record = {"at": START + max(number * SECONDS // size - late, 0), "store": rng.choice("xy")}
         record |= {"os": os, "status": 500 if fails else 200, "size": rng.randrange(40)}
         record |= {"tags": rng.sample("abc", rng.randrange(3)), "ms": rng.randrange(900)}
-        record |= {"times": rng.randrange(4)}
+        record |= {"times": rng.randrange(4), "zone": rng.choice(["eu", "us"])}
         yield {name: it for name, it in record.items() if name != "os" or rng.random() < 0.9} | (
             {"error": "timeout"} if rng.random() < 0.03 else {}
         )
@@ -49,8 +52,8 @@ def scenario(kind, rng):
             it | {"order": n // 3, "sku": rng.choice("abcde")} for n, it in enumerate(records)
         ]
         return records, records, LINES, {"keep_field": "status"}
-    reading = REQUESTS | NUMBERS.get(kind, {})
-    return records, records, reading, {"keep_field": "ms"}
+    reading = REQUESTS | VARIANTS.get(kind, {})
+    return records, records, reading, {} if kind == "weighted" else {"keep_field": "ms"}
 
 
 def question(kind, rng):
@@ -64,7 +67,14 @@ def question(kind, rng):
         wheres += ["os!=ios", "ms<300", "tags=a", "size=5..30", "!error=timeout", "os~t*"]
         targets += ["ms>p90", "status=500", "os!=tv"]
     asked = {"min_count": 3, "where": rng.sample(wheres, rng.randrange(2)), **stretch}
-    asked |= rng.choice([{}, {}, {"group_by": "store"}, {"group_by": "status"}])
+    asked |= rng.choice(
+        [
+            {},
+            {},
+            {"group_by": "store"},
+            {"group_by": "status" if kind in ("orders", "lines") else "zone"},
+        ]
+    )
     asked |= rng.choice([{}, {"rules": True}, {"target": rng.choice(targets)}, {"kind": "maximal"}])
     others = [{}, {"against": "store=y"}, {"window": "2m", "slide": "1m"}, {"exclude": "tags=*"}]
     others += [{"against": "2m"}, {"against": f"{START}..{start + 30}"}] * bool(stretch)

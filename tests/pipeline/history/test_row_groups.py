@@ -4,7 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ebbmine import Transactions
+from ebbmine.models.data.conditions import parse_condition
+from ebbmine.models.data.order_lines import LINE_END
 from ebbmine.models.data.quantities import NO_TIME
+from ebbmine.models.data.selection import Selection
 from ebbmine.models.data.transactions import encode, offsets_of
 from ebbmine.pipeline.history.columns import Counts
 from ebbmine.pipeline.history.row_groups import RowGroup
@@ -24,6 +27,15 @@ def test_chosen_rows_come_back_as_they_went_in(records):
     back.check()
     found = [(back.basket(row), time) for row, time in enumerate(back.times.tolist())]
     assert found == [(set(basket), time) for basket, time, wanted in records if wanted]
+
+
+def test_a_group_that_becomes_an_item_is_in_each_of_a_baskets_lines():
+    names, items = encode(["tea", LINE_END, "jam", LINE_END, "tea", LINE_END])
+    rows = Transactions(names, offsets_of([4, 0, 2]), items, None, np.int32([0, 1, 1]), ["x", "y"])
+    back = RowGroup.of(rows).with_groups_as(" store=").rows()
+    left = Selection([parse_condition("store=x")], None)(back)
+    assert (len(left), left.basket(0)) == (1, {"tea", "jam", " store=x", LINE_END})
+    assert [back.basket(row) - {LINE_END} for row in (1, 2)] == [{" store=y"}, {"tea", " store=y"}]
 
 
 def test_numbers_of_every_width_take_only_their_bits():
