@@ -96,7 +96,7 @@ class _StreamMiner:
             with self._mining:
                 if self._buffer.take(baskets, times, groups):
                     return []
-            transactions = _read(baskets, times, self._reading, self._assembly, self._positions)
+            transactions = read_data(baskets, times, self._reading, self._assembly, self._positions)
             with self._mining:
                 self._buffer.flush()
                 reports = self._feed(transactions, groups)
@@ -248,7 +248,7 @@ def mine(
         portions = read_files([os.fspath(baskets)], views.reading, views.conditions, origins)
     else:
         positions = _Positions() if checked.examples else None
-        rows = replace(_read(baskets, times, views.reading, assembly, positions), groups=None)
+        rows = replace(read_data(baskets, times, views.reading, assembly, positions), groups=None)
         portions = assembly.stream(iter([rows]))
         if not (views.conditions or checked.needs_times or checked.last):
             (whole,) = [each.baskets for each in portions] or [rows[:0]]
@@ -303,12 +303,12 @@ def _checked(
     return settings, views_of(settings)
 
 
-def _read(
+def read_data(
     data: Any,
     times: Iterable[Any] | None,
     settings: ReadingSettings,
     assembly: Assembly,
-    positions: _Positions | None,
+    positions: _Positions | None = None,
 ) -> Transactions:
     """Everything is read before anything is mined."""
     found: Transactions | Iterator[Records]

@@ -44,6 +44,7 @@ def indexing_files(
     from ..compiling import announce_compiling
     from ..history.files import indexing
     from ..one_pass import one_pass
+    from ..reading.files.reader import read_files
     from ..writing.events import encode_events
 
     announce_compiling()
@@ -53,8 +54,8 @@ def indexing_files(
         settings.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="ebbmine-history-", dir=settings.state_dir) as name:
         writer = IndexWriter(Manifest("file"), folder := Folder(Path(name)))
-        portions = indexing(paths, views, writer)
-        for report in one_pass(views.questions, portions, writer.manifest.origins):
+        portions = read_files(paths, settings, views.conditions, origins := writer.manifest.origins)
+        for report in one_pass(views.questions, indexing(portions, settings, writer), origins):
             events = (joiner.add(each.payload) for each in encode_events(report, report.settings))
             seeks = report.settings.gives_changes
             latest.add(Published(each, time.time(), seeks) for each in events if each)

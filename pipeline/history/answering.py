@@ -19,8 +19,9 @@ from ..writing.json_text import json_bytes
 from ..writing.recommendations import recommendation_events
 from .asking import reports_on
 from .manifest import Folder
-from .reader import History, NotIndexedError, hold_budget, views_over
+from .reader import History, NotIndexedError, hold_budget
 from .settings import UNTIL_READ
+from .stored_fields import views_over
 from .trends import examples_of, trend_of
 from .workers import COMPILING, HEADER, Inquiry
 

@@ -24,7 +24,8 @@ from ..settings import Settings
 from ..stretches import between
 from ..views import Views
 from .panes import pane_of
-from .reader import History, Part, hold_budget
+from .parts import Part
+from .reader import History, hold_budget
 
 _BYTES_AN_ITEM, _BYTES_A_ROW = 2, 8
 

@@ -9,8 +9,9 @@ from ...models.question import Question
 from ..settings import Settings
 from ..views import Views
 from .manifest import Manifest
-from .reader import History, earliest, hold_budget, refuse_expired, views_over
+from .reader import History, earliest, hold_budget, refuse_expired
 from .stored_batches import open_batches
+from .stored_fields import views_over
 from .writer import IndexWriter, reading_of, time_reached
 
 log = logging.getLogger(__name__)

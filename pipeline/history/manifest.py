@@ -65,6 +65,10 @@ class Manifest(msgspec.Struct):
         return start, max(min(max(each.newest for each in timed) + 1, self.reached), start)
 
     @property
+    def grouped_by(self) -> str:
+        return str(self.reading.get("group_by") or "")
+
+    @property
     def rows(self) -> int:
         return sum(each.rows for each in self.row_groups)
 

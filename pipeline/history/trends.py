@@ -18,7 +18,8 @@ from ..reading.kept import is_kept
 from ..settings import Settings
 from ..views import Views
 from .panes import column_rows
-from .reader import History, Part, hold_budget
+from .parts import Part
+from .reader import History, hold_budget
 from .settings import MOST_BUCKETS
 
 _BYTES_A_ROW = 16

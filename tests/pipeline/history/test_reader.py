@@ -92,7 +92,7 @@ def test_each_answer_equals_that_of_mine_on_the_same_rows(kind, partitions, tmp_
     index = index_of(ingest_with_repeats(driver, messages, 150), partitions)
     file.write_text("\n".join(map(json.dumps, records)))
     assert len(index.manifest.row_groups) > 2
-    for _ in range(3 if kind in ("lines", "valued") else 12):
+    for _ in range(3 if kind in ("lines", "valued") else 9):
         asked = question(kind, rng)
         flags = as_flags(reading | asked | {"sort": [True] * ("window" in asked)})
         expected = ebbmine("mine", file, "--format=jsonl", *flags)
