@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from ..gpu_kernels.arrays import Floats, Int64s
 from .causes.analysis import find_causes
+from .causes.differences import count_baseline
 from .changes.change import Change, IncidentEnd
 from .data.origins import Origins
 from .errors import SettingsError
@@ -101,6 +102,11 @@ class Report:
     def complete(self) -> bool:
         """False where itemsets may be missing."""
         return self._listed().complete and not self._sampled
+
+    @property
+    def baseline_total(self) -> int | None:
+        """With `against`, the number of transactions there. Nothing differs from an empty one."""
+        return self._result(count_baseline)
 
     def rules(
         self,

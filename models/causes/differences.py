@@ -31,6 +31,15 @@ def find_differences(index: Index, settings: Question) -> tuple[Change, ...]:
     return tuple(change for _, change in sorted(found, key=lambda each: -each[0]))
 
 
+def count_baseline(index: Index, settings: Question) -> int | None:
+    if settings.against is None:
+        return None
+    stretches = read_stretches(index, compared=True)
+    assert stretches.baseline is not None
+    weights = stretches.weights
+    return int((stretches.baseline if weights is None else weights[stretches.baseline]).sum())
+
+
 def _higher(
     index: Index, settings: Question, stretches: Stretches, rose: bool
 ) -> Iterator[tuple[float, Change]]:

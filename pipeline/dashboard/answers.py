@@ -26,6 +26,7 @@ _OF_THE_TABLES = (*FILTER, "n", "table")
 class _Reply(msgspec.Struct):
     events: list[AnyEvent]
     covers: dict[str, Any]
+    baseline: dict[str, Any] = {}
 
 
 def query_of(view: Question) -> str:
@@ -40,13 +41,13 @@ async def answer(history: HistoryApi, request: web.Request) -> web.Response:
     """With `table`, that one as CSV."""
     wanted, rows = filter_of(request), count_of(request)
     table = table_of(request) if "table" in request.query else None
-    reply = await history.inquire("ask", request, but=_OF_THE_TABLES)
+    reply = await history.inquire("answer", request, but=_OF_THE_TABLES)
     if reply.status != web.HTTPOk.status_code:
         return reply
-    answers, covers = await asyncio.to_thread(_read, reply.body)
+    answers, about = await asyncio.to_thread(_read, reply.body)
     if table:
         return csv_response(await asyncio.to_thread(sheet, table, answers, wanted))
-    return json_response(await asyncio.to_thread(_tables, answers, wanted, rows) | covers)
+    return json_response(await asyncio.to_thread(_tables, answers, wanted, rows) | about)
 
 
 def _read(body: Any) -> tuple[Answers, dict[str, Any]]:
@@ -56,7 +57,7 @@ def _read(body: Any) -> tuple[Answers, dict[str, Any]]:
     for event in reply.events:
         answers.add(Published(event, 0, None))
     answers.changes = answers.changes[::-1]  # The clearest came first.
-    return answers, {"covers": reply.covers}
+    return answers, {"covers": reply.covers, "baseline": reply.baseline}
 
 
 def _tables(answers: Answers, wanted: RowFilter, rows: int | None) -> dict[str, Any]:

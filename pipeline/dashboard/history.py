@@ -69,7 +69,7 @@ class HistoryApi:
     ) -> web.Response:
         """`but` names the parameters that are no part of the question."""
         self._check_token(request)
-        values = _values_of(request, _PARAMETERS[kind], but)
+        values = _values_of(request, _PARAMETERS["ask" if kind == "answer" else kind], but)
         limit = values.pop("limit", str(DEFAULT_EXAMPLES))
         if not (limit.isdecimal() and len(limit) < 10 and 0 < int(limit) <= MOST_EXAMPLES):
             raise wrong(f"limit must be a whole number from 1 to {MOST_EXAMPLES}")

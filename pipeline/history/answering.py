@@ -12,8 +12,10 @@ from numba.core import event
 from ...gpu_kernels.bitmap import blank_columns
 from ...models.data.quantities import iso_time
 from ...models.errors import EbbmineError, InputError, MemoryBudgetError, SettingsError
+from ...models.report import Report
 from ..settings import Settings, check, dashed
 from ..unused import refuse_unused_flags
+from ..writing.answer_tables import rules_of
 from ..writing.events import encode_events
 from ..writing.json_text import json_bytes
 from ..writing.recommendations import recommendation_events
@@ -32,7 +34,7 @@ _STATUSES = {NotIndexedError: 409, MemoryBudgetError: 413, SettingsError: 400, I
 def answer(inquiry: Inquiry, history: History) -> object:
     labels = {name: dashed(name) for name in inquiry.values}
     settings = check(Settings, UNTIL_READ | inquiry.defaults | inquiry.values, labels)
-    if inquiry.kind == "ask":
+    if inquiry.kind in ("ask", "answer"):
         refuse_unused_flags(inquiry.values, settings, "ask")
     views = views_over(history.manifest.reading, settings)
     covers, *_ = map(history.covers, views.questions.values())
@@ -56,7 +58,19 @@ def answer(inquiry: Inquiry, history: History) -> object:
         payloads += recommendation_events(report) if settings.recommend else ()
         hold_budget(size := size + _COPIES_OF_AN_ANSWER * sum(map(len, payloads)), settings)
         events += map(msgspec.Raw, payloads)
+        found |= {"baseline": _baseline_of(report)} if inquiry.kind == "answer" else {}
     return {"events": events} | found
+
+
+def _baseline_of(report: Report) -> dict[str, Any]:
+    """Its transactions, and each target's rate there."""
+    contexts = {each.target: each.context for each in rules_of(report) if each.context}
+    rates = {
+        target: (it.baseline_hits or 0) / it.baseline_total
+        for target, it in contexts.items()
+        if it.baseline_total
+    }
+    return {"total": report.baseline_total, "rates": rates}
 
 
 def respond(inquiry: Inquiry) -> tuple[int, object]:

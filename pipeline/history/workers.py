@@ -20,7 +20,8 @@ HEADER = struct.Struct("<HQ")
 COMPILING = 102
 """Time that goes into compiling is not the question's."""
 
-InquiryKind = Literal["ask", "trend", "examples", "suggestions"]
+InquiryKind = Literal["ask", "answer", "trend", "examples", "suggestions"]
+"""An `answer` is the page's `ask`, with the figures of its baseline."""
 
 
 class Inquiry(msgspec.Struct):

@@ -4,7 +4,7 @@ export const FILTER = ["search", "item", "without"];
 export const STRETCH = ["from", "to", "last"];
 export const RECORDS = ["where", "holding"];
 /** Settings that have no field in the form. A view of a file may bring them. */
-export const INHERITED = ["per", "exclude", "min-count", "max-size"];
+export const INHERITED = ["per", "exclude", "min-count", "max-size", "max-itemsets"];
 export const QUESTION = [...STRETCH, ...RECORDS, ...INHERITED, "target", "against", "min-support"];
 
 export const chosen = () => new URLSearchParams(location.search);
@@ -44,3 +44,7 @@ export const isFiltered = () => FILTER.some((name) => chosen().get(name)?.trim()
 
 /** `ask` stands for the question that has no parts: all of the history. */
 export const isAsking = () => ["ask", ...QUESTION].some((name) => chosen().has(name));
+
+export const isCondition = (text) => /[=<>~]/.test(text);
+
+export const isPercentile = (target) => /[<>]=?\s*p[\d.]+$/.test(target);

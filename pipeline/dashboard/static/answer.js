@@ -1,15 +1,18 @@
 // The answer to the address's question, from the history, in place of a view's latest report.
 import { FILTER, QUESTION, chosen, queryOf } from "./address.js";
-import { notice } from "./cards.js";
 import { byId, fill, html } from "./dom.js";
 import { plural, range, stretch, threshold } from "./format.js";
-import { Slot, hasTimes, held, knowsGroups } from "./history.js";
+import { Slot, fetchHistory, given, hasTimes, held, knowsGroups } from "./history.js";
 import { differencesPanel, reportPanels } from "./panels.js";
 import { leaving } from "./question.js";
 import { baseline, selected } from "./stretches.js";
 import { name } from "./tables.js";
 
+/** A few large baskets hold millions of itemsets, which nobody waits for or reads. */
+const MOST_ITEMSETS = 10000;
+
 const slots = { main: new Slot(), differences: new Slot() };
+let isWarm = false;
 let drawnFrom = [];
 
 const questionOf = ({ url }) => new URL(url, location).searchParams;
@@ -28,16 +31,24 @@ function summary(answer) {
   const { report } = answer.cards[0];
   const question = questionOf(answer);
   const before = hasTimes() && baseline(question);
-  const isOpen = !question.has("to") && answer.covers.end !== held.end && hasTimes();
+  const covered = Date.parse(answer.covers.end);
+  const hasNewer = hasTimes() && covered < Date.parse(held.end) && !(covered >= Date.parse(question.get("to")));
   return [
     html("h2", {}, plural(report.total, "transaction"), html("small", {}, `from the history, at a threshold of ${threshold(report.min_support)}`)),
     html("p", { class: "stretch" },
       html("span", { class: `key ${hasTimes() && selected(question) ? "selected" : ""}` }, stretch(answer.covers)),
-      question.has("against") && html("span", { class: `key ${before ? "baseline" : ""}` }, "against ", before ? range(...before) : name(question.get("against"))),
+      question.has("against") && html("span", { class: `key ${before ? "baseline" : ""}` }, `against ${plural(answer.baseline.total, "transaction")} of `, before ? range(...before) : name(question.get("against"))),
+      answer.baseline.total === 0 && html("span", { class: "badge warning" }, "empty baseline"),
       chosen().has("group") && !knowsGroups() && html("span", { class: "key" }, "of all groups"),
       !report.complete && html("span", { class: "badge warning" }, "incomplete"),
-      isOpen && html("button", { class: "link", id: "refresh" }, "Include newer records")),
+      hasNewer && html("button", { class: "link", id: "refresh" }, "Include newer records")),
   ];
+}
+
+/** A first question loads compiled code, so a small one goes ahead while the user reads the timeline. */
+export function warmUp() {
+  if (!isWarm) fetchHistory(`api/answer?${queryOf([], { last: 2000, target: given("target"), "max-itemsets": 100 })}`).catch(() => {});
+  isWarm = true;
 }
 
 export function forgetAnswer() {
@@ -48,8 +59,9 @@ export function forgetAnswer() {
 /** With a target, what differs is a second question, which waits for the first. */
 export function renderAnswer(width, isDrawn) {
   const version = held.indexing && held.rows;
-  const rules = !chosen().has("target") && !chosen().has("against");
-  const answerTo = (slot, names) => slot.answerTo(`api/answer?${queryOf([...names, ...FILTER, "n"], { rules })}`, version);
+  const more = { rules: !chosen().has("target") && !chosen().has("against"), "max-itemsets": !chosen().has("max-itemsets") && MOST_ITEMSETS };
+  const answerTo = (slot, names) => slot.answerTo(`api/answer?${queryOf([...names, ...FILTER, "n"], more)}`, version);
+  isWarm = true;
   const main = answerTo(slots.main, QUESTION);
   const isGood = Boolean(main) && !main.error;
   const [isCompared, isExplained] = ["against", "target"].map((each) => isGood && questionOf(main).has(each));
@@ -61,9 +73,10 @@ export function renderAnswer(width, isDrawn) {
   byId("answer").setAttribute("aria-busy", slots.main.isBusy);
   fill("views");
   fill("summary",
-    html("div", { role: "status" }, isGood ? summary(main) : html("h2", {}, main ? "No answer" : "Reading the history…")),
+    html("div", { role: "status" }, isGood ? summary(main)
+      : slots.main.isBusy ? html("h2", {}, "Reading the history…") : [html("h2", {}, "No answer"), html("p", { class: "down" }, name(main.error, 1000))]),
     html("a", { class: "button", href: leaving() }, held.source === "file" ? "Back to the report" : "Back to live"));
-  fill("notice", main?.error && !slots.main.isBusy && notice("The question was refused", name(main.error, Infinity)));
+  fill("notice");
   if (isDrawn && drawnFrom[0] === main && drawnFrom[1] === differences) return;
   drawnFrom = [main, differences];
   fill("panels", isGood && reportPanels(withCsv(main), width, isCompared && differencesPanel(differences && withCsv(differences))));

@@ -41,7 +41,7 @@ export function viewCard(card, page, now) {
       isStalled && badge("stalled", "down", "Transactions wait, and it has stopped reporting"),
       report && !report.complete && badge("incomplete", "warning", "Itemsets may be missing"),
       report && !report.final && badge("provisional", "", "Covers an unfinished slide"),
-      report && html("span", { title: moment(card.sent * 1000) }, `Report ${whole(report.seq)}, ${age(now - card.sent)}`)),
+      report && held?.source !== "file" && html("span", { title: moment(card.sent * 1000) }, `Report ${whole(report.seq)}, ${age(now - card.sent)}`)),
     report ? figures(report) : html("p", { class: "stretch" }, lacking));
 }
 

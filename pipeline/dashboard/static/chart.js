@@ -4,22 +4,33 @@ import { share, whole } from "./format.js";
 
 const LABEL = 20;
 const AXIS = 20;
-const TICK_ROOM = 92;
+const TICK_ROOM = 80;
 const [MINUTE, HOUR, DAY] = [60e3, 3600e3, 86400e3];
 const LENGTHS = [
-  [100, 1, 2, 5], [1e3, 1, 2, 5, 10, 15, 30], [MINUTE, 1, 2, 5, 10, 15, 30], [HOUR, 1, 2, 3, 6, 12], [DAY, 1, 2, 4, 7, 14, 28, 56, 91, 182],
+  [100, 1, 2, 5], [1e3, 1, 2, 5, 10, 15, 30], [MINUTE, 1, 2, 5, 10, 15, 30], [HOUR, 1, 2, 3, 6, 12], [DAY, 1, 2, 4, 7, 14, 28],
 ].flatMap(([unit, ...counts]) => counts.map((count) => count * unit));
 
 const placeOf = (start) => (typeof start === "string" ? Date.parse(start) : start);
 
+const commonDivisor = (a, b) => (b ? commonDivisor(b, a % b) : a);
+
+/** Records that come once a minute, say, fill only every nth of finer buckets. Those are joined. */
+export function atItsGrain(trend) {
+  const filled = trend.buckets.flatMap((bucket, index) => (bucket.total ? [index] : []));
+  const size = filled.length > 2 && typeof trend.covers.end === "string" ? filled.reduce(commonDivisor) : 1;
+  if (size === 1) return trend;
+  const buckets = trend.buckets.filter((_, index) => index % size === 0);
+  return { ...trend, buckets, step_ms: trend.step_ms * size, isCoarse: true };
+}
+
 /** Where things are along the axis. A place is a time, or in a file without times a position. */
-export function scaleOf({ buckets, covers, step_ms }, width) {
+export function scaleOf({ buckets, covers, step_ms, isCoarse }, width) {
   const timed = typeof buckets[0].start === "string";
   const [first, last] = [covers.start, covers.end].map(placeOf);
   const starts = buckets.map((bucket) => placeOf(bucket.start));
   const edges = [...starts, timed ? starts.at(-1) + step_ms : last];
   const x = (place) => Math.min(Math.max((place - edges[0]) / (edges.at(-1) - edges[0]), 0), 1) * width;
-  const isPartial = (index) => Math.min(edges[index + 1], last) - Math.max(edges[index], first) < 0.95 * (edges[index + 1] - edges[index]);
+  const isPartial = (index) => !isCoarse && Math.min(edges[index + 1], last) - Math.max(edges[index], first) < 0.95 * (edges[index + 1] - edges[index]);
   return { timed, edges, width, x, isPartial };
 }
 
@@ -32,14 +43,24 @@ function roundUp(value) {
 /** The least round length of time that is not below it, in milliseconds. */
 export const roundLength = (least) => LENGTHS.find((each) => each >= least) ?? Math.ceil(least / DAY) * DAY;
 
+function monthTicks(first, last, least) {
+  const months = [1, 2, 3, 6].find((each) => each * 30 * DAY >= least) ?? 12 * Math.ceil(least / (365 * DAY));
+  const found = [];
+  for (const date = new Date(new Date(first).getFullYear(), 0); date < last; date.setMonth(date.getMonth() + months)) {
+    if (date >= first) found.push([+date, date.toLocaleString([], { month: "short", year: "numeric" })]);
+  }
+  return found;
+}
+
 function ticks({ timed, edges, width }) {
   const [first, last] = [edges[0], edges.at(-1)];
   const least = ((last - first) * TICK_ROOM) / width;
+  if (timed && least > 14 * DAY) return monthTicks(first, last, least);
   const step = timed ? roundLength(Math.max(least, 1e3)) : Math.ceil(roundUp(least));
   const offset = (time) => (timed ? new Date(time).getTimezoneOffset() * MINUTE : 0);
   const found = [];
   for (let local = Math.ceil((first - offset(first)) / step) * step; local + offset(local) < last; local += step) {
-    const date = { month: "short", day: "numeric", year: step > 28 * DAY ? "numeric" : undefined };
+    const date = { month: "short", day: "numeric" };
     const time = { hour: "numeric", minute: "2-digit", second: step < MINUTE ? "2-digit" : undefined };
     const label = timed ? new Date(local).toLocaleString([], { ...(local % DAY ? time : date), timeZone: "UTC" }) : whole(local);
     found.push([local + offset(local), label]);

@@ -1,10 +1,10 @@
 // What a click on an item opens: its trend, what goes with it, examples, and the next questions.
-import { RECORDS, STRETCH, addressWith, chosen, go, queryOf } from "./address.js";
-import { chart, ratios, scaleOf } from "./chart.js";
+import { RECORDS, STRETCH, addressWith, chosen, go, isPercentile, queryOf } from "./address.js";
+import { atItsGrain, chart, ratios, scaleOf } from "./chart.js";
 import { byId, empty, fill, html } from "./dom.js";
 import { moment, plural, share, shortened, stretch, whole } from "./format.js";
 import { Slot, allGiven, asking, canAsk, given } from "./history.js";
-import { excluding, requiring } from "./question.js";
+import { conditionFor, excluding, requiring } from "./question.js";
 import { name, suggestionsTable } from "./tables.js";
 import { bands, targetOf, trendQuery } from "./timeline.js";
 
@@ -55,13 +55,14 @@ function example({ time, items, file, line, topic, partition, offset }, wanted) 
 }
 
 function examplesPart(items) {
-  const target = !items.includes(given("target")[0]) && given("target")[0];
-  const wanted = target && chosen().has("failing") ? [...items, target] : items;
-  const choice = (label, failing) => html("a", { href: addressWith({ failing }), "aria-current": chosen().get("failing") === failing || null }, label);
-  return part("examples", "Examples", `api/examples?${aboutQuery({ item: wanted, limit: EXAMPLES })}`,
+  const [first] = given("target");
+  const target = !items.includes(first) && !isPercentile(first) && first; // An item's condition takes no percentile.
+  const failing = target && chosen().has("failing") ? [target] : [];
+  const choice = (label, value) => html("a", { href: addressWith({ failing: value }), "aria-current": chosen().get("failing") === value || null }, label);
+  return part("examples", "Examples", `api/examples?${aboutQuery({ item: [...items.map(conditionFor), ...failing], limit: EXAMPLES })}`,
     ({ examples, covers }) => [
-      html("p", { class: "stretch" }, `The newest of ${stretch(covers)}`),
-      examples.length ? html("ol", {}, examples.map((each) => example(each, wanted))) : empty("There is none in this stretch."),
+      html("p", { class: "stretch" }, `${stretch(covers)}, newest first`),
+      examples.length ? html("ol", {}, examples.map((each) => example(each, [...items, ...failing]))) : empty("There is none in this stretch."),
     ],
     target && html("span", { class: "switch" }, choice("Any", null), choice(["With ", name(shortened(target, 20))], "1")));
 }
@@ -81,7 +82,7 @@ export function renderDetails() {
       button("Filter by it", requiring(items)),
       only && button("Exclude it", excluding(only)),
       only && !given("target").includes(only) && button("Explain it", asking({ target: only }))),
-    part("trend", "Trend", `api/trend?${trendQuery(width, { item: items })}`, (answer) => trendOf(answer, width)),
+    part("trend", "Trend", `api/trend?${trendQuery(width, { item: items.map(conditionFor) })}`, (answer) => trendOf(atItsGrain(answer), width)),
     part("suggestions", "Suggestions", `api/suggestions?${aboutQuery({ item: items, exclude: given("exclude"), limit: SUGGESTIONS })}`, suggestionsOf),
     examplesPart(items));
 }

@@ -2,7 +2,7 @@
 import { QUESTION, addressWith, chosen, isAsking, toggling } from "./address.js";
 
 export const NO_ANSWER = "The dashboard does not answer.";
-const LEAST_REST_MS = 1000;
+const LEAST_REST_MS = 2000;
 const REST_FOR_WORK = 10;
 
 /** As in /api/status, or null. */

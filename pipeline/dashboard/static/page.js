@@ -1,6 +1,6 @@
 // Asks the server for news every second, one request at a time, and follows the user's choices.
 import { FILTER, addressWith, chosen, go, isAsking, queryOf } from "./address.js";
-import { forgetAnswer, renderAnswer } from "./answer.js";
+import { forgetAnswer, renderAnswer, warmUp } from "./answer.js";
 import { filterBar, notice, story, viewCard, whyNoReport, whyNotAsked } from "./cards.js";
 import { renderDetails } from "./details.js";
 import { byId, fill, html } from "./dom.js";
@@ -8,7 +8,7 @@ import { shortened } from "./format.js";
 import { NO_ANSWER, canAsk, fetchHistory, held, notePage } from "./history.js";
 import { reportPanels } from "./panels.js";
 import { renderQuestion } from "./question.js";
-import { renderTimeline } from "./timeline.js";
+import { isTimelineShown, renderTimeline } from "./timeline.js";
 
 const POLL_MS = 1000;
 const ANSWER_MS = 15000;
@@ -83,6 +83,7 @@ function renderView(page, width) {
   const isAnswered = shown?.asked === question();
   const isUnanswerable = !isAnswered && failure !== null;
   forgetAnswer();
+  if (canAsk() && isTimelineShown()) warmUp();
   byId("answer").setAttribute("aria-busy", !isAnswered);
   byId("answer").hidden = isUnanswerable;
   fill("summary");

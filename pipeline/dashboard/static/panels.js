@@ -48,9 +48,10 @@ function causeNotes({ cutoff, chronic, restating, left_out, sample }) {
 function causesPanel(page, list) {
   const { target, rate, hits, leading } = list;
   const verdict = leading ? plural(leading, "likely cause") : `no ${list.chronic.length ? "new " : ""}cause stands out`;
+  const before = page.baseline?.rates[target];
   return panel(page, {
     table: "rules", target, list, body: causesTable, notes: causeNotes(list),
-    title: rate === null ? name(target) : [html("strong", {}, share(rate)), html("span", {}, "have ", name(target))],
+    title: rate === null ? name(target) : [html("strong", {}, share(rate)), html("span", {}, "have ", name(target), typeof before === "number" && `, against ${share(before)}`)],
     about: hits === null ? verdict : `${plural(hits, "transaction")}, and ${verdict}`,
     none: "No rule for it passes the thresholds. It may be in too few transactions, or in none.",
   });
@@ -106,7 +107,8 @@ export function differencesPanel(answer) {
   const list = answer?.changes ?? { rows: [], count: 0, why: answer?.error ?? "Reading the history…" };
   return panel(answer || {}, {
     table: "changes", id: "differences", title: "What differs", about: "share of transactions, the clearest first",
-    list, body: differencesTable, none: "Nothing differs from the baseline by more than chance.",
+    list, body: differencesTable,
+    none: answer?.baseline?.total ? "Nothing differs from the baseline by more than chance." : "No transaction is in the baseline.",
   });
 }
 

@@ -1,24 +1,33 @@
 // The form that shows the question and changes it, and the one that takes a token.
-import { INHERITED, QUESTION, RECORDS, addressWith, chosen, go, isAsking, without } from "./address.js";
+import { INHERITED, QUESTION, RECORDS, addressWith, chosen, go, isAsking, isCondition, without } from "./address.js";
 import { byId, fill, html } from "./dom.js";
 import { allGiven, asking, canAsk, given, hasTimes, held, needsToken } from "./history.js";
 import { asTyped, fromTyped } from "./stretches.js";
 import { name } from "./tables.js";
 
-const OPPOSITES = { "=": "!=", ">=": "<", "<": ">=" };
+const OPPOSITES = { "=": "!=", "~": "!~", ">=": "<", "<": ">=" };
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 const form = byId("question");
 
-/** The field, operator and value of an item or a range that is about one of the history's fields. */
+/**
+ * The field, operator and value of the condition for an item or a range, if it is about one of the
+ * history's fields. With = numbers are compared as such, and version 1.1 would be 1.10.
+ */
 function partsOf(item) {
-  const [, ...parts] = /^(.+?)(>=|<|=)(.*)$/s.exec(item) ?? [];
-  return held.fields.some((field) => field.toLowerCase() === parts[0]?.toLowerCase()) ? parts : null;
+  const [, field, operator, value] = /^(.+?)(>=|<|=)(.*)$/s.exec(item) ?? [];
+  if (!held.fields.some((each) => each.toLowerCase() === field?.toLowerCase())) return null;
+  return [field, operator === "=" && NUMBER.test(value) ? "~" : operator, value];
 }
+
+export const conditionFor = (item) => partsOf(item)?.join("") ?? item;
 
 const adding = (name, values) => ({ [name]: [...new Set([...given(name), ...values])] });
 
 /** A plain item chooses whole baskets. As a condition it would keep only its own order lines. */
-export const requiring = (items) =>
-  asking({ ...adding("where", items.filter(partsOf)), ...adding("holding", items.filter((item) => !partsOf(item))) });
+export const requiring = (items) => asking({
+  ...adding("where", items.filter(partsOf).map(conditionFor)),
+  ...adding("holding", items.filter((item) => !partsOf(item))),
+});
 
 export function excluding(item) {
   const [field, operator, value] = partsOf(item) ?? [];
@@ -35,7 +44,7 @@ function chip(parameter, text) {
   const label = isLacking ? "Without" : { where: "Where", holding: "With", target: "Also explain" }[parameter] ?? parameter;
   const href = asking({ [parameter]: given(parameter).filter((each) => each !== text), ask: isAsking() ? chosen().get("ask") : "all" });
   return html("span", { class: "filter", "data-key": `${parameter} ${text}` },
-    `${label} `, html("b", {}, name(text.slice(isLacking))), html("a", { href, "aria-label": `Remove ${text}` }, "Remove"));
+    `${label} `, html("b", {}, name(isLacking ? text.slice(1) : text.replace(/~(?=[-+.\d]+$)/, "="))), html("a", { href, "aria-label": `Remove ${text}` }, "Remove"));
 }
 
 let filledFor = null;
@@ -62,7 +71,7 @@ form.addEventListener("submit", (event) => {
   const [from, to] = fromTyped(now.stretch).split("..");
   const changes = {
     target: [now.target, ...given("target").slice(1)],
-    ...adding(/[=<>~]/.test(now.where) ? "where" : "holding", [now.where]),
+    ...adding(isCondition(now.where) ? "where" : "holding", [now.where]),
     "min-support": now.threshold,
     // The reader's clock shows an hour twice each year, so only what was changed is read from it.
     ...(now.stretch !== before.stretch && (to === undefined ? { from: null, to: null, last: from } : { from, to, last: null })),

@@ -1,5 +1,5 @@
 // The stretches that the address names, as [start, end] in milliseconds, and as they are typed.
-import { STRETCH, chosen, without } from "./address.js";
+import { STRETCH, chosen, isCondition, without } from "./address.js";
 import { asking, held } from "./history.js";
 
 const UNITS = { w: 604800e3, d: 86400e3, h: 3600e3, m: 60e3, s: 1e3, ms: 1 };
@@ -16,7 +16,7 @@ const valid = (stretch) => (stretch[0] < stretch[1] ? stretch : null);
 
 /** Of `T..T`, or of a length that ends at `end`. */
 function stretchOf(text, end) {
-  if (!text || /[=<>~]/.test(text)) return null;
+  if (!text || isCondition(text)) return null;
   return valid(text.includes("..") ? text.split("..").map(Date.parse) : [end - lengthOf(text), end]);
 }
 
@@ -43,14 +43,13 @@ function baselineFor([from, to]) {
 
 /** The address that asks about a stretch. A baseline that is a condition stays. */
 export function selecting([from, to], more = {}) {
-  const [start, end] = wholeHistory();
-  const inside = [Math.max(from, start), Math.min(to, end)];
-  const against = /[=<>~]/.test(chosen().get("against")) ? chosen().get("against") : baselineFor(inside);
-  return asking({ ...without(STRETCH), from: iso(inside[0]), to: iso(inside[1]), against, ...more });
+  const start = Math.max(from, wholeHistory()[0]); // What is before it may have expired.
+  const against = isCondition(chosen().get("against")) ? chosen().get("against") : baselineFor([start, to]);
+  return asking({ ...without(STRETCH), from: iso(start), to: iso(to), against, ...more });
 }
 
 const eachTime = (text, convert) =>
-  (text.includes("..") && !/[=<>~]/.test(text) ? text.split("..").map((each) => convert(each.trim())).join("..") : text);
+  (text.includes("..") && !isCondition(text) ? text.split("..").map((each) => convert(each.trim())).join("..") : text);
 
 /** With its times on the reader's clock. */
 export const asTyped = (text) => eachTime(text, (each) => {

@@ -133,14 +133,11 @@ const when = ({ time, seq, outcome }) =>
 export const changesTable = (changes) =>
   plainTable([["Change", whatChanged], ["From, to", fromTo], ["When", when, "muted when"]], changes, (event) => [event.id, event.part]);
 
-export function differencesTable(changes) {
-  const top = Math.max(...changes.flatMap((each) => [each.support, each.baseline]));
-  return plainTable([
-    ["Change", whatChanged],
-    ["In this stretch", (each) => measured(compared(each.baseline, each.support, top), each.support)],
-    ["In the baseline", (each) => share(each.baseline)],
-  ], changes, (each) => each.items);
-}
+export const differencesTable = (changes) => plainTable([
+  ["Change", whatChanged],
+  ["In this stretch", ({ baseline, support }) => measured(compared(baseline, support, Math.max(baseline, support)), support)],
+  ["In the baseline", (each) => share(each.baseline)],
+], changes, (each) => each.items);
 
 /** The figures are those of a rule from one of the items. */
 export const suggestionsTable = (suggestions) => plainTable([

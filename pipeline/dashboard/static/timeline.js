@@ -1,12 +1,13 @@
 // The volume and the target's rate over time, with incidents. Picking a stretch asks about it.
-import { RECORDS, addressWith, chosen, go, queryOf } from "./address.js";
-import { chart, ratios, roundLength, scaleOf } from "./chart.js";
+import { RECORDS, addressWith, chosen, go, isPercentile, queryOf } from "./address.js";
+import { atItsGrain, chart, ratios, roundLength, scaleOf } from "./chart.js";
 import { byId, empty, fill, html, svg } from "./dom.js";
 import { length, plural, range, share, shortened, stretch, whole } from "./format.js";
 import { Slot, allGiven, given, hasTimes, held } from "./history.js";
 import { baseline, iso, lengthOf, selected, selecting, wholeHistory, zoomed } from "./stretches.js";
 
 const PIXELS_A_BUCKET = 8;
+const LEAST_BUCKETS = 40;
 const ZOOMS = ["15m", "1h", "6h", "1d", "7d", "30d"];
 const MARK = { height: 24, rows: 3, letter: 6.4 };
 
@@ -20,12 +21,12 @@ let anchor = null;
 
 /** The query of a trend over the stretch that the timeline shows. */
 export function trendQuery(width, more = {}) {
-  const most = Math.ceil(width / PIXELS_A_BUCKET);
+  const most = Math.max(Math.ceil(width / PIXELS_A_BUCKET), LEAST_BUCKETS);
   const [start, end] = hasTimes() ? zoomed() ?? wholeHistory() : [];
   const steps = hasTimes() ? { bucket: `${roundLength((end - start) / most)}ms` } : { buckets: most };
   const [first, second] = chosen().get("zoom")?.split("..") ?? [];
   const [target] = given("target");
-  const per = /p[\d.]+$/.test(target) ? given("per") : null;
+  const per = isPercentile(target) ? given("per") : null;
   return queryOf([], { ...allGiven(RECORDS), ...(second ? { from: first, to: second } : { last: first }), target, per, ...steps, ...more });
 }
 
@@ -108,12 +109,14 @@ function zooms() {
   return choices.map(([label, zoom]) => html("a", { href: addressWith({ zoom }), "aria-current": zoom === now || null, "data-key": label }, label));
 }
 
+export const isTimelineShown = () => trend !== null;
+
 export function renderTimeline(incidents) {
   fill("zooms", zooms());
   if (anchor !== null) return; // The buckets must stay where the drag began.
   const width = byId("timeline").clientWidth;
   const answer = held.rows ? slot.answerTo(`api/trend?${trendQuery(width)}`, `${held.end} ${held.rows}`) : null;
-  trend = answer?.buckets?.length ? answer : null;
+  trend = answer?.buckets?.length ? atItsGrain(answer) : null;
   const indexing = held.indexing && html("span", { class: "badge warning" }, `still indexing: ${plural(held.rows, "row")} so far`);
   byId("timeline").setAttribute("aria-busy", slot.isBusy);
   plot.hidden = !trend;

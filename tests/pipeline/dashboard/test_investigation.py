@@ -186,10 +186,13 @@ def test_each_step_is_recomputed_and_back_undoes_it(file_url, page):
     page.goto(file_url)
     drag_over_the_spike(page)
     expect(page.locator("#differences tbody tr").first).to_contain_text("status=")
-    expect(page.locator("#summary")).to_contain_text(re.compile("12:30.*against.*12:14"))
+    expect(page.locator("#summary")).to_contain_text(re.compile("12:30.*against 4,800.*12:14"))
     page.get_by_label("Explain").fill(TARGET)
     page.keyboard.press("Enter")
-    expect(page.locator(".causes strong")).to_have_text(f"{(IN_SPIKE.status >= 500).mean():.1%}")
+    now, before = ((rows.status >= 500).mean() for rows in (IN_SPIKE, LOG[within(LOG, 14, 30)]))
+    expect(page.locator(".causes h2")).to_contain_text(
+        f"{now:.1%}have {TARGET}, against {before:.2%}"
+    )
     assert asked(page).items() >= parse_qs(f"{SPIKE_QUERY}&target={TARGET}").items()
 
     ios = IN_SPIKE.os == "ios"
@@ -232,12 +235,14 @@ def test_a_finger_picks_a_stretch_on_a_phone(browser, file_url):
         assert page.locator("html").evaluate("root => root.scrollWidth") == PHONE["width"]
 
 
-def test_a_refused_question_shows_why_and_no_figures(file_url, page):
+def test_a_refusal_or_an_empty_baseline_is_never_shown_as_no_finding(file_url, page):
     page.goto(file_url)
     page.get_by_label("Where").fill("colour=red")
     page.keyboard.press("Enter")
-    expect(page.locator("#notice")).to_contain_text("colour")
+    expect(page.locator("#summary")).to_contain_text("colour")
     expect(page.locator("#panels section")).to_have_count(0)
+    page.goto(f"{file_url}/?where=os=ios&against=os=amiga")
+    expect(page.locator("#differences .empty")).to_have_text("No transaction is in the baseline.")
 
 
 def test_axe_finds_no_fault_in_an_answer_or_its_details(file_url, page):
