@@ -44,7 +44,10 @@ function trendOf(answer, width) {
 }
 
 function suggestionsOf({ recommendations, covers }) {
-  return [html("p", { class: "stretch" }, stretch(covers)), recommendations.length ? suggestionsTable(recommendations) : empty("There is none for it in this stretch.")];
+  return [
+    html("p", { class: "stretch" }, stretch(covers)),
+    recommendations.length ? suggestionsTable(recommendations, chosen().getAll("about").length > 1) : empty("There is none for it in this stretch."),
+  ];
 }
 
 function example({ time, items, file, line, topic, partition, offset }, wanted) {

@@ -139,9 +139,9 @@ export const differencesTable = (changes) => plainTable([
   ["In the baseline", (each) => share(each.baseline)],
 ], changes, (each) => each.items);
 
-/** The figures are those of a rule from one of the items. */
-export const suggestionsTable = (suggestions) => plainTable([
-  ["If, then", ({ rule, item }) => [chips(rule.antecedent), words("→"), chips([item])]],
+/** The figures are those of a rule from one item, which is named if `ofSeveral`. */
+export const suggestionsTable = (suggestions, ofSeveral) => plainTable([
+  [ofSeveral ? "If, then" : "Item", ({ rule, item }) => [ofSeveral && [chips(rule.antecedent), words("→")], chips([item])]],
   ["Confidence", ({ rule }) => share(rule.confidence)],
   ["Lift", ({ rule }) => times(rule.lift)],
 ], suggestions, (each) => each.item);

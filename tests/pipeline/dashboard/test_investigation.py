@@ -1,4 +1,4 @@
-"""From a spike on the timeline to its cause, in a browser, on a real pipeline and on a file."""
+"""From a spike on the timeline to its cause, in a browser, on a real pipeline."""
 
 import csv
 import re
@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from browsers import PHONE, assert_accessible, expect, watched_page
 from live_pipeline import BRISK, PATIENCE, LivePipeline
-from published import new_pipeline, running
+from published import eventually, get, new_pipeline, running
 from request_logs import START, failing, requests
 
 MINUTES = 40
@@ -34,6 +34,7 @@ def within(log, first_minute, end_minute):
 
 LOG = request_log()
 IN_SPIKE = LOG[within(LOG, *SPIKE)]
+ZOOM = "zoom=2026-03-01T12:00:00Z..2026-03-01T12:40:00Z"
 SPIKE_QUERY = "from=2026-03-01T12:30:00Z&to=2026-03-01T12:34:00Z&against=16m"
 
 
@@ -41,19 +42,19 @@ def asked(page):
     return parse_qs(urlsplit(page.evaluate("location.href")).query)
 
 
-def place_of(page, minute, minutes=MINUTES):
-    """On the timeline, once that shows so many."""
-    expect(page.locator("#covers")).to_contain_text(f"12:{minutes - 1}:5")
+def place_of(page, minute):
+    """On the timeline."""
+    expect(page.locator("#plot")).to_be_visible()
     expect(page.locator("#timeline")).to_have_attribute("aria-busy", "false")
     page.locator("#plot").scroll_into_view_if_needed()
     box = page.locator("#plot").bounding_box()
-    return box["x"] + box["width"] * minute / minutes, box["y"] + box["height"] / 2
+    return box["x"] + box["width"] * minute / MINUTES, box["y"] + box["height"] / 2
 
 
-def drag_over_the_spike(page, minutes=MINUTES):
-    page.mouse.move(*place_of(page, SPIKE[0] + 0.1, minutes))
+def drag_over_the_spike(page):
+    page.mouse.move(*place_of(page, SPIKE[0] + 0.1))
     page.mouse.down()
-    page.mouse.move(*place_of(page, SPIKE[1] - 0.1, minutes), steps=3)
+    page.mouse.move(*place_of(page, SPIKE[1] - 0.1), steps=3)
     page.mouse.up()
 
 
@@ -77,6 +78,10 @@ class Service:
         self.send(rows.assign(time=rows.time + 60 * self.minutes))
         self.minutes += 1
 
+    def is_indexed(self):
+        history = get(f"{self.url}/api/status")[1]["history"]
+        return history and history["rows"] == len(LOG) * self.minutes // MINUTES
+
     def start_miner(self):
         self._miner = self._miner or self.pipeline.start("window")
 
@@ -86,7 +91,7 @@ class Service:
 
 
 @pytest.fixture(scope="module")
-def shared_service(kafka, tmp_path_factory):
+def service(kafka, tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     config = folder / "views.toml"
     config.write_text(f"[view.errors]\nwindow = '10m'\nslide = '1m'\ntarget = '{TARGET}'")
@@ -97,32 +102,35 @@ def shared_service(kafka, tmp_path_factory):
             pool.submit(new_pipeline, kafka, name, ["errors"], partitions=3).result()
             service = Service(pipeline, pool)
             service.send(LOG)
+            service.send_a_minute()
             pipeline.start("ingest")
             flags = ["--broker", kafka, "--name", name, "--state-dir", folder / "index"]
-            with running("dashboard", *flags, "--port", 0) as served:
+            with running("dashboard", *flags, "--port", 0, "--token", TOKEN) as served:
                 service.start_miner()
                 service.url = served.stdout.readline().strip()
+                eventually(service.is_indexed, PATIENCE)
                 yield service
 
 
 @pytest.fixture
-def service(shared_service):
-    shared_service.start_miner()
-    return shared_service
+def page(browser, service):
+    with watched_page(browser, service.url, **UTC) as page:
+        page.add_init_script(UNLOCK)
+        yield page
 
 
 @pytest.fixture
-def live_page(browser, service):
-    with watched_page(browser, service.url, **UTC) as page:
-        page.goto(service.url)
-        expect(page.locator("#changes")).to_contain_text("back to normal", timeout=PATIENCE * 1000)
-        yield page
+def live_page(service, page):
+    service.start_miner()
+    page.goto(f"{service.url}/?{ZOOM}")
+    expect(page.locator("#changes")).to_contain_text("back to normal", timeout=PATIENCE * 1000)
+    return page
 
 
 def test_a_spike_leads_to_its_cause_and_to_its_messages_in_three_actions(service, live_page):
     page = live_page
     expect(page.locator("#marks .rate text").first).to_contain_text(TARGET)
-    drag_over_the_spike(page, service.minutes)
+    drag_over_the_spike(page)
     expect_total(page, IN_SPIKE)
     expect(page.locator(".cause .item")).to_have_text(CAUSE)
     page.locator(".cause").get_by_text("Details").click()
@@ -156,24 +164,9 @@ def test_a_stopped_miner_is_stalled_and_the_history_still_answers(service, live_
     expect(live_page.locator(".cause .item")).to_have_text(CAUSE)
 
 
-@pytest.fixture(scope="module")
-def file_url(tmp_path_factory):
-    LOG.to_csv(file := tmp_path_factory.mktemp("file") / "requests.csv", index=False)
-    flags = ["--fields", READING["fields"], "--time-field", "time", "--port", 0]
-    with running("dashboard", file, *flags, variables={"EBBMINE_TOKEN": TOKEN}) as served:
-        yield served.stdout.readline().strip()
-
-
-@pytest.fixture
-def page(browser, file_url):
-    with watched_page(browser, file_url, **UTC) as page:
-        page.add_init_script(UNLOCK)
-        yield page
-
-
-def test_a_shared_question_waits_for_the_token_which_stays_out_of_the_address(browser, file_url):
-    with watched_page(browser, file_url) as page:
-        page.goto(address := f"{file_url}/?view=window&{SPIKE_QUERY}")
+def test_a_shared_question_waits_for_the_token_which_stays_out_of_the_address(browser, service):
+    with watched_page(browser, service.url) as page:
+        page.goto(address := f"{service.url}/?view=errors&{SPIKE_QUERY}")
         for token, place, text in (("guess", "#refusal", "refused"), (TOKEN, "#summary", "1,200")):
             expect(page.locator("#notice")).to_contain_text("needs the token")
             page.get_by_label("token").fill(token)
@@ -182,8 +175,8 @@ def test_a_shared_question_waits_for_the_token_which_stays_out_of_the_address(br
         expect(page).to_have_url(address)
 
 
-def test_each_step_is_recomputed_and_back_undoes_it(file_url, page):
-    page.goto(file_url)
+def test_each_step_is_recomputed_and_back_undoes_it(service, page):
+    page.goto(f"{service.url}/?ask=all&{ZOOM}")
     drag_over_the_spike(page)
     expect(page.locator("#differences tbody tr").first).to_contain_text("status=")
     expect(page.locator("#summary")).to_contain_text(re.compile("12:30.*against 4,800.*12:14"))
@@ -213,20 +206,20 @@ def test_each_step_is_recomputed_and_back_undoes_it(file_url, page):
     assert (best["antecedent"], best["count"]) == ('["os=ios","version=2"]', str(len(failed)))
 
 
-def test_keys_pick_a_stretch(file_url, page):
-    page.goto(f"{file_url}/?zoom=2026-03-01T12:30:00Z..2026-03-01T12:34:00Z")
+def test_keys_pick_a_stretch(service, page):
+    page.goto(f"{service.url}/?zoom=2026-03-01T12:30:00Z..2026-03-01T12:34:00Z")
     expect(page.locator("#plot")).to_be_visible()
     for key in ("Home", "Shift+End", "Enter"):
         page.locator("#plot").press(key)
     expect_total(page, IN_SPIKE)
 
 
-def test_a_finger_picks_a_stretch_on_a_phone(browser, file_url):
+def test_a_finger_picks_a_stretch_on_a_phone(browser, service):
     if browser.browser_type.name != "chromium":
         pytest.skip("only Chromium can be told of a finger's path")
-    with watched_page(browser, file_url, viewport=PHONE, has_touch=True, **UTC) as page:
+    with watched_page(browser, service.url, viewport=PHONE, has_touch=True, **UTC) as page:
         page.add_init_script(UNLOCK)
-        page.goto(f"{file_url}/?target={TARGET}")
+        page.goto(f"{service.url}/?target={TARGET}&{ZOOM}")
         screen = page.context.new_cdp_session(page)
         for step, minutes in (("Start", [30.5]), ("Move", [32]), ("Move", [33.5]), ("End", [])):
             points = [dict(zip("xy", place_of(page, each), strict=True)) for each in minutes]
@@ -235,18 +228,18 @@ def test_a_finger_picks_a_stretch_on_a_phone(browser, file_url):
         assert page.locator("html").evaluate("root => root.scrollWidth") == PHONE["width"]
 
 
-def test_a_refusal_or_an_empty_baseline_is_never_shown_as_no_finding(file_url, page):
-    page.goto(file_url)
+def test_a_refusal_or_an_empty_baseline_is_never_shown_as_no_finding(service, page):
+    page.goto(service.url)
     page.get_by_label("Where").fill("colour=red")
     page.keyboard.press("Enter")
     expect(page.locator("#summary")).to_contain_text("colour")
     expect(page.locator("#panels section")).to_have_count(0)
-    page.goto(f"{file_url}/?where=os=ios&against=os=amiga")
+    page.goto(f"{service.url}/?where=os=ios&against=os=amiga")
     expect(page.locator("#differences .empty")).to_have_text("No transaction is in the baseline.")
 
 
-def test_axe_finds_no_fault_in_an_answer_or_its_details(file_url, page):
-    page.goto(f"{file_url}/?{SPIKE_QUERY}&target={TARGET}&where=region!=eu")
+def test_axe_finds_no_fault_in_an_answer_or_its_details(service, page):
+    page.goto(f"{service.url}/?{SPIKE_QUERY}&target={TARGET}&where=region!=eu")
     expect(page.locator("#differences table")).to_be_visible()
     assert_accessible(page)
     page.emulate_media(color_scheme="dark")
