@@ -23,6 +23,7 @@ CachedT = TypeVar("CachedT", bound=Cached)
 _CPU = Device("cpu")
 _JOINED_SHARE = 0.25  # Of the budget: the most rows that an analysis may copy into one array.
 _PROJECTED_SHARE = 1 / 16  # The most for batch mining, whose projections take seven times as much.
+_SLOWER_PROJECTED = 2**27  # Bytes past which passes are faster, whatever the budget.
 
 
 @dataclass(slots=True)
@@ -85,7 +86,7 @@ class Index:
 
     @property
     def _in_passes(self) -> bool:
-        return self.bytes > _PROJECTED_SHARE * self.budget
+        return self.bytes > min(_PROJECTED_SHARE * self.budget, _SLOWER_PROJECTED)
 
     def frequent(self, query: Query, required: Int32s = NO_ITEMS, key: str = "itemsets") -> Listing:
         """The frequent itemsets that hold the required ids. Each kind of query has its key."""

@@ -42,10 +42,9 @@ class Records:
     tabular: bool = False
     """Whether every record has every field, if only as a null."""
     faults: dict[int, str] = field(default_factory=dict)
-    place: Callable[[int], str] = "row {}".format
-    """Where a record is, in words."""
+    unit: str = "row"
     numbered: Callable[[Int64s], Int64s] = np.asarray
-    """The same as numbers: the lines, or the rows, of the objects at these places."""
+    """The numbers of the lines, or of the rows, of the objects at these places."""
     with_arrays: list[Int64s] = field(default_factory=list)
     """The records whose items are in an array, which may be empty without anything lacking."""
     operations: dict[int, str] = field(default_factory=dict)
@@ -60,16 +59,19 @@ class Records:
     def origin_of(self, row: int) -> int:
         return row if self.origins is None else int(self.origins[row])
 
+    def place(self, row: int) -> str:
+        """Where a record is, in words."""
+        return f"{self.unit} {self.numbered(np.array([self.origin_of(row)]))[0]}"
+
     def positions(self) -> Int64s:
         return self.numbered(np.arange(self.count) if self.origins is None else self.origins)
 
     def on_lines(self, lines: Sequence[int]) -> Self:
-        self.place = lambda row: f"line {lines[self.origin_of(row)]}"
+        self.unit = "line"
         self.numbered = lambda places: np.array(lines, np.int64)[places]
         return self
 
     def on_rows(self, first: int) -> Self:
-        self.place = lambda row: f"row {first + self.origin_of(row)}"
         self.numbered = lambda places: first + places
         return self
 

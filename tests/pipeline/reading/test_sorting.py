@@ -1,7 +1,9 @@
 """Order lines and sorting give the same baskets on disk as in memory."""
 
+import gc
 import random
 import re
+import weakref
 from collections import defaultdict
 
 import pytest
@@ -9,7 +11,7 @@ from command_line import ebbmine
 from disks import WatchedDisk
 from streams import cuts, transactions
 
-from ebbmine.pipeline.reading import sorting
+from ebbmine.pipeline.reading import assembly, sorting
 from ebbmine.pipeline.reading.assembly import Assembly
 from ebbmine.pipeline.reading.sorting import placed, sorted_by
 
@@ -79,3 +81,21 @@ def test_a_file_past_the_budget_gives_the_same_reports(disk, tmp_path, flags):
             orders[order].add(sku)
         counts = {tuple(each["items"]): each["count"] for each in tight.events[0]["itemsets"]}
         assert counts["p", "q"] == sum({"p", "q"} <= each for each in orders.values())
+
+
+@pytest.mark.parametrize("text", ["tea,milk\ntea\n", '{"items": ["tea"]}\n'])
+def test_a_batch_that_was_read_waits_for_no_garbage_collection(read, text, monkeypatch):
+    """The command line collects seldom, so a cycle would hold hundreds of batches."""
+    seen, extract = [], assembly.extract
+
+    def watched(records, settings):
+        seen.append(weakref.ref(records.columns["items"].codes))
+        return extract(records, settings)
+
+    monkeypatch.setattr(assembly, "extract", watched)
+    gc.disable()
+    try:
+        assert read(text)
+        assert [each() is None for each in seen] == [True]
+    finally:
+        gc.enable()
