@@ -28,6 +28,7 @@ from .buffering import BasketBuffer
 from .one_pass import one_pass, origins_for
 from .reading.assembly import Assembly, Portion
 from .reading.files.reader import read_files
+from .reading.lists import BasketEncoder, EncodeBaskets, encode_baskets
 from .reading.objects.reader import is_frame, read_object, with_groups, with_times
 from .reading.orders import join_lines
 from .reading.records import Records
@@ -39,6 +40,7 @@ from .views import Views, views_of
 log = logging.getLogger(__name__)
 
 _WINDOW_SETTINGS, _FADING_SETTINGS = ("window", "slide"), ("half_life", "decay", "every")
+_MOST_NAMES, _BUDGET_PER_NAME = 2**16, 2**13  # That are remembered, in a fiftieth of max-memory.
 _PLAIN = {str, int, float, bool, type(None)}
 
 
@@ -70,7 +72,10 @@ class _StreamMiner:
         sessions = SessionLimits(gap, settings.max_basket) if gap else None
         questions = views.questions
         self._miner = restore(questions, sessions, parts) if parts else Miner(questions, sessions)
-        self._buffer = BasketBuffer(self._miner, views)
+        names = min(settings.max_memory // _BUDGET_PER_NAME, _MOST_NAMES)
+        # Conditions and baselines go through all of a batch's names.
+        self._encode = BasketEncoder(0 if views.conditions or settings.against else names).encode
+        self._buffer = BasketBuffer(self._miner, views, self._encode)
         self._snapshots = saving.WholeSnapshots()
         # Two locks, so that a report need not wait for a slow source of baskets.
         self._updating, self._mining = RLock(), RLock()
@@ -96,7 +101,9 @@ class _StreamMiner:
             with self._mining:
                 if self._buffer.take(baskets, times, groups):
                     return []
-            transactions = read_data(baskets, times, self._reading, self._assembly, self._positions)
+            transactions = read_data(
+                baskets, times, self._reading, self._assembly, self._positions, self._encode
+            )
             with self._mining:
                 self._buffer.flush()
                 reports = self._feed(transactions, groups)
@@ -253,7 +260,7 @@ def mine(
         if not (views.conditions or checked.needs_times or checked.last):
             (whole,) = [each.baskets for each in portions] or [rows[:0]]
             assembly.set_aside.log()
-            return _report_on_common(views.questions, whole)
+            return _report_on_common(views.questions, whole, isinstance(baskets, Transactions))
     report = _report_on(views.questions, portions, origins)
     assembly.set_aside.log()
     return report
@@ -266,14 +273,15 @@ def _report_on(
     return report
 
 
-def _report_on_common(questions: Mapping[str, Question], whole: Transactions) -> Report:
+def _report_on_common(questions: Mapping[str, Question], whole: Transactions, lent: bool) -> Report:
     """The rare items wait until a recommendation is asked for."""
     common = without_rare(whole, *questions.values())
     report = _report_on(questions, [Portion.of(common)])
     if common is whole:
         return report
-    own = replace(whole, offsets=whole.offsets.copy(), items=whole.items.copy())  # Not a matrix's.
-    return replace(report, _with_rare=partial(_report_on, questions, [Portion.of(own)]))
+    if lent:  # The caller may fill its arrays again.
+        whole = replace(whole, offsets=whole.offsets.copy(), items=whole.items.copy())
+    return replace(report, _with_rare=partial(_report_on, questions, [Portion.of(whole)]))
 
 
 def _check(
@@ -309,6 +317,7 @@ def read_data(
     settings: ReadingSettings,
     assembly: Assembly,
     positions: _Positions | None = None,
+    encode: EncodeBaskets = encode_baskets,
 ) -> Transactions:
     """Everything is read before anything is mined."""
     found: Transactions | Iterator[Records]
@@ -317,7 +326,7 @@ def read_data(
 
         found, settings = read_frame(data, settings)
     else:
-        found = read_object(data, settings)
+        found = read_object(data, settings, encode)
     if isinstance(found, Transactions):
         assembly.fields.watch(rows := found)
         if positions and rows.origins is None:

@@ -15,21 +15,23 @@ from ..models.data.quantities import NO_TIME, milliseconds
 from ..models.data.transactions import ARRAYS, item_text, item_texts
 from ..models.miner import Miner, settled
 from ..models.windows.headroom import Headroom
-from .reading.lists import encode_baskets
+from .reading.lists import EncodeBaskets
 from .reading.objects.reader import with_groups
 from .reading.times import EARLIEST, LATEST, read_time
 from .settings import MiningSettings
 from .views import Views
 
 _MOST_ITEMS = 2**14  # That wait: they count against no budget.
-_ONLY_TEXT = {str}
+_SEQUENCES = {list, tuple}
+_TEXT, _NUMBERS, _LARGEST = {str}, {int}, 2**64  # Such items are sure to have names.
 
 
 class BasketBuffer:
     """`flush` it before anything else is asked of the miner."""
 
-    def __init__(self, miner: Miner, views: Views[MiningSettings]) -> None:
-        self._miner, self._settings = miner, views.reading
+    def __init__(self, miner: Miner, views: Views[MiningSettings], encode: EncodeBaskets) -> None:
+        self._miner, self._settings, self._encode = miner, views.reading, encode
+        self._max_basket, self._zone = views.reading.max_basket, views.reading.time_zone
         self._usable = not (
             views.conditions
             or views.reading.names_fields
@@ -55,12 +57,13 @@ class BasketBuffer:
         if not (headroom := self._headroom or self._begin()):
             return False
         basket: Sequence[Any] = tuple(baskets[0])
-        if not _ONLY_TEXT.issuperset(map(type, basket)):
+        kinds = {*map(type, basket)}
+        if kinds != _TEXT and (kinds != _NUMBERS or sum(map(abs, basket)) > _LARGEST):
             basket = tuple(item_texts(basket))  # Whatever has no name is refused now.
-        moment = NO_TIME if times is None else read_time(times[0], None, self._settings.time_zone)
+        moment = NO_TIME if times is None else read_time(times[0], None, self._zone)
         group = None if groups is None else item_text(groups[0])
         if not (
-            len(basket) <= self._settings.max_basket
+            len(basket) <= self._max_basket
             and self._items < _MOST_ITEMS
             and (times is None or moment in self._believable)
             and headroom.take(len(basket), moment, group)
@@ -76,7 +79,7 @@ class BasketBuffer:
         self._headroom = None
         if not self._baskets:
             return
-        rows = encode_baskets(self._baskets)
+        rows = self._encode(self._baskets)
         if self._times[0] != NO_TIME:
             rows = replace(rows, times=np.array(self._times, np.int64))
         if self._groups[0] is not None:
@@ -94,10 +97,8 @@ class BasketBuffer:
 
 def _shape_of(baskets: Any, times: Any, groups: Any) -> tuple[bool, bool] | None:
     """For one plain basket, whether it has a time and whether a group."""
-    shape = times is not None, groups is not None
-    plain = _is_one(baskets) and type(baskets[0]) in ARRAYS
-    return shape if plain and shape == (_is_one(times), _is_one(groups)) else None
-
-
-def _is_one(values: Any) -> bool:
-    return type(values) in (list, tuple) and len(values) == 1
+    for values in baskets, times, groups:
+        if values is not None and not (type(values) in _SEQUENCES and len(values) == 1):
+            return None
+    plain = baskets and type(baskets[0]) in ARRAYS
+    return (times is not None, groups is not None) if plain else None

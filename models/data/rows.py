@@ -10,6 +10,7 @@ from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS, load, store
 
 DROPPED = -1
+_RUN = 2**10
 
 
 class Rows(NamedTuple):
@@ -186,13 +187,16 @@ def _masks(offsets: Int64s, items: Int32s, bits: Words) -> Words:
 
 @kernel
 def _renumber(offsets: Int64s, items: Int32s, numbers: Int32s) -> tuple[Int64s, Int32s]:
-    new_offsets = np.zeros(len(offsets), np.int64)
-    new_items = np.empty(len(items) + 1, np.int32)
-    kept = 0
-    for row in range(len(offsets) - 1):
-        for place in range(offsets[row], offsets[row + 1]):
-            number = numbers[np.uint32(items[np.uint64(place)])]
-            new_items[np.uint64(kept)] = number
-            kept += number != DROPPED
-        new_offsets[row + 1] = kept
+    """A row's end is hard to predict, so items are taken in runs, and then the rows that ended."""
+    new_offsets, new_items = np.zeros(len(offsets), np.int64), np.empty(len(items) + 1, np.int32)
+    after, kept, row = np.empty(_RUN, np.int64), 0, 0
+    while row < len(offsets) and not offsets[row]:
+        row += 1
+    for start in range(0, offsets[-1], _RUN):
+        for place, item in enumerate(items[start : min(start + _RUN, offsets[-1])]):
+            number = new_items[np.uint64(kept)] = numbers[np.uint32(item)]
+            after[place] = kept = kept + (number != DROPPED)
+        while row < len(offsets) and offsets[np.uint64(row)] <= start + _RUN:
+            new_offsets[np.uint64(row)] = after[np.uint64(offsets[np.uint64(row)] - start - 1)]
+            row += 1
     return new_offsets, new_items[:kept].copy()

@@ -35,8 +35,8 @@ class Transactions:
     """Transaction `t` holds `names[code]` for each code in `items[offsets[t]:offsets[t + 1]]`.
 
     Offsets start at zero. Each name is a `normal_name`, and the empty one is no item. Names and
-    codes may repeat: an item counts once in a transaction. Nothing here may change afterwards, so
-    a miner looks each name up only once for batches that share one `names` object.
+    codes may repeat: an item counts once in a transaction. Names may be added afterwards, and
+    nothing else may change. So a miner looks each up once for batches that share their `names`.
     """
 
     names: Sequence[str]

@@ -42,7 +42,7 @@ class Vocabulary:
         self._is_dropped = re.compile(f"{spared}(?:{dropped})").match
         self._last_row = np.zeros(0, np.int64)  # By id: the latest row that held it.
         self._rows_seen = 0
-        self._source: Sequence[str] | None = None
+        self._source: Sequence[str] = ()
         self._one_to_one: bool | None = None
         self._translation = np.zeros(0, np.int32)  # From the codes of `_source` to ids.
 
@@ -73,6 +73,9 @@ class Vocabulary:
         if transactions.names is not self._source:
             self._source, self._one_to_one = transactions.names, None
             self._translation = np.full(len(self._source), _UNKNOWN, np.int32)
+        elif len(self._source) > len(self._translation):
+            self._translation = padded(self._translation, len(self._source), _UNKNOWN)
+            self._one_to_one = False  # To find out would take a pass over all names each time.
         codes = _queue_unknown(transactions.items, self._translation)
         if len(codes) == len(self._source):
             self._translation = self.learn(self._source)
@@ -145,7 +148,7 @@ class Vocabulary:
     def _is_one_to_one(self) -> bool:
         """Whether each code of the source is an item of its own."""
         if self._one_to_one is None:
-            names = self._source or ()
+            names = self._source
             self._one_to_one = not self._may_drop(names) and len({"", *names}) > len(names)
         return self._one_to_one
 

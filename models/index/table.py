@@ -145,7 +145,8 @@ class PairTable(ABC):
         """The pairs of the slots from `first` on, in the order of `pairs`."""
         slots = np.arange(first, len(self.items))
         starts = np.concatenate(([0], np.cumsum(slots)))
-        others = (np.arange(starts[-1]) - np.repeat(starts[:-1], slots)).astype(np.int32)
+        lower = np.arange(len(self.items), dtype=np.int32)
+        others = np.concatenate([lower[:slot] for slot in (0, *slots.tolist())])
         prefixes = slots.astype(np.int32).reshape(-1, 1)
         return Extensions(prefixes, starts, others)
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ..data.rows import Rows, join_rows, take_runs
-from .expansion import Labelled
+from .expansion import Labelled, most_items
 from .item_order import ItemOrder
 from .levels import ALL, CLOSED, MAXIMAL, Limits, Patterns, subsets
 from .ordering import by_falling_count, in_order
@@ -67,10 +67,8 @@ class Collector:
     def add(self, patterns: Patterns) -> None:
         self._patterns.append(patterns)
         self._entries += patterns.multiplicities.sum()
-        if self.limits.kind == ALL:
-            self._items += self._measure(patterns)[0].sum()
-        else:  # A bound will do until it passes the budget.
-            self._items += len(patterns.codes) * self._item_order.costliest
+        # A bound will do until it passes the budget.
+        self._items += most_items(patterns, self.limits.max_size) * self._item_order.costliest
         self._fit(_SLACK)
 
     def spend(self, steps: int) -> None:
@@ -100,11 +98,12 @@ class Collector:
         self._fit(1)
         query, names, threshold = self.query, self._item_order.names, self.limits.threshold
         patterns = self._joined()
-        chosen = np.arange(len(patterns.counts))
+        keys = query.sort_keys(patterns.counts)
         if query.kind == "maximal":
             chosen = (patterns.best < threshold).nonzero()[0]
-        keys = query.sort_keys(patterns.counts)
-        order = chosen[by_falling_count(keys[chosen])]
+            order = chosen[by_falling_count(keys[chosen])]
+        else:
+            order = by_falling_count(keys)
         found = in_order(patterns, keys, order, keys[order], query, len(names))
         if 0 < query.top_k <= len(found.labels):
             threshold = query.threshold  # Whatever was left out would have come later.
@@ -117,17 +116,14 @@ class Collector:
         _, _, *columns = zip(*self._patterns, strict=True)
         return Patterns(offsets, codes, *map(np.concatenate, columns))
 
-    def _measure(self, patterns: Patterns) -> Floats:
-        query = self.query
-        return _measure(patterns, self._item_order.costs, query.min_size, query.max_size)
-
     def _fit(self, slack: float) -> None:
         budget, top, threshold = self.query.budget, self.query.top_k, self.limits.threshold
         within = self._entries <= slack * budget.entries and self._items <= slack * budget.items
         if within and self._entries <= slack * self._rank_at:
             return
         patterns = self._joined()
-        order, (items, long_enough) = by_falling_count(patterns.counts), self._measure(patterns)
+        order, sizes = by_falling_count(patterns.counts), (self.query.min_size, self.query.max_size)
+        items, long_enough = _measure(patterns, self._item_order.costs, *sizes)
         if (fitting := budget.fitting(items[order], patterns.multiplicities[order])) < len(order):
             threshold = int(patterns.counts[order[fitting]]) + 1
         if top and (last := long_enough[order].cumsum().searchsorted(top)) < len(order):

@@ -62,15 +62,18 @@ class _Output(NamedTuple):
     """The itemset so far."""
 
 
+def most_items(patterns: Patterns, max_size: int) -> float:
+    """A bound on the items in all the itemsets that the patterns stand for."""
+    sizes = np.minimum(patterns.offsets[1:] - patterns.offsets[:-1], max_size)
+    return float((sizes * patterns.multiplicities).sum())
+
+
 def expand(
     patterns: Patterns, labels: Int64s, order: Int64s, runs: Int64s, max_size: int
 ) -> Labelled:
-    """The itemsets that the patterns stand for. `runs` cuts `order` where counts differ."""
-    multiplicities, sizes = patterns.multiplicities[order], np.diff(patterns.offsets)[order]
-    size, longest = int(multiplicities.sum()), int(sizes.max(initial=0))
-    # Half the optional items are left out.
-    means = np.minimum(sizes - np.log2(multiplicities) / 2, max_size)
-    room = int((multiplicities * means).sum()) + 2 * LINE_ITEMS
+    """The itemsets that the patterns stand for. `order` has all, and `runs` cuts it by count."""
+    size, longest = int(patterns.multiplicities.sum()), int(np.diff(patterns.offsets).max())
+    room = int(most_items(patterns, max_size)) + 2 * LINE_ITEMS
     prefix = np.empty(longest + 2 * LINE_ITEMS, np.int32)
     # Numpy asks for huge pages, and numba does not.
     offsets, ranks = np.empty(size + 1, np.int64), np.empty(room, np.int32)

@@ -43,28 +43,27 @@ def by_falling_count(counts: Int64s) -> Int64s:
     """The order, with ties as they were.
 
     Sorting them with their places packed in is much faster than argsort. Where both do not fit in
-    one integer, the low half of the counts is sorted first, and then the high.
+    one integer, the lowest bits are left to a second sort, which finds next to nothing to do.
     """
     bits = len(counts).bit_length()
-    order, highest = _counting_sort(counts)
+    order, lowest, highest = _counting_sort(counts)
     if len(order) == len(counts):
         return order
-    if highest.bit_length() + bits > 63:
-        order = by_falling_count(counts & 2**32 - 1)
-        return order[by_falling_count(counts[order] >> 32)]
-    keys = np.arange(len(counts)) - (counts << bits)
+    lost, below = max((highest - lowest).bit_length() + bits - 63, 0), highest - counts
+    keys = below >> lost << bits | np.arange(len(counts))
     keys.sort()
-    return keys & (1 << bits) - 1
+    order = keys & (1 << bits) - 1
+    return order[below[order].argsort(kind="stable")] if lost else order
 
 
 @kernel
-def _counting_sort(counts: Int64s) -> tuple[Int64s, int]:
-    """The order by a counting sort, or none if the counts lie too far apart. And the highest."""
+def _counting_sort(counts: Int64s) -> tuple[Int64s, int, int]:
+    """The order by a counting sort, or none if the counts lie too far apart. And their range."""
     lowest, highest = 2**63 - 1, 0
     for each in range(len(counts)):
         lowest, highest = min(lowest, counts[each]), max(highest, counts[each])
     if not 0 <= highest - lowest < _SPREAD * len(counts) + _FREE_SPREAD:
-        return np.empty(0, np.int64), highest
+        return np.empty(0, np.int64), lowest, highest
     ends, order, end = np.zeros(highest - lowest + 1, np.int32), np.empty(len(counts), np.int64), 0
     for count in counts:
         ends[np.uint64(highest - count)] += 1
@@ -73,7 +72,7 @@ def _counting_sort(counts: Int64s) -> tuple[Int64s, int]:
     for each, count in enumerate(counts):
         order[np.uint32(ends[np.uint64(highest - count)])] = each
         ends[np.uint64(highest - count)] += 1
-    return order, highest
+    return order, lowest, highest
 
 
 def _break_ties(order: Int64s, counts: Int64s, itemsets: Labelled, names: int) -> None:

@@ -146,11 +146,11 @@ def _expand_paths(
     offsets = np.zeros(len(starts), np.int64)
     for path in range(len(parents)):
         offsets[path + 1] = offsets[path] + forks[path] + starts[path + 1] - starts[path]
-    items = np.empty(offsets[-1], np.int32)
+    items, ids = np.empty(offsets[-1], np.int32), np.empty(len(nodes), np.int32)
+    for node, place in enumerate(nodes):
+        ids[node] = head[np.uint32(place)]
     for path in range(len(parents)):
         shared, filled = offsets[parents[path]], offsets[path] + forks[path]
         copy_run(items, shared, shared + forks[path], items, offsets[path])
-        for node in range(np.uint64(starts[path]), np.uint64(starts[path + 1])):
-            items[np.uint64(filled)] = head[np.uint32(nodes[node])]
-            filled += 1
+        copy_run(ids, starts[path], starts[path + 1], items, filled)
     return offsets, items

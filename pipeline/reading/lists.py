@@ -1,6 +1,7 @@
 """Python's lists of text and whole numbers, encoded without leaving compiled code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ from ...gpu_kernels.primitives import find_slot
 from ...models.data.transactions import Transactions, item_texts
 from .interning import MIXER, WORD, mix
 
+EncodeBaskets = Callable[[Sequence[Any]], Transactions]
+
 FEWEST_COMPILED = 50
 # A key's lowest byte is one of these, or else one more than the length of a short text.
 _UNUSUAL, _NUMBER, _HASHED = 0, WORD + 1, WORD + 2
@@ -57,45 +60,76 @@ class _Table(NamedTuple):
     codes: Int32s
     values: Address
     mixer: np.uint64
+
+
+class _Scratch(NamedTuple):
     recent: Int64s
     """Some objects, each with its code. One that comes again need not be read."""
+    size: Int64s
+    """Where Python writes a text's length."""
 
 
 def encode_baskets(baskets: Sequence[Any]) -> Transactions:
     """The same as `Transactions.from_baskets`, and for many plain baskets far faster."""
-    if type(baskets) is list and len(baskets) >= FEWEST_COMPILED:
-        values: list[Any] = []
-        offsets, items, done = _encode(id(baskets), id(values), _Known(), MIXER)
-        if done:
-            return Transactions(item_texts(values), offsets, items)
-    return Transactions.from_baskets(baskets)
+    if len(baskets) < FEWEST_COMPILED:
+        return Transactions.from_baskets(baskets)
+    return BasketEncoder(0).encode(baskets)
+
+
+class BasketEncoder:
+    """Successive batches share their `names`, so a value is spelled and looked up only once.
+
+    It starts again once it knows more than `most` values.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most, self._lock = most, Lock()
+        self._start()
+
+    def _start(self) -> None:
+        self._values: list[Any] = []
+        self._names: list[str] = []
+        self._keys, self._codes = np.zeros(1, np.uint64), np.zeros(1, np.int32)
+
+    def encode(self, baskets: Sequence[Any]) -> Transactions:
+        with self._lock:
+            values, names = self._values, self._names
+            if type(baskets) is list and (values or len(baskets) >= FEWEST_COMPILED):
+                table = _Table(self._keys, self._codes, id(values), MIXER)
+                self._start()  # Whatever fails from here on leaves nothing half done.
+                offsets, items, table, done = _encode(id(baskets), table, _Known())
+                if done:
+                    # The copy brings the scattered objects into the cache, many at a time.
+                    names += item_texts(values[len(names) :])
+                    if len(values) <= self._most:
+                        self._values, self._names = values, names
+                        self._keys, self._codes = table.keys, table.codes
+                    return Transactions(names, offsets, items)
+        return Transactions.from_baskets(baskets)
 
 
 @object_kernel
-def _encode(
-    baskets: Address, values: Address, known: _Known, mixer: np.uint64
-) -> tuple[Int64s, Int32s, bool]:
-    """Offsets, codes and whether all was plain. The distinct values are added to their list."""
+def _encode(baskets: Address, table: _Table, known: _Known) -> tuple[Int64s, Int32s, _Table, bool]:
+    """Offsets, codes, the table with their values, and whether all was plain."""
     offsets = np.zeros(length_of(baskets) + 1, np.int64)
     for row in range(len(offsets) - 1):
         basket = list_get(baskets, row)
         if not _is_plain(basket, known):
-            return offsets, np.empty(0, np.int32), False
+            return offsets, np.empty(0, np.int32), table, False
         offsets[row + 1] = offsets[row] + length_of(basket)
-    items, size = np.empty(offsets[-1], np.int32), np.zeros(1, np.intp)
-    keys, codes = np.zeros(_FIRST_SLOTS, np.uint64), np.empty(_FIRST_SLOTS, np.int32)
-    row, recent = 0, np.zeros((_RECENT, 2), np.int64)
+    items, row = np.empty(offsets[-1], np.int32), 0
+    scratch = _Scratch(np.zeros((_RECENT, 2), np.int64), np.zeros(1, np.intp))
     while True:
-        table = _Table(keys, codes, values, mixer, recent)
-        row, outcome = _encode_from(row, baskets, offsets, items, table, known, size)
+        row, outcome = _encode_from(row, baskets, offsets, items, table, known, scratch)
         if outcome != _FULL:
             clear_error()
-            return offsets, items, outcome == _DONE
-        keys = np.zeros(_GROWTH * len(keys), np.uint64)
+            return offsets, items, table, outcome == _DONE
+        keys = np.zeros(max(_GROWTH * len(table.keys), _FIRST_SLOTS), np.uint64)
         codes = np.empty(len(keys), np.int32)
         for old, key in enumerate(table.keys):
             slot = find_slot(keys, key)
             keys[slot], codes[slot] = key, table.codes[old]
+        table = _Table(keys, codes, table.values, table.mixer)
 
 
 @helper
@@ -106,7 +140,7 @@ def _encode_from(
     items: Int32s,
     table: _Table,
     known: _Known,
-    size: Int64s,
+    scratch: _Scratch,
 ) -> tuple[int, int]:
     """Go on while the table has room. Gives the row at which it stopped, and why.
 
@@ -118,7 +152,7 @@ def _encode_from(
             return row, _FULL
         given = list_get(baskets, row)
         basket = as_sequence(given, 0) if _is_plain(given, known) else 0
-        whole = basket != 0 and _encode_basket(basket, items[start:end], table, known, size)
+        whole = basket != 0 and _encode_basket(basket, items[start:end], table, known, scratch)
         release(basket)
         if not whole:
             return row, _GIVEN_UP
@@ -132,16 +166,16 @@ def _is_plain(basket: Address, known: _Known) -> bool:
 
 @helper
 def _encode_basket(
-    basket: Address, items: Int32s, table: _Table, known: _Known, size: Int64s
+    basket: Address, items: Int32s, table: _Table, known: _Known, scratch: _Scratch
 ) -> bool:
     first, length = elements_of(basket, type_of(basket) == known.list)
     if length != len(items):
         return False
     for place in range(length):
         item = word_at(first + POINTER * place)
-        recent = table.recent[np.uint64(item >> 4) % np.uint64(_RECENT)]
+        recent = scratch.recent[np.uint64(item >> 4) % np.uint64(_RECENT)]
         if recent[0] != item:
-            recent[0], recent[1] = item, _code(item, table, known, size)
+            recent[0], recent[1] = item, _code(item, table, known, scratch.size)
             if recent[1] < 0:
                 return False
         items[place] = recent[1]

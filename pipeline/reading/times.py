@@ -126,6 +126,8 @@ def advice(values: Sequence[Any], time_format: str | None) -> str:
 
 def read_time(value: Any, time_format: str | None, zone: tzinfo | None = None) -> int:
     """One time, which is not yet `bounded`."""
+    if type(value) in (int, float) and not time_format and abs(value) <= END_OF_DATES:
+        return _from_number(value)
     text = value.strip() if type(value) is str else item_text(value)
     if not text:
         return MISSING
@@ -137,10 +139,13 @@ def read_time(value: Any, time_format: str | None, zone: tzinfo | None = None) -
                 return _since_epoch(datetime.fromisoformat(text), zone)
             except ValueError:
                 return _since_epoch(datetime.fromisoformat(_as_iso(text)), zone)
-        number = float(text)
-        time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
+        return _from_number(float(text))
     except (ValueError, OverflowError, re.error):
         return UNREADABLE
+
+
+def _from_number(number: float) -> int:
+    time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
     return time if EARLIEST <= time <= END_OF_DATES else UNREADABLE
 
 

@@ -20,7 +20,7 @@ from ....models.data.transactions import (
 )
 from ....models.errors import InputError
 from .. import times as event_times
-from ..lists import encode_baskets
+from ..lists import EncodeBaskets, encode_baskets
 from ..records import Records, from_objects
 from ..settings import FILE_OPTIONS, ReadingSettings
 from ..values import TICKS, split_cells
@@ -28,7 +28,9 @@ from ..values import TICKS, split_cells
 BASKETS_AT_ONCE = 2**16
 
 
-def read_object(data: Any, settings: ReadingSettings) -> Transactions | Iterator[Records]:
+def read_object(
+    data: Any, settings: ReadingSettings, encode_list: EncodeBaskets
+) -> Transactions | Iterator[Records]:
     """Baskets are encoded here. Anything with named fields is left to the extraction."""
     settings.refuse(FILE_OPTIONS, "anything but a file")
     is_matrix = hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.ndim == 2)
@@ -50,7 +52,7 @@ def read_object(data: Any, settings: ReadingSettings) -> Transactions | Iterator
     if settings.item_separator:
         data = rest = ([each] if isinstance(each, str) else each for each in rest)
     if isinstance(data, list):
-        return _not_ticks(encode_baskets(data))
+        return _not_ticks(encode_list(data))
     batches = []
     while batch := plain_baskets(islice(rest, BASKETS_AT_ONCE)):
         batches.append(encode_baskets(batch))
