@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s, Int64s
-from ...gpu_kernels.bitmap import WORD
+from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ...gpu_kernels.bitmap import WORD, whole_lines
 from ...gpu_kernels.cpu.bitsets import (
     BITS,
     FIELD,
@@ -52,11 +52,14 @@ _ROOT = 1  # The first node stands in for its parent.
 _GIVEN_UP = -1
 _MOST_ROWS, _MOST_PATTERNS = 2**20, 2**21
 _DEEP = 6  # Items that would be frequent together even if they were independent.
+_BINS = 64
 _SKIPPED_SHARE = 2**-12  # Of the budget that is left, the most that one skipped branch may claim.
 
 _BYTES_PER_ROW = 3 * ROW.itemsize  # With what sorting it takes.
 
-# Work is in rows that are passed over. This much is what counting on bitmaps takes.
+# Work is in rows that are passed over.
+_SORTING = 2  # For each transaction.
+# What counting on bitmaps takes.
 _FREE_WORK, _ECLAT_CANDIDATE, _WORD, _WEIGHTED_WORD = 2**16, 48, 1 / 8, 2
 
 
@@ -68,7 +71,7 @@ class Rival(NamedTuple):
 
 
 class _Allowance(NamedTuple):
-    work: int
+    work: float
     work_of_a_candidate: float
     patterns: float
     items: float
@@ -78,7 +81,7 @@ def search_whole(table: PairTable, space: SearchSpace, total: int, collector: Co
     """Add all of a search's patterns but the common one, in whichever way suits the table."""
     bitmaps = Rival(_ECLAT_CANDIDATE, table.shape.words)
     if not suits(table, space, total, collector) or (
-        fp_growth(table, space, collector, bitmaps) == math.inf
+        fp_growth(table, space, total, collector, bitmaps) == math.inf
     ):
         eclat(table, space, collector)
 
@@ -98,35 +101,53 @@ def suits(
 
 
 def fp_growth(
-    table: VerticalTable, space: SearchSpace, collector: Collector, rival: Rival
+    table: VerticalTable, space: SearchSpace, total: int, collector: Collector, rival: Rival
 ) -> float:
     """Gives its work as a share of the rival's, or infinity if it gave up and added nothing."""
-    limits, bitmap = collector.limits, table.bitmap()
+    limits, transactions = collector.limits, WORD * whole_lines(table.shape.words)
     slots = by_falling_count(space.counts)[: np.count_nonzero(space.counts >= limits.threshold)]
-    transactions, codes = WORD * bitmap.added, np.concatenate((space.codes[slots], space.common))
+    each = rival.overhead + rival.words * (_WEIGHTED_WORD if table.shape.weighted else _WORD)
+    expected = _FREE_WORK + each * _by_chance(space.counts[slots] / total, limits.threshold / total)
+    if _SORTING * transactions > expected:
+        return math.inf
     room = transactions + min(_MOST_ROWS, collector.query.table_bytes // _BYTES_PER_ROW)
     rows, nodes = np.empty(room, ROW), np.empty(_ROOT + 1 + len(slots) ** 2, _NODE)
-    size = fill_rows(rows, bitmap, slots)
+    size = fill_rows(rows, table.bitmap(), slots)
+    if (first_level := len(slots) * size / 2) > expected:
+        return math.inf
+
+    codes = np.concatenate((space.codes[slots], space.common))
     common, tail = _bits(len(slots), len(codes)), _bits(0, len(slots))
     nodes[: _ROOT + 1] = common, (0, 0), limits.threshold, tail, 0, 0, size, 0
-
-    each = rival.overhead + rival.words * (_WEIGHTED_WORD if table.shape.weighted else _WORD)
     patterns, items = collector.room()
     found = np.empty(min(int(patterns), _MOST_PATTERNS), _PATTERN)
-    allowance = _Allowance(_FREE_WORK + 2 * len(slots) * size, each, patterns, items)
+    allowance = _Allowance(_FREE_WORK + min(4 * first_level, expected), each, patterns, items)
     size, work, candidates = _search(rows, nodes, found, limits, allowance)
     if size == _GIVEN_UP:
         return math.inf
     by_name = codes.argsort()
     collector.add(_as_patterns(found[:size], BITS - 1 - by_name, codes[by_name]))
     collector.steps += candidates
-    return (work + 2 * transactions) / (_FREE_WORK + each * candidates)
+    return (work + _SORTING * transactions) / (_FREE_WORK + each * candidates)
 
 
 def _bits(first: int, end: int) -> tuple[int, int]:
     """The bitset of the items at these places, the commonest being the first."""
     high, low = divmod(2 ** (BITS - first) - 2 ** (BITS - end), 2**WORD)
     return low, high
+
+
+@kernel
+def _by_chance(shares: Floats, least: float) -> float:
+    """About how many itemsets would be frequent if items were independent."""
+    itemsets = np.zeros(_BINS + 1)  # By the logarithm of their support.
+    itemsets[0], found = 1, 0.0
+    for share in shares:
+        step = round(_BINS * math.log(share) / math.log(least)) if share < 1 else _BINS + 1
+        for place in range(_BINS - step, -1, -1):
+            found += itemsets[place]
+            itemsets[place + step] += itemsets[place]
+    return found
 
 
 @kernel

@@ -17,6 +17,7 @@ from .tree import ItemsetTree, TreeOverBudgetError
 _JUST_BELOW = 0.9  # Of the support at which the last list ended.
 _LONGEST_BACK_OFF = 64
 _TREE_CANDIDATE = 20  # What keeping one takes beside its count, in the work of FP-growth.
+_NEW_CANDIDATES = 16  # About one in so many is new, and is counted over the whole window.
 
 
 class _BackOff:
@@ -96,8 +97,8 @@ class SearchStrategy:
         if not (self._fp_growths.is_due() and suits(table, space, total, collector)):
             return None
         collector.add_common(space.common, total, space.counts.max())
-        tree = Rival(_TREE_CANDIDATE, self._changed or table.shape.words)
-        share = fp_growth(table, space, collector, tree)
+        tree = Rival(_TREE_CANDIDATE, self._changed + table.shape.words // _NEW_CANDIDATES)
+        share = fp_growth(table, space, total, collector, tree)
         self._fp_growths.record(paid=share <= 1)
         self._tree = None if share <= 1 else self._tree
         return None if share == math.inf else collector.listing()
