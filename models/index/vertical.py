@@ -37,8 +37,6 @@ class _Chunk(NamedTuple):
     first: int
     starts: Int32s
     picked: Int32s
-    holders: Int32s
-    """The row of each that is picked."""
     pair_rows: Int32s
     places: Int32s
     owners: Int32s
@@ -77,7 +75,7 @@ def _set_words(
 
 
 def _set_bits(rows: Rows, sign: int, slots: Int32s, target: BitTarget) -> None:
-    if len(target.pairs) or len(target.columns) * words_for(rows.size) > 2 * len(rows.items):
+    if len(target.pairs):
         _set_by_chunk(rows, sign, slots, target)
     else:
         _set_by_word(rows.offsets, rows.items, slots, target.columns, target.words)
@@ -125,7 +123,7 @@ def _set_by_chunk(rows: Rows, sign: int, slots: Int32s, target: BitTarget) -> No
         before[offsets[end] - start] = size
         for row in range(end - first + 1):
             starts[row] = before[np.uint64(offsets[np.uint64(first + row)] - start)]
-        chunk = _Chunk(first, starts[: end - first + 1], picked, before, pair_rows, places, owners)
+        chunk = _Chunk(first, starts[: end - first + 1], picked, pair_rows, places, owners)
         _set_with_pairs(chunk, weights, sign, target)
         first = end
 
@@ -151,32 +149,22 @@ def set_new_bits(rows: Rows, first: int, slots: Int32s, target: BitTarget) -> No
 @helper
 def _set_with_pairs(chunk: _Chunk, weights: Int64s | None, sign: int, target: BitTarget) -> None:
     """Places are listed a line at a time and added to afterwards, so that cache misses overlap."""
-    first, starts, picked, holders, pair_rows, places, owners = chunk
+    first, starts, picked, pair_rows, places, owners = chunk
     for each in range(starts[-1]):
-        pair_rows[each], holders[each] = pair_row(picked[each]), 0
-    for row in range(len(starts) - 1):
-        holders[np.uint32(starts[row])] = row
-    row = 0
-    for each in range(starts[-1]):
-        holders[each] = row = max(row, holders[each])
-        _set_bit(target.columns, picked[each], target.words, first + row)
+        pair_rows[each] = pair_row(picked[each])
     size = 0
-    for each in range(starts[-1] if len(target.pairs) else 0):
-        slot, pair, row = repeated(picked[each]), repeated(pair_rows[each]), holders[each]
-        start: int = starts[np.uint32(row)]
-        while True:
-            store(
-                places,
-                size,
-                higher(load(pair_rows, start), pair) + lower(load(picked, start), slot),
-            )
-            if weights is not None:
-                store(owners, size, repeated(np.int32(first + row)))
-            size, start = size + min(each - start, LINE_ITEMS), start + LINE_ITEMS
-            if size >= _PLACES:
-                size = _add_pairs(chunk, size, weights, sign, target.pairs)
-            if start >= each:
-                break
+    for row in range(len(starts) - 1):
+        for start in range(starts[row], starts[row + 1], LINE_ITEMS):
+            others, other_rows = load(picked, start), load(pair_rows, start)
+            for each in range(start, starts[row + 1]):
+                slot, pair = picked[np.uint64(each)], repeated(pair_rows[np.uint64(each)])
+                _set_bit(target.columns, slot, target.words, first + row)
+                store(places, size, higher(other_rows, pair) + lower(others, repeated(slot)))
+                if weights is not None:
+                    store(owners, size, repeated(np.int32(first + row)))
+                size += min(each - start, LINE_ITEMS)
+                if size >= _PLACES:
+                    size = _add_pairs(chunk, size, weights, sign, target.pairs)
     _add_pairs(chunk, size, weights, sign, target.pairs)
 
 

@@ -58,7 +58,7 @@ _SKIPPED_SHARE = 2**-12  # Of the budget that is left, the most that one skipped
 _BYTES_PER_ROW = 3 * ROW.itemsize  # With what sorting it takes.
 
 # Work is in rows that are passed over.
-_SORTING = 2  # For each transaction.
+_SORTING = 4  # For each transaction.
 # What counting on bitmaps takes.
 _FREE_WORK, _ECLAT_CANDIDATE, _WORD, _WEIGHTED_WORD = 2**16, 48, 1 / 8, 2
 
