@@ -22,6 +22,7 @@ from .item_merging import collect_merged, first_equals
 from .item_order import ItemOrder
 from .levels import ALL, Limits, Patterns
 from .query import Listing, Query
+from .reduction import reduced_table, worth_reducing
 
 NO_ITEMS = np.zeros(0, np.int32)
 _BYTES_PER_OCCURRENCE = 512  # Past this a table costs more to clear than to fill.
@@ -86,7 +87,8 @@ class ProjectedSearch:
             return
         shape = Shape(space.counts, rows.total, words_for(rows.size), rows.weights is not None)
         worthwhile = min(_BYTES_PER_OCCURRENCE * len(rows.items), self._table_bytes)
-        if shape.memory <= max(worthwhile, SMALL_TABLE):
+        fits = shape.memory <= max(worthwhile, SMALL_TABLE)
+        if fits and not worth_reducing(space.counts, rows.total, self._collector.limits.threshold):
             table = VerticalTable([(None, rows)], items.astype(np.int32), universe, shape)
             if whole:
                 search_whole(table, space, rows.total, self._collector)
@@ -94,7 +96,9 @@ class ProjectedSearch:
                 eclat(table, space, self._collector)
             return
         rows = rows.renumbered(numbering(items, universe))
-        if len(space.roots) > 1:
+        if fits:
+            eclat(reduced_table(rows, len(items)), space, self._collector)
+        elif len(space.roots) > 1:
             self._project_ranges(rows, space)
         else:
             self._project_root(rows, space)

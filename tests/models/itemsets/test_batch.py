@@ -1,6 +1,7 @@
 """One search of a whole list of baskets."""
 
 import random
+from dataclasses import replace
 from itertools import chain
 
 import naive
@@ -12,7 +13,7 @@ from miners import ListingMiner
 from streams import drifting, fimi, transactions
 
 import ebbmine
-from ebbmine.models.itemsets import batch, descent, eclat, fp_growth, ordering
+from ebbmine.models.itemsets import batch, descent, eclat, fp_growth, ordering, reduction
 from ebbmine.models.question import Question
 
 KINDS = ["all", "closed", "maximal"]
@@ -35,6 +36,7 @@ def mine(rows, **settings):
         "merged items",
         "sorted patterns",
         "fp-growth",
+        "reduced rows",
     ]
 )
 def strategy(request, monkeypatch):
@@ -44,6 +46,8 @@ def strategy(request, monkeypatch):
     if request.param == "projections":
         monkeypatch.setattr(batch, "SMALL_TABLE", 40)
         monkeypatch.setattr(batch, "_BYTES_PER_OCCURRENCE", 0)
+    if request.param == "reduced rows":
+        monkeypatch.setattr(reduction, "_MANY_SLOTS", 0)
     if request.param == "small steps":
         monkeypatch.setattr(eclat, "_ROOM", 0)
         monkeypatch.setattr(ordering, "_LOW_MULTIPLICITY", 0)
@@ -86,6 +90,17 @@ def test_filters_and_budget_give_the_oracles_list(strategy, kind, rows, least, b
 def test_dense_and_sparse_streams_give_the_oracles_list(strategy, kind, items):
     rows = drifting(items, 700, items=items, length=4)
     assert naive.pairs(mine(rows, min_count=14, kind=kind)) == naive.itemsets(rows, 14, kind)
+
+
+def test_short_weighted_rows_of_many_items_count_as_often_as_they_weigh():
+    rng = random.Random(0)
+    rows = [rng.sample(range(300), rng.randint(0, 4)) for _ in range(1500)]
+    weights = np.arange(len(rows)) % 3 + 1
+    report = ebbmine.mine(
+        replace(transactions(rows), weights=weights), min_count=3, weight_field="n"
+    )
+    repeated = [row for row, weight in zip(rows, weights, strict=True) for _ in range(weight)]
+    assert naive.pairs(report) == naive.itemsets(repeated, 3)
 
 
 @pytest.mark.parametrize("max_size", [3, 99])
