@@ -41,6 +41,18 @@ def watched_page(browser, url, **options):
     assert asked - {""} == {urlsplit(url).netloc}
 
 
+def saved_lines(page, card):
+    """Of a card's CSV. Playwright hears of no download that a script starts in a stock Firefox."""
+    link = page.locator(card).get_by_text("Save as CSV")
+    if page.context.browser.browser_type.name == "firefox":
+        with page.expect_response(lambda response: "table=" in response.url) as answered:
+            link.click()
+        return answered.value.body().decode("utf-8-sig").splitlines()
+    with page.expect_download() as saved:
+        link.click()
+    return saved.value.path().read_text("utf-8-sig").splitlines()
+
+
 def assert_accessible(page):
     results = Axe().run(page)
     assert not results.violations_count, results.generate_report()

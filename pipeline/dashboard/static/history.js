@@ -37,7 +37,7 @@ export const asking = (changes) => addressWith({ ...allGiven(QUESTION), about: n
 export const opening = (item) => (canAsk() ? addressWith({ about: item, failing: null }) : toggling(item));
 
 export async function fetchHistory(url, signal) {
-  const headers = sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {};
+  const headers = held?.needs_token && sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {};
   const response = await fetch(url, { headers, signal });
   if (response.status === 401) {
     sessionStorage.removeItem("token");

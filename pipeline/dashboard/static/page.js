@@ -121,7 +121,7 @@ async function save({ href, download }) {
   if (!response?.ok) return alert((await response?.json())?.error ?? NO_ANSWER);
   const file = URL.createObjectURL(await response.blob());
   html("a", { href: file, download }).click();
-  URL.revokeObjectURL(file);
+  setTimeout(() => URL.revokeObjectURL(file), ANSWER_MS); // The download may start after the click.
 }
 
 function show() {

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from browsers import PHONE, assert_accessible, expect, watched_page
+from browsers import PHONE, assert_accessible, expect, saved_lines, watched_page
 from live_pipeline import BRISK, PATIENCE, LivePipeline
 from published import eventually, get, new_pipeline, running
 from request_logs import START, failing, requests
@@ -18,7 +18,7 @@ TARGET = "status>=500"
 READING = {"fields": "route,os,version,region,status", "time_field": "time"}
 STILL = {"idle_after": "1h"}  # The stream's time is that of its events alone.
 TOKEN = "open-sesame"
-UNLOCK = f"sessionStorage.token = '{TOKEN}'"
+UNLOCK = f"if (location.host) sessionStorage.token = '{TOKEN}'"
 UTC = {"timezone_id": "UTC", "locale": "en-GB"}
 
 
@@ -199,9 +199,7 @@ def test_each_step_is_recomputed_and_back_undoes_it(service, page):
         page.go_back()
         expect_total(page, IN_SPIKE)
 
-    with page.expect_download() as saved:
-        page.locator(".causes").get_by_text("Save as CSV").click()
-    best = next(csv.DictReader(saved.value.path().read_text("utf-8-sig").splitlines()))
+    best = next(csv.DictReader(saved_lines(page, ".causes")))
     failed = IN_SPIKE.query("os == 'ios' and version == 2 and status >= 500")
     assert (best["antecedent"], best["count"]) == ('["os=ios","version=2"]', str(len(failed)))
 
