@@ -15,9 +15,9 @@ from ..data.rows import Rows, count_items, item_counts, numbering
 from ..index.table import SMALL_TABLE, Shape, VerticalTable
 from ..index.vertical import columns_of
 from .collector import Collector
+from .dense import search_whole
 from .descent import collect
 from .eclat import SearchSpace, eclat
-from .fp_growth import search_whole
 from .item_merging import collect_merged, first_equals
 from .item_order import ItemOrder
 from .levels import ALL, Limits, Patterns

@@ -20,7 +20,6 @@ from .query import Listing, Query
 
 _KINDS = {"closed": CLOSED, "all": ALL, "maximal": MAXIMAL}
 _SLACK = 1.25  # Spreads the cost of sorting.
-_TOP_ROOM = 64  # Finding so many times the top takes as long as raising the threshold to it.
 _DENSITY_BITS = 50  # Counts that differ only past these may tie once they are densities.
 
 
@@ -89,10 +88,10 @@ class Collector:
         return self.limits.max_size - len(codes) + int((codes & 1).sum())
 
     def room(self) -> tuple[float, float]:
-        """How many more patterns, with how many items, can come before the threshold rises."""
-        budget, top = self.query.budget, _TOP_ROOM * self.query.top_k or math.inf
+        """How many more patterns, with how many items, are sure to fit the budget."""
+        budget = self.query.budget
         items = (budget.items - self._items) / self._item_order.costliest
-        return float(max(min(budget.entries, top) - self._entries, 0)), float(items)
+        return float(max(budget.entries - self._entries, 0)), float(items)
 
     def listing(self) -> Listing:
         self._fit(1)

@@ -7,9 +7,9 @@ from ....gpu_kernels.arrays import Int64s
 from ....gpu_kernels.bitmap import Bitmap
 from ...index.table import PairTable
 from ..collector import Collector
+from ..dense import Rival, is_dense, search_dense, search_whole
 from ..descent import answer_from, collect
 from ..eclat import SearchSpace
-from ..fp_growth import Rival, fp_growth, search_whole, suits
 from ..item_order import ItemOrder
 from ..query import Listing, Query
 from .tree import ItemsetTree, TreeOverBudgetError
@@ -94,11 +94,11 @@ class SearchStrategy:
         self, table: PairTable, space: SearchSpace, total: int, collector: Collector
     ) -> Listing | None:
         """It can beat a tree where it skips most itemsets, or where counts have weights."""
-        if not (self._fp_growths.is_due() and suits(table, space, total, collector)):
+        if not (self._fp_growths.is_due() and is_dense(table, space, total, collector)):
             return None
         collector.add_common(space.common, total, space.counts.max())
         tree = Rival(_TREE_CANDIDATE, self._changed + table.shape.words // _NEW_CANDIDATES)
-        share = fp_growth(table, space, total, collector, tree)
+        share = search_dense(table, space, total, collector, tree)
         self._fp_growths.record(paid=share <= 1)
         self._tree = None if share <= 1 else self._tree
         return None if share == math.inf else collector.listing()

@@ -13,7 +13,7 @@ from miners import ListingMiner
 from streams import drifting, fimi, transactions
 
 import ebbmine
-from ebbmine.models.itemsets import batch, descent, eclat, fp_growth, ordering, reduction
+from ebbmine.models.itemsets import batch, dense, descent, eclat, fp_growth, ordering, reduction
 from ebbmine.models.question import Question
 
 KINDS = ["all", "closed", "maximal"]
@@ -40,9 +40,9 @@ def mine(rows, **settings):
     ]
 )
 def strategy(request, monkeypatch):
-    monkeypatch.setattr(fp_growth, "_DEEP", 0 if request.param == "fp-growth" else 999)
+    monkeypatch.setattr(dense, "_DEEP", 0 if request.param == "fp-growth" else 999)
     monkeypatch.setattr(fp_growth, "_SKIPPED_SHARE", 1)
-    monkeypatch.setattr(fp_growth, "_MOST_ROWS", 0)
+    monkeypatch.setattr(dense, "_MOST_ROWS", 0)
     if request.param == "projections":
         monkeypatch.setattr(batch, "SMALL_TABLE", 40)
         monkeypatch.setattr(batch, "_BYTES_PER_OCCURRENCE", 0)

@@ -6,7 +6,7 @@ import pytest
 from streams import transactions
 
 from ebbmine import FadingMiner, mine
-from ebbmine.models.itemsets import fp_growth
+from ebbmine.models.itemsets import dense
 from ebbmine.models.itemsets.incremental import strategy
 
 KINDS = ["all", "closed", "maximal"]
@@ -25,7 +25,7 @@ def records(size, rare):
 
 @pytest.fixture
 def alone(monkeypatch):
-    monkeypatch.delattr(fp_growth, "eclat")
+    monkeypatch.delattr(dense, "eclat")
     monkeypatch.delattr(strategy, "ItemsetTree")
 
 

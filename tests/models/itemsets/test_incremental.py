@@ -13,7 +13,7 @@ from ebbmine.gpu_kernels.cpu import columns, threads
 from ebbmine.models.data.vocabulary import Vocabulary
 from ebbmine.models.index import tracker
 from ebbmine.models.index.table import Shape
-from ebbmine.models.itemsets import fp_growth
+from ebbmine.models.itemsets import dense
 from ebbmine.models.itemsets.incremental import extraction, strategy, tree
 from ebbmine.models.itemsets.list_budget import ListBudget
 from ebbmine.models.itemsets.query import Query
@@ -55,7 +55,7 @@ def pane_of(number, baskets, weights=None):
 def only_for_top(table, space, total, collector):
     """Where the tree is never given up, no other list may come from batch mining."""
     assert collector.query.top_k
-    fp_growth.search_whole(table, space, total, collector)
+    dense.search_whole(table, space, total, collector)
 
 
 @pytest.fixture(params=["pairs by row", "pairs from the bitmap", "soon given up", "never kept"])
@@ -63,7 +63,7 @@ def variant(request, monkeypatch):
     monkeypatch.setattr(tracker, "_SPARE_WORDS", 9)
     by_row = request.param == "pairs by row"
     monkeypatch.setattr(Shape, "by_row", lambda shape, *_: by_row and not shape.merged)
-    monkeypatch.setattr(fp_growth, "_DEEP", 0 if request.param == "soon given up" else 999)
+    monkeypatch.setattr(dense, "_DEEP", 0 if request.param == "soon given up" else 999)
     if request.param == "soon given up":
         monkeypatch.setattr(tree, "_FEW", 0)
         monkeypatch.setattr(tree, "_MOST_DUPLICATES", 2)
