@@ -113,12 +113,14 @@ def time_questions(path, times):
 
 
 def compare_with_duckdb(table, ours):
-    """It counts rows and failures for all sets of up to three fields, and keeps the best."""
+    """It counts rows and failures for all sets of up to three fields, on enums, its faster type."""
     database = duckdb.connect(config={"threads": 1})
     database.register("given", table)
     fields = ", ".join(FIELDS)
+    values = ", ".join(f"'v{n}'" for n in range(100))
+    enums = ", ".join(f"{name}::ENUM({values}) AS {name}" for name in FIELDS)
     database.execute(
-        f"CREATE TABLE requests AS SELECT {fields}, (failed = 'v1')::INT AS failed FROM given"
+        f"CREATE TABLE requests AS SELECT {enums}, (failed = 'v1')::INT AS failed FROM given"
     )
     sets = ", ".join(f"({', '.join(each)})" for n in (1, 2, 3) for each in combinations(FIELDS, n))
     query = (

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from operator import attrgetter
 from typing import Self
 
 from ...gpu_kernels.arrays import Int32s, Int64s
@@ -47,5 +45,7 @@ class ColumnIndex(Index):
     def frequent(self, query: Query, required: Int32s = NO_ITEMS, key: str = "itemsets") -> Listing:
         if len(required) or self.bytes <= _JOINED or not self.panes[0].rows.fields:
             return super().frequent(query, required, key)
-        read = partial(map, attrgetter("rows"), self.panes)
-        return mine_out_of_core(read, self.vocabulary.names, query, required, _JOINED)
+        parts = [each.rows for each in self.panes]
+        if not query.top_k:  # A short list takes less time than the sorting.
+            parts = [each.clustered() for each in parts]
+        return mine_out_of_core(lambda: parts, self.vocabulary.names, query, required, _JOINED)

@@ -59,6 +59,17 @@ class ColumnRows(NamedTuple):
             None if self.weights is None else self.weights[chosen],
         )
 
+    def clustered(self) -> "ColumnRows":
+        """Sorted by the fields with the fewest values, so that tidsets leave whole lines empty."""
+        keys, cells = np.zeros(self.size, np.uint16), 1
+        for codes, ids, _ in sorted(self.fields, key=lambda each: len(each.ids)):
+            if (cells := cells * len(ids)) < 2**16:
+                keys *= len(ids)
+                keys += codes
+        order = np.argsort(keys, kind="stable")
+        fields = [each._replace(codes=each.codes.take(order)) for each in self.fields]
+        return self._replace(fields=[]).take(order)._replace(fields=fields)
+
 
 AnyRows = Rows | ColumnRows
 ReadAnyRows = Callable[[], Iterable[AnyRows]]

@@ -3,14 +3,20 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ebbmine import Transactions
+from ebbmine import Transactions, mine
 from ebbmine.models.data.conditions import parse_condition
 from ebbmine.models.data.order_lines import LINE_END
 from ebbmine.models.data.quantities import NO_TIME
 from ebbmine.models.data.selection import Selection
 from ebbmine.models.data.transactions import encode, offsets_of
+from ebbmine.models.index import column_index
+from ebbmine.pipeline.history.asking import reports_on
 from ebbmine.pipeline.history.columns import Counts
+from ebbmine.pipeline.history.files import history_of
 from ebbmine.pipeline.history.row_groups import RowGroup
+from ebbmine.pipeline.reading.assembly import Portion
+from ebbmine.pipeline.settings import Settings
+from ebbmine.pipeline.views import views_of
 
 NAMES = st.sampled_from(["tea", "a=1", "a=2", "a=3", "b=x=y", " a=1.5", "=", "c=1"])
 TIMES = st.sampled_from([NO_TIME, 0, 5, 2**63 - 1, -(2**63)])
@@ -44,3 +50,14 @@ def test_numbers_of_every_width_take_only_their_bits():
         packed = Counts.of(numbers)
         assert packed.read().tolist() == numbers.tolist()
         assert len(packed.packed.data) < 1024 * bits / 8 + 20
+
+
+def test_a_field_of_hundreds_of_values_is_counted_from_its_column(monkeypatch):
+    monkeypatch.setattr(column_index, "_JOINED", 0)
+    draws = np.random.default_rng(0).integers([600, 3], size=(5000, 2))
+    baskets = [[f"user={user}", f"os={os}"] for user, os in draws]
+    views = views_of(Settings(min_count=3))
+    history = history_of([Portion.of(Transactions.from_baskets(baskets))], views.reading)
+    (report,) = reports_on(history, views)
+    assert report == mine(baskets, min_count=3)
+    assert len(report.itemsets) > 1000
