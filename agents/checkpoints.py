@@ -2,7 +2,7 @@
 
 Every key starts with the id of the owner that wrote it, new each time that a partition is loaded.
 A worker that wakes after losing its partition can thus overwrite nothing, and deletes only what
-its own manifest has made needless.
+its own manifest has made needless. Only a restart of the same instance builds on earlier records.
 """
 
 import asyncio
@@ -36,6 +36,7 @@ class _Blob(Struct, frozen=True, array_like=True):
     prefix: str
     chunks: int
     checksum: int
+    size: int = 0
 
     @property
     def keys(self) -> list[bytes]:
@@ -76,7 +77,7 @@ class _Index(Struct, array_like=True):
 class Checkpoint(NamedTuple):
     offset: int
     """The first record of the batches topic that the state does not cover."""
-    parts: dict[str, Part]
+    parts: Mapping[str, _StoredPart]
     """Each is read from the table when its bytes are asked for."""
 
 
@@ -85,7 +86,7 @@ def newest_checkpoint(table: Table) -> Checkpoint | None:
     for manifest in sorted(_manifests(table), key=lambda each: -each.offset):
         blobs = _read_index(manifest.index, table)
         if blobs and all(each.read(table) is not None for each in blobs.values()):
-            parts: dict[str, Part] = {name: _StoredPart(it, table) for name, it in blobs.items()}
+            parts = {name: _StoredPart(it, table) for name, it in blobs.items()}
             return Checkpoint(manifest.offset, parts)
     return None
 
@@ -121,11 +122,14 @@ def _manifests(table: Table) -> Iterator[_Manifest]:
 class CheckpointWriter:
     """One owner's checkpoints of one partition of a changelog."""
 
-    def __init__(self, changelog: Partition, table: Table, producer: Producer) -> None:
+    def __init__(
+        self, changelog: Partition, table: Table, producer: Producer, instance: str | None = None
+    ) -> None:
         self._changelog = changelog
         self._producer = producer
         self._chunk = min(CHUNK, producer.room(changelog.topic))
-        self._owner = secrets.token_hex(8)
+        self._instance = instance
+        self._owner = (instance or "") + secrets.token_hex(8)
         self._written = 0
         self._blobs: dict[str, _Blob] = {}
         self._index: Journal[str] = Journal()
@@ -133,6 +137,21 @@ class CheckpointWriter:
         # Only what was there before this owner wrote anything is ever swept. Of two owners, at
         # most one can have seen the other's records, so one's checkpoint always stays whole.
         self._keys = set(table.keys())
+
+    @property
+    def size(self) -> int:
+        return sum(blob.size for blob in self._blobs.values())
+
+    def adopt(self, checkpoint: Checkpoint) -> bool:
+        """Take its parts as written, if this instance wrote all that the table has.
+
+        Those earlier owners have ended, so none can wake and delete a part.
+        """
+        own = self._instance and self._instance.encode()
+        if not (own and all(key.startswith(own) for key in self._keys)):
+            return False
+        self._blobs = {name: part.blob for name, part in checkpoint.parts.items()}
+        return True
 
     def is_alone(self, table: Table) -> bool:
         """Whether nobody else has written to the table, or deleted from it."""
@@ -206,6 +225,6 @@ class CheckpointWriter:
 
     def _cut(self, prefix: str, data: bytes, records: _Records) -> _Blob:
         starts = range(0, len(data), self._chunk)
-        blob = _Blob(prefix, len(starts), xxh3_64_intdigest(data))
+        blob = _Blob(prefix, len(starts), xxh3_64_intdigest(data), len(data))
         records += zip(blob.keys, (data[at : at + self._chunk] for at in starts), strict=True)
         return blob

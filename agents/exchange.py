@@ -116,6 +116,10 @@ class Agent(Protocol):
     stopping: bool
     """Once this is set, it may leave a poll unfinished, and then only `save` may follow."""
 
+    @property
+    def stored(self) -> int:
+        """Bytes in its last checkpoints."""
+
     async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
         """Take exactly these partitions, and say from which offset to read each."""
 

@@ -62,6 +62,7 @@ class _Progress:
 
 class IngestAgent:
     stopping = False
+    stored = 0
 
     def __init__(self, plan: IngestPlan, producer: Producer) -> None:
         self.paused: frozenset[Partition] = frozenset()

@@ -49,6 +49,8 @@ class MergePlan(NamedTuple):
 class MergeAgent:
     paused: frozenset[Partition] = frozenset()
     stopping = False
+    stored = 0
+    """It is too little to matter."""
 
     def __init__(self, plan: MergePlan, producer: Producer) -> None:
         self.plan, self.producer = plan, producer

@@ -60,6 +60,8 @@ class MiningPlan(NamedTuple):
     dead_letter_topic: str
     checkpoint_every: int
     idle_after: int
+    instance: str | None
+    """A name that no two running workers have, and that a restart keeps."""
     sharding: ShardPlan | None
 
 
@@ -70,6 +72,10 @@ class MiningAgent:
     def __init__(self, plan: MiningPlan, producer: Producer) -> None:
         self.plan, self.producer = plan, producer
         self._owned: dict[Partition, _OwnedPartition] = {}
+
+    @property
+    def stored(self) -> int:
+        return sum(owned.checkpoints.size for owned in self._owned.values())
 
     async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
         """A partition that comes straight back goes on from memory, and need not be rewritten."""
@@ -112,11 +118,18 @@ class _OwnedPartition:
         self.offset = stored.offset if stored else 0
         """The next batch for every miner but those of new views, which are still behind."""
         self.checkpoints = CheckpointWriter(
-            Partition(plan.changelog_topic, source.partition), assignment.table, producer
+            Partition(plan.changelog_topic, source.partition),
+            assignment.table,
+            producer,
+            plan.instance,
         )
         self._shard = plan.sharding and ShardWriter(plan.sharding, source.partition)
         views = self._shard.views(plan.views) if self._shard else plan.views
         self._miners = load_miners(views, self.offset, stored.parts if stored else None)
+        if stored and self.checkpoints.adopt(stored):
+            for placed in self._miners:
+                if f"{placed.name}:miner" in stored.parts:
+                    placed.miner.segments.keep_those_read()
         self._timers = {each: ProvisionalTimer(plan.idle_after) for each in self._miners}
         self._stalls = StallWatch(source)
         self._tables = RecommendationWriter(plan.recommendations, source.partition, producer)

@@ -67,11 +67,12 @@ class Segments:
     def __init__(self) -> None:
         self._places: dict[Pane | Arrivals, tuple[int, int]] = {}
         self._sizes: dict[int, tuple[int, int]] = {}  # By segment: its panes, and their memory.
+        self._read: dict[Pane | Arrivals, tuple[int, int]] = {}  # As `_places`, before any write.
         self._next = 0
         self._journal: Journal[_Key] = Journal()
 
     def write(self, store: Store, notes: Mapping[str | None, bytes]) -> Snapshot:
-        groups = store.gather()
+        groups, self._read = store.gather(), {}
         live: defaultdict[int, int] = defaultdict(int)
         for series in groups:
             for pane in series.contents():
@@ -109,7 +110,8 @@ class Segments:
     def read(
         self, store: Store, head: bytes, segments: Mapping[int, Part], fit: Callable[[], object]
     ) -> dict[str | None, bytes]:
-        """Fill an empty store, and give the notes. The next write has everything again.
+        """Fill an empty store, and give the notes. The next write has everything again,
+        unless `keep_those_read` comes first.
 
         `fit` is called as the store grows, to keep it within its memory.
         """
@@ -128,14 +130,16 @@ class Segments:
             segment = decoder_of(_Segment).decode(data := bytes(segments[number]))
             in_use = np.unpackbits(np.frombuffer(mask, np.uint8)).tolist()
             used = np.zeros(segment.ids.max(initial=0) + 1, np.bool_)
-            for entry in compress(segment.entries, in_use):
-                series, pane = store.of(entry.group), entry.pane
-                used[pane.ids] = True
+            size = sum(_bytes_of(_held(entry)) for entry in segment.entries)
+            self._sizes[number] = len(segment.entries), size
+            for index, entry in compress(enumerate(segment.entries), in_use):
+                series, pane = store.of(entry.group), _held(entry)
+                self._read[pane] = number, index
+                used[entry.pane.ids] = True
                 if isinstance(pane, Arrivals):
                     series.arrivals.append(pane)
                 else:
-                    held = SubWindow.of(pane) if isinstance(pane, PaneContents) else pane
-                    insert_pane(series.panes, held)
+                    insert_pane(series.panes, pane)
             # The other ids may have been given to new names since.
             for place in np.flatnonzero(used[segment.ids]).tolist():
                 names[int(segment.ids[place])] = segment.names[place]
@@ -146,6 +150,10 @@ class Segments:
         store.vocabulary.restore(names)
         return notes
 
+    def keep_those_read(self) -> None:
+        """They are still stored under their numbers, so the next write need not have them."""
+        self._places = self._read
+
     def _masks(self) -> Iterator[tuple[_Key, bytes]]:
         in_use = {segment: np.zeros(size, np.bool_) for segment, (size, _) in self._sizes.items()}
         for segment, index in self._places.values():
@@ -154,6 +162,10 @@ class Segments:
             mask = np.packbits(bits).tobytes()
             for start in range(0, len(mask), _MASK_BYTES):
                 yield (segment, start), mask[start : start + _MASK_BYTES]
+
+
+def _held(entry: _Entry) -> Pane | Arrivals:
+    return SubWindow.of(entry.pane) if isinstance(entry.pane, PaneContents) else entry.pane
 
 
 def _bytes_of(pane: Pane | Arrivals) -> int:

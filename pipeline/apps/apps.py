@@ -8,19 +8,33 @@ from ..kafka.connection import faust_options
 from ..kafka.topics import MERGE, Topics, group_name
 from ..settings import Settings
 from .faust_internals import ROCKSDB_OPTIONS, LoudTable, Pace, PollingApp, PromptTables
+from .membership import Membership
+
+_BUFFERED_POLLS, _MOST_SCALE = 8, 4
 
 
-def ingest_app(settings: Settings, limits: MessageLimits) -> PollingApp:
-    app = _app(settings, limits, broker_max_poll_records=25_000)
+def ingest_app(settings: Settings, limits: MessageLimits, member: Membership) -> PollingApp:
+    # A miner looks up each batch's names anew, so a shard's batches should be no smaller.
+    scale = min(settings.shards, _MOST_SCALE)
+    sizes = {"broker_max_poll_records": 25_000 * scale, "consumer_max_fetch_size": 2**20 * scale}
+    app = _app(settings, limits, member, **sizes, stream_buffer_maxsize=_BUFFERED_POLLS // scale)
     app.pace = Pace(2**18, 100)  # Small fetches cost all three roles more than their rows do.
     return app
 
 
-def stateful_app(settings: Settings, limits: MessageLimits, folder: Path) -> PollingApp:
+def stateful_app(
+    settings: Settings, limits: MessageLimits, member: Membership, folder: Path
+) -> PollingApp:
     datadir = str(folder).replace("{", "{{").replace("}", "}}")  # Faust takes it as a template.
     records = 2048 if settings.role == MERGE else 16  # It has one for each group and shard.
     app = _app(
-        settings, limits, broker_max_poll_records=records, store="rocksdb://", datadir=datadir
+        settings,
+        limits,
+        member,
+        broker_max_poll_records=records,
+        stream_buffer_maxsize=_BUFFERED_POLLS,
+        store="rocksdb://",
+        datadir=datadir,
     )
     app.pace = Pace(1, 250)
     changelog = app.topic(
@@ -43,8 +57,10 @@ def stateful_app(settings: Settings, limits: MessageLimits, folder: Path) -> Pol
     return app
 
 
-def _app(settings: Settings, limits: MessageLimits, **options: Any) -> PollingApp:
-    session = settings.session_timeout.total_seconds()
+def _app(
+    settings: Settings, limits: MessageLimits, member: Membership, **options: Any
+) -> PollingApp:
+    session = member.session
     return PollingApp(
         group_name(settings.name, settings.role),
         **faust_options(settings),
@@ -61,13 +77,14 @@ def _app(settings: Settings, limits: MessageLimits, **options: Any) -> PollingAp
         broker_session_timeout=session,
         broker_heartbeat_interval=min(session / 6, 3),
         broker_request_timeout=max(session, 60) + 30,
+        canonical_url="http://ebbmine",  # Faust checks it against the last instance's.
+        consumer_group_instance_id=member.instance,
         consumer_metadata_max_age_ms=10_000,
         producer_acks=-1,  # All replicas in sync.
         producer_compression_type=settings.codec,
         producer_max_batch_size=2**18,
         producer_max_request_size=limits.request,
         producer_request_timeout=40,
-        stream_buffer_maxsize=8,
         stream_recovery_delay=0,
         stream_wait_empty=False,
         table_standby_replicas=0,

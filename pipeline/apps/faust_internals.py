@@ -20,9 +20,11 @@ from aiokafka.consumer import fetcher
 from aiokafka.errors import (
     CommitFailedError,
     IllegalStateError,
+    KafkaError,
     NoOffsetForPartitionError,
     OffsetOutOfRangeError,
 )
+from aiokafka.protocol.group import LeaveGroupRequest
 from faust.stores.rocksdb import RocksDBOptions, Store
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
@@ -61,17 +63,24 @@ class RawSchema(faust.Schema[Any, Any]):
 
 
 class StoredTable:
-    """A partition of a RocksDB store, which Faust would read only while handling an event."""
+    """A partition of a RocksDB store, which Faust would read only while handling an event.
+
+    Listing its keys takes a pass over all of it, so they stay as they were first listed.
+    """
 
     def __init__(self, database: Any) -> None:
         self._database = database
+        self._keys: list[bytes] | None = None
 
     @classmethod
     def open(cls, path: Path) -> "StoredTable":
         return cls(RocksDBOptions(**ROCKSDB_OPTIONS).open(path))
 
     def keys(self) -> list[bytes]:
-        return [key for key in self._database.keys() if key != Store.offset_key]  # noqa: SIM118
+        if self._keys is None:
+            every = self._database.keys()
+            self._keys = [key for key in every if key != Store.offset_key]
+        return self._keys
 
     def get(self, key: bytes, /) -> bytes | None:
         value: bytes | None = self._database.get(key)
@@ -92,6 +101,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     """Its own methods run on its own loop, through `call_thread`."""
 
     app: "PollingApp"
+    _joins_anew = False
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         fetcher.PartitionRecords = _BareRecords  # A worker's process has no other consumer by now.
@@ -153,7 +163,24 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         self._ensure_consumer()._coordinator.check_errors()
 
     async def leave_group(self) -> None:
-        await self._ensure_consumer()._coordinator._maybe_leave_group()
+        coordinator = self._ensure_consumer()._coordinator
+        if coordinator.generation > 0:  # aiokafka's own method lets no static member leave.
+            request = LeaveGroupRequest(coordinator.group_id, coordinator.member_id)
+            with suppress(KafkaError):
+                await coordinator._send_req(request)
+        coordinator.reset_generation()
+
+    async def keep_session(self, seconds: float) -> None:
+        coordinator = self._ensure_consumer()._coordinator
+        if coordinator._session_timeout_ms != (wanted := int(1000 * seconds)):
+            coordinator._session_timeout_ms, self._joins_anew = wanted, True
+            coordinator.request_rejoin()
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        await super().on_partitions_revoked(revoked)
+        if self._joins_anew:  # Only now, since the last checkpoint's commit needs the old id.
+            self._joins_anew = False
+            self._ensure_consumer()._coordinator.reset_generation()
 
 
 class PollingConsumer(driver.Consumer):
@@ -251,6 +278,11 @@ class PollingConsumer(driver.Consumer):
         """Raise what the group's coordinator has refused. Faust would wait for ever."""
         if self._thread._method_queue:
             await self._thread.call_thread(self._thread.check_group)
+
+    async def keep_session(self, seconds: float) -> None:
+        """To change it, a static member joins again, which disturbs no other."""
+        if self._thread._method_queue:
+            await self._thread.call_thread(self._thread.keep_session, seconds)
 
     async def leave_group(self) -> None:
         """Spares the other workers the wait for this one's session to expire."""

@@ -62,7 +62,9 @@ def recommendation_plan(miner: MinerName, settings: Settings) -> RecommendationP
     )
 
 
-def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Agent:
+def mining_agent(
+    miner: MinerName, settings: Settings, producer: Producer, instance: str | None = None
+) -> Agent:
     topics = topics_of(settings)
     plan = MiningPlan(
         miner,
@@ -73,6 +75,7 @@ def mining_agent(miner: MinerName, settings: Settings, producer: Producer) -> Ag
         dead_letter_topic=topics.dead_letter,
         checkpoint_every=milliseconds(settings.checkpoint_every),
         idle_after=milliseconds(settings.idle_after),
+        instance=instance,
         sharding=_shard_plan(miner, settings, producer) if settings.shards > 1 else None,
     )
     return MiningAgent(plan, producer)

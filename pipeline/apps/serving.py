@@ -28,6 +28,7 @@ from .apps import ingest_app, stateful_app
 from .compile_once import compile_in_turns
 from .faust_internals import PollingApp
 from .library_logs import ration_library_logs
+from .membership import Membership
 from .probes import serve_probes
 from .producer import FaustProducer
 from .roles import ingest_agent, merge_agent, mining_agent
@@ -74,7 +75,7 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(connect(settings))
         found = await cluster.prepare(admin, settings)
-        app, producer, worker = _wire(settings, found, admin, stack)
+        app, producer, worker, member = _wire(settings, found, admin, stack)
         if port := settings.metrics_port:
             probes = serve_probes(
                 settings.metrics_host, port, partial(_why_not_ready, worker, producer)
@@ -90,7 +91,11 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
         gc.freeze()
         gc.set_threshold(200_000)
 
-        work = [_run(app), cluster.watch_topics(admin, found.known), _watch_group(app)]
+        work = [
+            _run(app),
+            cluster.watch_topics(admin, found.known),
+            _watch_group(worker, app, member),
+        ]
         if settings.metrics_port:
             work.append(worker.lag.watch(app))
         ends: list[asyncio.Future[Any]] = [worker.failure, *map(asyncio.create_task, work), asked]
@@ -100,32 +105,36 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
             if not await _first([worker.failure, saving], SAVE_SECONDS):
                 log.warning("No checkpoint was made in time. A restart goes on from the last one")
         finally:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(app.consumer.leave_group(), LEAVE_SECONDS)
+            if not member.is_large:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(app.consumer.leave_group(), LEAVE_SECONDS)
             if worker.failure.done():  # Faust may have stopped before it was told why.
                 worker.failure.result()
 
 
 def _wire(
     settings: Settings, found: cluster.Cluster, admin: AIOKafkaAdminClient, stack: AsyncExitStack
-) -> tuple[PollingApp, FaustProducer, Worker]:
+) -> tuple[PollingApp, FaustProducer, Worker, Membership]:
     topics, (known, limits) = Topics(settings.name), found
     if settings.role != "ingest" and settings.role != "all":
         changelog = known[topics.state(settings.role)]
         folder = stack.enter_context(worker_folder(settings, changelog.id))
         tempfile.tempdir = str(pipeline_folder(settings))  # Panes spill beside the tables.
-        app = stateful_app(settings, limits, folder)
+        member = Membership(settings, folder.parent)
+        app = stateful_app(settings, limits, member, folder)
         producer = FaustProducer(app, limits, settings)
         if settings.role == "merge":
             agent, source = merge_agent(settings, producer), topics.partials
         else:
-            agent, source = mining_agent(settings.role, settings, producer), topics.batches
-        return app, producer, Worker(app, agent, [source], settings.role)
-    app = ingest_app(settings, limits)
+            agent = mining_agent(settings.role, settings, producer, member.instance)
+            source = topics.batches
+        return app, producer, Worker(app, agent, [source], settings.role), member
+    member = Membership(settings)
+    app = ingest_app(settings, limits, member)
     producer = FaustProducer(app, limits, settings)
     agent = ingest_agent(settings, known, producer)
     admit = partial(check_after_joining, admin, settings)
-    return app, producer, Worker(app, agent, settings.source_topics, settings.role, admit)
+    return app, producer, Worker(app, agent, settings.source_topics, settings.role, admit), member
 
 
 def _why_not_ready(worker: Worker, producer: FaustProducer) -> str | None:
@@ -164,9 +173,11 @@ async def _run(app: PollingApp) -> NoReturn:
     raise EbbmineError(f"Reading from Kafka failed: {app.crash_reason!r}") from app.crash_reason
 
 
-async def _watch_group(app: PollingApp) -> NoReturn:
+async def _watch_group(worker: Worker, app: PollingApp, member: Membership) -> NoReturn:
     while True:
         await asyncio.sleep(cluster.WATCH_SECONDS)
+        member.note_state(worker.agent.stored)
+        await app.consumer.keep_session(member.session)
         try:
             await app.consumer.check_group()
         except KafkaError as error:

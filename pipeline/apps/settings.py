@@ -55,8 +55,9 @@ class RunSettings(BaseModel):
         1, "Spread the stream over this many workers of each miner, whose results are merged."
     )
     checkpoint_every: Duration = setting("10s", "Time between a miner's checkpoints.")
-    session_timeout: Annotated[Duration, AfterValidator(_in_kafkas_range)] = setting(
-        "6s", "How long a silent worker keeps its partitions."
+    session_timeout: Annotated[Duration, AfterValidator(_in_kafkas_range)] | None = setting(
+        None,
+        "How long a silent worker keeps its partitions. Default: 10s, or 45s with a large state.",
     )
     accept_loss: bool = setting(
         False, "Go on, with an error in the log, where messages or state are found to be gone."

@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaError
 from ...models.errors import SettingsError
 from ..kafka.topics import group_name
 from ..settings import Settings
+from .membership import Membership
 
 SPARE_SECONDS = 2
 
@@ -27,7 +28,7 @@ class _Group(NamedTuple):
 
 async def check_before_joining(admin: AIOKafkaAdminClient, settings: Settings) -> None:
     """Leaves a running pipeline undisturbed. A killed worker stays until its session expires."""
-    deadline = time.monotonic() + settings.session_timeout.total_seconds() + SPARE_SECONDS
+    deadline = time.monotonic() + Membership(settings).session + SPARE_SECONDS
     while (group := await _describe(admin, settings)) != _Group() and time.monotonic() < deadline:
         await asyncio.sleep(0.25)
     _refuse_other_topics(group, settings)

@@ -38,7 +38,7 @@ class Worker:
         self.lag = Lag()
         self.failure: asyncio.Future[None] = asyncio.Future()
         self._app = app
-        self._agent = agent
+        self.agent = agent
         self._role = role
         self._admit = admit
         self._lock = asyncio.Lock()
@@ -49,9 +49,9 @@ class Worker:
 
     async def stop(self) -> None:
         """The lock is never given back, so the checkpoint is the last thing that the agent does."""
-        self.ready, self._agent.stopping = False, True
+        self.ready, self.agent.stopping = False, True
         await self._lock.acquire()
-        await self._agent.save()
+        await self.agent.save()
 
     def _fail(self, error: Exception) -> None:
         if not self.failure.done():
@@ -86,7 +86,7 @@ class Worker:
             if delivery.epoch == self._app.consumer.epoch:
                 self.lag.note_fetched(delivery.poll.fetches)
                 try:
-                    await self._agent.handle(delivery.poll)
+                    await self.agent.handle(delivery.poll)
                 except RegistryUnavailableError as outage:
                     return outage
                 self.lag.note_handled(delivery.poll.fetches)
@@ -95,7 +95,7 @@ class Worker:
     async def _suspend(self, *_: object, **__: object) -> None:
         self.ready = False
         async with self._turn():
-            await self._agent.save()
+            await self.agent.save()
 
     async def _resume(self, *_: object, **__: object) -> None:
         # Faust cancels this when another rebalance starts, but a load must not be left half done.
@@ -109,8 +109,8 @@ class Worker:
             if assignments is None or (self._admit and not await self._admit()):
                 return
             self._admit = None
-            offsets = await self._agent.assign(assignments)
-            await self._agent.save()  # So that no batch precedes ingest's first commit.
+            offsets = await self.agent.assign(assignments)
+            await self.agent.save()  # So that no batch precedes ingest's first commit.
             if epoch == consumer.epoch:
                 await consumer.seek_wait({TP(*each): at for each, at in offsets.items()})
                 metrics.forget_partitions()

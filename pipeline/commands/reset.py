@@ -9,6 +9,7 @@ from aiokafka.errors import for_code
 from aiokafka.protocol.admin import DeleteGroupsRequest
 
 from ...models.errors import EbbmineError
+from ..apps.membership import SHORT_SESSION
 from ..apps.state_folder import locked, worker_folders
 from ..apps.supervisor import ROLES
 from ..kafka.connection import connect
@@ -17,7 +18,7 @@ from ..kafka.waiting import has_workers
 from ..settings import Settings
 from ..terminal import printable
 
-WAIT_SECONDS = 10
+WAIT_SECONDS = int(SHORT_SESSION) + 3
 """For killed workers' sessions to expire, and for deleted topics to go."""
 
 
@@ -62,7 +63,8 @@ async def _check_stopped(admin: AIOKafkaAdminClient, groups: list[str]) -> None:
             return
         await asyncio.sleep(0.25)
     raise EbbmineError(
-        f"Stop the pipeline first: {', '.join(busy)} has workers. Nothing was deleted"
+        f"Stop the pipeline first: {', '.join(busy)} has workers. One that has just ended "
+        "may count until its --session-timeout. Nothing was deleted"
     )
 
 

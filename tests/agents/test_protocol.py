@@ -30,8 +30,9 @@ def small_records(monkeypatch):
 def live_through_mishaps(driver, messages, steps):
     """Workers are killed, frozen, replaced and rebalanced. The frozen wake as zombies."""
     rng, partitions = driver.random, len(driver.inputs("ingest"))
-    owners, zombies = {role: driver.start(role) for role in ROLES}, []
-    for _ in range(steps):
+    instances = dict.fromkeys(ROLES, "000")
+    owners, zombies = {role: driver.start(role, instance="000") for role in ROLES}, []
+    for step in range(1, steps + 1):
         driver.now += rng.choice([1, 50, 300, 1500])
         for message in islice(messages, rng.choice([0, 0, 5, 40])):
             driver.send([message], rng.randrange(partitions))
@@ -52,7 +53,8 @@ def live_through_mishaps(driver, messages, steps):
                 zombies.remove(zombie)
         if worker.frozen or not worker.alive:
             zombies += [worker] if worker.frozen else []
-            owners[role] = driver.start(role)
+            instances[role] = f"{step:03}" if worker.frozen else instances[role]
+            owners[role] = driver.start(role, instance=instances[role])
     for zombie in zombies:
         if zombie.frozen:
             zombie.thaw()
@@ -93,6 +95,24 @@ def stored_bytes(driver, miner):
 
 def written_bytes(driver, miner):
     return sum(len(record.value or b"") for record in driver.read(driver.topics.state(miner)))
+
+
+@pytest.mark.parametrize(("successor", "rewrites"), [("same", False), ("else", True)])
+def test_only_another_instance_writes_the_whole_state_again(successor, rewrites):
+    driver, baskets = Driver(window=4000, slide=200, checkpoint_every=0), drifting(0, 9000)
+    workers = [driver.start("ingest"), driver.start("window", instance="same")]
+    driver.send(baskets[:4100])
+    driver.run(workers)
+    assert 0.9 < workers[1].agent.stored / stored_bytes(driver, "window") <= 1
+    workers[1], before = driver.start("window", instance=successor), written_bytes(driver, "window")
+    driver.send(baskets[4100:4150])
+    driver.run(workers)
+    written = written_bytes(driver, "window") - before
+    assert (written > stored_bytes(driver, "window") / 8) == rewrites
+
+    driver.send(baskets[4150:])
+    driver.run([workers[0], driver.start("window", instance=successor)])
+    driver.assert_exact(["window"])
 
 
 def test_state_follows_the_window_and_a_checkpoint_writes_only_what_changed():

@@ -80,7 +80,7 @@ class KilledError(Exception):
 class Worker:
     """One agent and its consumer. It is the agent's producer too."""
 
-    def __init__(self, driver, role, settings):
+    def __init__(self, driver, role, settings, instance=None):
         self.driver, self.role, self.alive = driver, role, True
         self.positions = {}
         self._mishap = self._task = self._thaw = None
@@ -89,7 +89,7 @@ class Worker:
         elif role == "merge":
             self.agent = merge_agent(settings, self)
         else:
-            self.agent = mining_agent(role, settings, self)
+            self.agent = mining_agent(role, settings, self, instance)
 
     @property
     def frozen(self):
@@ -208,9 +208,9 @@ class Driver:
         names = inputs.get(role, [self.topics.batches])
         return [Partition(name, n) for name in names for n in range(self.known[name].partitions)]
 
-    def start(self, role, partitions=None, **changes):
+    def start(self, role, partitions=None, instance=None, **changes):
         settings = with_run_defaults(Settings(**self.given | changes))
-        return Worker(self, role, settings).assign(partitions)
+        return Worker(self, role, settings, instance).assign(partitions)
 
     def start_all(self, **changes):
         return [self.start(role, **changes) for role in ROLES]
@@ -222,7 +222,7 @@ class Driver:
             workers[place].doom("kill", self.random.randrange(within))
             workers[place].poll()
             while not workers[place].alive:
-                workers[place], kills = self.start(role), kills + 1
+                workers[place], kills = self.start(role, instance=role), kills + 1
                 workers[place].poll()
         return kills
 
