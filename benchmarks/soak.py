@@ -1,11 +1,15 @@
 """The pipeline under load on real Kafka, killed and rebalanced again and again, and still exact.
 
-    python benchmarks/soak.py [--kills 100] [--rebalances 500] [--failovers 30]
+    python benchmarks/soak.py [--kills 100] [--rebalances 500] [--failovers 30] [--sharded 30]
 
 It mines time windows for six groups, from four source partitions through four partitions of
 batches. At the end of each part the batches topic must hold every message, the final reports must
 equal a quiet replay of that topic, and every repeated report must have the same content.
 The failovers are on a local cluster of their own. First of all, one restart is timed.
+
+`--sharded` makes so many kills, and four times as many rebalances, of a pipeline with four shards.
+Its window reports and rules must equal those of one miner that is given all the rows. `shards.py`
+measures the shards' CPU and memory.
 """
 
 import argparse
@@ -17,6 +21,8 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import nullcontext
+from functools import partial
+from itertools import islice
 from operator import gt
 from pathlib import Path
 
@@ -24,7 +30,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 from cluster import addresses_of, three_brokers
 from live_pipeline import BRISK, LivePipeline
-from pipeline_checks import BY_SHOP, sales
+from pipeline_checks import BY_SHOP, BY_TIME, sales
 
 from ebbmine.deploy.local_kafka import local_kafka
 from ebbmine.pipeline.apps.supervisor import ROLES
@@ -32,25 +38,29 @@ from ebbmine.pipeline.kafka.connection import silence_client_logs
 from ebbmine.pipeline.kafka.topics import MINERS
 
 ABSENCE = 0.6
+SHARDED = BY_TIME | {"shards": 4, "window": "20m", "min_support": "2%", "rules": True}
+BACKLOG = 60_000  # It fills that window, so that shards send their rows at first, and then lists.
+SHARDED_ROLES = ("ingest", "merge", *["window"] * 4)
 
 
-def kill_again_and_again(pipeline, rng, kills):
+def kill_again_and_again(pipeline, rng, times, roles):
     """Most kills land on a worker at work, and one in five on one that starts or restores."""
-    workers = {role: pipeline.start(role) for role in ROLES}
-    for kill in range(kills):
-        role = ROLES[kill % len(ROLES)]
+    workers = list(map(pipeline.start, roles))
+    for kill in range(times):
+        worker = workers[place := kill % len(roles)]
         if rng.random() < 0.8:
-            pipeline.until_ready(workers[role])
+            pipeline.until_ready(worker)
         time.sleep(rng.uniform(0, 1.5))
-        assert workers[role].poll() is None, workers[role].log
-        workers[role].crash()
-        workers[role] = pipeline.start(role)
-        yield f"{kill + 1} kills", workers.values()
+        assert worker.poll() is None, worker.log
+        worker.crash()
+        workers[place] = pipeline.start(roles[place])
+        yield f"{kill + 1} kills", workers
 
 
-def rebalance_again_and_again(pipeline, rng, rebalances, rig):
-    """Each role has two workers. One leaves its partitions to the other, and comes back."""
-    pairs = {role: [pipeline.start(role, rig=rig) for _ in range(2)] for role in ROLES}
+def rebalance_again_and_again(pipeline, rng, times, roles, rig):
+    """Each role has two workers or more. One leaves its partitions to the rest, and comes back."""
+    sizes = {role: max(count, 2) for role, count in Counter(roles).items()}
+    pairs = {role: [pipeline.start(role, rig=rig) for _ in range(n)] for role, n in sizes.items()}
     workers = [worker for pair in pairs.values() for worker in pair]
     pipeline.until_ready(*workers)
 
@@ -61,7 +71,7 @@ def rebalance_again_and_again(pipeline, rng, rebalances, rig):
         )
 
     before = generations()
-    while (done := generations() - before).total() < rebalances:
+    while (done := generations() - before).total() < times:
         yield f"{done.total()} rebalances", workers
         for worker in workers:
             assert worker.poll() is None, f"after {done.total()} rebalances:\n{worker.log[-1000:]}"
@@ -91,15 +101,21 @@ def fail_over_again_and_again(pipeline, rng, failovers, brokers):
         yield f"{failover + 1} failovers", workers.values()
 
 
-def soak(broker, seed, mishaps):
+def soak(broker, seed, mishaps, settings=BY_SHOP):
     with (
         tempfile.TemporaryDirectory() as folder,
-        LivePipeline(broker, folder, partitions=4, **BY_SHOP, **BRISK) as pipeline,
+        LivePipeline(broker, folder, partitions=4, **settings, **BRISK) as pipeline,
     ):
-        with pipeline.under_load(sales(seed)):
+        messages = sales(seed)
+        if settings is SHARDED:
+            pipeline.send(list(islice(messages, BACKLOG)), lambda position: position % 4)
+        with pipeline.under_load(messages):
             for progress, workers in mishaps(pipeline, random.Random(seed)):  # noqa: B007
                 print(progress, end="\r", file=sys.stderr, flush=True)
-        reports = sum(map(len, pipeline.assert_exact(*workers).values()))
+        if settings is SHARDED:
+            progress, reports = f"{progress}, sharded", len(pipeline.assert_as_one_worker(*workers))
+        else:
+            reports = sum(map(len, pipeline.assert_exact(*workers).values()))
         print(f"Exact after {progress}: {len(pipeline.sent):,} messages, {reports:,} final events")
 
 
@@ -125,6 +141,7 @@ def main():
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--rebalances", type=int, default=500)
     parser.add_argument("--failovers", type=int, default=30)
+    parser.add_argument("--sharded", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--without-overrides",
@@ -134,15 +151,18 @@ def main():
     options = parser.parse_args()
     silence_client_logs()
     rig = f"restless:{ABSENCE}" + (",unprotected" if options.without_overrides else "")
+    rebalancing = partial(rebalance_again_and_again, rig=rig)
     parts = [
-        (options.rebalances, lambda *run: rebalance_again_and_again(*run, options.rebalances, rig)),
-        (options.kills, lambda *run: kill_again_and_again(*run, options.kills)),
+        (options.rebalances, rebalancing, ROLES, BY_SHOP),
+        (options.kills, kill_again_and_again, ROLES, BY_SHOP),
+        (4 * options.sharded, rebalancing, SHARDED_ROLES, SHARDED),
+        (options.sharded, kill_again_and_again, SHARDED_ROLES, SHARDED),
     ]
     with nullcontext(options.broker) if options.broker else local_kafka("jvm") as broker:
         time_restart(broker, options.seed)
-        for wanted, mishaps in parts:
-            if wanted:
-                soak(broker, options.seed, mishaps)
+        for times, mishaps, roles, settings in parts:
+            if times:
+                soak(broker, options.seed, partial(mishaps, times=times, roles=roles), settings)
     if options.failovers:
         with three_brokers() as brokers:
             soak(

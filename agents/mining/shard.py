@@ -43,10 +43,8 @@ class ShardWriter:
         else:
             window = next(each for each in scheduler.windows if each.view == report.view)
             progress = window.progress.get(report.group)
-            round_, fresh = (
-                _round_of(placed),
-                report.position > (progress.covered if progress else 0),
-            )
+            covered = progress.covered if progress else 0
+            round_, fresh = _round_of(placed), report.position > covered
         partial, room = partial_of(report, fresh), self._plan.room
         records = chunk_records(partial, report.view, round_, self._shard, report.group, room)
         speaks = not self._shard and (fresh or report.final)

@@ -1,11 +1,11 @@
-# More replicas help up to the number of the batches topic's partitions. Each partition that a
-# replica holds may take EBBMINE_MAX_MEMORY, 2GiB by default.
+# A replica for each shard. Each shard that a replica holds may take EBBMINE_MAX_MEMORY, 2GiB by
+# default. A pod that comes back to its volume in time gets its own shard again.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: ebbmine-window
 spec:
-  replicas: 1
+  replicas: 4
   serviceName: ebbmine-window
   podManagementPolicy: Parallel
   selector:
@@ -33,7 +33,7 @@ kind: StatefulSet
 metadata:
   name: ebbmine-fading
 spec:
-  replicas: 1
+  replicas: 4
   serviceName: ebbmine-fading
   podManagementPolicy: Parallel
   selector:

@@ -7,14 +7,14 @@ from itertools import chain
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.arrays import Int32s
 from ..data.rows import NO_ROWS, Rows, join_rows
 from ..data.transactions import encode, offsets_of
 from ..index.index import Index
 from ..itemsets.batch import NO_ITEMS
 from ..itemsets.query import Listing, Query
 from ..question import Question
-from .partial import Partial, Scope
+from .partial import Partial, Scope, weights_of
 from .search import ShardLists, search_lists
 
 _TOTAL_BITS = 52  # Of the whole weight, where it stands for a density. A float holds as many.
@@ -39,11 +39,11 @@ class ListsIndex(Index):
                 panes[shard], unlisted[shard] = NO_ROWS, self.weight
         shards = np.arange(len(panes)).repeat([each.size for each in panes])
         is_row = np.array([scope is None for scope in self.scopes])[shards]
-        entries = join_rows([each._replace(weights=_weights(each)) for each in panes])
+        entries = join_rows([each._replace(weights=weights_of(each)) for each in panes])
         lists = ShardLists(
             entries._replace(weights=None),
             np.cumsum(is_row | (np.diff(shards, prepend=-1) > 0)),
-            _weights(entries) - unlisted[shards],
+            weights_of(entries) - unlisted[shards],
             unlisted[shards] > 0,
             int(unlisted.sum()),
             int(np.count_nonzero(unlisted)),
@@ -74,19 +74,15 @@ def merged_index(partials: Sequence[Partial], settings: Question) -> Index:
     if any(scopes):
         return ListsIndex(panes, _itself, names, weight, observations, unit, scopes=scopes)
     if any(each.weights is not None for each in panes):
-        panes = [each._replace(weights=_weights(each)) for each in panes]
+        panes = [each._replace(weights=weights_of(each)) for each in panes]
     return Index(panes, _itself, names, weight, observations, unit)
 
 
 def _rescaled(rows: Rows, scope: Scope | None, factor: float) -> tuple[Rows, Scope | None]:
-    weights = np.maximum(np.rint(_weights(rows) * factor), 1).astype(np.int64)
+    weights = np.maximum(np.rint(weights_of(rows) * factor), 1).astype(np.int64)
     if scope:
         scope = Scope(max(math.floor(scope.threshold * factor), 1), scope.max_size, scope.required)
     return rows._replace(weights=weights), scope
-
-
-def _weights(rows: Rows) -> Int64s:
-    return np.ones(rows.size, np.int64) if rows.weights is None else rows.weights
 
 
 def _itself(rows: Rows) -> Rows:

@@ -12,6 +12,7 @@ from datetime import datetime
 import numpy as np
 from msgspec import Struct
 
+from ...gpu_kernels.arrays import Bools, Int64s
 from ..data.quantities import EPOCH, NO_TIME, milliseconds
 from ..data.rows import Rows, item_counts, join_rows, numbering
 from ..index.index import Index
@@ -58,6 +59,29 @@ class Partial(Struct, array_like=True):
     rows: Rows
     """Transactions. With a scope they are itemsets, by falling count, weighted by their counts."""
     scope: Scope | None
+
+
+class _Heaviest:
+    """The largest weight in each pane, so that a slide reads only those that enter."""
+
+    memory = 0
+
+    def __init__(self) -> None:
+        self._by_pane: dict[object, int] = {}
+
+    def mark_used(self, used: Bools) -> None:
+        """It has no ids."""
+
+    def among(self, index: Index) -> int:
+        known, read = self._by_pane, index.read
+        self._by_pane = {
+            it: known.get(it) or int(weights_of(read(it)).max(initial=1)) for it in index.panes
+        }
+        return max(self._by_pane.values(), default=1)
+
+
+def weights_of(rows: Rows) -> Int64s:
+    return np.ones(rows.size, np.int64) if rows.weights is None else rows.weights
 
 
 def partial_of(report: Report, fresh: bool) -> Partial:
@@ -129,8 +153,7 @@ def _thresholds(index: Index, settings: ShardQuestion) -> tuple[float, float]:
     whole, weight, unit = settings.whole, max(index.weight, 1), index.unit or 1
     heaviest = weight / max(index.observations, 1)
     if settings.weighted:
-        columns = (index.read(pane).weights for pane in index.panes)
-        heaviest = max([heaviest, *(each.max(initial=0) for each in columns if each is not None)])
+        heaviest = max(heaviest, index.cached("heaviest", _Heaviest).among(index))
 
     def lowered(count: float, support: float) -> float:
         variance = max(count * heaviest * (1 - support), 0)

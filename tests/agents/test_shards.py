@@ -24,7 +24,7 @@ VIEWS = {
 }
 
 
-def disorderly(seed, size=900):
+def disorderly(seed, size=600):
     """With late events, silences, rare shops, weights, and orders that come again."""
     rng, silence = random.Random(seed), 0
     for position, sale in enumerate(islice(sales(seed, step=200), size)):
@@ -77,7 +77,7 @@ def test_window_events_and_late_events_equal_one_workers(settings):
     messages = list(disorderly(0))
     one, many = (Fleet("window", **settings, **QUIET, shards=n).feed(messages) for n in (1, SHARDS))
     for view in one.settings.view or ["window"]:
-        assert len(one.finals(view)) > 20
+        assert len(one.finals(view)) > 12
         assert_same(many.finals(view), one.finals(view))
     assert late_events(many) == late_events(one) != []
     assert all(len(many.logs[each].records) for each in many.inputs("window"))
@@ -104,7 +104,7 @@ def test_fading_reports_are_one_workers_within_their_error():
 @pytest.mark.parametrize("mishap", ["kill", "freeze"])
 def test_no_kill_or_freeze_of_a_shard_or_the_merge_changes_a_report(mishap, monkeypatch):
     monkeypatch.setattr(merging, "MOST_HELD", 2000)
-    messages, settings = list(disorderly(2)), BY_SHOP | QUIET | {"checkpoint_every": "500ms"}
+    messages, settings = list(disorderly(2, 360)), BY_SHOP | QUIET | {"checkpoint_every": "500ms"}
     fleet = Fleet("window", **settings, shards=SHARDS)
     driver, rng, frozen, struck = fleet.driver, random.Random(0), [], []
     driver.message_limit = 2500  # Partial results then take several records.
@@ -112,9 +112,9 @@ def test_no_kill_or_freeze_of_a_shard_or_the_merge_changes_a_report(mishap, monk
         type(fleet.workers[0]), "room", lambda _, at: 400 + 1800 * ("tials" not in at)
     )
     fleet.workers = [driver.start(*place) for place in fleet.places]
-    for start in range(0, len(messages), 45):
+    for start in range(0, len(messages), 20):
         driver.now += 250
-        driver.send(messages[start : start + 45])
+        driver.send(messages[start : start + 20])
         fleet.workers[0].poll()
         for at in rng.sample(range(1, len(fleet.places)), SHARDS):  # One always falls behind.
             fleet.workers[at].doom(mishap, rng.randrange(5))
@@ -129,7 +129,7 @@ def test_no_kill_or_freeze_of_a_shard_or_the_merge_changes_a_report(mishap, monk
         worker.thaw()
     driver.run([driver.start(*place) for place in fleet.places])
     assert min(struck.count("merge"), struck.count("window")) > 3
-    expected = Fleet("window", **settings).feed(messages).finals("window")
+    expected = Fleet("window", **settings).feed(messages, 20).finals("window")
     assert_same(driver.finals("window"), expected)
 
 

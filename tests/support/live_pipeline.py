@@ -203,6 +203,16 @@ class LivePipeline:
                     self._records[partition] += fetched.get(partition, [])
                 self._positions[partition] = position
 
+    def ends(self, topic):
+        """By topic and partition, without reading the records."""
+        partitions = [TopicPartition(topic, n) for n in range(self.admin(partition_counts)[topic])]
+
+        async def ask():
+            async with AIOKafkaConsumer(bootstrap_servers=self.broker) as consumer:
+                return await consumer.end_offsets(partitions)
+
+        return {tuple(partition): end for partition, end in asyncio.run(ask()).items()}
+
     def events(self, miner, kind="itemsets"):
         return [json.loads(record.value) for record in self.read(self.topics.output(miner, kind))]
 
@@ -240,40 +250,36 @@ class LivePipeline:
     def catch_up(self, *alive, miners=MINERS):
         """Wait until checkpoints cover all that was sent. Gives the batches that they cover."""
         ends = {(topic, partition): offset + 1 for topic, partition, offset in sorted(self.sent)}
-        self._until_committed("ingest", ends, alive)
+        self.until_committed("ingest", ends, *alive)
         batches = self.read(self.topics.batches)
         ends = {(record.topic, record.partition): record.offset + 1 for record in batches}
         for miner in miners:
-            self._until_committed(miner, ends, alive)
+            self.until_committed(miner, ends, *alive)
         return batches
 
-    def _until_committed(self, role, ends, alive):
+    def until_committed(self, role, ends, *alive, seconds=PATIENCE):
         def reached():
             committed = self.committed(role)
             return all(committed.get(partition, 0) >= end for partition, end in ends.items())
 
-        self.until(reached, *alive)
+        self.until(reached, *alive, seconds=seconds)
 
     def assert_as_one_worker(self, *alive):
         """The shards' window reports are those of one miner that is given all their rows."""
         self.catch_up(*alive, miners=["window"])
-        ends = {
-            (it.topic, 0): it.offset + 1
-            for it in self.read(self.topics.partials)
-            if not it.partition
-        }
-        self._until_committed("merge", ends, alive)
-        found = {key: each for key, each in self.finals("window").items() if key[0] != "change"}
-        batches = self.read(self.topics.batches)
+        self.until_committed("merge", self.ends(self.topics.partials), *alive)
+        found, batches = self.finals("window"), self.read(self.topics.batches)
         assert rows_by_origin(batches) == self.sent
-        expected, last = (
-            lone_replay(self.settings, batches),
-            max(it["end"] for it in found.values()),
-        )
-        # The newest slide may have been merged only in part.
-        due = {key: each for key, each in expected.items() if each["end"] < last}
+        last = max(name.rpartition("/")[2] for _, name in found)
+
+        def settled(finals):
+            """The newest slide may have been merged only in part."""
+            merged = (key for key in finals if key[0] in ("itemsets", "rules"))
+            return {key: finals[key] for key in merged if key[1].rpartition("/")[2] < last}
+
+        due = settled(lone_replay(self.settings, batches))
         assert due, "the test gave no final report to compare"
-        assert_same({key: each for key, each in found.items() if each["end"] < last}, due)
+        assert_same(settled(found), due)
         return due
 
     def assert_exact(self, *alive, miners=MINERS):

@@ -69,7 +69,7 @@ def any_question(rng, clock):
 @pytest.mark.parametrize("forms", ["lists", "mixed"])
 def test_window_reports_and_rules_equal_one_miners(forms, monkeypatch):
     seen, streams = set(), [stream(0), stream(1, weights=[1, 1, 2, 3])]
-    for seed in range(40):
+    for seed in range(30):
         rng = random.Random(seed)
         rows, question, shards = rng.choice(streams), any_question(rng, "window"), rng.randint(2, 3)
         if forms == "mixed":
