@@ -106,7 +106,7 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
                 log.warning("No checkpoint was made in time. A restart goes on from the last one")
         finally:
             if not member.is_large:
-                with suppress(TimeoutError):
+                with suppress(TimeoutError, RuntimeError):  # After a crash, its loop may be closed.
                     await asyncio.wait_for(app.consumer.leave_group(), LEAVE_SECONDS)
             if worker.failure.done():  # Faust may have stopped before it was told why.
                 worker.failure.result()
