@@ -9,8 +9,9 @@ from disks import WatchedDisk
 from driver import Driver
 from streams import cuts, drifting
 
-from ebbmine import MemoryBudgetError, WindowMiner, mine
+from ebbmine import EbbmineError, MemoryBudgetError, WindowMiner, mine
 from ebbmine.agents import checkpoints
+from ebbmine.models.causes import stretches
 from ebbmine.models.index import tracker
 from ebbmine.models.itemsets import out_of_core
 from ebbmine.models.store import samples, segments
@@ -160,3 +161,9 @@ def test_spilled_panes_come_through_kills_in_bursts_and_a_full_disk_loses_nothin
     driver.run([reader, driver.start("window")])
     driver.settings = driver.settings.model_copy(update={"max_memory": 2**31})
     driver.assert_exact(["window"])
+
+
+def test_a_target_whose_marks_pass_the_budget_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(stretches, "_ALWAYS_ALLOWED", 0)
+    with pytest.raises(EbbmineError, match=r"target.* need at least 1MiB for 6,000 records"):
+        mine(BASKETS, target="i1", **TIGHT)
