@@ -62,9 +62,9 @@ def refuse_past_budget(index: Index, rows: int, columns: int = 0, numeric: int =
     needed = rows * (_ROW_BYTES + columns // 8 + 6 * numeric)
     if index.bytes > index.budget and needed > max(index.budget, _ALWAYS_ALLOWED):
         raise EbbmineError(
-            f"target, against and examples need at least {math.ceil(needed / 2**20)}MiB for {rows:,} "
-            "records, even with those on disk. Raise max-memory, shorten the window, or choose "
-            "fewer records with where."
+            f"target, against and examples need at least {math.ceil(needed / 2**20)}MiB for "
+            f"{rows:,} records, even with those on disk. Raise max-memory, shorten the window, or "
+            "choose fewer records with where."
         )
 
 
