@@ -121,7 +121,7 @@ def test_a_name_serves_one_set_of_topics_at_a_time(kafka, tmp_path):
 def test_a_shutdown_succeeds_only_if_each_child_ends_well(
     kafka, tmp_path, monkeypatch, program, status
 ):
-    async def start_role(role, _):
+    async def start_role(role, *_):
         own = program if role == "window" else "sys.stdin.read()"
         code = f"import os, sys, time; print(flush=True); {own}"
         pipes = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.PIPE)
