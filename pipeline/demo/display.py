@@ -37,6 +37,7 @@ class DemoDisplay:
     def __init__(self, description: str) -> None:
         self.description = description
         self.latest = Latest()
+        self.latest.note_views(VIEWS)
         self._days = dict.fromkeys(VIEWS, 0)
         self._supports = {
             (view, habit): [0.0] * DAYS for view in VIEWS for habit in (APPEARING, FADING)

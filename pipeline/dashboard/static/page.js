@@ -52,7 +52,9 @@ async function ask(asked) {
 
 /** The defaults depend on what has reported, so they go into the address once they are settled. */
 function keepDefaults({ view, group, cards }) {
-  if (group === null && !(cards.length && cards.every((card) => card.miner))) return;
+  // A view's first rules, which tell of its target, come after its first report.
+  const isSettled = (card) => card.groups || card.targets.length || card.report?.seq > 1;
+  if (group === null && !(cards.length && cards.every(isSettled))) return;
   const address = addressWith({ view, group });
   if (chosen().get("view") !== view || chosen().get("group") !== group) history.replaceState(history.state, "", address);
 }
