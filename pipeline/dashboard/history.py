@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from ipaddress import ip_address
 from typing import Any
 
@@ -37,7 +37,9 @@ class HistoryApi:
         self._defaults: dict[str, Any] = {"max_memory": int(settings.max_memory), "device": "cpu"}
         self._defaults |= {"time_zone": str(settings.time_zone)} if settings.time_zone else {}
         self._workers = WorkerPool(settings.ask_timeout.total_seconds())
-        self._folder = ""
+        self._index: SavedIndex | None = None
+        self.is_outdated: Callable[[Manifest], Awaitable[bool]] | None = None
+        """Asked before each question, so that none is answered from the rows of before a reset."""
         self.status: dict[str, Any] | None = None
 
     @property
@@ -46,7 +48,7 @@ class HistoryApi:
         return self._exposed and not self._token
 
     def publish(self, index: SavedIndex | None) -> None:
-        self._folder = str(index.folder.path) if index else self._folder
+        self._index = index
         token = {"needs_token": bool(self._token)}
         self.status = _status_of(index.manifest) | token if index and not self.is_closed else None
 
@@ -73,10 +75,11 @@ class HistoryApi:
         limit = values.pop("limit", str(DEFAULT_EXAMPLES))
         if not (limit.isdecimal() and len(limit) < 10 and 0 < int(limit) <= MOST_EXAMPLES):
             raise wrong(f"limit must be a whole number from 1 to {MOST_EXAMPLES}")
-        if not self.status:
+        index = self._index
+        if not index or (self.is_outdated and await self.is_outdated(index.manifest)):
             reason = "it is not indexed yet, or this account may not read the batches topic"
             raise refusal(web.HTTPConflict, f"There is no history: {reason}")
-        inquiry = Inquiry(kind, self._folder, values, self._defaults, int(limit))
+        inquiry = Inquiry(kind, str(index.folder.path), values, self._defaults, int(limit))
         status, body = await self._workers.ask(inquiry)
         return web.Response(status=status, body=body, content_type="application/json")
 
@@ -109,27 +112,27 @@ def _values_of(
             takes = ", ".join(map(dashed, known))
             raise wrong(f"{request.path} has no parameter {key}. It takes {takes}")
         default = Settings.model_fields[name].default if name in Settings.model_fields else None
+        if not text and default is not False:
+            raise wrong(f"{key} needs a value")
         if type(default) is tuple:
             values.setdefault(name, []).append(text)
         elif name in values:
             raise wrong(f"{key} takes one value")
         else:
-            values[name] = text or default is False or text
+            values[name] = text or True
     return values
 
 
 def _status_of(manifest: Manifest) -> dict[str, Any]:
     span, groups = manifest.span, manifest.row_groups
     start, end = map(iso_time, span) if span else (0, manifest.rows) if groups else (None, None)
-    group_by = manifest.reading.get("group_by")
-    kept = {*(groups[-1].kept if groups else ()), *filter(None, [group_by])}
     return {
         "start": start,
         "end": end,
         "rows": manifest.rows,
         "indexing": manifest.reached != NEVER,
-        "fields": sorted({*manifest.fields, *kept}),
-        "group_by": group_by,
+        "fields": manifest.askable,
+        "group_by": manifest.grouped_by or None,
         "source": manifest.source,
     }
 

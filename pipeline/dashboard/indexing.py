@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,6 +28,7 @@ async def indexing_topic(
     """Gives the task that does it, if any, so that its failure can be seen."""
     wanted = settings.history_size and not history.is_closed
     follower = BatchFollower(settings, history.publish)
+    history.is_outdated = partial(follower.is_outdated, admin)
     tasks = [asyncio.create_task(follower.follow(admin))] if wanted else []
     try:
         yield tasks

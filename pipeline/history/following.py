@@ -64,6 +64,14 @@ class BatchFollower:
                 pause = self._give_up(str(error))
             await asyncio.sleep(pause)
 
+    async def is_outdated(self, admin: AIOKafkaAdminClient, manifest: Manifest) -> bool:
+        """Whether its topic has gone, which `follow` may be slow to see. Not in an outage."""
+        try:
+            topic = await asyncio.wait_for(self._identify(admin), RETRY_SECONDS)
+        except (KafkaError, TimeoutError, ConnectionError):
+            return False
+        return not topic or topic.id != manifest.topic_id
+
     def _give_up(self, reason: str) -> int:
         if reason != self._told:
             log.warning("There is no history to ask about: %s", reason)
@@ -98,7 +106,7 @@ class BatchFollower:
                     if await self._identify(admin) == topic:
                         raise
                 if await self._identify(admin) != topic:
-                    return
+                    return self._publish(None)
                 async with asyncio.timeout(ANSWER_SECONDS):
                     firsts = await consumer.beginning_offsets(partitions)
                 await asyncio.to_thread(self._save, folder, writer, firsts, ends, changed)

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 
-from ...models.data.quantities import NO_TIME, iso_time, milliseconds
+from ...agents.batches import Batch
+from ...models.data.quantities import NEVER, NO_TIME, iso_time, milliseconds
 from ...models.question import Question
 from ..settings import Settings
 from ..views import Views
@@ -28,25 +30,36 @@ def load_history(settings: Settings) -> tuple[History, Views[Settings]]:
 
 
 async def _load(settings: Settings) -> tuple[History, Views[Settings]]:
-    files: dict[str, bytes] = {}
-    writer = IndexWriter(manifest := Manifest("kafka"), files)
     async with open_batches(settings) as stored:
-        newest = await stored.newest()
+        newest, begins = await stored.newest(), NO_TIME
         views = views_over(reading_of(newest.layout), settings)
-        start = min(_earliest(each, time_reached(newest)) for each in views.questions.values())
+        questions = views.questions.values()
+        start = min(_earliest(each, time_reached(newest)) for each in questions)
         if stored.has_lost_its_start:
             oldest = await stored.oldest()
             reached = max(map(time_reached, oldest))
-            manifest.begins = max(it.read_at for it in oldest) if reached == NO_TIME else reached
-            refuse_expired(start, manifest.begins)
+            begins = max(it.read_at for it in oldest) if reached == NO_TIME else reached
+            refuse_expired(start, begins)
         # An event is read at most so long before its time, and any later batch may hold one.
         # A session may be of any length.
-        since = 0 if views.reading.id_field else max(start - milliseconds(settings.max_ahead), 0)
-        async for partition, offset, batch in stored.since(since):
-            writer.add_batch(partition, offset, batch)
-            hold_budget(sum(map(len, files.values())), settings)
+        ahead, read = NEVER if views.reading.id_field else milliseconds(settings.max_ahead), None
+        while (wanted := await stored.since(max(start - ahead, 0))) != read:
+            history, read = await _indexed(stored.at(wanted), begins, settings), wanted
+            if history.manifest.span:  # Only the rows tell for sure where `last` starts.
+                start = min(start, *(earliest(it, history.bounds(it)[0]) for it in questions))
+    return history, views
+
+
+async def _indexed(
+    batches: AsyncIterator[tuple[int, int, Batch]], begins: int, settings: Settings
+) -> History:
+    files: dict[str, bytes] = {}
+    writer = IndexWriter(Manifest("kafka", begins=begins), files)
+    async for partition, offset, batch in batches:
+        writer.add_batch(partition, offset, batch)
+        hold_budget(sum(map(len, files.values())), settings)
     writer.flush()
-    return History(manifest, files), views
+    return History(writer.manifest, files)
 
 
 def _earliest(question: Question, watermark: int) -> int:

@@ -69,6 +69,12 @@ class Manifest(msgspec.Struct):
         return str(self.reading.get("group_by") or "")
 
     @property
+    def askable(self) -> list[str]:
+        """The fields that a question about its newest rows may name."""
+        kept = self.row_groups[-1].kept if self.row_groups else ()
+        return sorted({*self.fields, *kept, self.grouped_by} - {""})
+
+    @property
     def rows(self) -> int:
         return sum(each.rows for each in self.row_groups)
 

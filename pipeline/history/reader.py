@@ -1,7 +1,7 @@
 """Reads an index: which stretch a question may cover, and which rows stand in it."""
 
 from collections.abc import Callable, Iterator
-from datetime import timedelta
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import attrgetter
 
@@ -9,15 +9,16 @@ import numpy as np
 from msgspec import structs
 
 from ...gpu_kernels.arrays import Int64s
-from ...models.data.conditions import kept_item
+from ...models.data.conditions import Condition, kept_item
 from ...models.data.names import folded
 from ...models.data.quantities import NEVER, NO_TIME, Span, iso_time, milliseconds
-from ...models.data.selection import Selection
+from ...models.data.selection import Selection, values_of
 from ...models.data.transactions import Transactions
 from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.question import Question
 from ...models.store.spill import bundle_bytes
 from ..reading.assembly import Assembly, Portion
+from ..reading.settings import parts_of
 from ..reading.sorting import placed, sorted_by
 from ..settings import Settings
 from ..stretches import StreamTime
@@ -51,6 +52,11 @@ class History:
             return None
         first, last = span[0], span[1] + _gap_of(question) * (manifest.reached == NEVER)
         start, end = self.bounds(question)
+        if end == NO_TIME and question.group_by:
+            raise SettingsError(
+                f"No record has {question.group_by}, unless it needs --keep-field. "
+                f"The fields are: {', '.join(manifest.askable)}"
+            )
         refuse_expired(earliest(question, start), manifest.begins)
         if manifest.reached != NEVER and max(start, first) >= last:
             raise NotIndexedError(f"The history from {iso_time(last)} on is not indexed yet")
@@ -65,7 +71,9 @@ class History:
         """As the question's own, with a `last` in time put as two times."""
         if not (question.last and question.last.timed):
             return question.bounds
-        end = self._now(question.grace) + _gap_of(question) + 1
+        if (now := self._now(question)) == NO_TIME:
+            return NO_TIME, NO_TIME
+        end = now + _gap_of(question) + 1
         return end - question.last.length, end
 
     def portions(self, views: Views[Settings]) -> Iterator[Portion]:
@@ -78,11 +86,14 @@ class History:
         end = min([NEVER, *(it.newest + 1 for it in self._zones if it.oldest >= end)])
         parts = self._parts(views, start, end)
         rows: Iterator[Transactions] = (each.group.rows(each.chosen) for each in parts)
+        (key, *other_keys) = {each.group_by for each in questions}
+        if key and not (reading.group_by or other_keys):
+            rows = filter(len, (_regrouped(each, key, reading) for each in rows))
         if len({each.zone.partition for each in parts}) > 1:
             # Only one source partition has an order of reading.
-            key = attrgetter("rows.times" if self.manifest.origins.sources[1:] else "rows.origins")
+            by = attrgetter("rows.times" if self.manifest.origins.sources[1:] else "rows.origins")
             room = bundle_bytes(reading.max_memory)
-            rows = (each.rows for each in sorted_by(key, placed(rows), room))
+            rows = (each.rows for each in sorted_by(by, placed(rows), room))
         sort = any(each.step.timed for each in questions)
         return Assembly(reading.but(sort=sort, keep_field=())).stream(rows)
 
@@ -103,8 +114,7 @@ class History:
         reading, field, parts = views.reading, self.manifest.grouped_by, []
         kept = [kept_item(each, "") for each in reading.keep_field]
         # `--fields '*'` has left out the stored groups' field, as it would not have without them.
-        named = folded(field) in map(folded, reading.item_fields)
-        mined = field and "," not in field and not named and is_mined(field, reading)
+        mined = field and "," not in field and _is_mined_unnamed(field, reading)
         starts = [f"{field}="] * bool(mined) + [it for it in kept if it == kept_item(field, "")]
         for part in self._standing(lambda zone: zone.oldest < end and zone.newest >= start):
             group = reduce(RowGroup.with_groups_as, starts, part.group.keeping(kept))
@@ -120,13 +130,18 @@ class History:
     def _standing(self, is_wanted: Callable[[ZoneMap], bool]) -> list[Part]:
         return standing_parts(self._files, list(filter(is_wanted, self._zones)), self._zones)
 
-    def _now(self, grace: timedelta) -> int:
-        """The stream's time, as the row groups with the newest events tell it."""
+    def _now(self, question: Settings) -> int:
+        """The stream's time, as the newest events tell it that are in any of its groups."""
         by_age = sorted(self._zones, key=lambda each: -each.newest)
+        key = question.group_by or self.manifest.grouped_by
+        fields = set(parts_of(folded(key))) - set(parts_of(folded(self.manifest.grouped_by)))
+        grouped = [Condition(f"{field}~*", field, "~", "*") for field in fields]
         for count in (1, 2, 8, len(by_age)):
             parts = self._standing(by_age[:count].__contains__)
-            times = np.concatenate([it.times()[it.chosen] for it in parts])
-            clock = StreamTime(grace)
+            times = np.concatenate(
+                [it.times()[it.chosen & it.group.meeting(grouped)] for it in parts]
+            )
+            clock = StreamTime(question.grace)
             clock.follow(_newest(times[times != NO_TIME]), None)
             now = clock.final() or NO_TIME
             if len(times) >= _ROWS_THAT_TELL_THE_TIME and all(
@@ -162,6 +177,19 @@ def hold_budget(size: int, settings: Question) -> None:
             f"max-memory is {settings.max_memory.human_readable()}, and the history asked "
             "for takes more. Raise it, or give --from or --last"
         )
+
+
+def _regrouped(rows: Transactions, key: str, reading: Settings) -> Transactions:
+    """As a reader with these groups gives them: none lacks one, and `*` only keeps their fields."""
+    rows, names = Selection((), key)(rows), list(rows.names)
+    for field in filter(lambda each: _is_mined_unnamed(each, reading), parts_of(key)):
+        for code, value in values_of(field, rows.names):
+            names[code] = kept_item(field, value)
+    return replace(rows, names=names)
+
+
+def _is_mined_unnamed(field: str, reading: Settings) -> bool:
+    return is_mined(field, reading) and folded(field) not in map(folded, reading.item_fields)
 
 
 def _newest(times: Int64s) -> Int64s:

@@ -36,10 +36,15 @@ class StoredBatches:
         """Of each partition."""
         return [await anext(self._read(*each)) for each in self._offsets.items()]
 
-    async def since(self, written_at: int) -> AsyncIterator[tuple[int, int, Batch]]:
-        """Batches with their partitions and offsets, from the first that was written so late."""
+    async def since(self, written_at: int) -> dict[TopicPartition, range]:
+        """The offsets from the first batch that was written so late."""
         found = await self._consumer.offsets_for_times(dict.fromkeys(self._offsets, written_at))
-        wanted = {key: range(at.offset, self._offsets[key].stop) for key, at in found.items() if at}
+        return {key: range(at.offset, self._offsets[key].stop) for key, at in found.items() if at}
+
+    async def at(
+        self, wanted: dict[TopicPartition, range]
+    ) -> AsyncIterator[tuple[int, int, Batch]]:
+        """Batches with their partitions and offsets."""
         quiet = not sys.stderr.isatty()
         with Progress(console=Console(stderr=True), transient=True, disable=quiet) as progress:
             task = progress.add_task("Reading history", total=sum(map(len, wanted.values())))

@@ -45,7 +45,7 @@ def check_fields(
         if not lacking or any(condition.text in each.group.others.names() for each in parts):
             continue
         if field not in reading.keep_field:
-            raise no_such_field({condition.field or ""}, manifest.fields)
+            raise no_such_field({condition.field or ""}, manifest.askable)
         if manifest.source == "file":
             raise SettingsError(f"{field} was not read from the file. Give --keep-field {field}")
         raise SettingsError(

@@ -1,7 +1,6 @@
 """How often some items come over time, frequent or not, and the records that hold them."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,10 @@ from ...models.causes.parts import Parts
 from ...models.causes.stretches import Stretches
 from ...models.causes.target import outcomes_of
 from ...models.data.conditions import Condition
-from ...models.data.quantities import NEVER, NO_TIME, iso_time, milliseconds
+from ...models.data.quantities import NEVER, NO_TIME, Span, iso_time, milliseconds
 from ...models.data.vocabulary import Vocabulary
 from ...models.errors import SettingsError
+from ...models.windows.slides import Slides, slides_of
 from ..reading.kept import is_kept
 from ..settings import Settings
 from ..views import Views
@@ -53,25 +53,32 @@ def trend_of(history: History, views: Views[Settings]) -> Trend:
     start, end = covered or (0, sum(each.group.size for each in parts))
     first, last = start if asked[0] == NO_TIME else asked[0], end if asked[1] == NEVER else asked[1]
     step = max(-(-(last - first) // question.buckets), 1)
-    if question.bucket and covered:
-        step, first = milliseconds(question.bucket), _midnight(start, question.time_zone)
-        if end - start > step * MOST_BUCKETS:
-            raise SettingsError(f"bucket is too short: a trend has at most {MOST_BUCKETS:,} steps")
-    first += (start - first) // step * step
+    slides = Slides(Span(step, bool(covered)))
+    if question.bucket:
+        if not covered:
+            raise SettingsError("bucket is a time, and the rows have none. Give buckets instead")
+        step, first = milliseconds(question.bucket), 0
+        slides = slides_of(Span(step, True), question.time_zone)
+    numbers = range(slides.of(start - first), slides.of(end - 1 - first) + 1)
+    if len(numbers) > MOST_BUCKETS:
+        raise SettingsError(f"bucket is too short: a trend has at most {MOST_BUCKETS:,} steps")
 
     chosen = [_selected(each, question, covered) for each in parts]
-    counts, before = np.zeros((3, -(-(end - first) // step)), np.int64), 0
+    counts, before = np.zeros((3, len(numbers)), np.int64), 0
     for (_, group, _), own, hits in zip(parts, chosen, _hits(question, parts, chosen), strict=True):
         times, weights = group.column("times"), group.column("weights")
         places = before + np.arange(group.size) if times is None else times
-        buckets, before = (places[own] - first) // step, before + group.size
+        buckets, before = slides.of_each(places[own] - first) - numbers.start, before + group.size
         holding = group.meeting(question.item)[own]
         for line, rows in zip(
             counts, (np.ones_like(holding), holding, holding & hits), strict=True
         ):
             np.add.at(line, buckets[rows], 1 if weights is None else weights[own][rows])
     name: Any = iso_time if covered else int
-    steps = [Bucket(name(first + step * at), *each) for at, each in enumerate(counts.T.tolist())]
+    steps = [
+        Bucket(name(first + slides.start(at)), *each)
+        for at, each in zip(numbers, counts.T.tolist(), strict=True)
+    ]
     return Trend(name(start), name(end), step, steps)
 
 
@@ -100,12 +107,6 @@ def examples_of(history: History, views: Views[Settings], limit: int) -> list[di
         {"time": None if time == NO_TIME else iso_time(time), "items": items, **example(origin)}
         for time, origin, items in found
     ]
-
-
-def _midnight(time: int, zone: tzinfo | None) -> int:
-    """That of the Unix epoch's day, on the clocks of this time."""
-    offset = datetime.fromtimestamp(time / 1000, zone or UTC).utcoffset()
-    return -milliseconds(offset) if offset else 0
 
 
 def _parts_for(history: History, views: Views[Settings]) -> tuple[Settings, list[Part]]:

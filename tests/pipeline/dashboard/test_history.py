@@ -39,7 +39,8 @@ def test_a_file_is_served_and_asked_about_as_mine_reads_it(tmp_path):
 
         (example,) = get(f"{api}/examples?item=os=web&limit=1", **bearer)[1]["examples"]
         assert example["line"] == log.index[log.os == "web"][-1] + 2
-        for wrong in "ask?top=1&top=2", "ask?max-memory=9TB", "ask?slide=1m", "trend?buckets=0":
+        of_ask = "ask?top=1&top=2", "ask?max-memory=9TB", "ask?slide=1m", "ask?where="
+        for wrong in *of_ask, "trend?buckets=0", "trend?per=os":
             status, body = get(f"{api}/{wrong}", **bearer)
             assert (status, wrong.partition("?")[2][:3] in body["error"]) == (400, True)
         served.terminate()

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition
@@ -12,6 +13,7 @@ from kafka_plugin import create_topic, unique_name
 from orders import START, envelope, history, standing
 
 from ebbmine import SettingsError, ask
+from ebbmine.agents.batches import decode_batch
 from ebbmine.pipeline.kafka.connection import connect
 from ebbmine.pipeline.kafka.settings import KafkaSettings
 
@@ -72,3 +74,26 @@ def test_what_the_history_lacks_is_refused_and_never_given_as_empty(kafka):
     asyncio.run(expire())
     with pytest.raises(SettingsError, match="has expired"):
         ask(**where, from_=START)
+
+
+def test_last_reads_as_far_back_as_the_newest_record_with_a_group(kafka):
+    name, began = unique_name(), int(time.time()) - 5 * 3600
+    records = [{"at": began + 600 * n, "error": "x"} for n in range(3)]
+    records += [{"at": began + 600 * n, "os": "tv"} for n in range(3, 24)]
+    driver = Driver(fields="*", time_field="at")
+    driver.now = (began + 5 * 3600) * 1000
+    ingest = driver.start("ingest")
+    for some in records[:3], records[3:]:
+        driver.send(some, good=False)
+        driver.run([ingest])
+    topic = create_topic(kafka, f"{name}.batches")
+
+    async def send():
+        async with AIOKafkaProducer(bootstrap_servers=kafka) as producer:
+            for record in driver.read(driver.topics.batches):
+                written = int(decode_batch(record.value).rows.times.max())
+                await producer.send_and_wait(topic, record.value, timestamp_ms=written)
+
+    asyncio.run(send())
+    (report,) = ask(broker=kafka, name=name, group_by="error", last="15m")
+    assert (report.group, report.total) == ("x", 2)

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from unittest.mock import AsyncMock
 
 import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition
@@ -11,7 +12,9 @@ from indexes import ingest_with_repeats, inquire
 from kafka_plugin import create_topic, unique_name
 
 from ebbmine import SettingsError
+from ebbmine.agents.batches import SourceTopic
 from ebbmine.pipeline.history.following import BatchFollower
+from ebbmine.pipeline.history.manifest import Manifest
 from ebbmine.pipeline.history.reader import History
 from ebbmine.pipeline.kafka.connection import connect
 from ebbmine.pipeline.kafka.topics import partition_counts
@@ -23,6 +26,14 @@ START = 1_700_000_000
 def batches(item, size):
     messages = [{"at": START + n, "items": [item]} for n in range(size)]
     return ingest_with_repeats(Driver(time_field="at"), messages, 100)
+
+
+def test_an_index_is_outdated_once_its_topic_is_gone_but_not_in_an_outage(monkeypatch):
+    follower, manifest = BatchFollower(Settings(), print), Manifest("kafka", topic_id="old")
+    answers = [SourceTopic("old", 1), SourceTopic("new", 1), None, ConnectionError()]
+    monkeypatch.setattr(follower, "_identify", AsyncMock(side_effect=answers))
+    outdated = [asyncio.run(follower.is_outdated(None, manifest)) for _ in answers]
+    assert outdated == [False, True, True, False]
 
 
 def test_the_index_follows_its_topic_through_restarts_damage_expiry_and_a_reset(kafka, tmp_path):

@@ -99,6 +99,25 @@ def test_each_answer_equals_that_of_mine_on_the_same_rows(kind, partitions, tmp_
         assert inquire(index, **asked)["events"] == expected.events, asked
 
 
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"group_by": "status", "target": "status>=500"},
+        {"group_by": "zone,status", "target": "size>p50", "per": "zone"},
+        {"group_by": "error", "last": "1m"},
+        {"group_by": "os,store", "last": "1m", "against": "1m", "target": "os=tv"},
+    ],
+)
+def test_new_groups_are_as_the_reader_would_have_made_them(records, asked, tmp_path):
+    records += [{"at": START + SECONDS + n, "store": "x", "status": 200} for n in range(200)]
+    reading, file = {"fields": "*", "time_field": "at"}, tmp_path / "rows.jsonl"
+    index = index_of(ingest_with_repeats(Driver(group_by="store", **reading), records, 700))
+    file.write_text("\n".join(map(json.dumps, records)))
+    expected = ebbmine("mine", file, "--format=jsonl", *as_flags(reading | asked)).events
+    assert any(each.get("total") for each in expected)
+    assert inquire(index, **asked)["events"] == expected
+
+
 @pytest.mark.parametrize("kind", ["lines", "orders"])
 def test_holding_keeps_baskets_whole(kind):
     messages, _, reading, running = scenario(kind, random.Random(0))

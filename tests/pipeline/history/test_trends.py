@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 from command_line import ebbmine
 from request_logs import START, failing, requests
@@ -19,6 +20,17 @@ def test_a_frame_and_its_file_have_the_trend_that_pandas_counts(tmp_path):
     lines = ebbmine("trend", file, *flags, "--format=jsonl").events
     assert [list(each.values())[1:] for each in lines] == expected
     assert f"{expected[0][2] / expected[0][1]:.2%}" in ebbmine("trend", file, *flags).text
+
+
+@pytest.mark.parametrize(
+    ("bucket", "totals"), [("1d", [24, 23, 24, 1]), ("7d", [47, 25]), ("1h", [1] * 72)]
+)
+def test_buckets_follow_the_calendar_of_the_time_zone(bucket, totals):
+    times = pd.date_range("2026-03-28", periods=72, freq="h", tz="Europe/Paris")
+    found = trend([["tea"]] * 72, times, bucket=bucket, time_zone="Europe/Paris")
+    assert [each.total for each in found.buckets] == totals
+    with pytest.raises(SettingsError, match="the rows have none"):
+        trend([["tea"]], bucket=bucket)
 
 
 def test_a_keyword_that_nothing_uses_is_refused():
