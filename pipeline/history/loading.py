@@ -44,22 +44,24 @@ async def _load(settings: Settings) -> tuple[History, Views[Settings]]:
         # A session may be of any length.
         ahead, read = NEVER if views.reading.id_field else milliseconds(settings.max_ahead), None
         while (wanted := await stored.since(max(start - ahead, 0))) != read:
-            history, read = await _indexed(stored.at(wanted), begins, settings), wanted
-            if history.manifest.span:  # Only the rows tell for sure where `last` starts.
+            manifest = Manifest("kafka", begins=begins)
+            manifest.skipped_to = NEVER if wanted == stored.offsets else start
+            history, read = await _indexed(stored.at(wanted), manifest, settings), wanted
+            if manifest.span:  # Only the rows tell for sure where `last` starts.
                 start = min(start, *(earliest(it, history.bounds(it)[0]) for it in questions))
     return history, views
 
 
 async def _indexed(
-    batches: AsyncIterator[tuple[int, int, Batch]], begins: int, settings: Settings
+    batches: AsyncIterator[tuple[int, int, Batch]], manifest: Manifest, settings: Settings
 ) -> History:
     files: dict[str, bytes] = {}
-    writer = IndexWriter(Manifest("kafka", begins=begins), files)
+    writer = IndexWriter(manifest, files)
     async for partition, offset, batch in batches:
         writer.add_batch(partition, offset, batch)
         hold_budget(sum(map(len, files.values())), settings)
     writer.flush()
-    return History(writer.manifest, files)
+    return History(manifest, files)
 
 
 def _earliest(question: Question, watermark: int) -> int:

@@ -48,6 +48,8 @@ class Manifest(msgspec.Struct):
     """Rows from before this time may have expired."""
     reached: int = NEVER
     """Rows from this time on may not be indexed yet."""
+    skipped_to: int = NEVER
+    """The history has older rows than this, which one question had no need to read."""
     topic_id: str = ""
     offsets: dict[int, int] = {}
     repeats: dict[int, Sources] = {}
@@ -61,7 +63,7 @@ class Manifest(msgspec.Struct):
         timed = [each for each in self.row_groups if each.newest != NO_TIME]
         if not timed:
             return None
-        start = max(min(each.oldest for each in timed), self.begins)
+        start = max(min(self.skipped_to, *(each.oldest for each in timed)), self.begins)
         return start, max(min(max(each.newest for each in timed) + 1, self.reached), start)
 
     @property

@@ -22,24 +22,24 @@ class StoredBatches:
     """The batches that the topic held when it was opened."""
 
     def __init__(self, consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, range]) -> None:
-        self._consumer, self._offsets = consumer, offsets
+        self._consumer, self.offsets = consumer, offsets
 
     @property
     def has_lost_its_start(self) -> bool:
-        return any(offsets.start for offsets in self._offsets.values())
+        return any(offsets.start for offsets in self.offsets.values())
 
     async def newest(self) -> Batch:
-        partition = min(self._offsets)
-        return await anext(self._read(partition, self._offsets[partition][-1:]))
+        partition = min(self.offsets)
+        return await anext(self._read(partition, self.offsets[partition][-1:]))
 
     async def oldest(self) -> list[Batch]:
         """Of each partition."""
-        return [await anext(self._read(*each)) for each in self._offsets.items()]
+        return [await anext(self._read(*each)) for each in self.offsets.items()]
 
     async def since(self, written_at: int) -> dict[TopicPartition, range]:
         """The offsets from the first batch that was written so late."""
-        found = await self._consumer.offsets_for_times(dict.fromkeys(self._offsets, written_at))
-        return {key: range(at.offset, self._offsets[key].stop) for key, at in found.items() if at}
+        found = await self._consumer.offsets_for_times(dict.fromkeys(self.offsets, written_at))
+        return {key: range(at.offset, self.offsets[key].stop) for key, at in found.items() if at}
 
     async def at(
         self, wanted: dict[TopicPartition, range]

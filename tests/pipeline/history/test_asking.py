@@ -76,10 +76,10 @@ def test_what_the_history_lacks_is_refused_and_never_given_as_empty(kafka):
         ask(**where, from_=START)
 
 
-def test_last_reads_as_far_back_as_the_newest_record_with_a_group(kafka):
+def test_reading_only_the_topics_end_changes_no_answer(kafka):
     name, began = unique_name(), int(time.time()) - 5 * 3600
     records = [{"at": began + 600 * n, "error": "x"} for n in range(3)]
-    records += [{"at": began + 600 * n, "os": "tv"} for n in range(3, 24)]
+    records += [{"at": began + 600 * n, "os": "tv"} for n in range(20, 24)]
     driver = Driver(fields="*", time_field="at")
     driver.now = (began + 5 * 3600) * 1000
     ingest = driver.start("ingest")
@@ -97,3 +97,5 @@ def test_last_reads_as_far_back_as_the_newest_record_with_a_group(kafka):
     asyncio.run(send())
     (report,) = ask(broker=kafka, name=name, group_by="error", last="15m")
     assert (report.group, report.total) == ("x", 2)
+    (quiet,) = ask(broker=kafka, name=name, from_=began + 2 * 3600, to=began + 3 * 3600)
+    assert quiet.total == 0
