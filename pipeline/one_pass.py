@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ..models.data.origins import Origins
 from ..models.miner import Miner, sharing_views
-from ..models.question import Question
+from ..models.question import ENDLESS, Question
 from ..models.report import Report
 from .reading.assembly import Portion
-from .stretches import TailMiner
+from .stretches import TailMiner, WholeInputMiner
 
 log = logging.getLogger(__name__)
 
@@ -45,4 +45,6 @@ def _reports(questions: Mapping[str, Question], portions: Iterable[Portion]) -> 
 
 
 def _miner_of(views: Mapping[str, Question]) -> Miner | TailMiner:
-    return TailMiner(views) if next(iter(views.values())).last else Miner(views)
+    if (first := next(iter(views.values()))).last:
+        return TailMiner(views)
+    return WholeInputMiner(views) if first.step is ENDLESS else Miner(views)

@@ -1,4 +1,4 @@
-"""`last` for an input that ends: hold its tail, and then ask about a stretch that is known."""
+"""One answer for an input that ends: hold the rows that may not count, until that is known."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -49,6 +49,26 @@ class StreamTime:
         return self.clock.final_time() if self.clock.events else None
 
 
+class WholeInputMiner(Miner):
+    """For views with no window. Rows with keys wait for the end, so no key stays in memory."""
+
+    def __init__(self, views: Mapping[str, Question]) -> None:
+        super().__init__(views)
+        self._room = room_in(self.settings.max_memory)
+        self._held = Spool((), self._room)
+
+    def feed(self, rows: Transactions, stream_times: Int64s | None = None) -> Iterator[Report]:
+        if rows.keys is None and not self._held:
+            return super().feed(rows, stream_times)
+        self._held.append(rows)
+        return iter(())
+
+    def finish(self) -> Iterator[Report]:
+        for rows in _as_they_stand(self._held, self._room):
+            yield from super().feed(rows)
+        yield from super().finish()
+
+
 class TailMiner:
     """Stands in for the miner of views with one `last`, and makes it when the input has ended."""
 
@@ -89,8 +109,8 @@ class TailMiner:
             # `last` holds its end and not its start, and `from` and `to` are the other way round.
             stretch = between(now + 1 - self._last.length, now + 1)
         if self._trim_at == NEVER:
-            latest = in_place(latest_versions(iter(self._held), self._room), self._room)
-            self._held = Spool((self.selection(each.rows) for each in latest), self._room)
+            latest = _as_they_stand(self._held, self._room)
+            self._held = Spool(map(self.selection, latest), self._room)
         self._rewrite(partial(self._trimmed, now or 0))
         if self._reach > self._last.length and not self._last.timed:
             self._rewrite(self._with_baseline_marked)
@@ -141,6 +161,11 @@ def between(start: int, end: int) -> dict[str, object]:
     """The settings of a stretch with these bounds."""
     first, last = (EPOCH + timedelta(milliseconds=each) for each in (start, end))
     return {"last": None, "from_": first, "to": last}
+
+
+def _as_they_stand(held: Spool, room: int) -> Iterator[Transactions]:
+    """The latest version of each key, in the order of the input."""
+    return (each.rows for each in in_place(latest_versions(iter(held), room), room))
 
 
 def _transactions_after(rows: Transactions, later: Counter[str]) -> Int64s:

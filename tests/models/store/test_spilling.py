@@ -137,6 +137,13 @@ def test_what_cannot_be_spilled_is_refused_by_name(monkeypatch, settings, named)
         WindowMiner(**settings, **TIGHT).update([{"id": at, "x": 1} for at in range(2000)])
 
 
+def test_the_keys_of_a_whole_input_need_no_memory(monkeypatch):
+    monkeypatch.setattr(budget, "_ALWAYS_ALLOWED", 0)
+    rows = [{"id": at % 2000, "items": ["old" if at < 2000 else "new"]} for at in range(2500)]
+    report = mine(rows, key_field="id", **TIGHT)
+    assert naive.pairs(report) == [(("old",), 1500), (("new",), 500)]
+
+
 def test_spilled_panes_come_through_kills_in_bursts_and_a_full_disk_loses_nothing(
     disk, monkeypatch
 ):

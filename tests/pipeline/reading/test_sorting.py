@@ -56,6 +56,7 @@ def test_the_external_sort_is_stable(disk, times):
         "--time-field t --window 600s --slide 300s --sort",
         "--time-field t --window 600s --slide 300s --key-field order",
         "--time-field t --last 900s --key-field order",
+        "--key-field order --group-by shop",
         "--last 1000 --against 700 --target sku=p --fields shop,sku --weight-field price",
     ],
 )
