@@ -64,6 +64,8 @@ class Condition(NamedTuple):
 
 
 def parse_condition(text: str) -> Condition:
+    if not text.strip():
+        raise ValueError("must be an item, or a condition such as status>=500")
     if text.startswith("!") and text[1:].strip():
         return Condition(text, None, "!=", text[1:].strip())
     parts = _CONDITION.fullmatch(text)

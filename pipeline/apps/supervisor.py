@@ -15,6 +15,7 @@ from ..cli import DONE, FAILED
 from ..kafka.connection import connect, silence_client_logs
 from ..kafka.topics import MERGE, MINERS
 from ..settings import Settings, as_written
+from ..views import views_of
 from .cluster import prepare
 
 log = logging.getLogger(__name__)
@@ -61,8 +62,9 @@ async def supervise(settings: Settings) -> int:
 
 
 def workers_of(settings: Settings) -> list[str]:
-    """The role of each child."""
-    miners = [miner for miner in MINERS for _ in range(settings.shards)]
+    """The role of each child. A miner with no view needs one, to free the state of those it had."""
+    views = views_of(settings, live=True)
+    miners = [it for it in MINERS for _ in range(settings.shards if views.of(it) else 1)]
     return ["ingest", *miners, *[MERGE] * (settings.shards > 1)]
 
 

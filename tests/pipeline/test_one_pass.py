@@ -174,6 +174,12 @@ def test_a_stretch_needs_times(file, flag):
         mine([["a"]], **dict([flag[2:].split("=")]))
 
 
+@pytest.mark.parametrize("setting", ["where", "target"])
+def test_a_blank_condition_is_refused_and_never_met_by_nothing(setting):
+    with pytest.raises(SettingsError, match="must be an item, or a condition"):
+        mine([["a"]], **{setting: " "})
+
+
 def test_from_is_given_once():
     with pytest.raises(SettingsError, match="from is given twice"):
         mine([], from_=datetime.now(UTC), **{"from": 0})
