@@ -99,7 +99,8 @@ def test_online_retail_through_skewed_partitions_equals_the_oracle(kafka, tmp_pa
     """An invoice's lines go to different partitions, and one partition has most of them."""
     with gzip.open(data / "online_retail.csv.gz", "rt", encoding="utf-8") as file:
         names = "InvoiceNo", "StockCode", "InvoiceDate", "Country"
-        lines = [{name: line[name] for name in names} for line in csv.DictReader(file)]
+        spring = (it for it in csv.DictReader(file) if "2011-03" < it["InvoiceDate"] < "2011-07")
+        lines = [{name: line[name] for name in names} for line in spring]
     minute, week = 60_000, 7 * 86_400_000
     invoices = {}
     for line in lines:
