@@ -84,7 +84,7 @@ def time_return(pipeline, miner, worker):
     started, before, worker = time.monotonic(), pipeline.ends(topic), pipeline.start(miner)
     pipeline.until(lambda: pipeline.ends(topic) != before, worker)
     seconds, cpu = time.monotonic() - started, usage(worker)[0]
-    print(f"  It reports {seconds:.1f} s after a kill (goal 20 s), on {cpu:.1f} s of CPU")
+    print(f"  It reports {seconds:.1f} s after a kill, on {cpu:.1f} s of CPU")
 
 
 def compare(lone, sharded):
@@ -133,7 +133,7 @@ def main():
     compare(*finals.values())
     shares = np.divide(figures[options.shards], figures[1])
     for label, (cpu, memory) in zip(("in all", "beyond idle"), shares, strict=True):
-        print(f"The busiest worker, {label}: CPU {cpu:.0%}, memory {memory:.0%} (goal 35%)")
+        print(f"The busiest worker, {label}: CPU {cpu:.0%}, memory {memory:.0%}")
 
 
 if __name__ == "__main__":

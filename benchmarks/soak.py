@@ -132,7 +132,7 @@ def time_restart(broker, seed):
             worker.crash()
             started, worker, before = time.monotonic(), pipeline.start(), reports()
             pipeline.until(lambda: all(map(gt, reports(), before)), worker)
-            print(f"Both miners report {time.monotonic() - started:.1f} s after a kill (goal 20 s)")
+            print(f"Both miners report {time.monotonic() - started:.1f} s after a kill")
 
 
 def main():
