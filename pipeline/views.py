@@ -73,6 +73,8 @@ def views_of(
     )
     kept = set(map(folded, settings.keep_field))
     kept = kept.union(*(_kept_for(each, reading) for each in questions.values()))
+    if reader_groups and not shared:
+        kept = kept.union(*map(_targeted_groups, questions.values()))
     questions = {view: _without_its_groups(each, reading) for view, each in questions.items()}
     return Views(reading.but(keep_field=tuple(sorted(kept))), questions)
 
@@ -149,6 +151,12 @@ def _conditions_of(question: Question, reading: MiningSettings) -> list[Conditio
 def _kept_for(question: Question, reading: MiningSettings) -> set[str]:
     fields = [each.field for each in _conditions_of(question, reading) if each.field]
     return {folded(field) for field in fields if not is_mined(field, reading)}
+
+
+def _targeted_groups(question: Question) -> set[str]:
+    """A view leaves its groups' fields out of its items, so a target needs them kept."""
+    targeted = {folded(each.field) for each in question.target if each.field}
+    return targeted.intersection(map(folded, parts_of(question.group_by or "")))
 
 
 def is_mined(field: str, reading: MiningSettings) -> bool:

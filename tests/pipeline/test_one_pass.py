@@ -200,3 +200,12 @@ def test_a_count_of_the_last_follows_weights_and_corrections():
     rows = [{"k": k, "items": [item], "n": 3} for k, item in zip("12343", "abcde", strict=True)]
     report = mine(rows, weight_field="n", key_field="k", last=7, min_count=1)
     assert found(report) == (7, {("b",): 1, ("d",): 3, ("e",): 3})
+
+
+def test_a_target_on_a_views_own_groups_has_its_hits_beside_other_views(tmp_path):
+    (tmp_path / "rows.csv").write_text("region,os\n" + "eu,ios\neu,mac\nus,ios\n" * 4)
+    views = '[view.own]\ngroup-by = "region"\ntarget = ["region=eu"]\n[view.whole]\n'
+    (tmp_path / "views.toml").write_text(f'fields = "*"\n{views}')
+    told = ebbmine("mine", tmp_path / "rows.csv", "--config", tmp_path / "views.toml").text
+    assert "region=eu is in 8 of 8" in told
+    assert "region=eu is in 0 of 4" in told
