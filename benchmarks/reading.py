@@ -22,9 +22,9 @@ import pyarrow.compute as pc
 from aiokafka import ConsumerRecord
 
 from ebbmine import FadingMiner, Transactions, WindowMiner
+from ebbmine.pipeline.reading.formats.scanning import scan_json, scan_lines
 from ebbmine.pipeline.reading.lists import encode_baskets
 from ebbmine.pipeline.reading.messages.reader import MessageReader
-from ebbmine.pipeline.reading.scanning import scan_json, scan_lines
 from ebbmine.pipeline.reading.settings import ReadingSettings
 from ebbmine.pipeline.writing.events import encode_events
 

@@ -30,9 +30,9 @@ from .reading.assembly import Assembly, Portion
 from .reading.files.reader import read_files
 from .reading.lists import BasketEncoder, EncodeBaskets, encode_baskets
 from .reading.objects.reader import is_frame, read_object, with_groups, with_times
-from .reading.orders import join_lines
 from .reading.records import Records
 from .reading.settings import ReadingSettings
+from .reading.sorting.order_lines import join_lines
 from .settings import MiningSettings, as_written, check, with_field_names
 from .unused import refuse_unused_keywords
 from .views import Views, views_of

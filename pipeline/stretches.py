@@ -19,9 +19,9 @@ from ..models.miner import Miner
 from ..models.question import Question
 from ..models.report import Report
 from ..models.windows.clock import RECENT, EventClock
-from .reading.ordering import latest_versions
-from .reading.sorting import in_place
-from .reading.spool import Spool, room_in
+from .reading.sorting.merge_sort import in_place
+from .reading.sorting.spool import Spool, room_in
+from .reading.sorting.time_order import latest_versions
 
 _HELD_BEFORE_TRIMMING = 2**16
 

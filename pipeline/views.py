@@ -9,7 +9,7 @@ from ..models.data.conditions import Condition
 from ..models.data.names import folded
 from ..models.errors import SettingsError
 from ..models.question import MinerName, Question
-from .reading.debezium import PATHS_TO_THE_ROW
+from .reading.formats.debezium import PATHS_TO_THE_ROW
 from .reading.settings import EVERY_FIELD, parts_of
 from .settings import MiningSettings, Settings, check, dashed
 

@@ -23,10 +23,10 @@ from ...models.miner import Miner
 from ...models.shards.dealing import deal
 from ...models.shards.merger import Merger
 from ...models.shards.partial import Partial, Scope
+from ..reading.formats.scanning import scan_json
+from ..reading.formats.shapes import read_by_shape
 from ..reading.lists import FEWEST_COMPILED, encode_baskets
-from ..reading.scanning import scan_json
 from ..reading.settings import RecordSettings
-from ..reading.shapes import read_by_shape
 from ..settings import Settings
 from ..views import views_of
 from ..writing.events import encode_events

@@ -19,7 +19,7 @@ from ...models.question import Question
 from ...models.store.spill import bundle_bytes
 from ..reading.assembly import Assembly, Portion
 from ..reading.settings import parts_of
-from ..reading.sorting import placed, sorted_by
+from ..reading.sorting.merge_sort import placed, sorted_by
 from ..settings import Settings
 from ..stretches import StreamTime
 from ..views import Views, is_mined

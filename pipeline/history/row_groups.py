@@ -18,7 +18,7 @@ from ...models.data.fields import with_fields
 from ...models.data.order_lines import LINE_END
 from ...models.data.selection import meeting, values_of
 from ...models.data.transactions import Transactions, encode, offsets_of
-from ..reading.sorting import in_use
+from ..reading.sorting.merge_sort import in_use
 from .columns import Counts, Deltas, Dictionary
 
 _SPARSEST = 16  # A field that fewer than one row in so many has gets no column.

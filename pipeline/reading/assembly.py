@@ -16,17 +16,16 @@ from ...models.errors import InputError, SettingsError
 from ...models.question import DEFAULT_MEMORY
 from ...models.windows.sessions import Sessions
 from .advice import FEWEST_LINES, listing, no_such_field
-from .debezium import DELETE, TOMBSTONE
 from .extraction import extract, fields_found
 from .hints import Hints
 from .kept import FieldCheck
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large, weighed
-from .ordering import Ordering, by_time
-from .orders import join_all_lines
-from .records import ROWS_IN_A_BATCH, Records
+from .records import DELETE, ROWS_IN_A_BATCH, TOMBSTONE, Records
 from .settings import EVERY_FIELD, ReadingSettings
-from .sorting import joined, placed
-from .spool import Spool, room_in
+from .sorting.merge_sort import joined, placed
+from .sorting.order_lines import join_all_lines
+from .sorting.spool import Spool, room_in
+from .sorting.time_order import Ordering, by_time
 from .times import refuse_doubtful
 from .values import ticks
 

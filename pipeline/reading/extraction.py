@@ -20,14 +20,20 @@ from ...models.data.transactions import (
 )
 from . import times
 from .amounts import LARGEST_AMOUNT, LineLayout
-from .debezium import CORRECTIONS, DELETE, TOMBSTONE
-from .records import Column, Records, is_within, joined
+from .records import (
+    DELETE,
+    HEAVIEST,
+    LONGEST_ITEM,
+    TOMBSTONE,
+    UPDATE,
+    Column,
+    Records,
+    is_within,
+    joined,
+)
 from .settings import EVERY_FIELD, RecordSettings, parts_of
 from .values import NO_VALUE, as_number, ranges, split_cells, ticks
 from .versions import hashes, with_keys
-
-LONGEST_ITEM = 10_000
-HEAVIEST = 10**9
 
 
 def extract(records: Records, settings: RecordSettings) -> tuple[Transactions, dict[int, str]]:
@@ -136,7 +142,7 @@ class _Extraction:
             self.lacking.pop(row, None)
             records.faults.pop(row, None)
         for row in unkeyed:
-            if not keys[row] and records.operations[row] in CORRECTIONS:
+            if not keys[row] and records.operations[row] in (UPDATE, DELETE):
                 records.faults[row] = "it changes an earlier row, but has no key: give --key-field"
         return with_keys(transactions, keys, deleted)
 

@@ -65,7 +65,7 @@ def _baskets(block: Block, separator: str, skip: int | None) -> tuple[Transactio
     """Those of the lines that are not blank, and the numbers of these lines."""
     scanned = None
     if block.large and separator.isascii() and not skip:
-        from ..scanning import scan_lines
+        from ..formats.scanning import scan_lines
 
         scanned = scan_lines(block.data, separator)
     if scanned is None:

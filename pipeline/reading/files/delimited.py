@@ -7,9 +7,9 @@ from itertools import chain
 from ....models.errors import InputError
 from ..advice import AmbiguousError, Reading, as_flags, shown
 from ..extraction import extract
-from ..orders import join_lines
 from ..records import Opened
 from ..settings import ReadingSettings
+from ..sorting.order_lines import join_lines
 from .baskets import read_baskets
 from .cells import head_of
 from .lines import Block, in_blocks

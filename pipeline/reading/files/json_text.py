@@ -13,15 +13,8 @@ import msgspec
 from ....models.data.names import folded
 from ....models.errors import InputError
 from ..advice import AmbiguousError, no_such_field
-from ..records import (
-    Records,
-    decode_json,
-    explain_decoding,
-    from_baskets,
-    from_objects,
-    from_payloads,
-    is_within,
-)
+from ..formats.nested import decode_json, explain_decoding, from_objects, from_payloads
+from ..records import Records, from_baskets, is_within
 from ..settings import EVERY_FIELD, ReadingSettings
 from .lines import LARGE_BLOCK, LONGEST_RECORD, Block, in_blocks
 
@@ -56,8 +49,8 @@ def read_json(
 
 
 def _scan(block: Block, settings: ReadingSettings) -> Records | None:
-    from ..scanning import scan_baskets
-    from ..shapes import read_by_shape
+    from ..formats.scanning import scan_baskets
+    from ..formats.shapes import read_by_shape
 
     lines = block.data.split(b"\n")[:-1]
     baskets = scan_baskets(lines, settings)

@@ -15,10 +15,10 @@ from ....models.data.transactions import Transactions
 from ....models.errors import InputError, SettingsError
 from ..advice import as_flags, several_separators, shown
 from ..assembly import Assembly, Portion
+from ..formats.telemetry import TELEMETRY_START
 from ..kept import is_kept
 from ..records import Opened
 from ..settings import FILE_OPTIONS, ReadingSettings
-from ..telemetry import TELEMETRY_START
 from .cells import SPACE
 from .delimited import read_delimited
 from .json_text import is_json, read_json
@@ -85,7 +85,7 @@ def may_have_times(paths: Sequence[str], settings: ReadingSettings) -> bool:
 def _open(source: Source, settings: ReadingSettings) -> Opened:
     magic = source.stream.peek(4)[:4]
     if magic == PARQUET_MAGIC:
-        from ..arrow import read_parquet
+        from ..formats.arrow import read_parquet
 
         settings.refuse(FILE_OPTIONS - {"header", "skip_columns"}, "Parquet")
         return Opened(read_parquet(source.stream, settings), settings, "Parquet ")

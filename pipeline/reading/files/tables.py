@@ -96,7 +96,7 @@ def _most_even(splits: dict[str, list[Row]], suffix: str, ties: bool = False) ->
         if len(cells[place]) > 1 and (
             whole if mark == SPACE else not place or 2 * count > len(rows)
         ):
-            even[mark] = count * (mark != SPACE)
+            even[mark] = 0 if mark == SPACE else count / len(cells)
     best = [mark for mark in even if even[mark] == max(even.values())]
     if suffix == ".tsv" and ("\t" in even or not even):
         return "\t"

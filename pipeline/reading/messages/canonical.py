@@ -23,11 +23,11 @@ from ....models.data.transactions import (
     item_texts,
 )
 from ..amounts import LARGEST_AMOUNT
-from ..extraction import HEAVIEST, LONGEST_ITEM
+from ..formats.nested import explain_decoding
+from ..formats.scanning import scan_json
 from ..kept import is_kept
 from ..lists import encode_baskets
-from ..records import explain_decoding
-from ..scanning import scan_json
+from ..records import HEAVIEST, LONGEST_ITEM
 from ..settings import DEFAULT_ITEMS_FIELD, RecordSettings, parts_of
 from ..times import EARLIEST, LATEST
 

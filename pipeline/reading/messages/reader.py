@@ -13,13 +13,13 @@ from ....gpu_kernels.arrays import Int64s
 from ....models.data.conditions import Condition
 from ....models.data.transactions import Decoded, Transactions
 from ..extraction import extract, fields_found
+from ..formats.nested import decode_json, from_payloads
+from ..formats.scanning import scan_baskets
+from ..formats.shapes import read_by_shape
 from ..hints import Hints
 from ..kept import FieldCheck
 from ..limits import rows_kept, too_far_ahead, too_large, weighed
-from ..records import decode_json, from_payloads
-from ..scanning import scan_baskets
 from ..settings import ReadingSettings
-from ..shapes import read_by_shape
 from ..times import MISSING
 from ..versions import deletes, hashes, key_of_message
 from .canonical import CANONICAL_HEADER, read_canonical

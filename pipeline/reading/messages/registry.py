@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import Any
 
 from ....models.errors import RegistryUnavailableError, SettingsError
-from ..records import decode_json
+from ..formats.nested import decode_json
 from ..settings import RegistrySettings
 
 try:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ....models.data.transactions import item_text, python_values
 from ....models.errors import InputError
 from ..advice import columns_share_values
-from ..arrow import from_columns, head_rows, unexplained
+from ..formats.arrow import from_columns, head_rows, unexplained
 from ..records import Records
 from ..settings import FILE_OPTIONS, ReadingSettings
 

@@ -20,8 +20,9 @@ from ....models.data.transactions import (
 )
 from ....models.errors import InputError
 from .. import times as event_times
+from ..formats.nested import from_objects
 from ..lists import EncodeBaskets, encode_baskets
-from ..records import Records, from_objects
+from ..records import Records
 from ..settings import FILE_OPTIONS, ReadingSettings
 from ..values import TICKS, split_cells
 

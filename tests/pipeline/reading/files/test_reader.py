@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ebbmine import InputError
-from ebbmine.pipeline.reading.scanning import scan_lines
+from ebbmine.pipeline.reading.formats.scanning import scan_lines
 
 ORDERS = {"id_field": "id", "items_field": "item"}
 NOON = 1709294400000  # 2024-03-01T12:00:00Z

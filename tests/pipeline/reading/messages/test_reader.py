@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ebbmine.pipeline.reading.formats.scanning import scan_json
 from ebbmine.pipeline.reading.messages.canonical import CANONICAL_HEADER
 from ebbmine.pipeline.reading.messages.reader import MessageReader
-from ebbmine.pipeline.reading.scanning import scan_json
 from ebbmine.pipeline.reading.settings import ReadingSettings
 
 NOW = 1_800_000_000_000

@@ -11,9 +11,10 @@ from command_line import ebbmine
 from disks import WatchedDisk
 from streams import cuts, transactions
 
-from ebbmine.pipeline.reading import assembly, sorting
+from ebbmine.pipeline.reading import assembly
 from ebbmine.pipeline.reading.assembly import Assembly
-from ebbmine.pipeline.reading.sorting import placed, sorted_by
+from ebbmine.pipeline.reading.sorting import merge_sort
+from ebbmine.pipeline.reading.sorting.merge_sort import placed, sorted_by
 
 START = 1_700_000_000
 TOLD = re.compile(".*(?:read|set aside).*")
@@ -29,7 +30,7 @@ def disk(monkeypatch):
             yield from (rows[cut] for cut in cuts(0, len(rows), 150))
 
     monkeypatch.setattr(Assembly, "rows", in_small_batches)
-    monkeypatch.setattr(sorting, "_RUNS", 3)
+    monkeypatch.setattr(merge_sort, "_RUNS", 3)
     return WatchedDisk(monkeypatch)
 
 

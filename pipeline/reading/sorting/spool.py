@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...models.data.transactions import Transactions
-from ...models.store.spill import Disk, Spilled, bundle_bytes
-from .sorting import bytes_of, with_own_names
+from ....models.data.transactions import Transactions
+from ....models.store.spill import Disk, Spilled, bundle_bytes
+from .merge_sort import bytes_of, with_own_names
 
 _ROOMS = 16  # In the budget. To join and sort a room's rows takes several times their size.
 

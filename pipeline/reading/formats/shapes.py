@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bytes, Int32s, Int64s
-from ...gpu_kernels.jit import helper, kernel
-from ...models.data.transactions import encode, offsets_of
+from ....gpu_kernels.arrays import Bytes, Int32s, Int64s
+from ....gpu_kernels.jit import helper, kernel
+from ....models.data.transactions import encode, offsets_of
+from ..interning import Spans, distinct_tokens, room_for_spans
+from ..records import Column, Records
+from ..settings import RecordSettings
 from .debezium import may_be_envelope
-from .interning import Spans, distinct_tokens, room_for_spans
-from .records import Column, Records, decode_json, from_objects
+from .nested import decode_json, from_objects
 from .scanning import (
     COLON,
     COMMA,
@@ -26,7 +28,6 @@ from .scanning import (
     skip_space,
     string_end,
 )
-from .settings import RecordSettings
 
 BLANK = 0
 _NULL, _STARTS_NULL = -1, ord("n")

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s, Int64s
-from ...models.data.transactions import Transactions
-from ...models.store.spill import Disk, Spilled, bundles
+from ....gpu_kernels.arrays import Int32s, Int64s
+from ....models.data.transactions import Transactions
+from ....models.store.spill import Disk, Spilled, bundles
 
 _RUNS = 32  # That are merged at once. A block of each takes half of the room.
 _ROW_BYTES, _NAME_BYTES = 32, 100

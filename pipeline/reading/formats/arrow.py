@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...gpu_kernels.arrays import Int64s
-from ...models.data.names import folded
-from ...models.data.transactions import ARRAYS, item_text
-from ...models.errors import InputError
-from .advice import AmbiguousError, listing, table_readings
-from .records import ROWS_IN_A_BATCH, Column, Records, add_field, is_wanted, is_within, joined
-from .settings import DEFAULT_ITEMS_FIELD, ReadingSettings, parts_of
+from ....gpu_kernels.arrays import Int64s
+from ....models.data.names import folded
+from ....models.data.transactions import ARRAYS, item_text
+from ....models.errors import InputError
+from ..advice import AmbiguousError, listing, table_readings
+from ..records import ROWS_IN_A_BATCH, Column, Records, is_wanted, is_within, joined
+from ..settings import DEFAULT_ITEMS_FIELD, ReadingSettings, parts_of
+from .nested import add_field
 
 HEAD_ROWS = 1000
 PANDAS_INDEX = "__index_level_"

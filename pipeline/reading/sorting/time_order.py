@@ -7,11 +7,11 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int64s
-from ...models.data.transactions import NO_KEY, Transactions
-from .sorting import Placed, folded_by, placed, sorted_by
+from ....gpu_kernels.arrays import Int64s
+from ....models.data.transactions import NO_KEY, Transactions
+from ..versions import are_latest, creation_times
+from .merge_sort import Placed, folded_by, placed, sorted_by
 from .spool import Spool
-from .versions import are_latest, creation_times
 
 log = logging.getLogger(__name__)
 

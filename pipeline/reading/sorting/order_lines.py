@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int64s
-from ...models.data.amounts import is_amount
-from ...models.data.order_lines import LINE_END
-from ...models.data.transactions import Transactions, offsets_of
-from .sorting import Placed, folded_by, in_place, placed
-from .versions import hashes
+from ....gpu_kernels.arrays import Int64s
+from ....models.data.amounts import is_amount
+from ....models.data.order_lines import LINE_END
+from ....models.data.transactions import Transactions, offsets_of
+from ..versions import hashes
+from .merge_sort import Placed, folded_by, in_place, placed
 
 
 def join_lines(lines: Transactions) -> Transactions:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from .settings import RecordSettings
+from ..settings import RecordSettings
 
 # A file's reader may already have taken off the outer object.
 _OUTER, _INNER = {"resourceSpans", "resourceLogs"}, {"scopeSpans", "scopeLogs"}

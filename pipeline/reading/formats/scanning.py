@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from ...gpu_kernels.arrays import Bytes, Int64s
-from ...gpu_kernels.jit import helper, kernel
-from ...models.data.transactions import Transactions, item_texts, offsets_of
-from .extraction import LONGEST_ITEM
-from .interning import Spans, distinct_tokens, room_for_spans
-from .settings import RecordSettings
+from ....gpu_kernels.arrays import Bytes, Int64s
+from ....gpu_kernels.jit import helper, kernel
+from ....models.data.transactions import Transactions, item_texts, offsets_of
+from ..interning import Spans, distinct_tokens, room_for_spans
+from ..records import LONGEST_ITEM
+from ..settings import RecordSettings
 
 QUOTE, BACKSLASH, COMMA, COLON, SPACE, MINUS, ZERO, NINE = b'"\\,: -09'
 OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT = b"[]{}"

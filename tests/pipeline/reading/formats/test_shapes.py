@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ebbmine.pipeline.reading.extraction import extract
-from ebbmine.pipeline.reading.records import from_payloads
+from ebbmine.pipeline.reading.formats.nested import from_payloads
+from ebbmine.pipeline.reading.formats.shapes import read_by_shape
 from ebbmine.pipeline.reading.settings import ReadingSettings
-from ebbmine.pipeline.reading.shapes import read_by_shape
 
 SETTINGS = [
     ReadingSettings(**each)

@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ...models.data.names import folded
-from .settings import RecordSettings, parts_of
+from ....models.data.names import folded
+from ..records import DELETE, TOMBSTONE, UPDATE
+from ..settings import RecordSettings, parts_of
 
-DELETE = "d"
-TOMBSTONE = "tombstone"
-CORRECTIONS = ("u", DELETE)
 PATHS_TO_THE_ROW = ("after.", "payload.after.")
 _EMPTY_PAYLOAD = {"schema": None, "payload": None}
-_OPERATIONS = ("c", "r", *CORRECTIONS)
+_OPERATIONS = ("c", "r", UPDATE, DELETE)
 
 # Its numbers for dates count days, milliseconds, microseconds or nanoseconds from 1970.
 _MOST_DAYS, _LEAST_MICROSECONDS, _LEAST_NANOSECONDS = 10**5, 10**14, 10**17

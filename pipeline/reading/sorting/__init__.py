@@ -1,0 +1,1 @@
+"""What needs all of an input: sorting by time and joining order lines, in bounded memory."""
