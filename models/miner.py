@@ -52,7 +52,10 @@ class Miner:
         self.views, self.settings = views, next(iter(views.values()))
         self.timed = self.settings.step.timed
         self.selection = Selection(
-            self.settings.where, self.settings.group_by, self.settings.against
+            self.settings.where,
+            self.settings.group_by,
+            self.settings.against,
+            self.settings.names_in_groups,
         )
         self.opening: list[Transactions] | None = []
         """The first rows, until there are enough to tell whether any of them misled the clock."""

@@ -1,7 +1,7 @@
 """A question: which records, which stretch of them, and which answers."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
 from fractions import Fraction
@@ -253,6 +253,10 @@ class Question(BaseModel):
         """How the items start that its analyses read even if they are not mined."""
         fields = filter(None, [*(each.field for each in self.target), self.per])
         return [kept_item(field, "") for field in fields] + [MARK] * (self.against is not None)
+
+    def names_in_groups(self, names: Sequence[str]) -> Sequence[str]:
+        """The names of rows that a miner has put in groups. Only reading settings change any."""
+        return names
 
     @property
     def least_lift(self) -> float:

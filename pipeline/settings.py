@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,6 +13,8 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 from pydantic import AfterValidator, BaseModel, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
+from ..models.data.conditions import kept_item
+from ..models.data.names import folded
 from ..models.data.quantities import milliseconds
 from ..models.errors import SettingsError
 from ..models.question import Question, setting
@@ -20,7 +22,7 @@ from .apps.settings import RunSettings
 from .dashboard.settings import ServingSettings
 from .history.settings import HistorySettings, TrendSettings
 from .kafka.settings import KafkaSettings
-from .reading.settings import ReadingSettings
+from .reading.settings import EVERY_FIELD, ReadingSettings, parts_of
 
 Model = TypeVar("Model", bound=BaseModel)
 VARIABLE_PREFIX = "EBBMINE_"
@@ -59,6 +61,20 @@ class LogSettings(BaseModel):
 
 class MiningSettings(ReadingSettings, Question):
     """The settings that mean something without Kafka or a terminal, and so in Python."""
+
+    def names_in_groups(self, names: Sequence[str]) -> Sequence[str]:
+        """`--fields '*'` leaves out the groups' fields, which were mined for some other view.
+
+        They are kept instead, so that a target can still read them.
+        """
+        if not self.group_by or EVERY_FIELD not in self.item_fields:
+            return names
+        fields = {*map(folded, parts_of(self.group_by))} - {*map(folded, self.item_fields)}
+        if self.one_hot:  # A column's item is its name.
+            return ["" if folded(name) in fields else name for name in names]
+        starts = [name[: name.find("=") + 1] for name in names]
+        kept = {it: kept_item(it[:-1], "") for it in set(starts) if folded(it[:-1]) in fields}
+        return [kept.get(it, it) + name[len(it) :] for it, name in zip(starts, names, strict=True)]
 
 
 class Settings(

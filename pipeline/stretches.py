@@ -76,7 +76,9 @@ class TailMiner:
         self._views, first = views, next(iter(views.values()))
         assert first.last
         self._last, self._time = first.last, StreamTime(first.grace)
-        self.selection = Selection(first.where, first.group_by, first.against)
+        self.selection = Selection(
+            first.where, first.group_by, first.against, first.names_in_groups
+        )
         self._bounds = first.baseline_bounds if isinstance(first.against, Interval) else None
         self._reach = first.last.length
         """With a baseline that is just before it."""

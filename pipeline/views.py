@@ -1,6 +1,5 @@
 """Views: the named questions that one pipeline, or one pass over a file, answers."""
 
-import glob
 from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -73,9 +72,6 @@ def views_of(
     )
     kept = set(map(folded, settings.keep_field))
     kept = kept.union(*(_kept_for(each, reading) for each in questions.values()))
-    if reader_groups and not shared:
-        kept = kept.union(*map(_targeted_groups, questions.values()))
-    questions = {view: _without_its_groups(each, reading) for view, each in questions.items()}
     return Views(reading.but(keep_field=tuple(sorted(kept))), questions)
 
 
@@ -153,12 +149,6 @@ def _kept_for(question: Question, reading: MiningSettings) -> set[str]:
     return {folded(field) for field in fields if not is_mined(field, reading)}
 
 
-def _targeted_groups(question: Question) -> set[str]:
-    """A view leaves its groups' fields out of its items, so a target needs them kept."""
-    targeted = {folded(each.field) for each in question.target if each.field}
-    return targeted.intersection(map(folded, parts_of(question.group_by or "")))
-
-
 def is_mined(field: str, reading: MiningSettings) -> bool:
     """Whether each of its values is an item as it is."""
     if reading.one_hot or folded(field) in map(folded, reading.bins):
@@ -167,17 +157,3 @@ def is_mined(field: str, reading: MiningSettings) -> bool:
         return True
     every = EVERY_FIELD in reading.fields and not reading.is_key_field(field)
     return every and not (reading.is_items_path(field) or field.startswith(PATHS_TO_THE_ROW))
-
-
-def _without_its_groups(question: SettingsT, reading: SettingsT) -> SettingsT:
-    """`--fields '*'` leaves out the groups' field, which the reader has left in for other views."""
-    if reading.group_by or not question.group_by or EVERY_FIELD not in reading.item_fields:
-        return question
-    unnamed = set(map(folded, parts_of(question.group_by))) - set(map(folded, reading.fields))
-    globs = (_in_any_case(field) + ("" if reading.one_hot else "=*") for field in sorted(unnamed))
-    return question.but(exclude=(*question.exclude, *globs))
-
-
-def _in_any_case(field: str) -> str:
-    letters = (f"[{each}{each.upper()}]" if each.isalpha() else glob.escape(each) for each in field)
-    return "".join(letters)

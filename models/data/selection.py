@@ -1,7 +1,7 @@
 """Which records a question is about, and in which groups."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +17,17 @@ class Selection:
     """It reads fields from the items, so it serves files, Python and stored batches alike."""
 
     def __init__(
-        self, where: Sequence[Condition], group_by: str | None, against: object = None
+        self,
+        where: Sequence[Condition],
+        group_by: str | None,
+        against: object = None,
+        renamed: Callable[[Sequence[str]], Sequence[str]] = lambda names: names,
     ) -> None:
-        """A baseline that is a condition takes the place of those in `where` on its field."""
-        self._where, self._group_by = where, group_by
+        """A baseline that is a condition takes the place of those in `where` on its field.
+
+        `renamed` gives the names of the rows that it has put in groups.
+        """
+        self._where, self._group_by, self._renamed = where, group_by, renamed
         self.baseline: list[Condition] = []
         if isinstance(against, Condition):
             own = folded(against.field or "")
@@ -47,7 +54,7 @@ class Selection:
             rows = replace(rows, ids=ids, id_names=apart)
         if self._group_by and rows.groups is None:
             groups, names = _groups(self._group_by, rows)
-            rows = replace(rows, groups=groups, group_names=names)
+            rows = replace(rows, names=self._renamed(rows.names), groups=groups, group_names=names)
             tests.append(np.array([bool(name) for name in names], np.bool_)[groups])
         return rows, np.logical_and.reduce(tests) if tests else None
 

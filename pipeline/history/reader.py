@@ -1,7 +1,6 @@
 """Reads an index: which stretch a question may cover, and which rows stand in it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property, reduce
 from operator import attrgetter
 
@@ -12,7 +11,7 @@ from ...gpu_kernels.arrays import Int64s
 from ...models.data.conditions import Condition, kept_item
 from ...models.data.names import folded
 from ...models.data.quantities import NEVER, NO_TIME, Span, iso_time, milliseconds
-from ...models.data.selection import Selection, values_of
+from ...models.data.selection import Selection
 from ...models.data.transactions import Transactions
 from ...models.errors import MemoryBudgetError, SettingsError
 from ...models.question import Question
@@ -88,7 +87,9 @@ class History:
         rows: Iterator[Transactions] = (each.group.rows(each.chosen) for each in parts)
         (key, *other_keys) = {each.group_by for each in questions}
         if key and not (reading.group_by or other_keys):
-            rows = filter(len, (_regrouped(each, key, reading) for each in rows))
+            # A reader would set aside the rows without a group, so they must not tell the time.
+            renamed = reading.but(group_by=key).names_in_groups
+            rows = filter(len, map(Selection((), key, renamed=renamed), rows))
         if len({each.zone.partition for each in parts}) > 1:
             # Only one source partition has an order of reading.
             by = attrgetter("rows.times" if self.manifest.origins.sources[1:] else "rows.origins")
@@ -177,15 +178,6 @@ def hold_budget(size: int, settings: Question) -> None:
             f"max-memory is {settings.max_memory.human_readable()}, and the history asked "
             "for takes more. Raise it, or give --from or --last"
         )
-
-
-def _regrouped(rows: Transactions, key: str, reading: Settings) -> Transactions:
-    """As a reader with these groups gives them: none lacks one, and `*` only keeps their fields."""
-    rows, names = Selection((), key)(rows), list(rows.names)
-    for field in filter(lambda each: _is_mined_unnamed(each, reading), parts_of(key)):
-        for code, value in values_of(field, rows.names):
-            names[code] = kept_item(field, value)
-    return replace(rows, names=names)
 
 
 def _is_mined_unnamed(field: str, reading: Settings) -> bool:

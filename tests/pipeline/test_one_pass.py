@@ -209,3 +209,22 @@ def test_a_target_on_a_views_own_groups_has_its_hits_beside_other_views(tmp_path
     told = ebbmine("mine", tmp_path / "rows.csv", "--config", tmp_path / "views.toml").text
     assert "region=eu is in 8 of 8" in told
     assert "region=eu is in 0 of 4" in told
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        ["--fields=*", "--target=ms>p50", "--per=shop"],
+        ["--fields=*", "--target=shop>1"],
+        ["--fields=*", "--bins=shop=2"],
+        ["--fields=*", "--last=9"],
+        ["--one-hot"],
+    ],
+)
+def test_a_view_with_groups_answers_beside_one_without_as_it_does_alone(tmp_path, reading):
+    (file := tmp_path / "rows.csv").write_text("Shop,ms,tea\n" + "1,1,1\n1,0,1\n2,3,0\n2,9,1\n" * 6)
+    (config := tmp_path / "views.toml").write_text('[view.window]\ngroup-by = "shop"\n[view.all]')
+    flags = "mine", file, *reading, "--format=jsonl", "--min-count=1", "--kind=all"
+    beside = [it for it in ebbmine(*flags, "--config", config).events if it["view"] == "window"]
+    assert beside == ebbmine(*flags, "--group-by=shop").events
+    assert {each["group"] for each in beside} == {"1", "2"}
