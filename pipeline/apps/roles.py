@@ -14,11 +14,12 @@ from ...models.data.quantities import milliseconds
 from ...models.miner import SessionLimits
 from ...models.question import MinerName
 from ...models.report import Report
-from ..kafka.topics import MERGE, MINERS, SEEKS_CHANGES, Topics
+from ..kafka.topics import MERGE, MINERS, Topics
 from ..reading.messages.reader import MessageReader
 from ..settings import Settings
 from ..views import views_of
 from ..writing.events import encode_answers, encode_events
+from ..writing.headers import headers_of
 from ..writing.recommendations import recommendation_events
 from .layout import layout_of
 
@@ -105,7 +106,9 @@ def _encoder(
 ) -> Callable[[Report], list[Message]]:
     """Given a `sample`, it is for a shard, which leaves the itemsets to the merge."""
     topics, questions = topics_of(settings), views_of(settings, live=True).questions
+    headers = {view: headers_of(each) for view, each in questions.items()}
     room = min(map(producer.room, topics.outputs))
+    room -= max(Message("", b"", headers=each).size for each in headers.values())
     sizes = min(LARGEST_BATCH, room), room
 
     def encode(report: Report) -> list[Message]:
@@ -114,9 +117,8 @@ def _encoder(
             events = encode_answers(report, *sizes, sample)
         else:
             events = encode_events(report, report.settings, *sizes)
-        headers = [(SEEKS_CHANGES, b"%d" % questions[report.view].gives_changes)]
         return [
-            Message(topics.output(report.view, kind), data, key, headers=headers)
+            Message(topics.output(report.view, kind), data, key, headers=headers[report.view])
             for kind, data in events
         ]
 

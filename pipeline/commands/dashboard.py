@@ -4,7 +4,6 @@ import asyncio
 import logging
 from pathlib import Path
 
-from ..dashboard.answers import query_of
 from ..dashboard.history import HistoryApi
 from ..dashboard.indexing import indexing_files, indexing_topic
 from ..dashboard.server import serve
@@ -30,8 +29,7 @@ def main(files: list[str], settings: Settings) -> None:
     interrupt_on_termination()
     views = views_of_files(files, settings)
     with indexing_files(files, views, history) as latest:
-        queries = tuple((view, query_of(each)) for view, each in views.questions.items())
-        status = Status(", ".join(Path(each).name for each in files), settings=queries)
+        status = Status(", ".join(Path(each).name for each in files))
         run_until_stopped(_serve_files(settings, latest, status, history))
 
 

@@ -1,16 +1,14 @@
 """The page's own questions to the history. An answer has the tables that a view's report has."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urlencode
 
 import msgspec
 from aiohttp import web
 
-from ...models.question import Question
 from ..kafka.reader import Published
 from ..live.latest import Answers
-from ..settings import as_written, dashed
 from ..writing.schema import AnyEvent, ItemsetsEvent
 from .cards import card
 from .filters import RowFilter
@@ -19,7 +17,6 @@ from .overview import overview
 from .parameters import FILTER, count_of, filter_of, json_response, wrong
 from .sheets import csv_response, sheet, table_of
 
-_INHERITED = "where", "per", "exclude", "min_support", "min_count", "max_size"
 _OF_THE_TABLES = (*FILTER, "n", "table")
 
 
@@ -27,14 +24,6 @@ class _Reply(msgspec.Struct):
     events: list[AnyEvent]
     covers: dict[str, Any]
     baseline: dict[str, Any] = {}
-
-
-def query_of(view: Question) -> str:
-    """What a question that starts from this view takes over from it."""
-    given = {dashed(name): as_written(getattr(view, name)) for name in _INHERITED}
-    if view.min_support:
-        given["min-support"] = f"{float(100 * view.min_support):.10g}%"
-    return urlencode({name: value for name, value in given.items() if value}, doseq=True)
 
 
 async def answer(history: HistoryApi, request: web.Request) -> web.Response:
@@ -46,7 +35,7 @@ async def answer(history: HistoryApi, request: web.Request) -> web.Response:
         return reply
     answers, about = await asyncio.to_thread(_read, reply.body)
     if table:
-        return csv_response(await asyncio.to_thread(sheet, table, answers, wanted))
+        return csv_response(await asyncio.to_thread(sheet, table, _without_gaps(answers), wanted))
     return json_response(await asyncio.to_thread(_tables, answers, wanted, rows) | about)
 
 
@@ -62,4 +51,10 @@ def _read(body: Any) -> tuple[Answers, dict[str, Any]]:
 
 def _tables(answers: Answers, wanted: RowFilter, rows: int | None) -> dict[str, Any]:
     frame = {"view": "history", "cards": [card("history", "window", answers)]}
-    return frame | overview(answers, Answers(), wanted, rows)
+    return frame | overview(_without_gaps(answers), Answers(), wanted, rows)
+
+
+def _without_gaps(answers: Answers) -> Answers:
+    """The page's search is exact, so a list that was cut is complete at its raised threshold."""
+    assert answers.report
+    return replace(answers, report=msgspec.structs.replace(answers.report, complete=True))

@@ -62,7 +62,7 @@ class Api:
 
     async def status(self, request: web.Request) -> web.Response:
         status, views = self._status()._asdict(), self._latest.views
-        del status["story"], status["prompts"], status["settings"]
+        del status["story"], status["prompts"]
         status["history"] = self._history and self._history.status
         return json_response(status | {"views": views, "groups": self._group_names(*views)})
 
@@ -107,6 +107,7 @@ class Api:
             "cards": cards(latest, group),
         }
         answers, other = (copy(latest.answers(each, group)) for each in (view, beside))
+        frame["question"] = answers.query
         frame["incidents"] = incidents(other if latest.miner_of(view) == "fading" else answers)
         tables = asyncio.to_thread(overview, answers, other, filter_of(request), count_of(request))
         return json_response(status._asdict() | frame | await tables)

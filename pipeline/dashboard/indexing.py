@@ -1,7 +1,6 @@
 """Where the dashboard's history comes from: the batches topic, or a file."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
@@ -13,8 +12,6 @@ from aiokafka.admin import AIOKafkaAdminClient
 from ..history.following import BatchFollower
 from ..history.manifest import Folder, Manifest, SavedIndex
 from ..history.writer import IndexWriter
-from ..kafka.parts import PartJoiner
-from ..kafka.reader import Published
 from ..live.latest import Latest
 from ..settings import Settings
 from ..views import Views
@@ -45,12 +42,12 @@ def indexing_files(
     """Gives the reports of `mine`. The index is made in the same pass, and lasts for the block."""
     from ..compiling import announce_compiling
     from ..history.files import indexing
+    from ..live.in_process import as_published
     from ..one_pass import one_pass
     from ..reading.files.reader import read_files
-    from ..writing.events import encode_events
 
     announce_compiling()
-    latest, joiner, settings = Latest(), PartJoiner(), views.reading
+    latest, settings = Latest(), views.reading
     latest.note_views(views.questions)
     if settings.state_dir:
         settings.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -58,9 +55,7 @@ def indexing_files(
         writer = IndexWriter(Manifest("file"), folder := Folder(Path(name)))
         portions = read_files(paths, settings, views.conditions, origins := writer.manifest.origins)
         for report in one_pass(views.questions, indexing(portions, settings, writer), origins):
-            events = (joiner.add(each.payload) for each in encode_events(report, report.settings))
-            seeks = report.settings.gives_changes
-            latest.add(Published(each, time.time(), seeks) for each in events if each)
+            latest.add(as_published(report))
         folder.save(writer.manifest)
         history.publish(SavedIndex(folder, writer.manifest))
         yield latest

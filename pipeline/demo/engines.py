@@ -2,7 +2,6 @@
 
 import asyncio
 import tempfile
-import time
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -15,13 +14,12 @@ from ..apps.cluster import prepare
 from ..apps.supervisor import ROLES, start_role
 from ..compiling import announce_compiling
 from ..kafka.connection import connect
-from ..kafka.parts import PartJoiner
 from ..kafka.reader import POLL_SECONDS, EventReader, Published, open_reader
 from ..kafka.sender import Sender, open_sender
 from ..kafka.topics import TopicPlan, ensure_topics
+from ..live.in_process import as_published
 from ..settings import Settings, check
 from ..views import views_of
-from ..writing.events import encode_events
 from .shop import REFUND
 
 NAME = "demo"
@@ -55,15 +53,12 @@ class InProcess:
     def __init__(self, user: Settings) -> None:
         questions = views_of(demo_settings(user), live=True).questions
         self._miners = list(map(Miner, sharing_views(questions)))
-        self._joiner = PartJoiner()
         self._events: list[Published] = []
 
     async def send(self, orders: Transactions) -> None:
         for miner in self._miners:
             for report in miner.feed(orders):
-                question = report.settings
-                events = (self._joiner.add(e.payload) for e in encode_events(report, question))
-                self._events += (Published(e, time.time(), question.changes) for e in events if e)
+                self._events += as_published(report)
 
     async def poll(self) -> list[Published]:
         await asyncio.sleep(0 if self._events else POLL_SECONDS)

@@ -34,7 +34,8 @@ _STATUSES = {NotIndexedError: 409, MemoryBudgetError: 413, SettingsError: 400, I
 def answer(inquiry: Inquiry, history: History) -> object:
     labels = {name: dashed(name) for name in inquiry.values}
     settings = check(Settings, UNTIL_READ | inquiry.defaults | inquiry.values, labels)
-    refuse_unused_flags(inquiry.values, settings, "ask")
+    if inquiry.kind != "answer":  # The page carries a view's settings on, as a TOML file does.
+        refuse_unused_flags(inquiry.values, settings, "ask")
     views = views_over(history.manifest.reading, settings)
     covers, *_ = map(history.covers, views.questions.values())
     start, end = map(iso_time, covers) if covers else (0, history.manifest.rows)

@@ -16,11 +16,12 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import SettingsError
 from ..settings import check
+from ..writing.headers import QUESTION, SEEKS_CHANGES
 from ..writing.schema import AnyEvent
 from .connection import ANSWER_SECONDS, client_options, connect
 from .parts import PartJoiner
 from .settings import KafkaSettings
-from .topics import SEEKS_CHANGES, Topics, partition_counts
+from .topics import Topics, partition_counts
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ class Published(NamedTuple):
     """Seconds since the Unix epoch."""
     seeks_changes: bool | None = None
     """Whether its view gives changes, if the record tells."""
+    query: str = ""
+    """Its view's records and thresholds, as the query of an address."""
 
 
 def read_record(joiner: PartJoiner, record: ConsumerRecord[bytes, bytes]) -> Published | None:
@@ -48,9 +51,10 @@ def read_record(joiner: PartJoiner, record: ConsumerRecord[bytes, bytes]) -> Pub
     except (ValueError, RecursionError) as error:
         log.warning("Skipped offset %d of %s, no event: %s", record.offset, record.topic, error)
         return None
-    told = dict(record.headers).get(SEEKS_CHANGES)
-    seeks_changes = told == b"1" if told else None
-    return Published(event, record.timestamp / 1000, seeks_changes) if event else None
+    headers = dict(record.headers)
+    told, query = headers.get(SEEKS_CHANGES), headers.get(QUESTION) or b""
+    about = told == b"1" if told else None, query.decode(errors="replace")
+    return Published(event, record.timestamp / 1000, *about) if event else None
 
 
 async def read_events(*, backlog: int | None = None, **settings: Any) -> AsyncIterator[AnyEvent]:

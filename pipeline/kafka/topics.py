@@ -21,8 +21,6 @@ from ...models.question import MinerName
 MINERS: tuple[MinerName, ...] = ("window", "fading")
 MERGE = "merge"
 """The role that only a sharded pipeline has."""
-SEEKS_CHANGES = "changes"
-"""A header of the output records: 1 if their view gives changes, else 0."""
 CREATION_SECONDS = 15
 CONFIG_REFUSED = InvalidConfigurationError.errno, PolicyViolationError.errno
 

@@ -30,8 +30,6 @@ class Status(NamedTuple):
     """What the demo has to say of the moment."""
     prompts: tuple[tuple[str, str], ...] = ()
     """The questions that the demo suggests, each with the query of its address."""
-    settings: tuple[tuple[str, str], ...] = ()
-    """The views of a file, each with its records and thresholds as the query of an address."""
 
 
 class Follower:

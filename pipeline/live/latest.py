@@ -45,6 +45,8 @@ class Answers:
     sent: float = 0.0
     """When the report was, in seconds since the Unix epoch."""
     seeks_changes: bool | None = None
+    query: str = ""
+    """The view's records and thresholds, as its last report told them."""
     rules: tuple[RulesEvent, ...] = ()
     """One report's: an event for each target, or one without."""
     changes: tuple[tuple[float, ChangeEvent], ...] = ()
@@ -84,7 +86,7 @@ class Answers:
                 self._rules_sent, self.recommender = published.sent, None
             case ItemsetsEvent():
                 self.report, self.sent, self.recommender = event, published.sent, None
-                self.seeks_changes = published.seeks_changes
+                self.seeks_changes, self.query = published.seeks_changes, published.query
                 if event.final:
                     top = [*event.itemsets[:TREND_ITEMSETS], *combinations(event, TREND_ITEMSETS)]
                     self._history = {tuple(each.items): self._continued(each) for each in top}

@@ -3,8 +3,8 @@
 export const FILTER = ["search", "item", "without"];
 export const STRETCH = ["from", "to", "last"];
 export const RECORDS = ["where", "holding"];
-/** Settings that have no field in the form. A view of a file may bring them. */
-export const INHERITED = ["per", "exclude", "min-count", "max-size", "max-itemsets"];
+/** Settings that have no field in the form. A view may bring them. */
+export const INHERITED = ["per", "exclude", "include", "kind", "min-count", "min-confidence", "min-lift", "min-size", "max-size", "max-itemsets"];
 export const QUESTION = [...STRETCH, ...RECORDS, ...INHERITED, "target", "against", "min-support"];
 
 export const chosen = () => new URLSearchParams(location.search);
@@ -46,5 +46,10 @@ export const isFiltered = () => FILTER.some((name) => chosen().get(name)?.trim()
 export const isAsking = () => ["ask", ...QUESTION].some((name) => chosen().has(name));
 
 export const isCondition = (text) => /[=<>~]/.test(text);
+
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+
+/** The operator that matches just this value. With = numbers are compared as such, and version 1.1 would be 1.10. */
+export const exactly = (value) => (NUMBER.test(value) ? "~" : "=");
 
 export const isPercentile = (target) => /[<>]=?\s*p[\d.]+$/.test(target);

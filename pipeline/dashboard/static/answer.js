@@ -2,7 +2,7 @@
 import { FILTER, QUESTION, chosen, queryOf } from "./address.js";
 import { byId, fill, html } from "./dom.js";
 import { plural, range, stretch, threshold } from "./format.js";
-import { Slot, fetchHistory, given, hasTimes, held, knowsGroups } from "./history.js";
+import { Slot, fetchHistory, given, hasTimes, held, ofTheGroup } from "./history.js";
 import { differencesPanel, reportPanels } from "./panels.js";
 import { leaving } from "./question.js";
 import { baseline, selected } from "./stretches.js";
@@ -39,7 +39,7 @@ function summary(answer) {
       html("span", { class: `key ${hasTimes() && selected(question) ? "selected" : ""}` }, stretch(answer.covers)),
       question.has("against") && html("span", { class: `key ${before ? "baseline" : ""}` }, `against ${plural(answer.baseline.total, "transaction")} of `, before ? range(...before) : name(question.get("against"))),
       answer.baseline.total === 0 && html("span", { class: "badge warning" }, "empty baseline"),
-      chosen().has("group") && !knowsGroups() && html("span", { class: "key" }, "of all groups"),
+      !ofTheGroup && html("span", { class: "key" }, "of all groups"),
       !report.complete && html("span", { class: "badge warning" }, "incomplete"),
       hasNewer && html("button", { class: "link", id: "refresh" }, "Include newer records")),
   ];

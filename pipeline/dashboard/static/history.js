@@ -1,5 +1,5 @@
 // What the dashboard's history holds, and the requests that are put to it.
-import { QUESTION, addressWith, chosen, isAsking, toggling } from "./address.js";
+import { QUESTION, addressWith, chosen, exactly, isAsking, toggling } from "./address.js";
 
 export const NO_ANSWER = "The dashboard does not answer.";
 const LEAST_REST_MS = 2000;
@@ -8,12 +8,23 @@ const REST_FOR_WORK = 10;
 /** As in /api/status, or null. */
 export let held = null;
 let ofTheView = new URLSearchParams();
+/** The conditions that pick the page's group, or null if it cannot be put so. */
+export let ofTheGroup = [];
 
 export function notePage(page) {
   held = page.history ?? null;
-  ofTheView = new URLSearchParams(new Map(page.settings).get(page.view));
+  ofTheView = new URLSearchParams(page.question);
+  ofTheGroup = page.group === null ? [] : conditionsFor(page.group, ofTheView.get("group-by") ?? held?.group_by ?? "");
   for (const target of page.cards.find((card) => card.view === page.view)?.targets ?? []) ofTheView.append("target", target);
-  if (page.group !== null && knowsGroups()) ofTheView.append("where", `${held.group_by}=${page.group}`);
+  for (const condition of ofTheGroup ?? []) ofTheView.append("where", condition);
+}
+
+/** The name of a group of several fields has their values, with commas between them. */
+function conditionsFor(group, key) {
+  const fields = key.split(",").map((field) => field.trim());
+  const values = fields.length > 1 ? group.split(", ") : [group];
+  const isAskable = (field) => held?.fields.some((each) => each.toLowerCase() === field.toLowerCase());
+  return values.length === fields.length && fields.every(isAskable) ? fields.map((field, at) => field + exactly(values[at]) + values[at]) : null;
 }
 
 export const needsToken = () => Boolean(held?.needs_token) && !sessionStorage.token;
@@ -21,9 +32,6 @@ export const needsToken = () => Boolean(held?.needs_token) && !sessionStorage.to
 export const canAsk = () => held !== null && !needsToken();
 
 export const hasTimes = () => typeof held?.start === "string";
-
-/** Only then can a group be put as a condition. */
-export const knowsGroups = () => Boolean(held?.group_by) && !held.group_by.includes(",");
 
 /** The values of one of the question's settings. Until one is asked, what is known of the view's. */
 export const given = (name) => (isAsking() ? chosen() : ofTheView).getAll(name);

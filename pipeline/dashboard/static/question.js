@@ -1,22 +1,18 @@
 // The form that shows the question and changes it, and the one that takes a token.
-import { INHERITED, QUESTION, RECORDS, addressWith, chosen, go, isAsking, isCondition, without } from "./address.js";
+import { INHERITED, QUESTION, RECORDS, addressWith, chosen, exactly, go, isAsking, isCondition, without } from "./address.js";
 import { byId, fill, html } from "./dom.js";
 import { allGiven, asking, canAsk, given, hasTimes, held, needsToken } from "./history.js";
 import { asTyped, fromTyped } from "./stretches.js";
 import { name } from "./tables.js";
 
 const OPPOSITES = { "=": "!=", "~": "!~", ">=": "<", "<": ">=" };
-const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 const form = byId("question");
 
-/**
- * The field, operator and value of the condition for an item or a range, if it is about one of the
- * history's fields. With = numbers are compared as such, and version 1.1 would be 1.10.
- */
+/** The field, operator and value of the condition for an item or a range, if it is about one of the history's fields. */
 function partsOf(item) {
   const [, field, operator, value] = /^(.+?)(>=|<|=)(.*)$/s.exec(item) ?? [];
   if (!held.fields.some((each) => each.toLowerCase() === field?.toLowerCase())) return null;
-  return [field, operator === "=" && NUMBER.test(value) ? "~" : operator, value];
+  return [field, operator === "=" ? exactly(value) : operator, value];
 }
 
 export const conditionFor = (item) => partsOf(item)?.join("") ?? item;

@@ -1,6 +1,6 @@
 // The stretches that the address names, as [start, end] in milliseconds, and as they are typed.
 import { STRETCH, chosen, isCondition, without } from "./address.js";
-import { asking, held } from "./history.js";
+import { asking, given, held } from "./history.js";
 
 const UNITS = { w: 604800e3, d: 86400e3, h: 3600e3, m: 60e3, s: 1e3, ms: 1 };
 const LENGTH = /(\d+(?:\.\d+)?)\s*(ms|[wdhms])/g;
@@ -44,7 +44,7 @@ function baselineFor([from, to]) {
 /** The address that asks about a stretch. A baseline that is a condition stays. */
 export function selecting([from, to], more = {}) {
   const start = Math.max(from, wholeHistory()[0]); // What is before it may have expired.
-  const against = isCondition(chosen().get("against")) ? chosen().get("against") : baselineFor([start, to]);
+  const against = given("against").find(isCondition) ?? baselineFor([start, to]);
   return asking({ ...without(STRETCH), from: iso(start), to: iso(to), against, ...more });
 }
 

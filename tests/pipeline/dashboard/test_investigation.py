@@ -19,6 +19,12 @@ READING = {"fields": "route,os,version,region,status", "time_field": "time"}
 STILL = {"idle_after": "1h"}  # The stream's time is that of its events alone.
 TOKEN = "open-sesame"
 UNLOCK = f"if (location.host) sessionStorage.token = '{TOKEN}'"
+VIEWS = f"""
+window = "10m"
+slide = "1m"
+view.errors.target = "{TARGET}"
+view.mobile = {{ where = "os!=web", min-count = 40, min-lift = 2 }}
+"""
 UTC = {"timezone_id": "UTC", "locale": "en-GB"}
 
 
@@ -94,7 +100,7 @@ class Service:
 def service(kafka, tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     config = folder / "views.toml"
-    config.write_text(f"[view.errors]\nwindow = '10m'\nslide = '1m'\ntarget = '{TARGET}'")
+    config.write_text(VIEWS)
     with ThreadPoolExecutor() as pool:
         making = pool.submit(LivePipeline, kafka, folder, 2, **READING, **BRISK | STILL)
         with making.result() as pipeline:
@@ -143,7 +149,7 @@ def test_a_spike_leads_to_its_cause_and_to_its_messages_in_three_actions(service
 
 
 def test_focus_and_typing_survive_a_report(service, live_page):
-    card = live_page.locator(".view .stretch")
+    card = live_page.locator(".view .stretch").first
     for used in (live_page.get_by_label("Where"), live_page.locator("#changes .item").first):
         element, before = used.element_handle(), card.text_content()
         element.focus()
@@ -158,8 +164,8 @@ def test_a_stopped_miner_is_stalled_and_the_history_still_answers(service, live_
     service.stop_miner()
     service.send_a_minute()
     expect(live_page.locator("#status")).to_have_text("Stalled")
-    expect(live_page.locator(".view.stalled h2 a")).to_have_text("errors")
-    expect(live_page.locator("#alert")).to_contain_text("no reports come from errors.")
+    expect(live_page.locator(".view.stalled h2 a")).to_have_text(["errors", "mobile"])
+    expect(live_page.locator("#alert")).to_contain_text("no reports come from errors, mobile.")
     live_page.locator("#marks .rate").first.click()
     expect(live_page.locator(".cause .item")).to_have_text(CAUSE)
 
@@ -202,6 +208,14 @@ def test_each_step_is_recomputed_and_back_undoes_it(service, page):
     best = next(csv.DictReader(saved_lines(page, ".causes")))
     failed = IN_SPIKE.query("os == 'ios' and version == 2 and status >= 500")
     assert (best["antecedent"], best["count"]) == ('["os=ios","version=2"]', str(len(failed)))
+
+
+def test_a_question_takes_over_the_conditions_and_thresholds_of_its_view(service, live_page):
+    live_page.locator(".view h2 a", has_text="mobile").click()
+    expect(live_page.locator("#conditions")).to_contain_text("Where os!=web")
+    drag_over_the_spike(live_page)
+    expect_total(live_page, mobile := IN_SPIKE[IN_SPIKE.os != "web"])
+    expect(live_page.locator("#summary h2")).to_contain_text(f"of {40 / len(mobile):.2%}")
 
 
 def test_keys_pick_a_stretch(service, page):
