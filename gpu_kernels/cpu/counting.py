@@ -7,11 +7,29 @@ import numpy as np
 from ..arrays import Int32s, Int64s, Words
 from ..bitmap import LINE, NO_ITEM, WORD, Bitmap, Extensions, aligned
 from ..jit import helper, kernel
-from ..lines import chosen, load, lowest_bit, nonzero, popcounts, store, total, zeros
+from ..lines import (
+    LINE_ITEMS,
+    chosen,
+    load,
+    lowest_bit,
+    nonzero,
+    popcount,
+    popcounts,
+    repeated,
+    store,
+    total,
+    zeros,
+)
 from .tidsets import intersect, overlap
 
 _NARROW = 32 * LINE
 _BATCH_WORDS = 2**11
+_DENSE = 4  # Bits in a word, from which its 64 weights are sooner masked than picked one by one.
+_SAMPLED = 8  # One word in so many tells how dense a tidset is.
+# For each byte, a line that starts with the places of its set bits.
+_SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(LINE_ITEMS) & 1, kind="stable").astype(
+    np.int32
+)
 
 
 class TidsetStack(NamedTuple):
@@ -25,6 +43,13 @@ class TidsetStack(NamedTuple):
     """Where in a column each line starts."""
     tops: Int64s
     items: Int32s
+
+
+class _Occupied(NamedTuple):
+    """Room for one tidset, of which only the words at the listed places are read."""
+
+    words: Words
+    places: Int32s
 
 
 def count_extensions(bitmap: Bitmap, extensions: Extensions, counts: Int64s) -> None:
@@ -77,7 +102,8 @@ def _count_wide(bitmap: Bitmap, extensions: Extensions, counts: Int64s) -> None:
     for word in range(width):
         tidsets.words[word], tidsets.places[word // LINE] = ~np.uint64(0), word // LINE * LINE
     tidsets.tops[1] = width // LINE
-    _count(bitmap.columns, bitmap.added, bitmap.weights, extensions, tidsets, counts)
+    occupied = _Occupied(np.empty(width, np.uint64), np.empty(width + LINE_ITEMS, np.int32))
+    _count(bitmap.columns, bitmap.added, bitmap.weights, extensions, tidsets, occupied, counts)
 
 
 @helper
@@ -87,6 +113,7 @@ def _count(
     weights: Int64s | None,
     extensions: Extensions,
     tidsets: TidsetStack,
+    occupied: _Occupied,
     counts: Int64s,
 ) -> None:
     prefixes, starts, items = extensions
@@ -108,7 +135,8 @@ def _count(
             if weights is None:
                 counts[each] += _count_lines(column, tidsets, low, high, added)
             else:
-                counts[each] += _weigh(column, tidsets, low, high, weights)
+                size = _list_occupied(column, tidsets, low, high, occupied)
+                counts[each] += _weigh(occupied, size, weights)
 
 
 @helper
@@ -138,20 +166,55 @@ def _count_lines(
 
 
 @helper
-def _weigh(
-    column: Words, tidsets: TidsetStack, low: np.uint64, high: np.uint64, weights: Int64s
+def _list_occupied(
+    column: Words, tidsets: TidsetStack, low: np.uint64, high: np.uint64, occupied: _Occupied
 ) -> int:
-    even = odd = zeros()
+    """Intersect some lines with the column, and give the number of words that are not zero."""
+    size = 0
     for line in range(low, high):
-        own, place = np.int64(line) * LINE, tidsets.places[line]
-        left = nonzero(load(tidsets.words, own) & load(column, place))
-        while left:
-            step, left = lowest_bit(left), left & (left - np.uint64(1))
-            bits = tidsets.words[np.uint64(own + step)] & column[np.uint64(place + step)]
-            first = (place + step) * WORD
-            even = even + _weigh_half(weights, first, bits)
-            odd = odd + _weigh_half(weights, first + WORD // 2, bits >> np.uint64(WORD // 2))
+        place = tidsets.places[line]
+        bits = load(tidsets.words, np.int64(line) * LINE) & load(column, place)
+        store(occupied.words, place, bits)
+        held = nonzero(bits)
+        steps = load(_SET_BITS, np.int64(held) * LINE_ITEMS)
+        store(occupied.places, size, steps + repeated(np.int32(place)))
+        size += popcount(held)
+    return size
+
+
+@helper
+def _weigh(occupied: _Occupied, size: int, weights: Int64s) -> int:
+    """The total weight of the bits in the first `size` listed words, which are used up."""
+    words, places = occupied
+    beyond_sparse = 0
+    for each in range(0, size, _SAMPLED):
+        beyond_sparse += popcount(words[np.uint32(places[each])]) - _DENSE
+    if beyond_sparse < 0:
+        return _weigh_by_bit(occupied, size, weights)
+    even = odd = zeros()
+    for each in range(size):
+        bits, first = words[np.uint32(places[each])], np.int64(places[each]) * WORD
+        even = even + _weigh_half(weights, first, bits)
+        odd = odd + _weigh_half(weights, first + WORD // 2, bits >> np.uint64(WORD // 2))
     weight: int = total(even + odd)
+    return weight
+
+
+@helper
+def _weigh_by_bit(occupied: _Occupied, size: int, weights: Int64s) -> int:
+    """A word's last bit is hard to predict, so each round takes one from every word that is left."""
+    words, places = occupied
+    weight = 0
+    while size:
+        left = 0
+        for each in range(size):
+            place = np.uint32(places[each])
+            bits = words[place]
+            weight += weights[np.uint64(np.int64(place) * WORD + lowest_bit(bits))]
+            words[place] = bits = bits & (bits - np.uint64(1))
+            places[np.uint64(left)] = place
+            left += bits != 0
+        size = left
     return weight
 
 
