@@ -193,7 +193,7 @@ def _weigh(occupied: _Occupied, size: int, weights: Int64s) -> int:
         return _weigh_by_bit(occupied, size, weights)
     even = odd = zeros()
     for each in range(size):
-        bits, first = words[np.uint32(places[each])], np.int64(places[each]) * WORD
+        bits, first = words[np.uint32(places[each])], places[each] * WORD
         even = even + _weigh_half(weights, first, bits)
         odd = odd + _weigh_half(weights, first + WORD // 2, bits >> np.uint64(WORD // 2))
     weight: int = total(even + odd)
@@ -202,7 +202,7 @@ def _weigh(occupied: _Occupied, size: int, weights: Int64s) -> int:
 
 @helper
 def _weigh_by_bit(occupied: _Occupied, size: int, weights: Int64s) -> int:
-    """A word's last bit is hard to predict, so each round takes one from every word that is left."""
+    """A word's last bit is hard to predict, so each round takes one from every word left."""
     words, places = occupied
     weight = 0
     while size:

@@ -13,7 +13,7 @@ from .discovery import Discovery
 from .explanations import Explanations
 from .scores import likelihood_ratio, log_chance
 from .stretches import Stretches, read_stretches
-from .subgroups import HITS, POOL, Subgroup, padded
+from .subgroups import HITS, POOL, Subgroup, padded, widened
 from .target import outcomes_of
 
 
@@ -30,7 +30,7 @@ def _explain(target: Condition, stretches: Stretches, index: Index, settings: Qu
         if stretch is not None
         for rows in (outcomes.hits, outcomes.pool)
     ]
-    found = Discovery(index, settings, stretches, kinds, outcomes.own)
+    found = Discovery(index, settings, stretches, kinds, outcomes.own, target.text)
     subgroups, unit = found.subgroups, found.unit
     totals = found.totals
     leaders, chronic = _explanations(found, settings)
@@ -100,8 +100,7 @@ def _listed(found: Discovery, leaders: list[Subgroup]) -> tuple[Int32s, Floats]:
     """The leaders, and then the other rules, with their weights of each kind."""
     rules, subgroups = found.rules, found.subgroups
     first = padded(leaders, rules.antecedents.shape[1])
-    room = (0, 0), (0, first.shape[1] - rules.antecedents.shape[1])
-    codes = np.pad(rules.antecedents, room, constant_values=NO_ITEM)
+    codes = widened(rules.antecedents, first.shape[1])
     others = np.ones(len(codes), np.bool_)
     for each in first:
         others &= (codes != each).any(axis=1)

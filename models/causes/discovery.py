@@ -17,9 +17,10 @@ from ..store.samples import even_sample
 from .candidates import SubgroupLimits, log_correction
 from .explanations import LOG_SIGNIFICANT, Explainer
 from .fields import fields_of
+from .kept_counts import KeptCounts
 from .restating import restating_fields
 from .scores import log_chance
-from .search import search_rules
+from .search import RuleSearch, count_in
 from .stretches import Stretches, refuse_past_budget
 from .subgroups import HITS, POOL, Sample, Subgroup, Subgroups, padded, unpadded
 
@@ -36,6 +37,7 @@ class Discovery:
         stretches: Stretches,
         kinds: Sequence[Bools],
         own: Sequence[int] = (),
+        target: str | None = None,
     ) -> None:
         names, self.unit = stretches.names, index.unit or 1
         samples = [Sample(stretches.parts, chosen, len(names)) for chosen in kinds]
@@ -59,10 +61,12 @@ class Discovery:
         self.totals, self.restating = subgroups.totals, restating_fields(fields, subgroups)
 
         longest = settings.max_size - 1 if settings.max_size else len(items) + len(fields.numeric)
-        columns = [index.device.columns(each.bitmap) for each in (hits, pool)]
-        self.rules = search_rules(
-            columns, len(items), threshold, longest, ListBudget.at_most(settings), bool(index.unit)
-        )
+        in_hits, in_pool = (count_in(index.device.columns(each.bitmap)) for each in (hits, pool))
+        if target and KeptCounts.serves(index, pool):
+            kept = index.cached(f"causes of {target}", KeptCounts)
+            in_pool = kept.counter(index, subgroups.ids, in_pool)
+        search = RuleSearch(in_hits, in_pool, threshold, ListBudget.at_most(settings))
+        self.rules = search.rules(len(items), longest, rounded=bool(index.unit))
         codes = self.rules.antecedents
         self.counts = worth * self.rules.counts
         if len(samples) > 2:

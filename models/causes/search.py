@@ -7,23 +7,53 @@ so the search stops there.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
-from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ...gpu_kernels.bitmap import Extensions
 from ...gpu_kernels.cpu.columns import BitmapColumns
 from ...gpu_kernels.jit import kernel
+from ..data.transactions import offsets_of
 from ..itemsets.list_budget import ListBudget
 from ..itemsets.ordering import by_falling_count
 from ..question import DEFAULT_ITEMSETS
 from ..rules.listing import ROUNDING
+from .subgroups import widened
 
 _AT_ONCE = 2**19  # Candidates.
 _JOINS_PER_RULE = 64  # Of the budget, in one level. Most joins give nothing to keep.
+
+
+class Candidates(NamedTuple):
+    """Itemset `j` is `prefixes[owners[j]]` and `added[j]`. Owners rise."""
+
+    prefixes: Int32s
+    owners: Int64s
+    added: Int32s
+
+    def take(self, chosen: Int64s | Bools) -> "Candidates":
+        return Candidates(self.prefixes, self.owners[chosen], self.added[chosen])
+
+    def itemsets(self) -> Int32s:
+        return np.column_stack((self.prefixes.take(self.owners, axis=0), self.added))
+
+
+Count = Callable[[Candidates], Int64s]
+
+
+def count_in(columns: BitmapColumns) -> Count:
+    def count(candidates: Candidates) -> Int64s:
+        prefixes, owners, added = candidates
+        starts = offsets_of(np.bincount(owners, minlength=len(prefixes)))
+        counts = np.zeros(len(owners), np.int64)
+        columns.count(Extensions(prefixes, starts, added), counts)
+        return counts
+
+    return count
 
 
 class _Level(NamedTuple):
@@ -39,8 +69,8 @@ class _Level(NamedTuple):
     subset_confidence: Floats
     """The highest confidence of any proper subset but the empty one."""
 
-    def take(self, chosen: Int64s | Bools) -> "_Level":
-        return _Level._make(column[chosen] for column in self)
+    def where(self, chosen: Bools) -> "_Level":
+        return _Level._make(column.compress(chosen, axis=0) for column in self)
 
 
 class _Siblings(NamedTuple):
@@ -65,49 +95,33 @@ class FoundRules(NamedTuple):
     """As the budget has raised it."""
 
 
-def search_rules(
-    columns: Sequence[BitmapColumns],
-    items: int,
-    threshold: int,
-    longest: int,
-    budget: ListBudget,
-    rounded: bool,
-) -> FoundRules:
-    """`columns` are those of the hits and of the pool, and every item reaches the threshold."""
-    search = _RuleSearch(columns[0], columns[1], threshold, budget)
-    levels = search.levels(items, longest)
-    antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
-    counts, slack = [np.zeros((2, 0))], 1 + ROUNDING * rounded
-    for level in levels:
-        found = level.take(
-            (level.joint / level.antecedent > level.subset_confidence * slack)
-            & (level.joint >= search.threshold)
-        )
-        padding = (0, len(levels) - found.itemsets.shape[1])
-        antecedents.append(np.pad(found.itemsets, ((0, 0), padding), constant_values=NO_ITEM))
-        counts.append(np.array([found.joint, found.antecedent], np.float64))
-    return FoundRules(np.concatenate(antecedents), np.hstack(counts), search.threshold)
-
-
-class _RuleSearch:
+class RuleSearch:
     """The threshold rises if the itemsets outgrow the budget."""
 
-    def __init__(
-        self, hits: BitmapColumns, pool: BitmapColumns, threshold: int, budget: ListBudget
-    ) -> None:
+    def __init__(self, in_hits: Count, in_pool: Count, threshold: int, budget: ListBudget) -> None:
         self.threshold = threshold
-        self._hits, self._pool = hits, pool
+        self._in_hits, self._in_pool = in_hits, in_pool
         self._budget = ListBudget(max(4 * budget.entries, 2**16), 2 * budget.items)
         self._most_joins = _JOINS_PER_RULE * max(budget.entries, DEFAULT_ITEMSETS)
 
-    def levels(self, items: int, longest: int) -> list[_Level]:
+    def rules(self, items: int, longest: int, rounded: bool) -> FoundRules:
+        """Every item reaches the threshold. Densities are `rounded`, and whole counts are not."""
+        levels = self._levels(items, longest)
+        antecedents = [np.zeros((0, max(len(levels), 1)), np.int32)]
+        counts, slack = [np.zeros((2, 0))], 1 + ROUNDING * rounded
+        for level in levels:
+            improves = level.joint / level.antecedent > level.subset_confidence * slack
+            found = level.where(improves & (level.joint >= self.threshold))
+            antecedents.append(widened(found.itemsets, len(levels)))
+            counts.append(np.array([found.joint, found.antecedent], np.float64))
+        return FoundRules(np.concatenate(antecedents), np.hstack(counts), self.threshold)
+
+    def _levels(self, items: int, longest: int) -> list[_Level]:
         if not items or not longest:
             return []
         codes, nothing = np.arange(items, dtype=np.int32), np.zeros(items, np.int64)
-        empty = np.full((1, 1), NO_ITEM, np.int32)
-        joint, antecedent = (
-            _count(each, empty, nothing, codes) for each in (self._hits, self._pool)
-        )
+        singles = Candidates(np.zeros((1, 0), np.int32), nothing, codes)
+        joint, antecedent = self._in_hits(singles), self._in_pool(singles)
         levels = [_Level(codes[:, None], nothing[:, None], joint, antecedent, np.zeros(items))]
         while len(levels) < longest:
             self._fit_joins(levels[-1])
@@ -156,24 +170,14 @@ class _RuleSearch:
         for start, end in pairwise([*cuts.tolist(), len(live)]):
             subsets = np.empty((later[start:end].sum(), level.subsets.shape[1] + 1), np.int64)
             subsets = subsets[: _join(siblings, start, end, self.threshold, subsets)]
-            owners, added = subsets[:, -1], lasts[subsets[:, -2]]
-            joint = _count(self._hits, level.itemsets, owners, added)
+            joined = Candidates(level.itemsets, subsets[:, -1], lasts[subsets[:, -2]])
+            joint = self._in_hits(joined)
             kept = np.flatnonzero(joint >= self.threshold)
-            owners, added, joint = owners[kept], added[kept], joint[kept]
-            subsets = subsets.take(kept, axis=0)
-            antecedent = _count(self._pool, level.itemsets, owners, added)
-            itemsets = np.column_stack((level.itemsets.take(owners, axis=0), added))
+            joined, joint, subsets = joined.take(kept), joint[kept], subsets.take(kept, axis=0)
+            itemsets, antecedent = joined.itemsets(), self._in_pool(joined)
             by_item = np.ascontiguousarray(subsets.T)  # Numpy reduces short rows slowly.
             part = _Level(itemsets, subsets, joint, antecedent, best[by_item].max(axis=0))
-            yield part.take(np.flatnonzero(antecedent - joint < negatives[by_item].min(axis=0)))
-
-
-def _count(columns: BitmapColumns, prefixes: Int32s, owners: Int64s, added: Int32s) -> Int64s:
-    """The count of `prefixes[owners[j]]` and `added[j]`, for rising owners."""
-    starts = np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners))
-    counts = np.zeros(len(owners), np.int64)
-    columns.count(Extensions(prefixes[owners[starts[:-1]]], starts, added), counts)
-    return counts
+            yield part.where(antecedent - joint < negatives[by_item].min(axis=0))
 
 
 @kernel

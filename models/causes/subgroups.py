@@ -4,7 +4,7 @@ Counts come in two kinds, the hits and all of the pool, and with a baseline in t
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,8 @@ class Sample:
     """
 
     def __init__(self, parts: Parts, chosen: Bools, universe: int) -> None:
-        self._chosen = chosen
-        self.parts = parts = parts if chosen.all() else parts.choose(chosen)
+        self._chosen, self.is_whole = chosen, bool(chosen.all())
+        self.parts = parts = parts if self.is_whole else parts.choose(chosen)
         self.total = parts.total
         self.item_counts = np.zeros(universe, np.int64)
         for rows in parts:
@@ -45,10 +45,8 @@ class Sample:
 
     def lengths(self) -> Floats | Int64s:
         """The weight of the rows of each length."""
-        own = list(map(weights_by_length, self.parts))
-        longest = max(map(len, own))
-        total: Floats = np.sum([np.pad(each, (0, longest - len(each))) for each in own], axis=0)
-        return total
+        own = (weights_by_length(each).tolist() for each in self.parts)
+        return np.array(list(map(sum, zip_longest(*own, fillvalue=0))))
 
     def hold(self, ids: Int32s, fields: Sequence[NumericField]) -> None:
         """Make the columns of these items, in this order, and be ready for ranges."""
@@ -198,4 +196,12 @@ def padded(subgroups: Sequence[Subgroup], width: int = 1) -> Int32s:
 
 
 def unpadded(subgroups: Int32s) -> list[Subgroup]:
-    return [tuple(code for code in each if code != NO_ITEM) for each in subgroups.tolist()]
+    sizes = (subgroups != NO_ITEM).sum(axis=1).tolist()
+    return [tuple(each[:size]) for each, size in zip(subgroups.tolist(), sizes, strict=True)]
+
+
+def widened(subgroups: Int32s, width: int) -> Int32s:
+    """Padded further."""
+    wider = np.full((len(subgroups), width), NO_ITEM, np.int32)
+    wider[:, : subgroups.shape[1]] = subgroups
+    return wider

@@ -131,48 +131,21 @@ class Rules(Sequence[Rule]):
 
     def columns(self) -> dict[str, Any]:
         """The fields of `Rule`: lists of lists of names, and arrays of numbers."""
-        supports, names, total = self.supports, self.names, self.total
-        antecedents, consequents, joint, antecedent, consequent = supports
-        confidence = supports.confidence
-        # Densities that should be equal may differ by rounding, which must not turn a sign.
-        without, elsewhere = (total - antecedent).clip(0), consequent - joint
-        with np.errstate(divide="ignore", invalid="ignore"):
-            conviction = (1 - consequent / total).clip(0) / (1 - confidence)
-            risk_ratio = confidence * without / elsewhere
-        optional = {"baseline": self.baseline, "value": self.values}
-        columns = {
-            "antecedent": [
-                [names[code] for code in codes if code != NO_ITEM] for codes in antecedents.tolist()
-            ],
-            "consequent": [[names[code]] for code in consequents.tolist()],
-            "count": joint.astype(np.int64) if isinstance(total, int) else joint,
-            "support": joint / (total if self.target is None else consequent),
-            "confidence": confidence,
-            "lift": supports.lift(total),
-            "leverage": supports.leverage(total),
-            "conviction": np.where(confidence < 1, conviction, np.inf),
-            "kulczynski": (confidence + joint / consequent) / 2,
-            "risk_ratio": np.where(without > 0, risk_ratio, 1.0),
-            "p_value": np.exp(self.log_p),
-        } | {name: np.ma.masked_invalid(it) for name, it in optional.items() if it is not None}
-        return columns if self.examples is None else columns | {"examples": self.examples}
+        antecedents, consequents = (list(map(list, side)) for side in self._sides())
+        return {"antecedent": antecedents, "consequent": consequents} | self._measures()
 
     def fields(self, absent: object = None) -> list[Iterable[Any]]:
         """The columns in Python's own types, with `absent` for a field that these rules lack."""
-        columns = self.columns()
-        own = (columns.get(name, repeat(absent)) for name in Rule._fields)
-        return [each.tolist() if isinstance(each, np.ndarray) else each for each in own]
+        measures = self._measures()
+        own = (measures.get(name, repeat(absent)) for name in Rule._fields[2:])
+        return [*self._sides(), *(it.tolist() if isinstance(it, np.ndarray) else it for it in own)]
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each rule. `antecedents` and `consequents` are frozensets, as in mlxtend."""
         import pandas
 
-        columns = self.columns()
-        sides = {
-            f"{side}s": pandas.Series(map(frozenset, columns.pop(side)), dtype=object)
-            for side in ("antecedent", "consequent")
-        }
-        return pandas.DataFrame(sides | columns)
+        left, right = (pandas.Series(map(frozenset, it), dtype=object) for it in self._sides())
+        return pandas.DataFrame({"antecedents": left, "consequents": right} | self._measures())
 
     def to_arrow(self) -> "pyarrow.Table":
         """A row for each rule, with the fields of `Rule`. Its two sides are lists."""
@@ -201,10 +174,7 @@ class Rules(Sequence[Rule]):
         if not isinstance(index, slice):
             index = range(len(self))[index]
             return self[index : index + 1][0]
-        antecedents, consequents, *measures = self.take(
-            np.arange(*index.indices(len(self)))
-        ).fields()
-        return list(map(Rule, map(tuple, antecedents), map(tuple, consequents), *measures))
+        return list(map(Rule, *self.take(np.arange(*index.indices(len(self)))).fields()))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
@@ -212,3 +182,34 @@ class Rules(Sequence[Rule]):
     def __repr__(self) -> str:
         more = f" and {len(self) - 3:,} more" if len(self) > 3 else ""
         return f"<{self[:3]}{more}>"
+
+    def _sides(self) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+        """Names are looked up a column at a time, which is several times faster than by rule."""
+        supports, name = self.supports, self.names.__getitem__
+        padded = zip(*(map(name, codes) for codes in supports.antecedents.T.tolist()), strict=True)
+        sized = zip(padded, supports.sizes.tolist(), strict=True)
+        consequents = zip(map(name, supports.consequents.tolist()))
+        return [items[:size] for items, size in sized], list(consequents)
+
+    def _measures(self) -> dict[str, Any]:
+        supports, total = self.supports, self.total
+        _, _, joint, antecedent, consequent = supports
+        confidence = supports.confidence
+        # Densities that should be equal may differ by rounding, which must not turn a sign.
+        without, elsewhere = (total - antecedent).clip(0), consequent - joint
+        with np.errstate(divide="ignore", invalid="ignore"):
+            conviction = (1 - consequent / total).clip(0) / (1 - confidence)
+            risk_ratio = confidence * without / elsewhere
+        optional = {"baseline": self.baseline, "value": self.values}
+        columns = {
+            "count": joint.astype(np.int64) if isinstance(total, int) else joint,
+            "support": joint / (total if self.target is None else consequent),
+            "confidence": confidence,
+            "lift": supports.lift(total),
+            "leverage": supports.leverage(total),
+            "conviction": np.where(confidence < 1, conviction, np.inf),
+            "kulczynski": (confidence + joint / consequent) / 2,
+            "risk_ratio": np.where(without > 0, risk_ratio, 1.0),
+            "p_value": np.exp(self.log_p),
+        } | {name: np.ma.masked_invalid(it) for name, it in optional.items() if it is not None}
+        return columns if self.examples is None else columns | {"examples": self.examples}

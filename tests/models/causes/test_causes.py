@@ -1,6 +1,8 @@
 """The rules that explain a target."""
 
+import math
 import random
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,8 @@ from naive_rules import rules, summary
 from scipy import stats
 from streams import drifting
 
-from ebbmine import SettingsError, Transactions, WindowMiner, mine
+from ebbmine import FadingMiner, SettingsError, Transactions, WindowMiner, mine
+from ebbmine.models.causes import kept_counts
 from ebbmine.models.causes import search as causes
 from ebbmine.models.windows import window
 
@@ -84,6 +87,29 @@ def test_every_slide_has_its_own_causes(monkeypatch):
     for report in WindowMiner(window=300, slide=100, min_count=6, target="k=1").update(baskets):
         pool = [each for each in baskets[report.start : report.end] if each and "=" in each[-1]]
         assert summary(report.rules()) == rules(pool, 6, 0, 1, "k=1")
+
+
+@pytest.mark.parametrize(
+    "miner",
+    [
+        partial(WindowMiner, window=500, slide=50, min_count=6),
+        partial(FadingMiner, half_life=40, every=50, min_support=0.05),
+    ],
+)
+def test_counts_that_are_kept_from_report_to_report_change_no_rule(monkeypatch, miner):
+    """The stream is long enough for panes to leave, and for densities to change their scale."""
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
+    baskets = drifting(4, 1100, items=12, length=3, drift=100)
+    found, counted = [], []
+    counter = kept_counts._counter_of
+    monkeypatch.setattr(
+        kept_counts, "_counter_of", lambda *given: counted.extend(given[0]) or counter(*given)
+    )
+    for least_rows in math.inf, 0:
+        monkeypatch.setattr(kept_counts, "_LEAST_ROWS", least_rows)
+        found.append([list(each.rules()) for each in miner(target="i1").update(baskets)])
+    assert found[0] == found[1]
+    assert len(counted) > len(set(counted)) > 10
 
 
 def test_past_the_budget_the_rules_are_whole_down_to_a_higher_threshold():
