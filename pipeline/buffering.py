@@ -1,10 +1,9 @@
-"""Baskets that come one to a call, and wait until feeding them together can make a difference.
+"""Buffering the baskets that come one to a call, for as long as they can complete no report.
 
 A call on a miner costs as much as a hundred baskets in it, and no report depends on how the
-stream is cut. So a basket may wait if it is sound and within the miner's `Headroom`.
+stream is cut into batches. So a basket may wait if it is valid and within the miner's `Headroom`.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,11 +16,11 @@ from ..models.miner import Miner, settled
 from ..models.windows.headroom import Headroom
 from .reading.lists import EncodeBaskets
 from .reading.objects.reader import with_groups
-from .reading.times import EARLIEST, LATEST, read_time
+from .reading.times import EARLIEST, LATEST, now_ms, read_time
 from .settings import MiningSettings
 from .views import Views
 
-_MOST_ITEMS = 2**14  # That wait: they count against no budget.
+_MOST_ITEMS = 2**14  # Few, since those that wait count against no budget.
 _SEQUENCES = {list, tuple}
 _TEXT, _NUMBERS, _LARGEST = {str}, {int}, 2**64  # Such items are sure to have names.
 
@@ -40,11 +39,12 @@ class BasketBuffer:
             or views.reading.examples
         )
         self._shape: tuple[bool, bool] | None = None
+        """That of the calls that may wait: see `_shape_of`."""
         self._headroom: Headroom | None = None
         self._baskets: list[Sequence[str]] = []
         self._times: list[int] = []
         self._groups: list[str | None] = []
-        self._items, self._believable = 0, range(0)
+        self._items, self._allowed_times = 0, range(0)
 
     def expect_more_like(self, baskets: Any, times: Any, groups: Any) -> None:
         """The miner has taken these, so the settings allow calls of their shape."""
@@ -59,13 +59,13 @@ class BasketBuffer:
         basket: Sequence[Any] = tuple(baskets[0])
         kinds = {*map(type, basket)}
         if kinds != _TEXT and (kinds != _NUMBERS or sum(map(abs, basket)) > _LARGEST):
-            basket = tuple(item_texts(basket))  # Whatever has no name is refused now.
+            basket = tuple(item_texts(basket))  # A bad item must fail this call, not a later one.
         moment = NO_TIME if times is None else read_time(times[0], None, self._zone)
         group = None if groups is None else item_text(groups[0])
         if not (
             len(basket) <= self._max_basket
             and self._items < _MOST_ITEMS
-            and (times is None or moment in self._believable)
+            and (times is None or moment in self._allowed_times)
             and headroom.take(len(basket), moment, group)
         ):
             return False
@@ -89,14 +89,14 @@ class BasketBuffer:
         assert not reports
 
     def _begin(self) -> Headroom | None:
-        furthest = time.time_ns() // 1_000_000 + milliseconds(self._settings.max_ahead)
-        self._believable = range(EARLIEST, min(furthest, LATEST))
+        furthest = now_ms() + milliseconds(self._settings.max_ahead)
+        self._allowed_times = range(EARLIEST, min(furthest, LATEST))
         self._headroom = self._miner.headroom()
         return self._headroom
 
 
 def _shape_of(baskets: Any, times: Any, groups: Any) -> tuple[bool, bool] | None:
-    """For one plain basket, whether it has a time and whether a group."""
+    """Whether a call of one plain basket has a time, and whether a group. None for any other."""
     for values in baskets, times, groups:
         if values is not None and not (type(values) in _SEQUENCES and len(values) == 1):
             return None

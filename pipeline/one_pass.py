@@ -22,6 +22,7 @@ def one_pass(
 
 
 def origins_for(questions: Mapping[str, Question]) -> Origins | None:
+    """Rows carry their origins only if some view asks for examples."""
     return Origins() if any(each.examples for each in questions.values()) else None
 
 

@@ -63,26 +63,17 @@ def refuse_unused_flags(
 ) -> None:
     given = [name for name in flags if getattr(settings, name) is not False]
     unmet = list(_unmet(given, _OF_A_COMMAND.get(command, {}), [settings]))
-    if command in _OF_A_FILE:
-        unfit, need = (
-            (_OF_A_BROKER, "a broker, and no FILE") if files else (_OF_A_FILE[command], "a FILE")
-        )
-        unmet += [(name, need) for name in given if name in unfit]
+    if command in _OF_A_FILE and files:
+        unmet += [(name, "a broker, and no FILE") for name in given if name in _OF_A_BROKER]
+    elif command in _OF_A_FILE:
+        unmet += [(name, "a FILE") for name in given if name in _OF_A_FILE[command]]
     if files and (timed := [name for name in given if name in _OF_TIMES]):
         from .reading.files.reader import may_have_times
 
-        unmet += [(timed[0], "--time-field")] * (not may_have_times(files, settings))
-    if command in ("mine", "ask", "run", "trend", "dashboard") and (
-        files or command != "dashboard"
-    ):
-        views = views_of(settings, live=command == "run").questions
-        for name in filter(Question.model_fields.__contains__, given):
-            heirs = [
-                each for view, each in views.items() if name not in settings.view.get(view, ())
-            ]
-            unmet += _unmet([name], _OF_A_VIEW | _OF_AN_OUTPUT, heirs or list(views.values()))
-            if name != "time_zone" and not any(_takes(each, name) for each in heirs):
-                unmet.append((name, "a view that takes it, but each has a setting of its own"))
+        if not may_have_times(files, settings):
+            unmet.append((timed[0], "--time-field"))
+    if command in ("mine", "ask", "run", "trend") or (command == "dashboard" and files):
+        unmet += _unmet_by_views(given, settings, live=command == "run")
     for name, need in unmet:
         raise SettingsError(f"--{dashed(name)} needs {need}")
 
@@ -94,7 +85,18 @@ def refuse_unused_keywords(settings: MiningSettings) -> None:
         raise SettingsError(f"{name} needs {need.replace('--', '').replace('-', '_')}")
 
 
+def _unmet_by_views(given: list[str], settings: Settings, live: bool) -> Iterator[tuple[str, str]]:
+    """A flag serves the views that have no setting of that name of their own."""
+    views = views_of(settings, live).questions
+    for name in filter(Question.model_fields.__contains__, given):
+        served = [each for view, each in views.items() if name not in settings.view.get(view, ())]
+        yield from _unmet([name], _OF_A_VIEW | _OF_AN_OUTPUT, served or list(views.values()))
+        if name != "time_zone" and not any(_takes(each, name) for each in served):
+            yield name, "a view that takes it, but each has a setting of its own"
+
+
 def _unmet(given: Iterable[str], needs: Needs, users: Collection[Any]) -> Iterator[tuple[str, str]]:
+    """Each given setting whose need none of these views or commands meets, with that need."""
     for name in given:
         for names, (need, is_met) in needs.items():
             if name in names and not any(map(is_met, users)):

@@ -1,4 +1,4 @@
-"""The readings that a file allows, as the flags to give. They come from values, never names."""
+"""Advice on how to read a file, as the flags to give. It comes from values, never from names."""
 
 import json
 import shlex
@@ -13,13 +13,15 @@ from .values import NO, YES, as_number
 FIELDS_LISTED = 40
 ITEMS_SHOWN = 6
 FEWEST_LINES = 8
-"""Fewer show no structure."""
+"""From so many lines on, a file's structure is taken as a sign of what it is."""
 
 Reading = dict[str, Any]
 """Settings to add to those that were given."""
 
 
 class AmbiguousError(InputError):
+    """The input can be read in several ways, of which the likeliest comes first."""
+
     def __init__(self, reason: str, *readings: Reading) -> None:
         super().__init__(f"{reason}: give {' or '.join(map(as_flags, readings))}")
         self.reason, self.readings = reason, readings
@@ -42,6 +44,7 @@ def as_flags(reading: Reading) -> str:
 
 
 def shown(items: Iterable[str]) -> str:
+    """The start of a basket, for a message."""
     names = [json.dumps(item[:60], ensure_ascii=False) for item in dict.fromkeys(items) if item]
     return f"[{', '.join(names[:ITEMS_SHOWN] + ['...'] * (len(names) > ITEMS_SHOWN))}]"
 
@@ -62,7 +65,7 @@ def table_readings(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list
     named = zip(map(str.strip, header), zip_longest(*rows, fillvalue=""), strict=False)
     columns = {name: [cell.strip() for cell in cells] for name, cells in named if name}
     readings: list[Reading] = []
-    others = [name for name, cells in columns.items() if not _are_ticks(cells)]
+    others = [name for name, cells in columns.items() if not _are_one_hot(cells)]
     if len(others) <= 1 < len(columns) - len(others):
         readings.append({"one_hot": True} | ({"id_field": others[0]} if others else {}))
     elif order_lines := _order_lines(columns):
@@ -79,18 +82,18 @@ def columns_share_values(rows: Iterable[Sequence[str]]) -> bool:
     return len(dict(placed)) < len(placed)
 
 
-def _are_ticks(cells: list[str]) -> bool:
-    """Yes and no, or quantities, of which some are none."""
+def _are_one_hot(cells: list[str]) -> bool:
+    """All are yes or no, or all are quantities and some of these zero."""
     words = set(map(str.lower, cells))
     return words <= YES | NO or (bool(words & NO) and all(as_number(w) > 0 for w in words - NO))
 
 
 def _order_lines(columns: dict[str, list[str]]) -> Reading | None:
     """An id repeats, most likely on adjacent lines. An item seldom repeats within one id."""
-    kinds = {name: len(set(cells)) for name, cells in columns.items()}
-    ids = [name for name, cells in columns.items() if 1 < kinds[name] < len(cells)]
-    adjacent = [name for name in ids if len(list(groupby(columns[name]))) <= 1.1 * kinds[name]]
-    if (order := max(adjacent or ids, key=kinds.__getitem__, default=None)) is None:
+    distinct = {name: len(set(cells)) for name, cells in columns.items()}
+    ids = [name for name, cells in columns.items() if 1 < distinct[name] < len(cells)]
+    adjacent = [name for name in ids if len(list(groupby(columns[name]))) <= 1.1 * distinct[name]]
+    if (order := max(adjacent or ids, key=distinct.__getitem__, default=None)) is None:
         return None
     lines = len(columns[order])
     items = [

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int64s
 from ...models.data.transactions import Transactions, offsets_of
-from .records import Column, joined
+from .records import Column, concatenated
 
 LARGEST_AMOUNT = 10**15
 
@@ -16,7 +16,7 @@ class LineLayout:
     """A record has a line for each of its amounts, of which it has one at least."""
 
     def __init__(self, amounts: Column, records: int) -> None:
-        """`amounts` has their names."""
+        """The values of `amounts` are their `amount_item`s."""
         self._amounts, self._records = amounts, records
         self._lengths = self._sizes(amounts)
         self._starts = offsets_of(self._lengths)
@@ -27,7 +27,10 @@ class LineLayout:
         return misfits
 
     def spread(self, column: Column, is_of_lines: bool) -> Column:
-        """By line: a value for each, in their order, or else all the record's on every line."""
+        """The column with lines in place of records.
+
+        If it `is_of_lines` and has as many values, each goes to one line. Else each goes to all.
+        """
         order = np.argsort(column.rows, kind="stable")
         codes, rows, sizes = column.codes[order], column.rows[order], self._sizes(column)
         own = (sizes == self._lengths)[rows] & is_of_lines
@@ -39,9 +42,9 @@ class LineLayout:
     def arrange(
         self, rows: Transactions, items: Sequence[Column], kept: Sequence[Column]
     ) -> Transactions:
-        """The rows with these items, which are by line. Kept fields go on the last."""
+        """The rows with these `spread` items, line by line. Kept fields go on the last line."""
         last = [each._replace(rows=self._starts[each.rows + 1] - 1) for each in kept]
-        names, codes, lines = joined([*items, *last, self.spread(self._amounts, True)])
+        names, codes, lines = concatenated([*items, *last, self.spread(self._amounts, True)])
         offsets = offsets_of(np.bincount(lines, minlength=self._starts[-1]))[self._starts]
         order = np.argsort(lines, kind="stable")
         return replace(rows, names=names, offsets=offsets, items=codes[order])

@@ -1,48 +1,43 @@
-"""From the records of a file or a frame to its stream: checked, joined into baskets, in order."""
+"""From the records of a file or of Python to a stream: checked, joined into baskets, in order."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 from itertools import chain
 from typing import NamedTuple, Self
 
 from ...gpu_kernels.arrays import Int64s
 from ...models.data.conditions import Condition
-from ...models.data.transactions import Transactions, item_texts
+from ...models.data.transactions import Transactions
 from ...models.errors import InputError, SettingsError
 from ...models.question import DEFAULT_MEMORY
-from ...models.windows.sessions import Sessions
-from .advice import FEWEST_LINES, listing, no_such_field
-from .extraction import extract, fields_found
-from .hints import Hints
-from .kept import FieldCheck
-from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large, weighed
-from .records import DELETE, ROWS_IN_A_BATCH, TOMBSTONE, Records
-from .settings import EVERY_FIELD, ReadingSettings
-from .sorting.merge_sort import joined, placed
-from .sorting.order_lines import join_all_lines
+from .extraction import extract
+from .hints import Hints, refuse_doubtful_start
+from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large, with_weights
+from .missing_fields import AskedFields, RequiredFields
+from .records import Records
+from .settings import ReadingSettings
+from .sorting.merge_sort import rebatched
+from .sorting.order_lines import join_all_lines, join_sessions
 from .sorting.spool import Spool, room_in
-from .sorting.time_order import Ordering, by_time
-from .times import refuse_doubtful
-from .values import ticks
+from .sorting.time_order import TimeOrder
+from .times import now_ms
 
 Choosing = Callable[[Transactions], Transactions]
 
 
 class Portion(NamedTuple):
-    """Some of an input's baskets."""
+    """A batch of an input's baskets."""
 
     baskets: Transactions
     baskets_for: Callable[[Choosing], Transactions]
-    """Those of the order lines that a selection chooses, if each portion is asked with the same.
+    """A batch of the baskets that are made of only the order lines that a selection chooses.
 
-    Whole rows all stay.
+    Ask each portion with the same selections. Without order lines, this gives `baskets`.
     """
     lines: Transactions | None = None
-    """Some of all the order lines."""
+    """A batch of the order lines, before any is chosen or joined."""
 
     @classmethod
     def of(cls, baskets: Transactions) -> Self:
@@ -50,90 +45,78 @@ class Portion(NamedTuple):
 
 
 class Assembly:
-    """What a record cannot be read from stops it. What is past a limit is set aside."""
+    """`rows` makes a row of each record, and `stream` makes baskets of all the rows.
+
+    A record that cannot be read is an error. One that lacks a field or is past a limit is only
+    set aside.
+    """
 
     def __init__(self, settings: ReadingSettings, conditions: Iterable[Condition] = ()) -> None:
         if settings.session_gap and not (settings.id_field and settings.time_field):
             raise SettingsError("without Kafka, session-gap needs id-field and time-field")
         self._settings = settings
-        self._hints, self._ordering = Hints(), Ordering(settings.sort)
-        self._room = room_in(vars(settings).get("max_memory", DEFAULT_MEMORY))
-        self._seen: set[str] = set()
+        self._hints, self._time_order = Hints(), TimeOrder(settings.sort)
+        self._room = room_in(getattr(settings, "max_memory", DEFAULT_MEMORY))
+        self._required_seen: set[str] = set()
         self.set_aside = SetAside()
         self.locate: Callable[[Int64s], Int64s] | None = None
         """Gives the origins of the records at these positions, if rows are to have them."""
-        self.fields = FieldCheck(conditions, settings.keep_field)
+        self.fields = AskedFields(conditions, settings.keep_field)
 
     @property
     def fields_seen(self) -> set[str]:
-        return self._seen | self.fields.seen
+        return self._required_seen | self.fields.seen
 
     def resume(self, fields_seen: Iterable[str], set_aside: Mapping[str, int]) -> None:
-        """Go on with a stream that another has begun."""
-        self._seen = set(fields_seen)
-        self.fields.meet(self._seen)
+        """Go on with the stream of a saved miner."""
+        self._required_seen = set(fields_seen)
+        self.fields.mark_seen(self._required_seen)
         self.set_aside.resume(set_aside)
 
-    def stream(self, rows: Iterator[Transactions], several: bool = False) -> Iterator[Portion]:
-        """The baskets of all the rows of one file, or of several."""
-        rows, ordering, room = self._to_the_end(rows), self._ordering, self._room
-        if self._settings.id_field:
-            if lines := Spool(joined(rows, room), room):
-                yield from self._orders(lines)
-            return
-        if (first := next(rows, None)) is None:
-            return
-        rows = chain([first], rows)
-        if first.times is not None:
-            rows = (
-                ordering.as_a_whole(rows, room, several)
-                if several
-                else ordering.by_its_start(rows, room)
-            )
-        yield from map(Portion.of, map(self.within_limits, filter(len, rows)))
-
     def rows(self, batches: Iterable[Records], settings: ReadingSettings) -> Iterator[Transactions]:
-        """A row for each record. With `id-field`, rows are the lines of baskets."""
-        unseen, count, deletes = set(settings.fields_read) - {EVERY_FIELD}, 0, 0
-        fields: dict[str, None] = {}
-        for records in filter(lambda records: records.count, batches):
-            found = fields_found(records, settings)
-            # A stream's later calls may lack a field that has been seen, but a table may not.
-            self._seen |= found
-            unseen -= found if records.tabular else self._seen
-            fields |= records.fields if unseen else {}
-            count += records.count
-            deletes += sum(each in (DELETE, TOMBSTONE) for each in records.operations.values())
-            (transactions, lacking), faults = extract(records, settings), records.faults
-            # In JSON a field may turn up later, unless there is nothing to go on without it.
-            if unseen and (records.tabular or len(lacking | faults) == count) and fields:
-                raise _no_such_field(unseen, fields, settings)
-            if faults:
-                raise InputError(f"{records.place(min(faults))}: {faults[min(faults)]}")
-            if count == records.count and settings.one_hot and not settings.fields:
-                _refuse_ids_as_quantities(records, settings)
-            guessed = transactions.times if count == records.count else None
-            if guessed is not None and settings.time_field and not settings.time_format:
-                refuse_doubtful(guessed)
-            self.fields.watch(transactions, records)
+        """For one file or one call. With `id-field`, the rows are the lines of baskets."""
+        required = RequiredFields(settings, self._required_seen)
+        for number, records in enumerate(each for each in batches if each.count):
+            rows, lacking = extract(records, settings)
+            required.watch(records, unusable=len(lacking | records.faults))
+            if records.faults:
+                row, reason = min(records.faults.items())
+                raise InputError(f"{records.place(row)}: {reason}")
+            if number == 0:
+                refuse_doubtful_start(records, rows, settings)
+            self.fields.watch(rows, records)
             if records.tabular and not settings.items_path:  # No later item can spell the field.
                 self.fields.finish()
             if self.locate:
-                transactions = replace(transactions, origins=self.locate(records.positions()))
-            reasons = too_far_ahead(transactions, settings, _now()) | lacking
-            transactions = self.set_aside.drop(transactions, reasons, records.place)
-            self._hints.watch(transactions, settings)
-            yield transactions
-        if unseen and count > deletes:
-            raise _no_such_field(unseen, fields, settings)
+                rows = replace(rows, origins=self.locate(records.positions()))
+            reasons = too_far_ahead(rows, settings, now_ms()) | lacking
+            rows = self.set_aside.drop(rows, reasons, records.place)
+            self._hints.watch(rows, settings)
+            yield rows
+        required.finish()
+
+    def stream(self, rows: Iterator[Transactions], several: bool = False) -> Iterator[Portion]:
+        """The baskets of all the rows of one file, or of `several`."""
+        rows = self._checking_fields_at_end(rows)
+        if (first := next(rows, None)) is None:
+            return
+        rows = chain([first], rows)
+        if self._settings.id_field:
+            yield from self._orders(Spool(rebatched(rows, self._room), self._room))
+            return
+        if first.times is not None and several:
+            rows = self._time_order.judged_by_all(rows, self._room, several)
+        elif first.times is not None:
+            rows = self._time_order.judged_by_first(first, rows, self._room)
+        yield from map(Portion.of, map(self.within_limits, filter(len, rows)))
 
     def within_limits(self, baskets: Transactions) -> Transactions:
         reasons = too_large(baskets, self._settings)
         if baskets.times is not None and not self._settings.session_gap:
-            reasons |= too_far_ahead(baskets, self._settings, _now())
-        return weighed(self.set_aside.drop(baskets, reasons), self._settings)
+            reasons |= too_far_ahead(baskets, self._settings, now_ms())
+        return with_weights(self.set_aside.drop(baskets, reasons), self._settings)
 
-    def _to_the_end(self, rows: Iterator[Transactions]) -> Iterator[Transactions]:
+    def _checking_fields_at_end(self, rows: Iterator[Transactions]) -> Iterator[Transactions]:
         yield from rows
         self.fields.finish()
 
@@ -143,8 +126,8 @@ class Assembly:
 
         def baskets_of(chosen: Iterable[Transactions]) -> Spool:
             self.set_aside.counts = counts.copy()
-            baskets = self._ordering.as_a_whole(self._joined(iter(chosen), room), room)
-            return Spool(map(self.within_limits, joined(baskets, room)), room)
+            baskets = self._time_order.judged_by_all(self._joined(iter(chosen), room), room)
+            return Spool(map(self.within_limits, rebatched(baskets, room)), room)
 
         def baskets_for(number: int, selection: Choosing) -> Transactions:
             if selection not in made:
@@ -163,42 +146,8 @@ class Assembly:
         settings, batches = self._settings, chain([first := next(batches)], batches)
         if first.ids is None:
             yield from batches
-        elif not (gap := settings.session_gap):
-            yield from join_all_lines(batches, room, settings.max_basket)
+        elif gap := settings.session_gap:
+            oversize = yield from join_sessions(batches, room, settings.max_basket, gap)
+            self.set_aside.counts[TOO_LARGE] += oversize
         else:
-            sessions = Sessions(gap, timedelta(0), settings.max_basket)
-            for lines in by_time(placed(batches), room):
-                for start in range(0, len(lines), ROWS_IN_A_BATCH):
-                    yield sessions.feed(lines[start : start + ROWS_IN_A_BATCH])
-            yield sessions.finish()
-            self.set_aside.counts[TOO_LARGE] += sessions.set_aside
-
-
-def _refuse_ids_as_quantities(records: Records, settings: ReadingSettings) -> None:
-    for name, (values, _, _) in records.columns.items():
-        varied = records.count >= FEWEST_LINES and 2 * len(values) > records.count
-        quantities = varied and not settings.is_key_field(name) and name not in settings.bins
-        if quantities and ticks(item_texts(values), name).count("") <= (
-            len(values) == records.count
-        ):
-            raise InputError(
-                f"{name} has other numbers in most rows, as an id has. Give --id-field {name!r}, "
-                "or list the items in --fields"
-            )
-
-
-def _no_such_field(
-    missing: set[str], fields: Iterable[str], settings: ReadingSettings
-) -> InputError:
-    if settings.names_items or settings.items_path not in missing:
-        return no_such_field(missing, fields)
-    return InputError(
-        f"the records have no field 'items', but these: {listing(fields)}. Give --items-field "
-        "NAME for an array of items, --fields '*' or --fields A,B for attributes, "
-        "--id-field A --items-field B for order lines, or --records-field NAME for an array of "
-        "records"
-    )
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000
+            yield from join_all_lines(batches, room, settings.max_basket)

@@ -28,26 +28,20 @@ from .records import (
     UPDATE,
     Column,
     Records,
+    concatenated,
     is_within,
-    joined,
 )
 from .settings import EVERY_FIELD, RecordSettings, parts_of
-from .values import NO_VALUE, as_number, ranges, split_cells, ticks
+from .values import NO_VALUE, as_number, binned_items, one_hot_items, split_cells
 from .versions import hashes, with_keys
 
 
 def extract(records: Records, settings: RecordSettings) -> tuple[Transactions, dict[int, str]]:
-    """A transaction for every record, and what each record lacks that would place it or fill it.
+    """A transaction for every record, and by row, the field that a record lacks, such as its id.
 
-    Those that cannot be read are added to `records.faults`.
+    Those with a value that cannot be read are added to `records.faults`.
     """
     return _Extraction(records, settings).run()
-
-
-def fields_found(records: Records, settings: RecordSettings) -> set[str]:
-    """Those of the named fields that some record has."""
-    paths = records.columns
-    return {name for name in settings.fields_read if any(is_within(p, name) for p in paths)}
 
 
 class _Extraction:
@@ -57,16 +51,16 @@ class _Extraction:
 
     def run(self) -> tuple[Transactions, dict[int, str]]:
         settings = self.settings
-        by_path = [(path, self._basket_items(path)) for path in filter(None, [settings.items_path])]
+        paths = [settings.items_path] if settings.items_path else []
+        by_path = [(path, self._basket_items(path)) for path in paths]
         by_path += [
             (path, self._field_items(path, it)) for path, it in self._item_columns().items()
         ]
-        columns = [self._named(column) for _, column in by_path]
+        columns = [self._as_items(column) for _, column in by_path]
         kept = list(map(self._kept, settings.keep_field))
-        item_count = sum(len(column.rows) for column in columns)
-        names, codes, rows = joined([*columns, *kept])
+        names, codes, rows = concatenated([*columns, *kept])
         if not (self.records.tabular or EVERY_FIELD in settings.item_fields):
-            self._require_any([*filter(None, [settings.items_path]), *settings.item_fields])
+            self._require_any([*paths, *settings.item_fields])
         sizes = np.bincount(rows, minlength=self.records.count)
         transactions = Transactions(
             names,
@@ -76,11 +70,8 @@ class _Extraction:
             *self._key(settings.group_by),
             *self._key(settings.id_field),
         )
-        if settings.id_field and not settings.item_fields:  # An order's line needs its item.
-            sizes = np.bincount(rows[:item_count], minlength=self.records.count)
-            for whole_baskets in self.records.with_arrays:
-                sizes[whole_baskets] = 1
-            self._lack(sizes == 0, f"no {settings.items_path}")
+        if settings.id_field and not settings.item_fields:
+            self._require_item(columns[0])
         if settings.value_field:
             transactions = self._in_lines(transactions, settings.value_field, by_path, kept)
         if settings.weight_field:
@@ -92,19 +83,22 @@ class _Extraction:
     def _in_lines(
         self, rows: Transactions, name: str, items: list[tuple[str, Column]], kept: list[Column]
     ) -> Transactions:
+        """The rows with each line's items followed by its amount, from the field `name`."""
         layout, settings = LineLayout(self._amounts(name), self.records.count), self.settings
         for path, column in items:
             if settings.is_items_path(path) and settings.is_of_lines(path):
                 reason = f"{name} must have one amount, or one for each of {path}"
                 self.records.fault(np.flatnonzero(layout.misfits(column)), reason)
-        spread = [self._named(layout.spread(it, settings.is_of_lines(path))) for path, it in items]
+        spread = [
+            self._as_items(layout.spread(it, settings.is_of_lines(path))) for path, it in items
+        ]
         return layout.arrange(rows, spread, kept)
 
     def _amounts(self, name: str) -> Column:
         """At least one for each record. What is missing is zero."""
         column = self._column(name)
         bare = np.flatnonzero(np.bincount(column.rows, minlength=self.records.count) == 0)
-        column = joined([column, Column([None], np.zeros(len(bare), np.int32), bare)])
+        column = concatenated([column, Column([None], np.zeros(len(bare), np.int32), bare)])
         texts = item_texts(column.values)
         numbers = [0 if text.lower() in NO_VALUE else as_number(text) for text in texts]
         bad = [not abs(number) < LARGEST_AMOUNT for number in numbers]
@@ -124,7 +118,7 @@ class _Extraction:
         return weights
 
     def _keyed(self, transactions: Transactions) -> Transactions:
-        """A delete needs nothing but its key."""
+        """The rows with their keys and versions. A delete needs no field but its key."""
         records, settings = self.records, self.settings
         deleted, keys = np.zeros(records.count, np.bool_), np.zeros(records.count, np.int64)
         tombstones = [row for row, each in records.operations.items() if each == TOMBSTONE]
@@ -151,9 +145,9 @@ class _Extraction:
         columns = self.records.columns
         others = [columns[key] for key in columns if key != name and folded(key) == folded(name)]
         if name in columns:
-            others = [_only(each, ~np.isin(each.rows, columns[name].rows)) for each in others]
+            others = [_where(each, ~np.isin(each.rows, columns[name].rows)) for each in others]
             others.insert(0, columns[name])
-        return joined(others)
+        return concatenated(others)
 
     def _basket_items(self, name: str) -> Column:
         values, codes, rows = self._column(name)
@@ -182,11 +176,11 @@ class _Extraction:
         name, texts = item_text(name), item_texts(column.values)
         bins = [edges for key, edges in self.settings.bins.items() if folded(key) == folded(name)]
         if bins:
-            items = ranges(texts, name, bins[0])
+            items = binned_items(texts, name, bins[0])
             reason = f"{name} has bins, so it must be a number such as 1234.5"
         elif self.settings.one_hot:
-            items = ticks(texts, name)
-            if self.settings.keeps(name):  # It may be there only for a condition, as a label.
+            items = one_hot_items(texts, name)
+            if self.settings.keeps(name):  # A column of labels may be there only for a condition.
                 items = [item or "" for item in items]
             reason = (
                 f"with one-hot, {name} must be true, false or a quantity. If it is no item, give "
@@ -198,14 +192,14 @@ class _Extraction:
         return column._replace(values=[item or "" for item in items])
 
     def _kept(self, name: str) -> Column:
-        """No value spoils its record, which the questions that do not read the field still want."""
+        """No value is a fault, since the questions that do not read it still want the record."""
         column = (self._basket_items if self.settings.is_items_path(name) else self._column)(name)
         items = [
             text and kept_item(name, text[:LONGEST_ITEM]) for text in item_texts(column.values)
         ]
         return _filled(column._replace(values=items))
 
-    def _named(self, column: Column) -> Column:
+    def _as_items(self, column: Column) -> Column:
         return _filled(self._within_limit(column, "an item"))
 
     def _within_limit(self, column: Column, what: str) -> Column:
@@ -214,6 +208,13 @@ class _Extraction:
         long = [len(text) > LONGEST_ITEM for text in column.values]
         self._refuse(column, long, f"{what} may have at most {LONGEST_ITEM:,} characters")
         return column._replace(values=[text[:LONGEST_ITEM] for text in column.values])
+
+    def _require_item(self, items: Column) -> None:
+        """An order's line needs its item, but an array of items may be empty."""
+        lacking = np.ones(self.records.count, np.bool_)
+        for rows in (items.rows, *self.records.with_arrays):
+            lacking[rows] = False
+        self._lack(lacking, f"no {self.settings.items_path}")
 
     def _require_any(self, names: list[str]) -> None:
         """A field counts as there if an array on the way to it is empty, or a value is null."""
@@ -234,8 +235,8 @@ class _Extraction:
         self.records.fault(rows[single[rows] != codes], f"{name} has more than one value")
         return Column([*values, None], single, np.arange(len(single)))
 
-    def _joined(self, key: str, joint: str) -> Column:
-        """The same for several fields as one, which is empty if any of them is."""
+    def _compound(self, key: str, joint: str) -> Column:
+        """As `_single`, for fields such as `Date,Time`. The value is empty if any part is."""
         (values, codes, rows), *later = map(self._single, parts_of(key))
         for more, more_codes, _ in later:
             pairs, codes = encode(list(zip(codes.tolist(), more_codes.tolist(), strict=True)))
@@ -245,9 +246,10 @@ class _Extraction:
         return Column(values, codes, rows)
 
     def _key(self, name: str | None) -> tuple[Int32s | None, Sequence[str]]:
+        """A code for each record, and the names of the codes."""
         if not name:
             return None, ()
-        values, codes, rows = self._joined(name, ", ")
+        values, codes, rows = self._compound(name, ", ")
         column = Column([*item_texts(values[:-1]), ""], codes, rows)
         names, places = encode(self._within_limit(column, name).values)
         codes = places[codes]
@@ -255,14 +257,14 @@ class _Extraction:
         return codes, names
 
     def _own_times(self) -> Int64s | None:
-        """On a topic, a record without one has its message's."""
+        """Those of telemetry. On a topic, a record without one will get its message's."""
         if self.records.times is not None and not self.records.message_key:
             self._lack(self.records.times == times.MISSING, "no time")
         return self.records.times
 
     def _times(self, name: str) -> Int64s:
         time_format = self.settings.time_format
-        values, codes, _ = column = self._joined(name, " ")
+        values, codes, _ = column = self._compound(name, " ")
         read = times.read_times(values[:-1], time_format, self.settings.time_zone)
         read = np.append(read, times.MISSING)
         if (unreadable := read == times.UNREADABLE).any():
@@ -274,7 +276,7 @@ class _Extraction:
     def _refuse(self, column: Column, bad: Sequence[bool] | Bools, reason: str) -> None:
         """Note a fault in each record that has one of the bad values."""
         if any(bad):
-            values, codes, rows = _only(column, np.asarray(bad)[column.codes])
+            values, codes, rows = _where(column, np.asarray(bad)[column.codes])
             for code, row in zip(codes.tolist(), rows.tolist(), strict=True):
                 self.records.faults.setdefault(row, f"{item_text(values[code])[:60]!r}: {reason}")
 
@@ -287,8 +289,8 @@ def _filled(column: Column) -> Column:
     """Without the values that are no item."""
     if "" not in column.values:
         return column
-    return _only(column, np.array(list(map(bool, column.values)))[column.codes])
+    return _where(column, np.array(list(map(bool, column.values)))[column.codes])
 
 
-def _only(column: Column, chosen: Bools) -> Column:
+def _where(column: Column, chosen: Bools) -> Column:
     return Column(column.values, column.codes[chosen], column.rows[chosen])

@@ -1,16 +1,22 @@
-"""Signs that the settings do not fit the data. Each is pointed out once."""
+"""Signs, at the start of a stream, that the settings do not fit the data."""
 
 import logging
 import math
 from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ...models.data.names import folded
-from ...models.data.transactions import Transactions
+from ...models.data.transactions import Transactions, item_texts
+from ...models.errors import InputError
+from .advice import FEWEST_LINES
 from .kept import without_kept
+from .records import Records
 from .settings import RecordSettings
-from .values import as_number
+from .times import refuse_doubtful
+from .values import as_number, one_hot_items
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +25,36 @@ MANY_NUMBERS = 50
 ROWS_WATCHED = 20_000
 
 
+def refuse_doubtful_start(records: Records, rows: Transactions, settings: RecordSettings) -> None:
+    """Refuse a first batch with numbers that are likely to mean something else."""
+    if settings.one_hot and not settings.fields and records.count >= FEWEST_LINES:
+        for name, column in records.columns.items():
+            is_item = not settings.is_key_field(name) and name not in settings.bins
+            if is_item and _are_ids(column.values, records.count):
+                raise InputError(
+                    f"{name} has other numbers in most rows, as an id has. Give --id-field "
+                    f"{name!r}, or list the items in --fields"
+                )
+    if rows.times is not None and settings.time_field and not settings.time_format:
+        refuse_doubtful(rows.times)
+
+
+def _are_ids(values: Sequence[Any], rows: int) -> bool:
+    """A column's distinct values are many, and none is a zero, unless they all differ."""
+    if 2 * len(values) <= rows:
+        return False
+    noes = one_hot_items(item_texts(values), "yes").count("")
+    return noes <= (1 if len(values) == rows else 0)
+
+
 class Hints:
-    """Watches the start of a stream."""
+    """Logs a warning for each sign, once."""
 
     def __init__(self) -> None:
         self._rows = 0
         self._watching_size = True
         self._values: defaultdict[str, set[str]] = defaultdict(set)
-        self._settled: set[str] = set()
+        self._decided: set[str] = set()
 
     def watch(self, transactions: Transactions, settings: RecordSettings) -> None:
         if self._rows >= ROWS_WATCHED or not len(transactions.items):
@@ -35,11 +63,8 @@ class Hints:
         transactions = without_kept(transactions)
         if self._watching_size and not (settings.id_field or settings.item_fields):
             self._watch_size(transactions)
-        # An explanation finds its own ranges, and says which fields it leaves out.
-        asked = vars(settings), *vars(settings).get("view", {}).values()
-        explains = any(each.get("target") or each.get("against") for each in asked)
-        if settings.fields and not explains:
-            self._settled.update(map(folded, settings.bins))
+        if settings.fields and not _seeks_causes(settings):
+            self._decided.update(map(folded, settings.bins))
             self._watch_numbers(transactions)
 
     def _watch_size(self, transactions: Transactions) -> None:
@@ -57,12 +82,12 @@ class Hints:
     def _watch_numbers(self, transactions: Transactions) -> None:
         for name in transactions.names:
             field, _, value = name.partition("=")
-            if value and folded(field) not in self._settled:
+            if value and folded(field) not in self._decided:
                 self._values[field].add(value)
         for field, values in list(self._values.items()):
             if len(values) < MANY_NUMBERS:
                 continue
-            self._settled.add(folded(field))
+            self._decided.add(folded(field))
             numbers = list(map(as_number, self._values.pop(field)))
             if all(map(math.isfinite, numbers)):
                 edges = dict.fromkeys(f"{edge:.2g}" for edge in np.quantile(numbers, [0.5, 0.9]))
@@ -73,3 +98,9 @@ class Hints:
                     field,
                     ",".join(f"{float(edge):.15g}" for edge in edges),
                 )
+
+
+def _seeks_causes(settings: RecordSettings) -> bool:
+    """Whether these are also a question's settings, with root causes, which find their own bins."""
+    asked = vars(settings), *vars(settings).get("view", {}).values()
+    return any(each.get("target") or each.get("against") for each in asked)

@@ -1,4 +1,4 @@
-"""The transactions that are set aside, and the count of them."""
+"""The limits on a transaction, and the count of those that are set aside."""
 
 import logging
 from collections import Counter
@@ -37,8 +37,8 @@ def too_far_ahead(
     return dict.fromkeys(np.flatnonzero(ahead).tolist(), TOO_FAR_AHEAD)
 
 
-def weighed(transactions: Transactions, settings: RecordSettings) -> Transactions:
-    """All of a stream's rows have a weight, or none has."""
+def with_weights(transactions: Transactions, settings: RecordSettings) -> Transactions:
+    """With `weight-field` every row has a weight, 1 if it came with none. Without it none has."""
     if bool(settings.weight_field) == (transactions.weights is not None):
         return transactions
     ones = np.ones(len(transactions), np.int64)
@@ -55,6 +55,7 @@ class SetAside:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.file = ""
+        """What goes before a line's number, to say which file it is in."""
         self._first: dict[str, str] = {}
         self._logged: Counter[str] = Counter()
 
@@ -64,6 +65,7 @@ class SetAside:
         reasons: Mapping[int, str],
         place: Callable[[int], str] | None = None,
     ) -> Transactions:
+        """The transactions without the rows that have a reason. `place` says where a row was."""
         if not reasons:
             return transactions
         for row, reason in sorted(reasons.items()):

@@ -28,6 +28,8 @@ class Column(NamedTuple):
 
 @dataclass(slots=True)
 class Records:
+    """A batch of records, of which each becomes one row."""
+
     count: int
     columns: dict[str, Column] = field(default_factory=dict)
     """The fields that the settings ask for, by their dotted paths."""
@@ -36,17 +38,19 @@ class Records:
     tabular: bool = False
     """Whether every record has every field, if only as a null."""
     faults: dict[int, str] = field(default_factory=dict)
+    """Why a record cannot be read, by its row."""
     unit: str = "row"
+    """What a user counts places in the source by: lines or rows."""
     numbered: Callable[[Int64s], Int64s] = np.asarray
     """The numbers of the lines, or of the rows, of the objects at these places."""
     with_arrays: list[Int64s] = field(default_factory=list)
     """The records whose items are in an array, which may be empty without anything lacking."""
     operations: dict[int, str] = field(default_factory=dict)
-    """Of the records that are Debezium's change events."""
+    """By row, for the records that are Debezium's change events."""
     message_key: Callable[[int], str] | None = None
     """On a topic, gives the key of a record's message."""
     origins: Int64s | None = None
-    """Where one object may hold many records, as telemetry's does: the place of each one's."""
+    """The place of each record's object, where one may hold many records, as in telemetry."""
     times: Int64s | None = None
     """Those that the records' format gives, or `MISSING`."""
 
@@ -58,6 +62,7 @@ class Records:
         return f"{self.unit} {self.numbered(np.array([self.origin_of(row)]))[0]}"
 
     def positions(self) -> Int64s:
+        """The number of each record's line or row."""
         return self.numbered(np.arange(self.count) if self.origins is None else self.origins)
 
     def on_lines(self, lines: Sequence[int]) -> Self:
@@ -70,6 +75,7 @@ class Records:
         return self
 
     def fault(self, rows: Int64s, reason: str) -> None:
+        """A record keeps its first fault."""
         self.faults |= {row: reason for row in rows.tolist() if row not in self.faults}
 
 
@@ -79,6 +85,7 @@ class Opened(NamedTuple):
     records: Iterator[Records]
     settings: ReadingSettings
     kind: str = ""
+    """The format's name and a space, for the log."""
 
 
 def is_within(path: str, name: str) -> bool:
@@ -87,6 +94,7 @@ def is_within(path: str, name: str) -> bool:
 
 
 def is_wanted(path: str, settings: RecordSettings) -> bool:
+    """Whether it is a named field, lies inside one, or is on the way to one."""
     return any(
         is_within(path, name) or is_within(name, path) for name in settings.fields_read
     ) or any(is_within(name, path) for name in settings.keep_field)
@@ -98,7 +106,7 @@ def from_baskets(baskets: Transactions, path: str) -> Records:
     return Records(len(baskets), {path: column}, tabular=True, with_arrays=[rows])
 
 
-def joined(columns: Sequence[Column]) -> Column:
+def concatenated(columns: Sequence[Column]) -> Column:
     if len(columns) == 1:
         return columns[0]
     values: list[Any] = []

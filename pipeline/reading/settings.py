@@ -173,7 +173,7 @@ class RecordSettings(BaseModel):
         return bool(self.items_path) and folded(path) == folded(self.items_path or "")
 
     def is_of_lines(self, path: str) -> bool:
-        """Whether it is in the same member of the record as the amounts, or they are at its top."""
+        """Whether it may have a value for each amount: both are in one member, or at the top."""
         member, nested, _ = folded(self.value_field or "").partition(".")
         return bool(member) and (not nested or folded(path).partition(".")[0] == member)
 
@@ -189,7 +189,7 @@ class RecordSettings(BaseModel):
 
     @property
     def key_fields(self) -> list[str]:
-        """The fields that place a record, rather than give it items."""
+        """The fields that give no items, but a record's id, time, group, weight, amount or key."""
         numbers = self.weight_field, self.value_field
         keys = filter(
             None, (self.id_field, self.time_field, self.group_by, *numbers, self.key_field)
@@ -206,6 +206,7 @@ class RecordSettings(BaseModel):
 
     @property
     def fields_wanted(self) -> list[str]:
+        """All that are read, if only to be kept."""
         return [*self.fields_read, *self.keep_field]
 
     def keeps(self, path: str) -> bool:
@@ -213,7 +214,7 @@ class RecordSettings(BaseModel):
 
     @property
     def fields_read(self) -> list[str]:
-        """Those that the input must have. A kept field is read only where it is."""
+        """Those that the input must have, as it need not have a kept field."""
         return [*filter(None, [self.items_path]), *self.item_fields, *self.key_fields]
 
 
@@ -264,6 +265,7 @@ class ReadingSettings(RegistrySettings, FileSettings, RecordSettings):
     """Everything that a reader needs."""
 
     def but(self, **changes: Any) -> Self:
+        """A copy with these changes, which are not checked."""
         return self.model_copy(update=changes)
 
     def changed(self, names: Iterable[str]) -> dict[str, Any]:

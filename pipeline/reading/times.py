@@ -2,6 +2,7 @@
 
 import calendar
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta, tzinfo
@@ -43,6 +44,10 @@ _DATES = [
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z"]
 
 
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
 def read_times(values: Sequence[Any], time_format: str | None, zone: tzinfo | None) -> Int64s:
     """A time for each value, or `MISSING`, or `UNREADABLE`. One without a zone is in `zone`."""
     if time_format in (EPOCH_FORMAT, SPREADSHEET_FORMAT, *TICKS_IN_A_MILLISECOND):
@@ -70,7 +75,7 @@ def bounded(times: Int64s) -> Int64s:
 
 
 def from_local(times: Int64s, zone: tzinfo | None) -> Int64s:
-    """Correct the bounded times that a clock in this zone showed, and that were read as UTC."""
+    """The true times for `bounded` ones that were local to this zone, but were read as UTC."""
     if not zone:
         return times
     minutes, places = np.unique(times.clip(EARLIEST) // 60_000, return_inverse=True)
@@ -90,7 +95,7 @@ def from_numbers(numbers: Any) -> Int64s:
 
 
 def refuse_doubtful(times: Int64s) -> None:
-    """Times that were read as epoch numbers may be something else."""
+    """Refuse times that were read as epoch numbers, if all are in the range of another format."""
     times = times[times > UNREADABLE]
     for first, last, kind, time_format in (
         (32_874_000, 60_000_000, "a spreadsheet's day numbers", SPREADSHEET_FORMAT),
@@ -145,12 +150,12 @@ def read_time(value: Any, time_format: str | None, zone: tzinfo | None = None) -
 
 
 def _from_number(number: float) -> int:
-    time = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
-    return time if EARLIEST <= time <= END_OF_DATES else UNREADABLE
+    moment = int(_whole(number * 1000 if abs(number) < LARGEST_SECONDS else number))
+    return moment if EARLIEST <= moment <= END_OF_DATES else UNREADABLE
 
 
 def _as_iso(text: str) -> str:
-    """A date whose year comes first, or whose month is named, can be read only one way."""
+    """The ISO 8601 for a date that has only one reading: its year is first, or its month named."""
     if not (found := _WRITTEN_DATE.fullmatch(text.lower())):
         return ""
     year, month, day, hour, minutes, half, zone = found.groups("")

@@ -1,25 +1,30 @@
-"""What a cell means, where a setting says that it is a number or a yes."""
+"""What a cell means, where a setting says that it is a number, a yes or no, or a list."""
 
+import codecs
 import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
+from typing import Any
+
+import msgspec
 
 from ...models.data.transactions import Transactions, item_texts
 
 NO_VALUE = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 YES = frozenset({"true", "1", "yes", "y", "t", "x"})
 NO = frozenset({"false", "0", "no", "n", "f"}) | NO_VALUE
-TICKS = frozenset({"0", "1", "true", "false"})
+BOOLEANS = frozenset({"0", "1", "true", "false"})
 
 # A lone comma before exactly three digits could be either mark, so it matches neither.
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+,\d+)")
 _GROUPING_COMMAS = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
 _GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
-_ELEMENT = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(-?\d[\d.]*+)""")
+_ELEMENT = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(-?\d[\d.]*+)|None|null|nan""")
 _LIST = re.compile(rf"\[\s*+(?:(?:{_ELEMENT.pattern})[,\s]*+)*+\]")
-_ESCAPE = re.compile(r"""\\(['"\\])""")
+_ESCAPE = re.compile(r"""\\(['"\\nrt]|x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4})""")
 
 
 def as_number(text: str) -> float:
@@ -34,7 +39,7 @@ def as_number(text: str) -> float:
         return float(text.replace(",", "")) if _GROUPING_COMMAS.fullmatch(text) else math.nan
 
 
-def ticks(texts: Sequence[str], name: str) -> list[str | None]:
+def one_hot_items(texts: Sequence[str], name: str) -> list[str | None]:
     """`name` for a yes or a quantity, nothing for a no or a zero, and None for anything else."""
     by_word = dict.fromkeys(YES, name) | dict.fromkeys(NO, "")
     return [
@@ -43,7 +48,7 @@ def ticks(texts: Sequence[str], name: str) -> list[str | None]:
     ]
 
 
-def ranges(texts: Sequence[str], name: str, edges: Sequence[float]) -> list[str | None]:
+def binned_items(texts: Sequence[str], name: str, edges: Sequence[float]) -> list[str | None]:
     """The item of each number's range, which holds its lower edge; None for what is no number."""
     marks = item_texts(edges)
     labels = [f"<{marks[0]}", *map("..".join, pairwise(marks)), f"{marks[-1]}+"]
@@ -59,8 +64,14 @@ def ranges(texts: Sequence[str], name: str, edges: Sequence[float]) -> list[str 
 def split_cells(cells: Sequence[str], separator: str) -> Transactions:
     """A basket for each cell. Data frames write a list into one as Python or JSON would."""
     return Transactions.from_baskets(
-        [_ESCAPE.sub(r"\1", "".join(each)) for each in _ELEMENT.findall(cell)]
-        if _LIST.fullmatch(cell)
-        else cell.split(separator)
-        for cell in cells
+        _elements(cell) if _LIST.fullmatch(cell) else cell.split(separator) for cell in cells
     )
+
+
+def _elements(written: str) -> list[Any]:
+    """Of a list as JSON, Python or numpy writes it. Python itself would join numpy's texts."""
+    if "\\" in written:
+        with suppress(ValueError):
+            return list(msgspec.json.decode(written))
+    texts = map("".join, _ELEMENT.findall(written))
+    return [_ESCAPE.sub(lambda it: codecs.decode(it[0], "unicode_escape"), each) for each in texts]

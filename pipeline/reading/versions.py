@@ -14,7 +14,7 @@ from ...models.data.quantities import NO_TIME
 from ...models.data.transactions import DELETED, NO_KEY, Transactions, item_text, offsets_of
 from .settings import RecordSettings, parts_of
 
-_ODD = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9  # Spread times and weights over the 64 bits.
+_MULTIPLIERS = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9  # For times and for weights.
 
 
 def hashes(texts: Sequence[str]) -> Int64s:
@@ -24,7 +24,10 @@ def hashes(texts: Sequence[str]) -> Int64s:
 
 
 def with_keys(rows: Transactions, keys: Int64s, deleted: Bools) -> Transactions:
-    """Two rows are one version if all that was read from them is equal. A delete has no time."""
+    """The rows with these keys, and a hash of each one's content as its version.
+
+    The order of the items changes no hash. A delete has no time.
+    """
     terms = hashes(rows.names)[rows.items]
     if any(ends := list(map(is_amount, rows.names))):  # It matters which line has which amount.
         lines = offsets_of(np.array(ends)[rows.items])
@@ -33,7 +36,7 @@ def with_keys(rows: Transactions, keys: Int64s, deleted: Bools) -> Transactions:
     versions = np.diff(sums[rows.offsets])
     if rows.groups is not None:
         versions += 3 * hashes(rows.group_names)[rows.groups]
-    for column, factor in zip((rows.times, rows.weights), _ODD, strict=True):
+    for column, factor in zip((rows.times, rows.weights), _MULTIPLIERS, strict=True):
         versions += 0 if column is None else column * factor
     times = None if rows.times is None else np.where(deleted, NO_TIME, rows.times)
     versions = np.where(deleted, DELETED, versions * 2 + 1)
@@ -51,7 +54,7 @@ def deletes(keys: Int64s, settings: RecordSettings) -> Transactions:
 def key_of_message(
     key: bytes | None, settings: RecordSettings, decode: Callable[[bytes], Any]
 ) -> str:
-    """As `key-field` would read it, or empty if it is a key of something else."""
+    """A message's key as the text that `key-field` gives, or nothing if it lacks those fields."""
     value: Any = key
     with suppress(ValueError, RecursionError):
         value = key and decode(key)

@@ -10,11 +10,13 @@ import numpy as np
 from ....models.data.names import normal_name
 from ....models.data.transactions import Transactions, offsets_of
 from ....models.errors import InputError
+from ..lists import encode_baskets
 from ..records import Opened, Records, from_baskets
 from ..settings import DEFAULT_ITEMS_FIELD, ReadingSettings
-from .ambiguity import basket_separator, refuse_ambiguous
-from .cells import SPACE, head_of, head_rows, last_line, read_rows, separators_in
+from .ambiguity import refuse_ambiguous
+from .cells import SPACE, head_of, head_rows, last_line, read_rows
 from .lines import Block
+from .separators import basket_separator, separators_in
 
 _SPMF_HEADER = re.compile(r"(?:\s*+[#%].*+)*+\s*+@(CONVERTED\w*+\s|ITEM=\d++=)")
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
@@ -35,7 +37,7 @@ def read_baskets(
     if settings.header and rows:
         blocks = chain([first.below(last_line(rows[0]))], rest)
     if separator == SPACE and not settings.separator:
-        blocks = map(_still_spaces, blocks)
+        blocks = map(_refuse_later_separator, blocks)
     batches = (_baskets(block, separator, settings.skip_columns) for block in blocks)
     records = (from_baskets(each, DEFAULT_ITEMS_FIELD).on_lines(at) for each, at in batches)
     return Opened(records, settings.but(separator=separator, header=bool(settings.header)))
@@ -53,8 +55,8 @@ def _spmf(blocks: Iterator[Block], skip: int | None) -> Iterator[Records]:
         yield from_baskets(baskets, DEFAULT_ITEMS_FIELD).on_lines(lines)
 
 
-def _still_spaces(block: Block) -> Block:
-    """The first lines, of a slow pipe above all, may have had no reason to show their separator."""
+def _refuse_later_separator(block: Block) -> Block:
+    """The first lines may have been lone items, which show none. A slow pipe gives only two."""
     if marks := [mark for mark in separators_in(block.text) if mark != "\t"]:
         line = block.line + block.text.count("\n", 0, block.text.index(marks[0]))
         raise InputError(f"{marks[0]!r} first comes on line {line}, so give --separator")
@@ -62,18 +64,21 @@ def _still_spaces(block: Block) -> Block:
 
 
 def _baskets(block: Block, separator: str, skip: int | None) -> tuple[Transactions, Sequence[int]]:
-    """Those of the lines that are not blank, and the numbers of these lines."""
-    scanned = None
+    """A basket for each line that is not blank, and the numbers of these lines."""
     if block.large and separator.isascii() and not skip:
         from ..formats.scanning import scan_lines
 
-        scanned = scan_lines(block.data, separator)
-    if scanned is None:
-        rows = {line: cells[skip:] for line, cells in read_rows(block, separator)}
-        return Transactions.from_baskets(list(rows.values())), list(rows)
+        if scanned := scan_lines(block.data, separator):
+            return _without_blank_lines(scanned, block.line)
+    rows = {line: cells[skip:] for line, cells in read_rows(block, separator)}
+    encode = encode_baskets if block.large else Transactions.from_baskets
+    return encode(list(rows.values())), list(rows)
+
+
+def _without_blank_lines(scanned: Transactions, first: int) -> tuple[Transactions, Sequence[int]]:
     offsets = scanned.offsets
     if "" in scanned.names:
         offsets = offsets_of(np.array(list(map(bool, scanned.names)))[scanned.items])[offsets]
     if len(kept := np.flatnonzero(np.diff(offsets))) == len(scanned):
-        return scanned, range(block.line, block.line + len(scanned))
-    return scanned.take(kept), (kept + block.line).tolist()
+        return scanned, range(first, first + len(scanned))
+    return scanned.take(kept), (first + kept).tolist()

@@ -1,27 +1,23 @@
 """Lines of text, split into cells."""
 
 import csv
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
 from ....models.errors import InputError
-from .lines import Block
+from .lines import LONGEST_RECORD, Block
 
-SEPARATORS = "\t;,|"
 SPACE = " "
 HEAD_LINES = 1000
 HEAD_CHARACTERS = 2**20
-_QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"[^"]*(?:""[^"]*)*"', re.MULTILINE)
-_TAB_BETWEEN_CELLS = re.compile(r"[^\s;,|] *\t[\t ]*+[^\s;,|]")
 
 Row = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
 
 
 def read_rows(block: Block, separator: str, keep_empty: bool = False) -> Iterator[Row]:
-    """Each row's line and cells. `keep_empty` keeps a line that has nothing but separators."""
+    """Blank lines are skipped, and without `keep_empty` so are those of only separators."""
     lines = block.text.split("\n")
     if '"' in block.text:  # The empty line at the end shows a quote that the last leaves open.
         rows = _quoted_rows([f"{line}\n" for line in lines], separator, block.line)
@@ -32,33 +28,18 @@ def read_rows(block: Block, separator: str, keep_empty: bool = False) -> Iterato
 
 
 def head_of(block: Block, lines: int = HEAD_LINES) -> Block:
-    """The lines that a file is judged from."""
+    """The first lines, from which a file's layout is judged."""
     text = block.text.lstrip("\n")
     head = text[:HEAD_CHARACTERS].split("\n", lines)[:-1] or text.split("\n", 1)[:1]
     return Block("\n".join([*head, ""]), block.line + len(block.text) - len(text))
 
 
 def head_rows(head: Block, separator: str) -> list[Row]:
-    """The rows, as far as this separator makes sense of them."""
+    """The rows under this separator, up to the first quote that it leaves open."""
     rows: list[Row] = []
     with suppress(InputError):
         rows += read_rows(head, separator)
     return rows
-
-
-def separators_in(text: str) -> list[str]:
-    """Those outside quotes. A quoted cell ends at a separator, and a tab may be only padding."""
-    if '"' in text and any(mark in text for mark in SEPARATORS):
-        text = _QUOTED.sub("\0", text)
-    marks = [mark for mark in SEPARATORS if mark in text]
-    if marks[1:] and marks[0] == "\t" and not _TAB_BETWEEN_CELLS.search(text):
-        del marks[0]
-    return [mark for mark in marks if f"\0{mark}" in text or f"{mark}\0" in text] or marks
-
-
-def other_punctuation(text: str) -> list[str]:
-    """The marks beyond ASCII that may be a separator, as the commas of other scripts are."""
-    return sorted(m for m in set(text) if not m.isascii() and unicodedata.category(m) == "Po")
 
 
 def last_line(row: Row) -> int:
@@ -76,7 +57,7 @@ def filled(cells: Iterable[str]) -> list[str]:
 
 
 def header_place(rows: Sequence[list[str]]) -> int:
-    """The first row that fills every column, bar an unnamed index. A column has two cells."""
+    """The first row that fills every column but an unnamed index. One long row adds no column."""
     width = sorted(map(len, rows))[-2:][0]
     places = [{place for place, cell in enumerate(row[:width]) if cell.strip()} for row in rows]
     columns = sorted(set(chain.from_iterable(places)))
@@ -85,6 +66,7 @@ def header_place(rows: Sequence[list[str]]) -> int:
 
 
 def _quoted_rows(lines: list[str], separator: str, first_line: int) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))  # There is only a global one.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = 0
     try:

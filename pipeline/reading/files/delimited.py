@@ -16,7 +16,7 @@ from .lines import Block, in_blocks
 from .tables import read_table
 
 _FILLED = re.compile(r'[^\s,;|"]')
-_STATED_SEPARATOR = re.compile(r'"?sep=([^"\n])"?\n')  # As Excel knows it.
+_STATED_SEPARATOR = re.compile(r'"?sep=([^"\n])"?\n')  # Excel's own first line, as `sep=;`.
 
 
 def read_delimited(pieces: Iterator[str], suffix: str, settings: ReadingSettings) -> Opened:
@@ -30,10 +30,9 @@ def read_delimited(pieces: Iterator[str], suffix: str, settings: ReadingSettings
     try:
         return _open(first, blocks, suffix, settings)
     except AmbiguousError as error:
-        ways = _all_ways(first, suffix, settings, {}, error)
-        if not ways:
+        if not (offers := _offers_after(first, suffix, settings, {}, error)):
             raise
-        lines = "".join(f"\n  {way}" for way in dict.fromkeys(ways))
+        lines = "".join(f"\n  {offer}" for offer in dict.fromkeys(offers))
         raise InputError(f"{error.reason}, so say how to read it:{lines}") from None
 
 
@@ -41,19 +40,20 @@ def _open(first: Block, rest: Iterator[Block], suffix: str, settings: ReadingSet
     return (read_table if settings.names_fields else read_baskets)(first, rest, suffix, settings)
 
 
-def _all_ways(
+def _offers_after(
     block: Block, suffix: str, given: ReadingSettings, so_far: Reading, error: AmbiguousError
 ) -> list[str]:
+    """The offers for each reading of an error that came in spite of the flags `so_far`."""
     readings = [so_far | each for each in error.readings if not each.keys() <= so_far.keys()]
     if so_far.get("header"):  # The tables that have a header are offered without that flag.
         readings = [
             each for each in readings if not each.keys() & {"fields", "one_hot", "id_field"}
         ]
-    return [way for each in readings for way in _ways(block, suffix, given, each)]
+    return [offer for each in readings for offer in _offers(block, suffix, given, each)]
 
 
-def _ways(block: Block, suffix: str, given: ReadingSettings, reading: Reading) -> list[str]:
-    """A reading's flags and first basket. One that leaves a doubt becomes several."""
+def _offers(block: Block, suffix: str, given: ReadingSettings, reading: Reading) -> list[str]:
+    """A reading's flags and first basket, in words: none if it fails, several if a doubt stays."""
     settings = given.but(**reading)
     head = head_of(block.below(settings.skip_lines))
     try:
@@ -61,7 +61,7 @@ def _ways(block: Block, suffix: str, given: ReadingSettings, reading: Reading) -
             return []
         records = next(_open(head, iter(()), suffix, settings).records)
     except AmbiguousError as error:
-        return _all_ways(block, suffix, given, reading, error)
+        return _offers_after(block, suffix, given, reading, error)
     except InputError:
         return []
     rows, _ = extract(records, settings.but(keep_field=()))

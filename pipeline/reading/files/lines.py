@@ -38,14 +38,16 @@ class Block:
         return len(self.text) >= LARGE_BLOCK
 
     def below(self, line: int) -> "Block":
+        """The lines after the one of this number."""
         skipped = max(line + 1 - self.line, 0)
         return Block(self.text.split("\n", skipped)[-1], self.line + skipped)
 
 
 def read_text(chunks: Iterable[bytes], encoding: str, skip_lines: int) -> Iterator[str]:
-    """Pieces of text, cut anywhere, in which each line ending is a newline. A pause is empty.
+    """Pieces of text, cut anywhere, in which each line ending is a newline.
 
-    A skipped line is left blank, so that the others keep their numbers.
+    An empty piece says that a pipe has paused. A skipped line is left blank, so that the others
+    keep their numbers.
     """
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line = 1
@@ -70,6 +72,7 @@ def read_text(chunks: Iterable[bytes], encoding: str, skip_lines: int) -> Iterat
 
 
 def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
+    """Large blocks, but at a pause whatever has come."""
     line, text = 1, ""
     for piece in pieces:
         if len(text) > LONGEST_RECORD:
@@ -85,12 +88,12 @@ def in_blocks(pieces: Iterable[str]) -> Iterator[Block]:
 
 
 def _count(mark: str, data: bytes) -> int:
-    """Several times as fast as `count`."""
+    """Several times as fast as `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))
 
 
 def _whole_records(block: Block) -> Block:
-    """Up to the last line ending that is not inside quotes. An inch mark opens none for long."""
+    """Up to the last line ending outside quotes. A quote that stays open long is an inch mark."""
     text, end, quotes = block.text, len(block.text), _count('"', block.data)
     for _ in range(LINES_IN_A_CELL if quotes % 2 else 0):
         start = text.rfind("\n", 0, end - 1) + 1

@@ -49,7 +49,7 @@ def read_files(
     def rows(source: Source) -> Iterator[Transactions]:
         opened = _open(source, settings)
         if own := opened.settings.separator:
-            # A file of lone items would be parted at the spaces inside them.
+            # One of several files that has only lone items would be split at their spaces.
             usual = separators.setdefault(source.suffix, own)
             if own != usual and SPACE in (own, usual):
                 raise several_separators([usual, own])
@@ -62,7 +62,7 @@ def read_files(
 
     try:
         yield from map(summary.count, assembly.stream(read_each(paths, rows), are_several(paths)))
-    except KeyboardInterrupt:  # The only end that some pipes have.
+    except KeyboardInterrupt:  # A pipe may have no other end.
         if summary.transactions:
             summary.log()
         raise
@@ -101,7 +101,8 @@ def _open(source: Source, settings: ReadingSettings) -> Opened:
     if not settings.separator and is_json(first, source.suffix):
         settings.refuse(FILE_OPTIONS - {"encoding", "skip_lines", "records_field"}, "JSON")
         return Opened(read_json(first, pieces, source.suffix, settings), settings, "JSON ")
-    settings.refuse(["sheet", "records_field"] * bool(first), "delimited text")
+    if first:
+        settings.refuse(["sheet", "records_field"], "delimited text")
     return read_delimited(chain([first], pieces), source.suffix, settings)
 
 

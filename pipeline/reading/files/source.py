@@ -24,10 +24,17 @@ from ....models.errors import InputError
 STDIN = "standard input"
 CHUNK_SIZE = 2**22
 SMALLEST_WITH_PROGRESS = 2**22
-PATIENCE_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 0.5
 PARQUET_MAGIC, ZIP_MAGIC = b"PAR1", b"PK\x03\x04"
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
-_DAMAGE = (OSError, EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    NotImplementedError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 
 T = TypeVar("T")
 
@@ -41,7 +48,7 @@ class Source(NamedTuple):
 
 
 def read_each(paths: Iterable[str], read: Callable[[Source], Iterator[T]]) -> Iterator[T]:
-    """What `read` gives for each file in turn. An error is given the name of its file."""
+    """What `read` gives for each file in turn, also for those in folders and zip files."""
     for path in [file for each in paths for file in _files(each)]:
         name = STDIN if path == "-" else path
         with _named(name), ExitStack() as stack:
@@ -92,9 +99,10 @@ def _data_files(names: Iterable[str]) -> list[str]:
 
 @contextmanager
 def _named(name: str) -> Iterator[None]:
+    """Put the file's name before any error in reading it."""
     try:
         yield
-    except (InputError, *_DAMAGE) as error:
+    except (InputError, *_READ_ERRORS) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -144,7 +152,7 @@ def _as_it_comes(pipe: io.BufferedReader) -> Iterator[bytes]:
     """Full chunks from a fast writer, and from a slow one what it has written so far."""
     chunk, deadline, started = bytearray(), 0.0, False
     while more := pipe.read1(CHUNK_SIZE - len(chunk)):
-        deadline = deadline if chunk else time.monotonic() + PATIENCE_SECONDS
+        deadline = deadline if chunk else time.monotonic() + LONGEST_WAIT_SECONDS
         chunk += more
         if len(chunk) == CHUNK_SIZE:
             yield bytes(chunk)

@@ -11,7 +11,7 @@ from ....models.errors import InputError
 
 
 def workbook_as_csv(data: bytes, sheet: str | None) -> bytes:
-    """A sheet as its user sees it, so that all that a CSV file may be, it may be too."""
+    """A sheet as its user sees it. As CSV, it can have any layout that a text file can."""
     try:
         workbook = fastexcel.read_excel(data)
         names = workbook.sheet_names

@@ -12,7 +12,7 @@ from ....models.data.names import folded
 from ....models.data.transactions import ARRAYS, item_text
 from ....models.errors import InputError
 from ..advice import AmbiguousError, listing, table_readings
-from ..records import ROWS_IN_A_BATCH, Column, Records, is_wanted, is_within, joined
+from ..records import ROWS_IN_A_BATCH, Column, Records, concatenated, is_wanted, is_within
 from ..settings import DEFAULT_ITEMS_FIELD, ReadingSettings, parts_of
 from .nested import add_field
 
@@ -77,7 +77,9 @@ def from_columns(
         _add(records, name, column(name), rows, settings)
     if _is_padded(settings):
         cells = [path for path in records.columns if not settings.is_key_field(path)]
-        records.columns[DEFAULT_ITEMS_FIELD] = joined([records.columns.pop(each) for each in cells])
+        records.columns[DEFAULT_ITEMS_FIELD] = concatenated(
+            [records.columns.pop(each) for each in cells]
+        )
     return records
 
 
@@ -91,7 +93,8 @@ def _add(records: Records, path: str, array: Any, rows: Int64s, settings: Readin
     if _is_list(kind) and not _is_list(kind.value_type) and not pa.types.is_map(kind.value_type):
         lengths = _numbers(pc.list_value_length(array).drop_null())
         rows = rows[_numbers(pc.indices_nonzero(array.is_valid()))]
-        records.with_arrays += [rows] * is_within(settings.items_path or "", path)
+        if is_within(settings.items_path or "", path):
+            records.with_arrays.append(rows)
         _add(records, path, array.flatten(), np.repeat(rows, lengths), settings)
     elif pa.types.is_struct(kind) and not settings.is_items_path(path):
         for member, values in zip(kind, array.flatten(), strict=True):
@@ -100,16 +103,17 @@ def _add(records: Records, path: str, array: Any, rows: Int64s, settings: Readin
                 _add(records, inner, values, rows, settings)
     elif pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         add_field(records, path, array.to_pylist(maps_as_pydicts="lossy"), rows, settings)
-    elif pa.types.is_boolean(kind) and settings.one_hot and not _needs_noes(path, settings):
-        ticked = rows[_numbers(pc.indices_nonzero(array))]
-        records.columns[path] = Column([True], np.zeros(len(ticked), np.int32), ticked)
+    elif pa.types.is_boolean(kind) and _is_only_an_item(path, settings):
+        true = rows[_numbers(pc.indices_nonzero(array))]
+        records.columns[path] = Column([True], np.zeros(len(true), np.int32), true)
     else:
         time_fields = map(folded, parts_of(settings.time_field or ""))
         records.columns[path] = _coded(array, rows, is_time=folded(path) in time_fields)
 
 
-def _needs_noes(path: str, settings: ReadingSettings) -> bool:
-    return settings.is_key_field(path) or settings.keeps(path)
+def _is_only_an_item(path: str, settings: ReadingSettings) -> bool:
+    """Whether it is a one-hot column whose false values nothing reads."""
+    return settings.one_hot and not (settings.is_key_field(path) or settings.keeps(path))
 
 
 def _coded(array: Any, rows: Int64s, is_time: bool = False) -> Column:
@@ -117,25 +121,26 @@ def _coded(array: Any, rows: Int64s, is_time: bool = False) -> Column:
     if pa.types.is_dictionary(kind):
         labels, (places, codes, _) = array.dictionary.to_pylist(), _coded(array.indices, rows)
         return Column([None if place is None else labels[place] for place in places], codes, rows)
+    if pa.types.is_null(kind):
+        return Column([None], np.zeros(len(rows), np.int32), rows)
     if pa.types.is_string_view(kind):
         array = array.cast(pa.large_string())
     encoded = array.dictionary_encode(null_encoding="encode")
-    values = encoded.dictionary
+    return Column(_values(encoded.dictionary, is_time), _numbers(encoded.indices), rows)
+
+
+def _values(array: Any, is_time: bool) -> list[Any]:
+    """As Python would hold them, so that they get the same names. Times are faster as text."""
+    kind = array.type
     if pa.types.is_timestamp(kind):
-        values = values.cast(
-            pa.timestamp("ms") if is_time else pa.timestamp("us", kind.tz), safe=False
-        )
-    if pa.types.is_null(kind):
-        return Column([None], np.zeros(len(rows), np.int32), rows)
-    # As text, times are read faster. All else is named from the value that Python would hold.
-    labels = (
-        values.cast(pa.string()) if is_time and pa.types.is_temporal(kind) else values
-    ).to_pylist()
-    if is_time and pa.types.is_timestamp(kind) and kind.tz:
-        labels = [label and f"{label}Z" for label in labels]
+        unit = pa.timestamp("ms") if is_time else pa.timestamp("us", kind.tz)
+        array = array.cast(unit, safe=False)
+    if is_time and pa.types.is_temporal(kind):
+        zone = "Z" if getattr(kind, "tz", None) else ""
+        return [text and text + zone for text in array.cast(pa.string()).to_pylist()]
     if pa.types.is_float32(kind):
-        labels = [label and np.float32(label) for label in labels]
-    return Column(labels, _numbers(encoded.indices), rows)
+        return [number and np.float32(number) for number in array.to_pylist()]
+    return list(array.to_pylist())
 
 
 def _is_list(kind: Any) -> bool:

@@ -19,15 +19,17 @@ _MOST_DAYS, _LEAST_MICROSECONDS, _LEAST_NANOSECONDS = 10**5, 10**14, 10**17
 
 
 class _Alias(NamedTuple):
-    """How a field's path begins."""
+    """A way in which the settings may name a member: `price`, `after.price` or `source.db`."""
 
     path: str
+    """The start of the setting's path, up to and with `name`."""
     name: str
-    """The member of the envelope, or of the row, that this may reach."""
-    is_the_rows: bool
+    is_of_row: bool
+    """Whether the path goes through `after`, and so `name` is the row's and not the envelope's."""
     is_named: bool
     """Whether the member is wanted under its own name too."""
     is_nested: bool
+    """Whether the settings look inside it, for fields or for items."""
 
 
 def unwrap(objects: list[Any], settings: RecordSettings) -> tuple[list[Any], dict[int, str]]:
@@ -65,22 +67,24 @@ def _is_envelope(value: Any) -> bool:
 def _row(
     envelope: dict[str, Any], aliases: list[_Alias], settings: RecordSettings
 ) -> dict[str, Any]:
+    """The row's own members, and under its path whatever an alias reaches."""
     own = envelope.get("after") or envelope.get("before")
     row = dict(own) if type(own) is dict else {}
-    for path, name, is_the_rows, is_named, is_nested in aliases:
-        source = own if is_the_rows else envelope
-        if is_the_rows and name not in row:
+    for path, name, is_of_row, is_named, is_nested in aliases:
+        source = own if is_of_row else envelope
+        if is_of_row and name not in row:
             name = next((each for each in row if folded(each) == folded(name)), name)
         if type(source) is dict and name in source and path.partition(".")[0] not in row:
             row[path] = source[name]
-            if is_the_rows and not is_named:
+            if is_of_row and not is_named:
                 row.pop(name, None)
         if is_nested and type(text := row.get(path)) is str and text.startswith(("[", "{")):
             with suppress(ValueError, RecursionError):  # A JSON column comes as its text.
                 row[path] = msgspec.json.decode(text)
-    for name in parts_of(settings.time_field or "") if not settings.time_format else ():
-        if type(row.get(name)) is int:
-            row[name] = _time(row[name])
+    if settings.time_field and not settings.time_format:
+        for name in parts_of(settings.time_field):
+            if type(row.get(name)) is int:
+                row[name] = _time(row[name])
     return row
 
 
@@ -90,11 +94,11 @@ def _aliases(settings: RecordSettings) -> list[_Alias]:
     for path in paths:
         steps = path.split(".")
         first = int(steps[0] == "payload" and len(steps) > 1)
-        is_the_rows = steps[first] == "after" and len(steps) > first + 1
-        last = first + is_the_rows
+        is_of_row = steps[first] == "after" and len(steps) > first + 1
+        last = first + is_of_row
         start, name = ".".join(steps[: last + 1]), steps[last]
         is_nested = len(steps) > last + 1 or settings.is_items_path(path)
-        aliases.append(_Alias(start, name, is_the_rows, folded(name) in named, is_nested))
+        aliases.append(_Alias(start, name, is_of_row, folded(name) in named, is_nested))
     return aliases
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....gpu_kernels.arrays import Int64s
 from ....models.data.transactions import ARRAYS, encode
-from ..records import Column, Records, is_wanted, is_within, joined
+from ..records import Column, Records, concatenated, is_wanted, is_within
 from ..settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, RecordSettings
 from ..times import LATEST, MISSING
 from .debezium import unwrap
@@ -31,7 +31,7 @@ def explain_decoding(error: Exception) -> str:
 def from_payloads(
     payloads: Iterable[Any], settings: RecordSettings, decode: Callable[[Any], Any] = decode_json
 ) -> Records:
-    """Take encoded records. One that cannot be decoded is a fault."""
+    """Take encoded objects. One that cannot be decoded is a record with a fault."""
     objects, broken = [], {}
     for row, payload in enumerate(payloads):
         try:
@@ -60,6 +60,7 @@ def from_objects(objects: list[Any], settings: RecordSettings) -> Records:
 
 
 def _from_flat(objects: list[Any], settings: RecordSettings) -> Records:
+    """A record for each object."""
     records, rows = Records(len(objects)), np.arange(len(objects))
     kinds = set(map(type, objects))
     if kinds != {list}:
@@ -91,17 +92,9 @@ def add_field(
 
     if kinds & ARRAYS and settings.id_field and is_within(settings.items_path or "", path):
         records.with_arrays.append(rows[[type(node) in ARRAYS for node in nodes]])
-    arrays_left = 1 if holds_items else DEEPEST_FIELD
-    while kinds & ARRAYS:
-        if arrays_left:
-            # An empty array leaves a null, to show that the record has the field.
-            arrays = [(node or [None]) if type(node) in ARRAYS else [node] for node in nodes]
-            nodes, rows = list(chain.from_iterable(arrays)), np.repeat(rows, list(map(len, arrays)))
-        else:
-            nested = [type(node) in ARRAYS for node in nodes]
-            records.fault(rows[nested], f"{NOT_AN_ITEM} an array" if holds_items else TOO_DEEP)
-            nodes = [None if type(node) in ARRAYS else node for node in nodes]
-        kinds, arrays_left = set(map(type, nodes)), arrays_left - 1
+    if kinds & ARRAYS:
+        nodes, rows = _elements(records, nodes, rows, holds_items)
+        kinds = set(map(type, nodes))
 
     if dict in kinds:
         objects, object_rows, nodes = nodes, rows, []
@@ -122,7 +115,22 @@ def add_field(
         records.fields[path] = None
         column = Column(*encode(nodes), rows)
         twin = records.columns.get(path)  # {"a.b": 1} and {"a": {"b": 1}} have one path.
-        records.columns[path] = joined([twin, column]) if twin else column
+        records.columns[path] = concatenated([twin, column]) if twin else column
+
+
+def _elements(
+    records: Records, nodes: list[Any], rows: Int64s, are_items: bool
+) -> tuple[list[Any], Int64s]:
+    """The nodes with their elements in place of arrays, and their rows. Items have one level."""
+    for _ in range(1 if are_items else DEEPEST_FIELD):
+        # An empty array leaves a null, to show that the record has the field.
+        arrays = [(node or [None]) if type(node) in ARRAYS else [node] for node in nodes]
+        nodes, rows = list(chain.from_iterable(arrays)), np.repeat(rows, list(map(len, arrays)))
+        if ARRAYS.isdisjoint(map(type, nodes)):
+            return nodes, rows
+    nested = [type(node) in ARRAYS for node in nodes]
+    records.fault(rows[nested], f"{NOT_AN_ITEM} an array" if are_items else TOO_DEEP)
+    return [None if type(node) in ARRAYS else node for node in nodes], rows
 
 
 def _paths(path: str, sample: Any, depth: int = 4) -> list[str]:
@@ -140,7 +148,7 @@ def _members(
 ) -> Iterator[tuple[str, slice | list[int], list[Any]]]:
     """For each wanted member of these objects: its path, which of them have it, and its values."""
     prefix = f"{path}." if path else ""
-    patchy: dict[Any, list[int]] = {}
+    partial: dict[Any, list[int]] = {}
     for key in dict.fromkeys(chain.from_iterable(objects)):
         if key == "" or not is_wanted(f"{prefix}{key}", settings):
             records.fields |= dict.fromkeys(_paths(f"{prefix}{key}", objects[0].get(key)))
@@ -151,9 +159,9 @@ def _members(
             if path and settings.is_of_lines(path):  # A null keeps the lines' values in step.
                 yield f"{prefix}{key}", slice(None), [each.get(key) for each in objects]
             else:
-                patchy[key] = []
-    for place, each in enumerate(objects if patchy else ()):
-        for key in each.keys() & patchy.keys():
-            patchy[key].append(place)
-    for key, places in patchy.items():
+                partial[key] = []
+    for place, each in enumerate(objects if partial else ()):
+        for key in each.keys() & partial.keys():
+            partial[key].append(place)
+    for key, places in partial.items():
         yield f"{prefix}{key}", places, [objects[place][key] for place in places]

@@ -1,7 +1,7 @@
 """Plain baskets, encoded straight from their bytes with no Python object for each item.
 
-These are fast paths. Each gives None for anything out of the ordinary, and the general reader
-then has the last word. Tokens are only delimited here: each distinct one is then decoded properly.
+These are fast paths. Each gives None for anything out of the ordinary, which is then left to the
+general reader. Tokens are only delimited here: each distinct one is then decoded by a library.
 """
 
 from collections.abc import Sequence

@@ -70,7 +70,7 @@ def read_by_shape(messages: Sequence[bytes], settings: RecordSettings) -> Record
     model = from_objects(samples, settings)
     if model.faults or model.operations or model.origins is not None:
         return None
-    if any(map(may_be_envelope, samples)):  # There a value says how to read the others.
+    if any(map(may_be_envelope, samples)):  # Their `op` says how to read the other values.
         return None
 
     records = Records(len(messages), fields=model.fields)

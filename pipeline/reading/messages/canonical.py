@@ -62,6 +62,7 @@ class CanonicalMessage(msgspec.Struct, omit_defaults=True, gc=False):
 
     @classmethod
     def of(cls, names: list[str], time: int | None, group: str | None) -> Self:
+        """From a row's names, with its kept fields, amounts and line ends among them."""
         basket = cls(list(filterfalse(is_kept, names)), time, group, _fields_in(names))
         before = accumulate(not is_kept(name) for name in names)
         places = zip(before, names, strict=True)
@@ -97,19 +98,10 @@ def read_canonical(
             basket, reasons[row] = CanonicalMessage([]), explain_decoding(error)
         if basket.version == DELETED:
             basket.time = NO_TIME
-        elif basket.time is None:
-            basket.time = timestamps[row]
-            if settings.time_field:
-                reasons.setdefault(row, "produce was not given --time-field")
-        if settings.group_by and not basket.group and basket.version != DELETED:
-            parts = list(map(basket.value, parts_of(settings.group_by)))
-            basket.group = ", ".join(parts)
-            if not all(parts):
-                reasons.setdefault(row, "produce was not given --group-by")
+        elif flag := _complete(basket, timestamps[row], settings):
+            reasons.setdefault(row, f"produce was not given {flag}")
         if not settings.value_field:
             basket.amounts = []
-        elif not basket.amounts and basket.version != DELETED:
-            reasons.setdefault(row, "produce was not given --value-field")
         baskets.append(basket)
     transactions = replace(
         encode_baskets([basket.items for basket in baskets]),
@@ -124,6 +116,18 @@ def read_canonical(
     if keys.any() or DELETED in versions:
         transactions = replace(transactions, keys=keys, versions=versions)
     return _with_kept(transactions, baskets, settings.keep_field), reasons
+
+
+def _complete(basket: CanonicalMessage, timestamp: int, settings: RecordSettings) -> str | None:
+    """Fill in its time and its group. Gives the first flag whose value it still lacks."""
+    lacking = None
+    if basket.time is None:
+        basket.time, lacking = timestamp, "--time-field" if settings.time_field else None
+    if settings.group_by and not basket.group:
+        parts = list(map(basket.value, parts_of(settings.group_by)))
+        basket.group = ", ".join(parts)
+        lacking = lacking or (None if all(parts) else "--group-by")
+    return lacking or ("--value-field" if settings.value_field and not basket.amounts else None)
 
 
 def _numbers(baskets: list[CanonicalMessage], field: str) -> Int64s:
@@ -154,7 +158,8 @@ def _with_kept(
             more = [
                 kept_item(name, each) for name in fields for each in values.get(folded(name), ())
             ]
-            more += [LINE_END] * bool(basket.lines)
+            if basket.lines:
+                more.append(LINE_END)
             at += size
             kept += more
             places += [at] * len(more)

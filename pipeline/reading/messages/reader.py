@@ -1,6 +1,5 @@
 """Transactions from Kafka messages."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -12,33 +11,25 @@ from ....agents.exchange import Record
 from ....gpu_kernels.arrays import Int64s
 from ....models.data.conditions import Condition
 from ....models.data.transactions import Decoded, Transactions
-from ..extraction import extract, fields_found
+from ..extraction import extract
 from ..formats.nested import decode_json, from_payloads
 from ..formats.scanning import scan_baskets
 from ..formats.shapes import read_by_shape
-from ..hints import Hints
-from ..kept import FieldCheck
-from ..limits import rows_kept, too_far_ahead, too_large, weighed
+from ..limits import rows_kept, too_far_ahead, too_large, with_weights
 from ..settings import ReadingSettings
 from ..times import MISSING
 from ..versions import deletes, hashes, key_of_message
+from .alarms import Alarms
 from .canonical import CANONICAL_HEADER, read_canonical
 
-log = logging.getLogger(__name__)
-
-ALARM_GAP_MS = 60_000
-MESSAGES_BEFORE_DOUBT = 100
+_RECORD, _CANONICAL, _TOMBSTONE = "record", "canonical", "tombstone"
 
 
 class MessageReader:
     """Reads fetches. What becomes of a message never depends on its neighbours."""
 
     def __init__(self, settings: ReadingSettings, conditions: Iterable[Condition] = ()) -> None:
-        self._settings = settings
-        self._hints, self._asked = Hints(), FieldCheck(conditions, ())
-        self._unseen = set(settings.fields_read)
-        self._fields: dict[str, None] = {}
-        self._seen = self._kept = self._rejected_in_a_row = self._next_alarm = 0
+        self._settings, self._alarms = settings, Alarms(settings, conditions)
         self._decode: Callable[[bytes], Any] = decode_json
         self._end_fetch: Callable[[], None] = lambda: None
         if settings.schema_registry:
@@ -50,36 +41,33 @@ class MessageReader:
     def read(self, messages: Sequence[Record], now_ms: int) -> Decoded:
         """With `id-field`, a row whose id is empty, or that has none, is a whole basket."""
         payloads = [message.value for message in messages]
-        kinds: list[bool | None] = [False]
+        kinds = [_RECORD]
         if None in payloads or any([message.headers for message in messages]):  # noqa: C419
-            kinds = [
-                None if message.value is None else CANONICAL_HEADER in (message.headers or ())
-                for message in messages
-            ]
-        if len(set(kinds)) == 1 and kinds[0] is not None:
+            kinds = list(map(_kind_of, messages))
+        if len(set(kinds)) == 1 and kinds[0] != _TOMBSTONE:
             decoded = self._read_alike(messages, payloads, kinds[0], now_ms)
         else:
             decoded = self._read_mixed(messages, kinds, now_ms)
         self._end_fetch()
-        self._speak_up(decoded, now_ms)
+        self._alarms.watch_fetch(decoded, now_ms)
         return decoded
 
     def _read_alike(
-        self, messages: Sequence[Record], payloads: list[bytes], canonical: bool, now_ms: int
+        self, messages: Sequence[Record], payloads: list[bytes], kind: str, now_ms: int
     ) -> Decoded:
         timestamps = [message.timestamp for message in messages]
         if None in timestamps or min(timestamps, default=0) < 0:  # Kafka's "no timestamp".
             timestamps = [now_ms if each is None or each < 0 else each for each in timestamps]
         origins = None
-        if canonical:
+        if kind == _CANONICAL:
             transactions, reasons = read_canonical(payloads, timestamps, self._settings)
         else:
             transactions, reasons, origins = self._extract(messages, payloads)
-        if (own := transactions.times) is None or origins is not None:
+        if (own := transactions.times) is None or origins is not None:  # Else all have their own.
             times = np.array(timestamps, np.int64)[slice(None) if origins is None else origins]
             times = times if own is None else np.where(own == MISSING, times, own)
             transactions = replace(transactions, times=times)
-        transactions = weighed(transactions, self._settings)
+        transactions = with_weights(transactions, self._settings)
         reasons = (
             too_large(transactions, self._settings)
             | too_far_ahead(transactions, self._settings, now_ms)
@@ -93,22 +81,22 @@ class MessageReader:
             rejected = _by_message(rejected, origins)
         return Decoded(transactions.take(kept), places[kept], rejected)
 
-    def _read_mixed(
-        self, messages: Sequence[Record], kinds: list[bool | None], now_ms: int
-    ) -> Decoded:
+    def _read_mixed(self, messages: Sequence[Record], kinds: list[str], now_ms: int) -> Decoded:
         """Read the canonical messages and the others apart. A tombstone deletes its key."""
         batches, kept, rejected = [], [], []
-        for canonical in (False, True):
-            places = [place for place, kind in enumerate(kinds) if kind is canonical]
+        for wanted in (_RECORD, _CANONICAL):
+            places = [place for place, kind in enumerate(kinds) if kind == wanted]
             alike = [messages[place] for place in places]
             payloads = [message.value for message in alike]
-            batch, rows, reasons = self._read_alike(alike, payloads, canonical, now_ms)
-            if canonical and self._settings.id_field:
+            batch, rows, reasons = self._read_alike(alike, payloads, wanted, now_ms)
+            if wanted == _CANONICAL and self._settings.id_field:
                 batch = replace(batch, ids=np.zeros(len(batch), np.int32), id_names=[""])
             batches.append(batch)
             kept.append(np.array(places, np.int64)[rows])
             rejected += [(places[row], reason) for row, reason in reasons]
-        keys = {at: self._key_of(messages[at]) for at, kind in enumerate(kinds) if kind is None}
+        keys = {
+            at: self._key_of(messages[at]) for at, kind in enumerate(kinds) if kind == _TOMBSTONE
+        }
         if (keys := {at: key for at, key in keys.items() if key}) and not self._settings.id_field:
             batches.append(deletes(hashes(list(keys.values())), self._settings))
             kept.append(np.array(list(keys), np.int64))
@@ -120,47 +108,25 @@ class MessageReader:
     def _extract(
         self, messages: Sequence[Record], payloads: list[bytes]
     ) -> tuple[Transactions, dict[int, str], Int64s | None]:
-        """The rows, what is wrong with any, and their messages' places if not their own."""
-        self._seen += len(payloads)
+        """The rows, what is wrong with any, and each one's message if a message may hold many."""
         if (baskets := scan_baskets(payloads, self._settings)) is not None:
-            if payloads:
-                self._unseen.clear()
+            self._alarms.watch_scanned(baskets)
             return baskets, {}, None
         records = read_by_shape(payloads, self._settings)
         records = records or from_payloads(payloads, self._settings, self._decode)
         records.message_key = lambda row: self._key_of(messages[records.origin_of(row)])
-        if self._unseen:
-            self._unseen -= fields_found(records, self._settings)
-            self._fields = dict.fromkeys([*self._fields, *records.fields][:50])
         transactions, lacking = extract(records, self._settings)
-        self._asked.watch(transactions[:0], records)
+        self._alarms.watch_records(records, transactions, len(payloads))
         return transactions, lacking | records.faults, records.origins
 
     def _key_of(self, message: Record) -> str:
         return key_of_message(message.key, self._settings, self._decode)
 
-    def _speak_up(self, decoded: Decoded, now_ms: int) -> None:
-        self._hints.watch(decoded.transactions, self._settings)
-        self._kept += len(decoded.kept)
-        self._asked.watch(decoded.transactions)
-        if self._kept >= MESSAGES_BEFORE_DOUBT:
-            self._asked.warn()
-        self._rejected_in_a_row += len(decoded.rejected)
-        fields = f". The messages have: {', '.join(self._fields)}" if self._fields else ""
-        if len(decoded.kept):
-            self._rejected_in_a_row = 0
-        alarming = self._rejected_in_a_row >= (MESSAGES_BEFORE_DOUBT if self._kept else 1)
-        if alarming and decoded.rejected and now_ms >= self._next_alarm:
-            self._next_alarm = now_ms + ALARM_GAP_MS
-            log.error(
-                "every message is being rejected (%d in a row), so nothing is mined: %s%s",
-                self._rejected_in_a_row,
-                decoded.rejected[-1][1],
-                fields if self._unseen else "",
-            )
-        if self._unseen and min(self._seen, self._kept) >= MESSAGES_BEFORE_DOUBT:
-            log.warning("no message so far has %s%s", " or ".join(sorted(self._unseen)), fields)
-            self._unseen.clear()
+
+def _kind_of(message: Record) -> str:
+    if message.value is None:
+        return _TOMBSTONE
+    return _CANONICAL if CANONICAL_HEADER in (message.headers or ()) else _RECORD
 
 
 def _by_message(rejected: list[tuple[int, str]], origins: Int64s) -> list[tuple[int, str]]:

@@ -59,12 +59,12 @@ class RegistryDecoder:
             self._unknown, self._forgotten_at = {}, now
 
     def decode(self, payload: bytes) -> Any:
-        """Raises ValueError for a bad message, and RegistryUnavailableError for a bad moment."""
+        """Raises ValueError for a bad message, and RegistryUnavailableError for an outage."""
         if payload[:1] != MAGIC_BYTE or len(payload) < FRAME_SIZE:
             return decode_json(payload)
         schema_id = int.from_bytes(payload[1:FRAME_SIZE])
         try:
-            with self._asking():
+            with self._as_outage():
                 return self._decoder(schema_id)(payload)
         except RegistryUnavailableError:
             raise
@@ -73,8 +73,8 @@ class RegistryDecoder:
             raise ValueError(f"cannot be read with schema {schema_id}: {reason}") from error
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
-        """Only the registry's own word that there is no such schema is a message's fault."""
+    def _as_outage(self) -> Iterator[None]:
+        """Any error of the registry is an outage, but its answer that there is no such schema."""
         try:
             yield
         except SchemaRegistryError as error:
@@ -152,7 +152,7 @@ class RegistryDecoder:
 
 
 def _client(options: dict[str, Any]) -> Any:
-    """It checks certificates as the connections to Kafka do."""
+    """As with Kafka, certificates are checked, but not for every extension that RFC 5280 asks."""
     client = SchemaRegistryClient(options)
     client._rest_client.verify.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return client

@@ -1,6 +1,6 @@
 """Records from pandas, polars and Arrow tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..settings import FILE_OPTIONS, ReadingSettings
 
 
 def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records], ReadingSettings]:
-    """The records, and the settings for them: a table of only true and false is one-hot."""
+    """The records, and the settings with what the columns show of their shape."""
     settings.refuse(FILE_OPTIONS - {"header", "skip_columns"}, "a data frame")
     if hasattr(frame, "iloc"):
         # Column by column, since one that Arrow cannot take may not even be wanted.
@@ -30,26 +30,30 @@ def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records]
         names, count, column = table.column_names, len(table), table.column
 
     if not settings.names_items and settings.header is not False:
-        others = [n for n in names[settings.skip_columns :] if not settings.is_key_field(n)]
-        others = [
-            n
-            for n in others
-            if settings.is_items_path(n) or not settings.keeps(n) or _is_ticks(column(n))
-        ] or others
-        has_items = any(map(settings.is_items_path, others))
-        if not (has_items and len(others) == 1) and all(map(_is_ticks, map(column, others))):
-            settings = settings.but(one_hot=True)
-        elif not has_items:
-            if not (
-                settings.skip_columns or _are_padded_baskets(others, head_rows(others, column))
-            ):
-                refusal = unexplained(names, column)
-                ways = (
-                    ", ".join(f"{k}={v!r}" for k, v in each.items()) for each in refusal.readings
-                )
-                raise InputError(f"{refusal.reason}: give {' or '.join(ways)}")
-            settings = settings.but(header=False)
+        settings = _with_shape(settings, names, column)
     return iter([from_columns(names, column, count, settings)]), settings
+
+
+def _with_shape(
+    settings: ReadingSettings, names: list[str], column: Callable[[str], Any]
+) -> ReadingSettings:
+    """Where no setting says so: an `items` column, one-hot columns, or a basket in each row."""
+    not_keys = [name for name in names[settings.skip_columns :] if not settings.is_key_field(name)]
+    mined = [
+        name
+        for name in not_keys
+        if settings.is_items_path(name) or not settings.keeps(name) or _is_boolean(column(name))
+    ] or not_keys
+    has_items = any(map(settings.is_items_path, mined))
+    if not (has_items and len(mined) == 1) and all(map(_is_boolean, map(column, mined))):
+        return settings.but(one_hot=True)
+    if has_items:
+        return settings
+    if settings.skip_columns or _are_padded_baskets(mined, head_rows(mined, column)):
+        return settings.but(header=False)
+    refusal = unexplained(names, column)
+    keywords = (", ".join(f"{k}={v!r}" for k, v in each.items()) for each in refusal.readings)
+    raise InputError(f"{refusal.reason}: give {' or '.join(keywords)}")
 
 
 def _are_padded_baskets(names: list[str], rows: list[list[str]]) -> bool:
@@ -77,7 +81,8 @@ def _from_pandas(series: Any) -> Any:
     return [python_values(each) if isinstance(each, np.ndarray) else each for each in series]
 
 
-def _is_ticks(array: Any) -> bool:
+def _is_boolean(array: Any) -> bool:
+    """True and false, or 0 and 1."""
     if isinstance(array, list):
         return False
     kind = array.type

@@ -24,7 +24,7 @@ from ..formats.nested import from_objects
 from ..lists import EncodeBaskets, encode_baskets
 from ..records import Records
 from ..settings import FILE_OPTIONS, ReadingSettings
-from ..values import TICKS, split_cells
+from ..values import BOOLEANS, split_cells
 
 BASKETS_AT_ONCE = 2**16
 
@@ -124,7 +124,7 @@ def _read_times(times: Any, time_format: str | None, zone: tzinfo | None) -> Int
 
 def _not_ticks(baskets: Transactions) -> Transactions:
     """Rows of a one-hot table would all be the basket of 0 and 1."""
-    if len(baskets) > 1 and len(baskets.names) <= len(TICKS) and set(baskets.names) <= TICKS:
+    if len(baskets) > 1 and len(baskets.names) <= len(BOOLEANS) and set(baskets.names) <= BOOLEANS:
         widths = np.diff(baskets.offsets)
         if widths.min() == widths.max() > 2:
             raise InputError("these look like one-hot rows: give them as a boolean numpy array")

@@ -6,7 +6,7 @@ Rows that fit in `room` bytes, or that came as one batch, never go to disk and s
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from ....gpu_kernels.arrays import Int32s, Int64s
 from ....models.data.transactions import Transactions
 from ....models.store.spill import Disk, Spilled, bundles
 
-_RUNS = 32  # That are merged at once. A block of each takes half of the room.
+_RUNS = 32  # So many are merged at once, and one block of each takes half of the room in all.
 _ROW_BYTES, _NAME_BYTES = 32, 100
 
 
@@ -38,11 +38,12 @@ class _Block(NamedTuple):
 
 
 def bytes_of(rows: Transactions) -> int:
+    """An estimate. A slice shares all of its batch's names, and is charged only for a few."""
     names = len(rows.names) + len(rows.id_names) + len(rows.group_names)
     return rows.items.nbytes + _ROW_BYTES * len(rows) + _NAME_BYTES * min(names, 3 * len(rows))
 
 
-def joined(batches: Iterable[Transactions], room: float) -> Iterator[Transactions]:
+def rebatched(batches: Iterable[Transactions], room: float) -> Iterator[Transactions]:
     """The same rows, in batches of up to so many bytes."""
     return map(_concatenated, bundles(batches, bytes_of, room))
 
@@ -54,6 +55,7 @@ def placed(batches: Iterable[Transactions]) -> Iterator[Placed]:
 
 
 def sorted_by(key: SortKey, parts: Iterable[Placed], room: float) -> Iterator[Placed]:
+    """A stable sort."""
     first, others = _in_bundles(parts, room)
     if others is None:
         return (_sorted(key, each) for each in first)
@@ -68,9 +70,10 @@ def in_place(parts: Iterable[Placed], room: float) -> Iterator[Placed]:
 def folded_by(
     key: SortKey, fold: Callable[[Placed], Placed], parts: Iterable[Placed], room: float
 ) -> Iterator[Placed]:
-    """What `fold` makes of the rows that share a key, in no order.
+    """Reduce the rows of each key with `fold`, and give the results in no order.
 
-    It gets those of a key by rising place. The first of them may be what it made of earlier ones.
+    `fold` gets many keys at once, and each key's rows in the order of the input. A key's first row
+    may be its own result for the earlier ones.
     """
     first, others = _in_bundles(parts, room)
     yield from map(fold, first)
@@ -86,9 +89,9 @@ def folded_by(
 def _in_bundles(
     parts: Iterable[Placed], room: float
 ) -> tuple[list[Placed], Iterator[Placed] | None]:
-    """Either all the rows, or if they do not fit, their bundles."""
+    """All the rows as one part if they fit, and else an iterator of parts that each do."""
     made = map(_together, bundles(parts, lambda each: bytes_of(each.rows), room))
-    start = deque(each for _, each in zip(range(2), made, strict=False))
+    start = deque(islice(made, 2))  # It lets go of each part as that is taken.
     if len(start) < 2:
         return list(start), None
     return [], chain((start.popleft() for _ in range(2)), made)
@@ -108,7 +111,7 @@ def _sorted_on_disk(key: SortKey, parts: Iterable[Placed], room: float) -> Itera
 
 
 def _merged(key: SortKey, runs: list[list[_Block]]) -> Iterator[Placed]:
-    """Blocks are read by their first rows, so all that sorts before the next one's is at hand."""
+    """Blocks are read in the order of their first rows, so any row before the next one's is due."""
     waiting = deque(sorted(chain.from_iterable(runs), key=lambda block: block.first))
     runs.clear()
     later: list[Placed] = []
@@ -163,6 +166,7 @@ def with_own_names(rows: Transactions) -> Transactions:
 
 
 def in_use(codes: Int32s, names: Sequence[str]) -> tuple[Int32s, list[str]]:
+    """The same column, coded with only the names that it has."""
     used = np.zeros(len(names), np.bool_)
     used[codes] = True
     kept, numbers = np.flatnonzero(used), np.empty(len(names), np.int32)

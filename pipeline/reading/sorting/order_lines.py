@@ -1,7 +1,8 @@
-"""Order lines into baskets."""
+"""Joining order lines into baskets, by their ids."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -10,8 +11,11 @@ from ....gpu_kernels.arrays import Int64s
 from ....models.data.amounts import is_amount
 from ....models.data.order_lines import LINE_END
 from ....models.data.transactions import Transactions, offsets_of
+from ....models.windows.sessions import Sessions
+from ..records import ROWS_IN_A_BATCH
 from ..versions import hashes
 from .merge_sort import Placed, folded_by, in_place, placed
+from .time_order import by_time
 
 
 def join_lines(lines: Transactions) -> Transactions:
@@ -26,6 +30,18 @@ def join_all_lines(
     fold = partial(_joined, longest=max_basket)
     orders = folded_by(_order_key, fold, map(fold, placed(batches)), room)
     return map(_as_baskets, in_place(orders, room))
+
+
+def join_sessions(
+    batches: Iterable[Transactions], room: float, max_basket: int, gap: timedelta
+) -> Generator[Transactions, None, int]:
+    """A basket for each session of an id. Returns how many were too large, and so left out."""
+    sessions = Sessions(gap, timedelta(0), max_basket)
+    for lines in by_time(placed(batches), room):
+        for start in range(0, len(lines), ROWS_IN_A_BATCH):
+            yield sessions.feed(lines[start : start + ROWS_IN_A_BATCH])
+    yield sessions.finish()
+    return sessions.set_aside
 
 
 def _joined(part: Placed, longest: float = np.inf) -> Placed:
@@ -48,7 +64,7 @@ def _joined(part: Placed, longest: float = np.inf) -> Placed:
 
 
 def _without_repeats(orders: Transactions) -> Transactions:
-    """Unless it matters which line an item is in."""
+    """Each item once in its order, unless it matters which line an item is in."""
     if LINE_END in orders.names or any(map(is_amount, orders.names)):
         return orders
     owners = np.arange(len(orders)).repeat(np.diff(orders.offsets))

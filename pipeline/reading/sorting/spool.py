@@ -6,12 +6,12 @@ from ....models.data.transactions import Transactions
 from ....models.store.spill import Disk, Spilled, bundle_bytes
 from .merge_sort import bytes_of, with_own_names
 
-_ROOMS = 16  # In the budget. To join and sort a room's rows takes several times their size.
+_SHARE_OF_BUDGET = 16  # A sixteenth, since joining and sorting rows takes several times their size.
 
 
 def room_in(budget: int) -> int:
     """How many bytes of an input's rows may be held at a time."""
-    return max(budget // _ROOMS, bundle_bytes(budget))
+    return max(budget // _SHARE_OF_BUDGET, bundle_bytes(budget))
 
 
 class Spool:

@@ -18,37 +18,42 @@ log = logging.getLogger(__name__)
 LONGEST_LATE_RUN = 100
 
 
-class Ordering:
-    """About `room` bytes of rows are held at a time, and the others wait on disk."""
+class TimeOrder:
+    """Sorts as `sort` says, or if that is None, where the rows are far from time order.
+
+    About `room` bytes of rows are held at a time, and the others wait on disk.
+    """
 
     def __init__(self, sort: bool | None) -> None:
-        self._sort, self._told = sort, False
+        self._sort, self._logged = sort, False
 
-    def by_its_start(self, batches: Iterator[Transactions], room: float) -> Iterator[Transactions]:
-        """One file streams through, unless its first batch is far from order."""
-        if (first := next(batches, None)) is not None:
-            yield from self._arranged(chain([first], batches), [[first]], room)
+    def judged_by_first(
+        self, first: Transactions, batches: Iterator[Transactions], room: float
+    ) -> Iterator[Transactions]:
+        """The batches stream through, unless the `first` of them is far from order."""
+        return _sorted(batches, room) if self._must_sort([[first]]) else batches
 
-    def as_a_whole(
+    def judged_by_all(
         self, batches: Iterator[Transactions], room: float, several: bool = False
     ) -> Iterator[Transactions]:
-        """All wait until the last is read. Any of several files may belong before the first."""
-        if self._sort is not None:
-            return self._arranged(batches, [], room)
-        spool = Spool(batches, room)
-        return self._arranged(iter(spool), chain([spool], pairwise(spool) if several else ()), room)
+        """All wait until the last is read. Of `several` files, any may belong before the first."""
+        samples: Iterable[Iterable[Transactions]] = ()
+        if self._sort is None:
+            spool = Spool(batches, room)
+            batches, samples = iter(spool), chain([spool], pairwise(spool) if several else ())
+        return _sorted(batches, room) if self._must_sort(samples) else batches
 
-    def _arranged(
-        self,
-        batches: Iterator[Transactions],
-        samples: Iterable[Iterable[Transactions]],
-        room: float,
-    ) -> Iterator[Transactions]:
-        sort = self._sort
-        if sort is None and (sort := any(map(_is_far_from_order, samples))) and not self._told:
+    def _must_sort(self, samples: Iterable[Iterable[Transactions]]) -> bool:
+        if self._sort is not None:
+            return self._sort
+        if (far := any(map(_is_far_from_order, samples))) and not self._logged:
             log.info("the records are not in time order, so they are all read, and then sorted")
-            self._told = True
-        return by_time(latest_versions(batches, room), room) if sort else batches
+            self._logged = True
+        return far
+
+
+def _sorted(batches: Iterator[Transactions], room: float) -> Iterator[Transactions]:
+    return by_time(latest_versions(batches, room), room)
 
 
 def by_time(parts: Iterable[Placed], room: float) -> Iterator[Transactions]:
@@ -60,7 +65,7 @@ def _time_key(part: Placed) -> Int64s:
 
 
 def latest_versions(batches: Iterator[Transactions], room: float) -> Iterator[Placed]:
-    """In no order, and without the rows that later ones replace."""
+    """The rows that no later one replaces, in no order."""
     if (first := next(batches, None)) is None:
         return
     parts = placed(chain([first], batches))
@@ -86,7 +91,8 @@ def _latest(part: Placed) -> Placed:
 def _is_far_from_order(batches: Iterable[Transactions]) -> bool:
     """Whether this is more than some events being late: newest first, say, or joined files.
 
-    The batches are read twice.
+    A row is late if it is behind by a tenth of the whole span. A long run of such rows is too many,
+    and so is a third of all. The batches are read twice.
     """
     ends = [int(end) for times in _times(batches) for end in (times.min(), times.max())]
     slack = (max(ends, default=0) - min(ends, default=0)) / 10

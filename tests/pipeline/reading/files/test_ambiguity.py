@@ -46,6 +46,7 @@ def sets(rows):
         ("a.csv", ",", [["oats", "rum"]] * 9),
         ("a.csv", ",", [["oats", "rum"], ["figs", "kale", "rum"]] * 9),
         ("a.csv", ",", [["caviar", "oats"], *SHOP]),
+        ("a.csv", ",", [["caviar", "saffron", "oats"], *SHOP]),
         ("a.csv", ",", [["caviar"], *SHOP[:6]]),
         ("a.csv", ",", [["91", "90"], *NUMBERS, ["92", *NUMBERS[0]]]),
         ("a.dat", " ", [[str(n), str(100 + n % 2), str(200 + n % 3)] for n in range(20)]),
@@ -181,6 +182,9 @@ def test_a_refusal_shows_the_first_basket_under_each_reading(read):
         ("Sales, March\n\nos,code\nios,7\nweb,7\n", "--skip-lines 1", {"os=ios", "code=7"}),
         ("os,,code\nios,a,7\nweb,b,7\n", "--fields os,code", {"os=ios", "code=7"}),
         ("a;b\n1\n2\n", "--separator ,", {"a;b=1"}),
+        ("a;b\n1\n2;3\n", "--separator ,", {"a;b=1"}),
+        ("a|b;c\n1\n2\n", "--separator ,", {"a|b;c=1"}),
+        ('a\tb,c\n1,"\t\n2\t"\n', "--separator ,", {"a\tb=1", "c=2"}),
         ("a;b,c\n1;2,3\n", "--separator ,", {"a;b=1;2", "c=3"}),
     ],
 )

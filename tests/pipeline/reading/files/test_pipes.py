@@ -16,7 +16,7 @@ from ebbmine.pipeline.reading.settings import ReadingSettings
 @pytest.fixture
 def pipe(monkeypatch):
     """Writes to standard input, leaves it open, and gives the next baskets that are read."""
-    monkeypatch.setattr("ebbmine.pipeline.reading.files.source.PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("ebbmine.pipeline.reading.files.source.LONGEST_WAIT_SECONDS", 0.01)
     out, into = os.pipe()
     batches = []
 

@@ -42,6 +42,7 @@ NOON = 1709294400000  # 2024-03-01T12:00:00Z
         ("a", '["a", 7]\n\n{"Items": ["7", 7.0, null, " "]}\n[]\n', [{"a", "7"}, {"7"}, set()]),
         ("a", '["a", "b"]', [{"a", "b"}]),
         ("a", '[["a"], ["b", true, 1]]', [{"a"}, {"b", "true", "1"}]),
+        ("a", '[["a", NaN], [Infinity], ["b"]]', [{"a"}, {"inf"}, {"b"}]),
         ("a.json", "[]", []),
         ("a.jsonl", "[]", [set()]),
         ("a.jsonl", "", []),
@@ -62,6 +63,11 @@ def test_baskets_need_no_settings(read, name, content, expected):
         ('["a"]\n{"items": "ab"}\n', {}, "line 2: items must be an array"),
         ('["a"]\n["\\ud800"]\n', {}, "line 2: "),
         ('[\n["a"],\n["\\ud800"]]', {}, "line 3: "),
+        (
+            '{"x": [\n["a"],\n[\n"b"],\n\n[["c"]],\n["d"]]}',
+            {"records_field": "x"},
+            "line 6: an item",
+        ),
         ('[\n["a"],\n["b"]\n', {}, "JSON is malformed"),
         pytest.param('["a"]\n' + "[" * 10**5, {}, "line 2: nested", id="deep"),
         pytest.param(f"a,{'b' * 10_001}\n", {}, "line 1: .* at most 10,000 char", id="long"),
@@ -192,6 +198,24 @@ def test_one_cell_can_hold_a_basket(read):
     content = "id,items\n1,\"tea, jam\"\n2,\"['tea', 'rye, dark']\"\n3,\n"
     baskets = read(content, items_field="items", item_separator=",")
     assert baskets == [{"tea", "jam"}, {"tea", "rye, dark"}, set()]
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr, lambda items: str(np.array(items))])
+@pytest.mark.parametrize("items", [["café", "🍵"], ["a\xa0b", "c\nd", "e\\n'\""], ["a, b", None]])
+def test_a_list_in_a_cell_is_read_as_it_was_before_it_was_written(read, write, items):
+    content = 'items\n"{}"\n'.format(write(items).replace('"', '""'))
+    assert read(content, items_field="items", item_separator=",") == [set(items) - {None}]
+
+
+def test_a_long_cell_that_is_not_mined_does_no_harm(read):
+    assert read(f'id,item,note\n1,tea,"{"a" * 200_000}"\n', **ORDERS) == [{"tea"}]
+
+
+@pytest.mark.usefixtures("any_block_size")
+def test_a_blank_row_or_the_header_far_into_a_table_is_no_record(read):
+    rows = "x,1\n" * 200
+    content = f"a,n\n{rows}, \n{rows}a,n\n{rows}"
+    assert read(content, fields="*", skip_repeated_header=True) == [{"a=x", "n=1"}] * 600
 
 
 def test_a_one_hot_table_may_be_written_as_numpy_saves_it(read):

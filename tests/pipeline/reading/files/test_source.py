@@ -84,7 +84,7 @@ RECORDS = [{"n": 12345 + number} for number in range(99)]
 @pytest.mark.usefixtures("any_block_size")
 @pytest.mark.parametrize("longest_held", [64, 2**20])
 def test_an_object_is_unwrapped_by_its_lone_key_or_by_the_flag(read, monkeypatch, longest_held):
-    monkeypatch.setattr("ebbmine.pipeline.reading.files.json_text.LARGE_BLOCK", longest_held)
+    monkeypatch.setattr("ebbmine.pipeline.reading.files.json_document.LARGE_BLOCK", longest_held)
     expected = [{f"n={each['n']}"} for each in RECORDS]
     assert read(json.dumps({"rows": RECORDS}), fields="*") == expected
     page = json.dumps({"rows": RECORDS, "next": 10**300})
@@ -106,7 +106,7 @@ def test_a_record_that_holds_objects_is_one_record(read):
 @pytest.mark.usefixtures("any_block_size")
 def test_only_a_record_has_a_limit_and_not_the_line_that_holds_many(read, monkeypatch):
     monkeypatch.setattr("ebbmine.pipeline.reading.files.source.CHUNK_SIZE", 256)
-    monkeypatch.setattr("ebbmine.pipeline.reading.files.json_text.LONGEST_RECORD", 500)
+    monkeypatch.setattr("ebbmine.pipeline.reading.files.json_document.LONGEST_RECORD", 500)
     assert len(read(json.dumps(RECORDS), fields="*")) == 99
     with pytest.raises(InputError, match=r"at most 500 characters.*--records-field"):
         read(json.dumps({"n": 1, "rows": RECORDS}), fields="*")
