@@ -1,1 +1,1 @@
-"""The ingest, window and fading agents, and their checkpoints."""
+"""The agents of ingest, the miners and the merge, and their checkpoints."""

@@ -14,10 +14,10 @@ from ..models.data.names import normal_names
 from ..models.data.origins import Origins
 from ..models.data.quantities import NO_TIME
 from ..models.data.transactions import Transactions, offsets_of
-from ..models.errors import EbbmineError, SettingsError
+from ..models.errors import SettingsError
 from .exchange import Partition
+from .formats import decode_stored, encode_stored
 
-VERSION = 2
 LARGEST_BATCH = 900_000  # Leaves room under Kafka's default limit of 1 MiB.
 SHARDS = "--shards"
 """In a layout, unless there is only one."""
@@ -185,7 +185,6 @@ _DECODER = msgspec.msgpack.Decoder(_Packed)
 
 
 def encode_batch(batch: Batch) -> bytes:
-    """A version byte, then MessagePack."""
     rows = batch.rows
     assert rows.times is not None
     packed = _Packed(
@@ -207,19 +206,11 @@ def encode_batch(batch: Batch) -> bytes:
             if (column := getattr(rows, name)) is not None
         },
     )
-    return bytes([VERSION]) + msgspec.msgpack.encode(packed)
+    return encode_stored(packed)
 
 
 def decode_batch(data: bytes | None) -> Batch:
-    try:
-        if not data or not 1 <= data[0] <= VERSION:
-            raise msgspec.DecodeError(f"it is in no format up to {VERSION}")
-        packed = _DECODER.decode(memoryview(data)[1:])
-    except msgspec.DecodeError as error:
-        raise EbbmineError(
-            f"The batches topic holds a record that this ebbmine did not write ({error}). "
-            "Run the version that wrote it, or start afresh after `ebbmine reset`"
-        ) from None
+    packed = decode_stored(data, _DECODER, "batches")
     items, names = packed.items.unpack()
     rows = Transactions(
         names,
@@ -230,7 +221,7 @@ def decode_batch(data: bytes | None) -> Batch:
         *(packed.ids.unpack() if packed.ids else (None, ())),
     )
     numbers: dict[str, Any] = {name: each.unpack() for name, each in packed.numbers.items()}
-    if data[0] == 1:  # Its names were only trimmed.
+    if data and data[0] == 1:  # Its names were only trimmed.
         numbers["names"] = normal_names(names)
     rows = replace(rows, **numbers)
     offsets, watermarks = packed.offsets.unpack(), packed.watermarks.unpack()

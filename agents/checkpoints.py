@@ -9,7 +9,7 @@ import asyncio
 import secrets
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -19,14 +19,13 @@ from ..models.errors import EbbmineError
 from ..models.store.journal import Journal, Part, read_journal
 from . import metrics
 from .exchange import Message, Partition, Producer, Table
+from .formats import decode_stored, encode_stored
 
-VERSION = 2
 CHUNK = 500_000
 BURST = 2**23
 """Bytes of parts that are held until they have been delivered."""
 MANIFEST = b"/manifest"
 
-Name = TypeVar("Name")
 _Records = list[tuple[bytes, bytes | None]]
 
 
@@ -67,6 +66,9 @@ class _Manifest(Struct):
     """It may itself be too large for one record."""
 
 
+_MANIFEST_DECODER = msgspec.msgpack.Decoder(_Manifest)
+
+
 class _Index(Struct, array_like=True):
     """A journal that maps the name of each part to its blob."""
 
@@ -76,7 +78,7 @@ class _Index(Struct, array_like=True):
 
 class Checkpoint(NamedTuple):
     offset: int
-    """The first record of the batches topic that the state does not cover."""
+    """The first record of the input that the state does not cover."""
     parts: Mapping[str, _StoredPart]
     """Each is read from the table when its bytes are asked for."""
 
@@ -95,28 +97,17 @@ def _read_index(blob: _Blob, table: Table) -> dict[str, _Blob] | None:
     if (data := blob.read(table)) is None:
         return None
     index = msgspec.msgpack.decode(data, type=_Index)
-    if (pages := _read_all(index.pages, table)) is None:
+    pages = {number: page for number, at in index.pages.items() if (page := at.read(table)) is not None}
+    if len(pages) < len(index.pages):
         return None
     entries = read_journal(index.head, pages, str)
     return {name: msgspec.msgpack.decode(entry, type=_Blob) for name, entry in entries.items()}
 
 
-def _read_all(blobs: Mapping[Name, _Blob], table: Table) -> dict[Name, bytes] | None:
-    """None unless all are whole."""
-    whole = {name: data for name, blob in blobs.items() if (data := blob.read(table)) is not None}
-    return whole if len(whole) == len(blobs) else None
-
-
 def _manifests(table: Table) -> Iterator[_Manifest]:
     for key in table.keys():  # noqa: SIM118  # A table is no mapping.
         if key.endswith(MANIFEST) and (data := table.get(key)):
-            if not 1 <= data[0] <= VERSION:
-                raise EbbmineError(
-                    f"The stored state is in format {data[0]}, and this ebbmine reads up to "
-                    f"{VERSION}. Run the version that wrote it, or start afresh "
-                    "after `ebbmine reset`"
-                )
-            yield msgspec.msgpack.decode(data[1:], type=_Manifest)
+            yield decode_stored(data, _MANIFEST_DECODER, "state")
 
 
 class CheckpointWriter:
@@ -174,7 +165,7 @@ class CheckpointWriter:
         await self._send(records)
 
         # 2. The manifest, which makes this the state that a restart finds.
-        manifest = bytes([VERSION]) + msgspec.msgpack.encode(_Manifest(offset, index))
+        manifest = encode_stored(_Manifest(offset, index))
         manifest_key = prefix.encode() + MANIFEST
         await self._send([(manifest_key, manifest)])
 

@@ -7,15 +7,14 @@ Kafka has them, a `ShardMark` to say so. Either may come twice.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
+from msgspec.msgpack import Decoder
 from xxhash import xxh3_64_intdigest
 
 from ..models.data.quantities import NO_TIME
-from ..models.errors import EbbmineError
 from ..models.shards.partial import Partial
 from ..models.store.codec import decoder_of, encode_with_arrays
-from .batches import VERSION
+from .formats import decode_stored
 
 FINAL = -1
 _FRAME = 128  # Bytes of a record beside its data and its names.
@@ -55,7 +54,7 @@ class ShardMark(Struct, array_like=True, tag=True):
     """Its last provisional round."""
 
 
-_DECODER = msgspec.msgpack.Decoder(ChunkRecord | ShardMark)
+_DECODER: Decoder[ChunkRecord | ShardMark] = Decoder(ChunkRecord | ShardMark)
 
 
 def chunk_records(
@@ -75,19 +74,5 @@ def decode_partial(data: bytes) -> Partial:
     return partial
 
 
-def encode_record(record: ChunkRecord | ShardMark) -> bytes:
-    """A version byte, then MessagePack."""
-    return bytes([VERSION]) + msgspec.msgpack.encode(record)
-
-
 def decode_record(data: bytes | None) -> ChunkRecord | ShardMark:
-    try:
-        if not data or data[0] != VERSION:
-            raise msgspec.DecodeError(f"it is not in format {VERSION}")
-        record: ChunkRecord | ShardMark = _DECODER.decode(memoryview(data)[1:])
-    except msgspec.DecodeError as error:
-        raise EbbmineError(
-            f"The partials topic holds a record that this ebbmine did not write ({error}). "
-            "Run the version that wrote it, or start afresh after `ebbmine reset`"
-        ) from None
-    return record
+    return decode_stored(data, _DECODER, "partials")

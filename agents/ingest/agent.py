@@ -21,7 +21,7 @@ from ..batches import LARGEST_BATCH, Batch, Extent, SourceTopic
 from ..dead_letters import DeadLetters
 from ..exchange import Assignment, Message, Partition, Poll, Producer, Record, check_offset
 from ..tally import Tally
-from .packing import deal_out, encode_in_pieces, make_batch, share_out
+from .packing import encode_in_pieces, make_batch, split_by_group, split_into_shards
 from .watermarks import Watermarks
 
 COMMIT_EVERY = 1000
@@ -37,12 +37,12 @@ class IngestPlan(NamedTuple):
     layout: Mapping[str, str]
     kept: Sequence[str]
     keys_by_topic: bool
-    """Whether equal keys in two topics are of two things, as their messages' own keys are."""
+    """Whether the same key in two topics names two records, as with Kafka's own message keys."""
     topics: Callable[[], Mapping[str, SourceTopic]]
     batches_topic: str
     batch_partitions: int
     sharded: bool
-    """Whether each of those is a shard, and else has whole groups."""
+    """Whether each partition of the batches topic is a shard. If not, each has whole groups."""
     dead_letter_topic: str
     idle_after: int
     grace: int
@@ -94,22 +94,18 @@ class IngestAgent:
 
         batch = make_batch(poll, decoded, self._watermarks)
         batch = replace(batch, layout=plan.layout, topics=plan.topics(), kept=plan.kept)
-        for extent, span in batch.spans() if plan.keys_by_topic else ():
-            if (keys := batch.rows.keys) is not None:
+        if plan.keys_by_topic and (keys := batch.rows.keys) is not None:
+            for extent, span in batch.spans():
                 keys[span] *= xxh32_intdigest(extent.topic.encode()) | 1
         self._note_silence(poll, batch)
         if news := self._news(batch):
             await self._forward(replace(batch, extents=news), poll, decoded.rejected)
 
-        assert batch.rows.times is not None
-        for fetch, (extent, span) in zip(poll.fetches, batch.spans(), strict=True):
+        for fetch in poll.fetches:
             progress = self._progress[fetch.source]
             progress.position, progress.behind = fetch.end, fetch.waiting > 0
             progress.latest = self._watermarks.now(fetch.source)
-            times = batch.rows.times[span]
-            if extent.rows and (early := self._watermarks.ahead(fetch.source, times)):
-                self._early.add(early, f"{fetch.source}, at {iso_time(int(times.max()))}")
-        self._early.log(poll.now)
+        self._count_early(batch)
         metrics.MESSAGES.inc(len(records))
         self._dead_letters.tally.log(poll.now)
         self._pause_leaders()
@@ -125,6 +121,14 @@ class IngestAgent:
             await self._producer.commit({source: each.position for source, each in moved.items()})
         for progress in moved.values():
             progress.committed = progress.position
+
+    def _count_early(self, batch: Batch) -> None:
+        assert batch.rows.times is not None
+        for extent, span in batch.spans():
+            times = batch.rows.times[span]
+            if extent.rows and (early := self._watermarks.ahead(extent.source, times)):
+                self._early.add(early, f"{extent.source}, at {iso_time(int(times.max()))}")
+        self._early.log(batch.read_at)
 
     def _note_silence(self, poll: Poll, batch: Batch) -> None:
         """Bad messages and stuck clocks tell no time, so a partition with no other is silent."""
@@ -167,7 +171,8 @@ class IngestAgent:
 
     async def _forward(self, batch: Batch, poll: Poll, rejected: list[tuple[int, str]]) -> None:
         oversize: set[tuple[Partition, int]] = set()
-        shares = (deal_out if self._plan.sharded else share_out)(batch, self._plan.batch_partitions)
+        split = split_into_shards if self._plan.sharded else split_by_group
+        shares = split(batch, self._plan.batch_partitions)
         room = min(LARGEST_BATCH, self._producer.room(self._plan.batches_topic))
         pieces = [encode_in_pieces(share, room, oversize) for share in shares]
         if rejected or oversize:

@@ -16,7 +16,7 @@ from .watermarks import Watermarks
 
 
 def make_batch(poll: Poll, decoded: Decoded, clocks: Watermarks) -> Batch:
-    """With an extent for each fetch, none of them marked idle, and as yet no description."""
+    """With an extent for each fetch, none of them marked idle, and as yet no layout or topics."""
     rows, kept = decoded.transactions, decoded.kept
     assert rows.times is not None
     offsets, watermarks, extents = np.empty_like(kept), np.empty_like(rows.times), []
@@ -36,28 +36,28 @@ def make_batch(poll: Poll, decoded: Decoded, clocks: Watermarks) -> Batch:
     return Batch({}, {}, poll.now, extents, rows, offsets, watermarks)
 
 
-def share_out(batch: Batch, partitions: int) -> list[Batch]:
+def split_by_group(batch: Batch, partitions: int) -> list[Batch]:
     """A batch for each partition, even with no rows: all miners must learn how time goes."""
     rows = batch.rows
-    homes = np.zeros(len(rows), np.int64)
+    targets = np.zeros(len(rows), np.int64)
     if rows.groups is not None and partitions > 1:
         hashes = [xxh3_64_intdigest(name.encode()) % partitions for name in rows.group_names]
-        homes = np.array(hashes, np.int64)[rows.groups]
+        targets = np.array(hashes, np.int64)[rows.groups]
     if rows.versions is None:
-        return [batch.only(homes == partition) for partition in range(partitions)]
+        return [batch.only(targets == partition) for partition in range(partitions)]
     # A key's last version may have been in any group, so the other partitions get a delete.
-    return [replace(batch, rows=_as_deletes(rows, homes != each)) for each in range(partitions)]
+    return [replace(batch, rows=_as_deletes(rows, targets != each)) for each in range(partitions)]
 
 
-def deal_out(batch: Batch, shards: int) -> list[Batch]:
-    """As `share_out`, but each partition gets a sample of every group."""
+def split_into_shards(batch: Batch, shards: int) -> list[Batch]:
+    """As `split_by_group`, but each partition gets a sample of every group."""
     origins, starts = batch.offsets.copy(), batch.message_starts()
     for extent, span in batch.spans():
         origins[span] += extent.start + (xxh3_64_intdigest(str(extent.source).encode()) >> 2)
     # The records of one message are alike, so they too are dealt one by one.
     places = np.arange(len(origins)) - starts.repeat(np.diff(starts, append=len(origins)))
-    homes = deal(batch.rows, origins ^ (places << 44), shards)
-    return [batch.only(homes == shard) for shard in range(shards)]
+    targets = deal(batch.rows, origins ^ (places << 44), shards)
+    return [batch.only(targets == shard) for shard in range(shards)]
 
 
 def _as_deletes(rows: Transactions, chosen: Bools) -> Transactions:
@@ -80,8 +80,7 @@ def encode_in_pieces(batch: Batch, room: int, oversize: set[tuple[Partition, int
         return [
             piece for half in batch.halves() for piece in encode_in_pieces(half, room, oversize)
         ]
-    extent = next(extent for extent in batch.extents if extent.rows)
-    oversize.add((extent.source, extent.start + int(batch.offsets[0])))
+    oversize.add(batch.origin_of(0))
     return [encode_batch(batch.only(np.zeros(len(batch.rows), np.bool_)))]
 
 

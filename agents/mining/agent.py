@@ -1,13 +1,8 @@
-"""The window agent and the fading agent: the same loop around the miners of either's views.
-
-Reports are delivered before the checkpoint that covers them is written, and offsets are committed
-after it. A crash thus repeats reports, with the same content, and loses none.
-"""
+"""The window agent and the fading agent: the same loop around the miners of their views."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from time import perf_counter
@@ -17,33 +12,25 @@ from msgspec.structs import astuple
 
 from ...models.question import MinerName
 from ...models.report import Report
+from ...models.store.journal import Part
 from .. import metrics
 from ..batches import SHARDS, check_layout, decode_batch
-from ..checkpoints import CheckpointWriter, newest_checkpoint
+from ..checkpoints import Checkpoint
 from ..dead_letters import DeadLetters
-from ..exchange import (
-    Assignment,
-    Fetch,
-    Message,
-    Partition,
-    Poll,
-    Producer,
-    Record,
-    check_offset,
-    report_loss,
-)
+from ..exchange import Fetch, Message, Partition, Record, Table, check_offset
+from ..stateful import OwnedPartition, StatefulAgent
 from ..tally import Tally
 from .provisional import ProvisionalTimer
 from .recommendations import RecommendationPlan, RecommendationWriter
 from .shard import ShardPlan, ShardWriter
 from .stalls import StallWatch
-from .state import LateEvent, PlacedMiner, ViewPlan, load_miners, snapshot_all
+from .state import LateEvent, Place, PlacedMiner, ViewPlan, load_miners, snapshot_all
 
 log = logging.getLogger(__name__)
 
-# Mining waits while so much output, or the output of so long, is delivered.
+# Mining pauses to deliver its output after so many bytes, or so many seconds.
 BURST_BYTES, BURST_SECONDS = 2**23, 0.5
-FILL_SECONDS = 1.0
+BACKFILL_SECONDS = 1.0
 """How long new views may read old batches before the others have their turn."""
 TOO_LATE = "too late for any window still to come"
 
@@ -56,73 +43,24 @@ class MiningPlan(NamedTuple):
     views: ViewPlan
     encode: Callable[[Report], list[Message]]
     recommendations: RecommendationPlan
-    changelog_topic: str
     dead_letter_topic: str
-    checkpoint_every: int
     idle_after: int
-    instance: str | None
-    """A name that no two running workers have, and that a restart keeps."""
     sharding: ShardPlan | None
 
 
-class MiningAgent:
-    paused: frozenset[Partition] = frozenset()
-    stopping = False
+class MinedPartition(OwnedPartition):
+    """Its `offset` is the next batch for every miner but those of new views, which are behind."""
 
-    def __init__(self, plan: MiningPlan, producer: Producer) -> None:
-        self.plan, self.producer = plan, producer
-        self._owned: dict[Partition, _OwnedPartition] = {}
-
-    @property
-    def stored(self) -> int:
-        return sum(owned.checkpoints.size for owned in self._owned.values())
-
-    async def assign(self, assignments: Mapping[Partition, Assignment]) -> dict[Partition, int]:
-        """A partition that comes straight back goes on from memory, and need not be rewritten."""
-        for source, owned in list(self._owned.items()):
-            is_alone = owned.checkpoints.is_alone
-            if source not in assignments or not await asyncio.to_thread(
-                is_alone, assignments[source].table
-            ):
-                del self._owned[source]
-        for source in sorted(assignments.keys() - self._owned.keys()):
-            self._owned[source] = await asyncio.to_thread(
-                _OwnedPartition, source, assignments[source], self
-            )
-        return {source: owned.offset for source, owned in self._owned.items()}
-
-    async def handle(self, poll: Poll) -> None:
-        with suppress(_StoppedError):
-            for fetch in poll.fetches:
-                await self._owned[fetch.source].handle(fetch, poll.now)
-
-    async def save(self) -> None:
-        for owned in self._owned.values():
-            await owned.save()
-
-
-class _StoppedError(Exception):
-    """A backlog's poll takes minutes, so it is left at a point where the state may be saved."""
-
-
-class _OwnedPartition:
-    def __init__(self, source: Partition, assignment: Assignment, agent: MiningAgent) -> None:
-        plan, producer = agent.plan, agent.producer
-        self._source, self._agent, self._plan, self._producer = source, agent, plan, producer
-        name, stored = plan.miner, newest_checkpoint(assignment.table)
-        if stored:
-            log.info("The %s miner goes on from offset %d of %s", name, stored.offset, source)
-        elif assignment.committed:
-            what = f"The {name} miner has read {source}, but its state in {plan.changelog_topic}"
-            report_loss(f"{what} is gone", plan.views.accept_loss)
-        self.offset = stored.offset if stored else 0
-        """The next batch for every miner but those of new views, which are still behind."""
-        self.checkpoints = CheckpointWriter(
-            Partition(plan.changelog_topic, source.partition),
-            assignment.table,
-            producer,
-            plan.instance,
-        )
+    def __init__(
+        self,
+        plan: MiningPlan,
+        agent: StatefulAgent,
+        source: Partition,
+        table: Table,
+        stored: Checkpoint | None,
+    ) -> None:
+        super().__init__(agent, source, table, stored)
+        self._plan, producer = plan, agent.producer
         self._shard = plan.sharding and ShardWriter(plan.sharding, source.partition)
         views = self._shard.views(plan.views) if self._shard else plan.views
         self._miners = load_miners(views, self.offset, stored.parts if stored else None)
@@ -132,11 +70,10 @@ class _OwnedPartition:
                     placed.miner.segments.keep_those_read()
         self._timers = {each: ProvisionalTimer(plan.idle_after) for each in self._miners}
         self._stalls = StallWatch(source)
-        self._tables = RecommendationWriter(plan.recommendations, source.partition, producer)
-        self._unsaved_since: int | None = None
+        self._recommendations = RecommendationWriter(plan.recommendations, source.partition, producer)
         self._saved = self._places()
         self._dead_letters = DeadLetters(plan.dead_letter_topic, producer)
-        self._late = Tally(metrics.LATE_EVENTS, f"Events too late for the {name} miner")
+        self._late = Tally(metrics.LATE_EVENTS, f"Events too late for the {plan.miner} miner")
         self._set_aside = Tally(metrics.SET_ASIDE, "Baskets set aside for passing --max-basket")
 
     async def handle(self, fetch: Fetch, now: int) -> None:
@@ -149,26 +86,23 @@ class _OwnedPartition:
         self._go_to(fetch.start)
         if fetch.records:
             await self._work(self._mine_live(fetch.records, now), clock)
-        await self._fill(clock)
+        await self._backfill(clock)
         for placed in self._caught_up():
             await self._preview_if_due(placed, now, fetch.drained, clock)
         if not fetch.waiting:
-            await self._write_tables()
+            await self._write_recommendations()
         self._stalls.watch(self._caught_up(), now)
         await self._save_if_due(clock())
         self._late.log(now)
         self._set_aside.log(now)
 
-    async def save(self) -> None:
-        if self._unsaved_since is None:
-            return
-        await self._tables.write()
-        fresh, live = await asyncio.to_thread(snapshot_all, self._miners)
-        await self.checkpoints.write(self.offset, fresh, live)
-        await self._producer.commit({self._source: self.offset})
-        self._unsaved_since, self._saved, partition = None, self._places(), self._source.partition
-        metrics.CHECKPOINT_AGE.labels(partition).set(0)
-        metrics.MEMORY.labels(partition).set(sum(each.miner.memory for each in self._miners))
+    async def _snapshot(self) -> tuple[dict[str, Part], list[str]]:
+        await self._recommendations.write()
+        snapshot = await asyncio.to_thread(snapshot_all, self._miners)
+        self._saved = self._places()
+        memory = sum(each.miner.memory for each in self._miners)
+        metrics.MEMORY.labels(self._source.partition).set(memory)
+        return snapshot
 
     async def _preview_if_due(
         self, placed: PlacedMiner, now: int, drained: bool, clock: Callable[[], int]
@@ -179,24 +113,17 @@ class _OwnedPartition:
             reports = shard.provisional(placed) if shard else miner.provisional(groups == "new")
             await self._work(self._messages(reports, placed, closing=False), clock)
 
-    async def _write_tables(self) -> None:
-        await self._tables.write()
+    async def _write_recommendations(self) -> None:
+        await self._recommendations.write()
         for miner in (each.miner for each in self._caught_up()):
             for view in miner.views:
-                await self._tables.keep_only(view, miner.scheduler.store.series)
-
-    async def _save_if_due(self, now: int) -> None:
-        if self._unsaved_since is not None:
-            age = abs(now - self._unsaved_since)
-            metrics.CHECKPOINT_AGE.labels(self._source.partition).set(age / 1000)
-            if age >= self._plan.checkpoint_every:
-                await self.save()
+                await self._recommendations.keep_only(view, miner.scheduler.store.series)
 
     def _go_to(self, offset: int) -> None:
         check_offset(self._source, self.offset, offset, self._plan.views.accept_loss)
-        for placed in self._miners if offset != self.offset else ():
-            if placed in self._caught_up():
-                placed.place.offset, placed.place.rows_done = offset, 0
+        if offset != self.offset:  # The loss has been accepted.
+            for placed in self._caught_up():
+                placed.place = Place(offset)
         self.offset = offset
 
     def _caught_up(self) -> list[PlacedMiner]:
@@ -205,9 +132,9 @@ class _OwnedPartition:
             each for each in self._miners if each.place.offset in (self.offset, self.offset + 1)
         ]
 
-    async def _fill(self, clock: Callable[[], int]) -> None:
+    async def _backfill(self, clock: Callable[[], int]) -> None:
         """Let the views that are new read what the others have read."""
-        deadline = perf_counter() + FILL_SECONDS
+        deadline = perf_counter() + BACKFILL_SECONDS
         for placed in self._miners:
             while (offset := placed.place.offset) is None or offset < self.offset:
                 fetch = await self._producer.read_back(self._source, offset, self.offset)
@@ -232,10 +159,10 @@ class _OwnedPartition:
                 await self._dead_letters.deliver([m for m in messages if m.topic == letters])
             if self._shard and (marks := self._shard.marks(self._miners)):
                 await self._producer.deliver(marks)
-            if self._unsaved_since is None and (messages or self._places() != self._saved):
-                self._unsaved_since = clock()
-            if at_rest and self._agent.stopping:
-                raise _StoppedError
+            if messages or self._places() != self._saved:
+                self._note_work(clock())
+            if at_rest:
+                self._stop_if_asked()
             if at_rest and not done:
                 await self._save_if_due(clock())
 
@@ -282,7 +209,7 @@ class _OwnedPartition:
                 if output.settings.examples:
                     output = output.read_from(placed.sources.origins)
                 messages = shard.messages(output, placed) if shard else self._plan.encode(output)
-                self._tables.note(output)
+                self._recommendations.note(output)
                 seconds = perf_counter() - started if closing else None
                 metrics.count_report(bool(shard) or output.complete, seconds)
                 if closing:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from ...models.data.quantities import NO_TIME
 from ...models.report import Report
-from ...models.shards.partial import epoch_ms, partial_of
+from ...models.shards.partial import end_of, partial_of
 from ...models.shards.question import ShardQuestion
 from ..exchange import Message, Partition
-from ..partials import ChunkRecord, Round, ShardMark, chunk_records, encode_record
+from ..formats import encode_stored
+from ..partials import ChunkRecord, Round, ShardMark, chunk_records
 from .state import PlacedMiner, ViewPlan
 
 
@@ -38,7 +39,7 @@ class ShardWriter:
     def messages(self, report: Report, placed: PlacedMiner) -> list[Message]:
         scheduler = placed.miner.scheduler
         if report.final:
-            round_, panes = Round(end := epoch_ms(report.end)), report._index.panes
+            round_, panes = Round(end := end_of(report)), report._index.panes
             fresh = bool(panes) and panes[-1].slide == scheduler.slides.of(end - 1)
         else:
             window = next(each for each in scheduler.windows if each.view == report.view)
@@ -47,8 +48,10 @@ class ShardWriter:
             round_, fresh = _round_of(placed), report.position > covered
         partial, room = partial_of(report, fresh), self._plan.room
         records = chunk_records(partial, report.view, round_, self._shard, report.group, room)
-        speaks = not self._shard and (fresh or report.final)
-        return [*map(self._message, records), *(self._plan.encode_sample(report) if speaks else ())]
+        messages = list(map(self._message, records))
+        if self._shard == 0 and (fresh or report.final):
+            messages += self._plan.encode_sample(report)
+        return messages
 
     def unreported(self, placed: PlacedMiner) -> tuple[int, int]:
         """As `Scheduler.coverage`, but of all shards, as the source offsets tell."""
@@ -79,7 +82,7 @@ class ShardWriter:
 
     def _message(self, record: ChunkRecord | ShardMark) -> Message:
         topic, partition = self._plan.partials
-        return Message(topic, encode_record(record), None, partition)
+        return Message(topic, encode_stored(record), None, partition)
 
 
 def _round_of(placed: PlacedMiner) -> Round:

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from ...gpu_kernels.arrays import Bools, Int64s
-from ..data.quantities import EPOCH, NO_TIME, milliseconds
+from ..data.quantities import NO_TIME
 from ..data.rows import Rows, item_counts, join_rows, numbering
 from ..index.index import Index
 from ..itemsets.analysis import query_of, required_of
@@ -25,7 +25,7 @@ from .question import ShardQuestion
 
 DEVIATIONS = 5
 FEW_ROWS = 2**13
-"""So many are sooner sent than listed."""
+"""Up to so many, it is quicker to send the rows than to list their itemsets."""
 MOST_ITEMS = 2**22
 """In the rows that a shard sends."""
 _SKEW = 4  # Rows. The normal distribution has too thin a tail where few rows lack an itemset.
@@ -92,8 +92,8 @@ def partial_of(report: Report, fresh: bool) -> Partial:
     used = np.flatnonzero(item_counts(rows, len(names)))
     return Partial(
         None if report.start is None else str(report.start),
-        epoch_ms(report.end),
-        epoch_ms(report.time),
+        end_of(report),
+        settings.epoch_ms(datetime.fromisoformat(report.time)) if report.time else NO_TIME,
         report.position,
         fresh,
         report.total,
@@ -107,9 +107,8 @@ def partial_of(report: Report, fresh: bool) -> Partial:
     )
 
 
-def epoch_ms(time: str | int | None) -> int:
-    """Of a report's `end` or `time`, on a time clock."""
-    return NO_TIME if time is None else milliseconds(datetime.fromisoformat(str(time)) - EPOCH)
+def end_of(report: Report) -> int:
+    return report.settings.epoch_ms(datetime.fromisoformat(str(report.end)))
 
 
 def _summary(index: Index, settings: ShardQuestion) -> tuple[Sequence[str], Rows, Scope | None]:

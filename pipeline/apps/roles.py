@@ -1,20 +1,22 @@
 """The agent of each role, made from the settings. Nothing here knows of Faust."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from ...agents.batches import LARGEST_BATCH, SourceTopic
 from ...agents.exchange import Agent, Message, Partition, Producer
 from ...agents.ingest.agent import IngestAgent, IngestPlan
-from ...agents.merging.agent import MergeAgent, MergePlan
-from ...agents.mining.agent import MiningAgent, MiningPlan
+from ...agents.merging.agent import MergedPartition, MergePlan
+from ...agents.mining.agent import MinedPartition, MiningPlan
 from ...agents.mining.recommendations import RecommendationPlan
 from ...agents.mining.shard import ShardPlan
 from ...agents.mining.state import ViewPlan
+from ...agents.stateful import CheckpointPlan, StatefulAgent
 from ...models.data.quantities import milliseconds
 from ...models.miner import SessionLimits
 from ...models.question import MinerName
 from ...models.report import Report
-from ..kafka.topics import MERGE, MINERS, Topics
+from ..kafka.topics import MERGE, MINERS, topics_of
 from ..reading.messages.reader import MessageReader
 from ..settings import Settings
 from ..views import views_of
@@ -26,7 +28,7 @@ from .layout import layout_of
 
 def ingest_agent(settings: Settings, known: Mapping[str, SourceTopic], producer: Producer) -> Agent:
     """`known` has the source topics and the batches topic, and may change as they grow."""
-    topics, views = Topics(settings.name), views_of(settings, live=True)
+    topics, views = topics_of(settings), views_of(settings, live=True)
     batches = known[topics.batches]
     plan = IngestPlan(
         read=MessageReader(views.reading, views.conditions).read,
@@ -53,7 +55,40 @@ def view_plan(miner: MinerName, settings: Settings) -> ViewPlan:
     return ViewPlan(views.of(miner), kept, sessions, settings.accept_loss)
 
 
-def recommendation_plan(miner: MinerName, settings: Settings) -> RecommendationPlan:
+def mining_agent(
+    miner: MinerName, settings: Settings, producer: Producer, instance: str | None = None
+) -> Agent:
+    plan = MiningPlan(
+        miner,
+        view_plan(miner, settings),
+        _encoder(settings, producer),
+        _recommendation_plan(miner, settings),
+        dead_letter_topic=topics_of(settings).dead_letter,
+        idle_after=milliseconds(settings.idle_after),
+        sharding=_shard_plan(miner, settings, producer) if settings.shards > 1 else None,
+    )
+    checkpoints = _checkpoint_plan(miner, settings, instance)
+    return StatefulAgent(checkpoints, producer, partial(MinedPartition, plan))
+
+
+def merge_agent(settings: Settings, producer: Producer) -> Agent:
+    views = list(map(views_of(settings, live=True).of, MINERS))
+    plan = MergePlan(views, settings.shards, _encoder(settings, producer))
+    checkpoints = _checkpoint_plan(MERGE, settings)
+    return StatefulAgent(checkpoints, producer, partial(MergedPartition, plan))
+
+
+def _checkpoint_plan(role: str, settings: Settings, instance: str | None = None) -> CheckpointPlan:
+    return CheckpointPlan(
+        role if role == MERGE else f"{role} miner",
+        topics_of(settings).state(role),
+        milliseconds(settings.checkpoint_every),
+        settings.accept_loss,
+        instance,
+    )
+
+
+def _recommendation_plan(miner: MinerName, settings: Settings) -> RecommendationPlan:
     topics, views = topics_of(settings), views_of(settings, live=True).of(miner)
     wanted = [view for view, question in views.items() if question.recommend]
     return RecommendationPlan(
@@ -61,37 +96,6 @@ def recommendation_plan(miner: MinerName, settings: Settings) -> RecommendationP
         [view for view in wanted if views[view].group_by],
         recommendation_events,
     )
-
-
-def mining_agent(
-    miner: MinerName, settings: Settings, producer: Producer, instance: str | None = None
-) -> Agent:
-    topics = topics_of(settings)
-    plan = MiningPlan(
-        miner,
-        view_plan(miner, settings),
-        _encoder(settings, producer),
-        recommendation_plan(miner, settings),
-        changelog_topic=topics.state(miner),
-        dead_letter_topic=topics.dead_letter,
-        checkpoint_every=milliseconds(settings.checkpoint_every),
-        idle_after=milliseconds(settings.idle_after),
-        instance=instance,
-        sharding=_shard_plan(miner, settings, producer) if settings.shards > 1 else None,
-    )
-    return MiningAgent(plan, producer)
-
-
-def merge_agent(settings: Settings, producer: Producer) -> Agent:
-    plan = MergePlan(
-        list(map(views_of(settings, live=True).of, MINERS)),
-        settings.shards,
-        _encoder(settings, producer),
-        changelog_topic=topics_of(settings).state(MERGE),
-        checkpoint_every=milliseconds(settings.checkpoint_every),
-        accept_loss=settings.accept_loss,
-    )
-    return MergeAgent(plan, producer)
 
 
 def _shard_plan(miner: MinerName, settings: Settings, producer: Producer) -> ShardPlan:
@@ -123,7 +127,3 @@ def _encoder(
         ]
 
     return encode
-
-
-def topics_of(settings: Settings) -> Topics:
-    return Topics(settings.name, tuple(settings.view) or MINERS)

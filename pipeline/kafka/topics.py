@@ -17,6 +17,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from ...models.errors import EbbmineError, SettingsError
 from ...models.question import MinerName
+from ..settings import Settings
 
 MINERS: tuple[MinerName, ...] = ("window", "fading")
 MERGE = "merge"
@@ -67,6 +68,10 @@ class Topics:
         pattern = re.compile(rf"{re.escape(self.name)}\.([^.]+)\.itemsets")
         found = {match[1] for match in map(pattern.fullmatch, topics) if match}
         return replace(self, views=tuple(sorted(found.union(self.views))))
+
+
+def topics_of(settings: Settings) -> Topics:
+    return Topics(settings.name, tuple(settings.view) or MINERS)
 
 
 @dataclass(frozen=True)

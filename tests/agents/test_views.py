@@ -77,7 +77,7 @@ def checkpoint_of(driver):
 
 @pytest.mark.parametrize("added", ["long", "shops", "faded"])
 def test_an_added_view_fills_from_the_batches_and_a_removed_one_frees_its_state(added, monkeypatch):
-    monkeypatch.setattr(agent, "FILL_SECONDS", 0)
+    monkeypatch.setattr(agent, "BACKFILL_SECONDS", 0)
     before = {view: VIEWS[view] for view in ("short", "front")}
     driver, stream = Driver(**TOP, view=before), messages()
     workers = driver.start_all()

@@ -71,10 +71,10 @@ def slow(seconds):
 
 
 def slow_to_load(seconds):
-    from ebbmine.agents.mining import agent as mining
+    from ebbmine.agents import stateful
 
-    load = mining.newest_checkpoint
-    mining.newest_checkpoint = lambda table: time.sleep(float(seconds)) or load(table)
+    load = stateful.newest_checkpoint
+    stateful.newest_checkpoint = lambda table: time.sleep(float(seconds)) or load(table)
 
 
 def restless(seconds):

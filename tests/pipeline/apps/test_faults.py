@@ -120,7 +120,7 @@ def test_state_and_batches_of_another_format_are_refused(driver):
     changelog = driver.topics.state("window")
     manifest = driver.read(changelog)[-1]
     driver.append(changelog, b"\x03" + manifest.value[1:], manifest.key)
-    with pytest.raises(EbbmineError, match="state is in format 3"):
+    with pytest.raises(EbbmineError, match=r"state topic.*in format 3"):
         driver.start("window")
     driver.append(driver.topics.batches, b'["tea"]')
     with pytest.raises(EbbmineError, match="did not write"):
