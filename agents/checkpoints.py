@@ -97,7 +97,9 @@ def _read_index(blob: _Blob, table: Table) -> dict[str, _Blob] | None:
     if (data := blob.read(table)) is None:
         return None
     index = msgspec.msgpack.decode(data, type=_Index)
-    pages = {number: page for number, at in index.pages.items() if (page := at.read(table)) is not None}
+    pages = {
+        number: page for number, at in index.pages.items() if (page := at.read(table)) is not None
+    }
     if len(pages) < len(index.pages):
         return None
     entries = read_journal(index.head, pages, str)

@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the process's own command line, or as a guest in another program, `arguments`."""
     if arguments is None:
         arguments = sys.argv[1:]
-        _tune_process()
+        tune_process()
     set_up_logging("info", "text", stamped=False)
     try:
         _run(list(arguments))
@@ -136,7 +136,7 @@ def _run_command(command: str, arguments: list[str]) -> None:
         import_module(f".commands.{command}", __package__).main(*files, settings)
 
 
-def _tune_process() -> None:
+def tune_process() -> None:
     """Without this, a small job takes twice the CPU."""
     # Importing numba makes many objects that live to the end, and a collection walks them all.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)

@@ -70,7 +70,9 @@ class MinedPartition(OwnedPartition):
                     placed.miner.segments.keep_those_read()
         self._timers = {each: ProvisionalTimer(plan.idle_after) for each in self._miners}
         self._stalls = StallWatch(source)
-        self._recommendations = RecommendationWriter(plan.recommendations, source.partition, producer)
+        self._recommendations = RecommendationWriter(
+            plan.recommendations, source.partition, producer
+        )
         self._saved = self._places()
         self._dead_letters = DeadLetters(plan.dead_letter_topic, producer)
         self._late = Tally(metrics.LATE_EVENTS, f"Events too late for the {plan.miner} miner")

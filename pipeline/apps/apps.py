@@ -5,12 +5,17 @@ from typing import Any
 
 from ..kafka.configs import MessageLimits
 from ..kafka.connection import faust_options
-from ..kafka.topics import MERGE, Topics, group_name
+from ..kafka.topics import MERGE, Topics
 from ..settings import Settings
-from .faust_internals import ROCKSDB_OPTIONS, LoudTable, Pace, PollingApp, PromptTables
+from ..views import views_of
+from .faust_internals import ROCKSDB_OPTIONS, CheckedTable, FetchWait, PollingApp, QuickTableManager
 from .membership import Membership
 
 _BUFFERED_POLLS, _MOST_SCALE = 8, 4
+# A small fetch costs every role more than its rows do, since each looks up all its item names.
+# So ingest gathers messages for a moment, and for longer if reports are far apart anyway.
+_SHORT_WAIT, _LONG_WAIT = FetchWait(2**18, 100), FetchWait(2**19, 500)
+_LONG_STEP = 30_000  # Milliseconds.
 
 
 def ingest_app(settings: Settings, limits: MessageLimits, member: Membership) -> PollingApp:
@@ -18,7 +23,9 @@ def ingest_app(settings: Settings, limits: MessageLimits, member: Membership) ->
     scale = min(settings.shards, _MOST_SCALE)
     sizes = {"broker_max_poll_records": 25_000 * scale, "consumer_max_fetch_size": 2**20 * scale}
     app = _app(settings, limits, member, **sizes, stream_buffer_maxsize=_BUFFERED_POLLS // scale)
-    app.pace = Pace(2**18, 100)  # Small fetches cost all three roles more than their rows do.
+    steps = (question.step for question in views_of(settings, live=True).questions.values())
+    rare = all(step.timed and step.length >= _LONG_STEP for step in steps)
+    app.fetch_wait = _LONG_WAIT if rare else _SHORT_WAIT
     return app
 
 
@@ -26,7 +33,7 @@ def stateful_app(
     settings: Settings, limits: MessageLimits, member: Membership, folder: Path
 ) -> PollingApp:
     datadir = str(folder).replace("{", "{{").replace("}", "}}")  # Faust takes it as a template.
-    records = 2048 if settings.role == MERGE else 16  # It has one for each group and shard.
+    records = 2048 if settings.role == MERGE else 16  # A round has one for each group and shard.
     app = _app(
         settings,
         limits,
@@ -36,7 +43,7 @@ def stateful_app(
         store="rocksdb://",
         datadir=datadir,
     )
-    app.pace = Pace(1, 250)
+    app.fetch_wait = FetchWait(1, 250)
     changelog = app.topic(
         Topics(settings.name).state(settings.role),
         key_serializer="raw",
@@ -62,12 +69,12 @@ def _app(
 ) -> PollingApp:
     session = member.session
     return PollingApp(
-        group_name(settings.name, settings.role),
+        member.group,
         **faust_options(settings),
         **options,
         env={},  # Else it obeys common variables of other programs, such as BROKER_URL.
-        Table=LoudTable,
-        TableManager=PromptTables,
+        Table=CheckedTable,
+        TableManager=QuickTableManager,
         web_enabled=False,
         topic_allow_declare=False,
         topic_disable_leader=True,

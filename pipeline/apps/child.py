@@ -9,16 +9,17 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # No traceback for a Ctrl-C during the imports.
 
     from ...models.errors import SettingsError
-    from ..cli import REFUSED
+    from ..cli import REFUSED, tune_process
     from ..code_cache import needing_a_cache
     from ..logs import set_up_logging
     from ..settings import Settings, check
-    from .defaults import with_run_defaults
 
+    tune_process()
     settings = check(Settings, json.loads(sys.stdin.readline() or sys.exit()), {})
     set_up_logging(settings.log_level, settings.log_format, stamped=True)
     try:
         with needing_a_cache():
+            from .checks import with_run_defaults
             from .serving import serve
     except SettingsError as error:
         logging.getLogger(__package__).error("%s", error)

@@ -20,6 +20,7 @@ from ..kafka.configs import (
     message_limits,
     topic_configs,
 )
+from ..kafka.topic_ids import identify_topics, is_real
 from ..kafka.topics import (
     CREATION_SECONDS,
     MERGE,
@@ -28,13 +29,13 @@ from ..kafka.topics import (
     ensure_topics,
     partition_counts,
     require_topics,
+    topics_of,
 )
 from ..settings import Settings
 from ..views import views_of
-from .history import take_up_history
-from .roles import recommendation_plan, topics_of
+from .checks import sources_of
+from .resuming import start_or_resume
 from .subscriptions import check_before_joining
-from .topic_ids import identify_topics, is_real
 
 log = logging.getLogger(__name__)
 
@@ -56,76 +57,82 @@ class Cluster(NamedTuple):
     limits: MessageLimits
 
 
-def sources_of(settings: Settings) -> tuple[str, ...]:
-    """The topics of transactions that this role reads."""
-    sources = settings.source_topics if settings.role in ("all", "ingest") else ()
-    topics = topics_of(settings)
-    written = {topics.batches, topics.partials, topics.dead_letter, *topics.outputs}
-    if own := written.intersection(sources):
-        raise SettingsError(f"--topic: {min(own)} is written by this pipeline: give another --name")
-    return sources
-
-
 async def prepare(admin: AIOKafkaAdminClient, settings: Settings) -> Cluster:
     """Make the role's topics where they are missing, and identify those that it depends on."""
-    topics, views = topics_of(settings), views_of(settings, live=True)
-    miners = [miner for miner in MINERS if settings.role in ("all", miner)]
-    sources = sources_of(settings)
+    batches, sources = topics_of(settings).batches, sources_of(settings)
     await require_topics(admin, sources)
     if sources:
         await check_before_joining(admin, settings)
 
-    merging = await _prepare_merge(admin, settings)
-    wanted = settings.batch_partitions or (PARTITIONS_FOR_GROUPS if views.reading.group_by else 1)
-    plan = TopicPlan(topics.batches, settings.shards if merging else wanted, BATCHES_CONFIG)
-    # A dead letter is as large as its message, and an itemset cannot be cut into parts.
-    broker = await broker_configs(admin)
-    roomy = {} if has_lowered_limit(broker) else {TOPIC_LIMIT: str(settings.max_message_size)}
-    outputs = [topics.dead_letter, *(topics.outputs if settings.role != "ingest" else ())]
-    plans = [plan, *(TopicPlan(name, 1, OUTPUT_CONFIG, roomy) for name in outputs)]
-    changelogs = [topics.state(miner) for miner in miners]
-    count = (await identify_topics(admin, [plan.name])).get(plan.name, plan).partitions
-    tables = [
-        name for each in miners for name in recommendation_plan(each, settings).topics.values()
+    merging, broker = await _prepare_merge(admin, settings), await broker_configs(admin)
+    existing = await partition_counts(admin, [batches])
+    partitions = existing.get(batches) or _batch_partitions(settings)
+    compacted = _compacted_topics(settings)
+    depended_on = [
+        TopicPlan(batches, partitions, BATCHES_CONFIG),
+        *(TopicPlan(name, partitions, CHANGELOG_CONFIG) for name in compacted),
+        *merging,
     ]
-    plans += [TopicPlan(name, count, CHANGELOG_CONFIG) for name in (*changelogs, *tables)]
-    plans += merging
+    plans = [*depended_on, *_output_plans(settings, broker)]
     counts = await ensure_topics(admin, plans)
+    _check_batch_partitions(settings, batches, counts[batches])
+    for name, way_out in compacted.items():
+        if counts[name] != counts[batches]:
+            raise SettingsError(
+                f"{name} has {counts[name]} partitions and {batches} has {counts[batches]}, "
+                f"but they must match. {way_out}"
+            )
 
-    count = counts[topics.batches]
-    if settings.batch_partitions not in (None, count):
-        raise SettingsError(
-            f"--batch-partitions: {topics.batches} has {count}, and its groups cannot move. "
-            "Leave the setting out, or start afresh after `ebbmine reset`"
-        )
-    for view, question in views.questions.items():
-        by_groups = count > 1 and settings.group_by and not merging
-        if by_groups and question.group_by != settings.group_by:
-            raise SettingsError(
-                f"View {view} needs all rows in one partition, but {topics.batches} has {count}, "
-                f"by {settings.group_by}. Run it under another --name, or start afresh after "
-                "`ebbmine reset` with --batch-partitions 1"
-            )
-    for name in changelogs:
-        if counts[name] != count:
-            raise SettingsError(
-                f"{name} has {counts[name]} partitions and {topics.batches} has {count}, but they "
-                "must match. Make them again after `ebbmine reset`"
-            )
-    for name in tables:
-        if counts[name] != count:
-            raise SettingsError(
-                f"{name} has {counts[name]} partitions and {topics.batches} has {count}, but they "
-                f"must match. Delete {name}: the next reports fill it again"
-            )
-    names = [*sources, topics.batches, *changelogs, *tables, *(each.name for each in merging)]
-    found = await _identify_all(admin, names)
+    known = await _identify_all(admin, [*sources, *(plan.name for plan in depended_on)])
     if sources:
-        await take_up_history(settings, found)
+        await start_or_resume(settings, known)
     configs = await topic_configs(admin, counts)
     if settings.role != "all":  # Else its children do.
         _warn_of_policies(plans, configs)
-    return Cluster(found, message_limits(settings, broker, configs))
+    return Cluster(known, message_limits(settings, broker, configs))
+
+
+def _batch_partitions(settings: Settings) -> int:
+    """For a new pipeline."""
+    if settings.shards > 1:
+        return settings.shards
+    grouped = views_of(settings, live=True).reading.group_by
+    return settings.batch_partitions or (PARTITIONS_FOR_GROUPS if grouped else 1)
+
+
+def _compacted_topics(settings: Settings) -> dict[str, str]:
+    """Those that need as many partitions as the batches, and what to do about one that differs."""
+    topics, views, found = topics_of(settings), views_of(settings, live=True), {}
+    for miner in (each for each in MINERS if settings.role in ("all", each)):
+        found[topics.state(miner)] = "Make them again after `ebbmine reset`"
+        for view in (view for view, question in views.of(miner).items() if question.recommend):
+            name = topics.output(view, "recommendations")
+            found[name] = f"Delete {name}: the next reports fill it again"
+    return found
+
+
+def _output_plans(settings: Settings, broker: Configs) -> list[TopicPlan]:
+    """A dead letter is as large as its message, and an itemset cannot be cut into parts."""
+    topics = topics_of(settings)
+    roomy = {} if has_lowered_limit(broker) else {TOPIC_LIMIT: str(settings.max_message_size)}
+    names = [topics.dead_letter, *(topics.outputs if settings.role != "ingest" else ())]
+    return [TopicPlan(name, 1, OUTPUT_CONFIG, roomy) for name in names]
+
+
+def _check_batch_partitions(settings: Settings, batches: str, count: int) -> None:
+    if settings.batch_partitions not in (None, count):
+        raise SettingsError(
+            f"--batch-partitions: {batches} has {count}, and its groups cannot move. "
+            "Leave the setting out, or start afresh after `ebbmine reset`"
+        )
+    if count > 1 and settings.group_by and settings.shards == 1:
+        for view, question in views_of(settings, live=True).questions.items():
+            if question.group_by != settings.group_by:
+                raise SettingsError(
+                    f"View {view} needs all rows in one partition, but {batches} has {count}, by "
+                    f"{settings.group_by}. Run it under another --name, or start afresh after "
+                    "`ebbmine reset` with --batch-partitions 1"
+                )
 
 
 async def _prepare_merge(admin: AIOKafkaAdminClient, settings: Settings) -> list[TopicPlan]:

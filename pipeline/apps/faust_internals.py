@@ -50,7 +50,7 @@ class Delivery(NamedTuple):
     poll: Poll
 
 
-class Pace(NamedTuple):
+class FetchWait(NamedTuple):
     """The broker answers a fetch when it has so many bytes, or after so long."""
 
     least_bytes: int
@@ -108,7 +108,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"  # Faust offers this only with exactly_once.
         consumer._auto_offset_reset = "none"  # Anything else skips lost offsets in silence.
-        consumer._fetch_min_bytes, consumer._fetch_max_wait_ms = self.app.pace
+        consumer._fetch_min_bytes, consumer._fetch_max_wait_ms = self.app.fetch_wait
         return consumer
 
     async def fetch_from(self, cursors: Mapping[TP, int]) -> list[Fetch]:
@@ -305,14 +305,14 @@ class _KeepingFlowControl(FlowControlEvent):
             super().resume()
 
 
-class PromptTables(TableManager):
+class QuickTableManager(TableManager):
     async def on_start(self) -> None:
         """Faust's own first sleeps for a second, in case more tables are yet to be declared."""
         await self._update_channels()
         await self.recovery.start()
 
 
-class LoudTable(faust.Table[bytes, bytes]):
+class CheckedTable(faust.Table[bytes, bytes]):
     """Where RocksDB cannot write, Faust would only log it, and keep later records in memory."""
 
     def apply_changelog_batch(self, batch: Any) -> None:
@@ -341,7 +341,7 @@ class PollingApp(faust.App):
     """It takes one agent of concurrency 1, on a topic with `RawSchema` and no acks."""
 
     consumer: PollingConsumer
-    pace: Pace
+    fetch_wait: FetchWait
     paused: Callable[[], frozenset[Partition]]
     fail: Callable[[Exception], None]
 

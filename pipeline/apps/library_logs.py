@@ -12,11 +12,15 @@ ROUTINE = (
     "NotLeaderForPartitionError",
     "because it is rebalancing",
     "Thread keepalive is not responding",
+    # Faust says these when a rebalance outlasts the session. It waits for a checkpoint or a load,
+    # and the heartbeats go on.
+    "Task timed out",
+    "make sure it's hanging",
 )
 
 
-def ration_library_logs() -> None:
-    """Each line of their code is heard once a minute, and what needs no action never."""
+def throttle_library_logs() -> None:
+    """Each of their log statements is shown once a minute at most, and a routine one never."""
     last_heard: dict[tuple[str, str, int], float] = {}
 
     def is_due(record: logging.LogRecord) -> bool:

@@ -8,6 +8,11 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
+
+from ..kafka.groups import describe_group
+from ..kafka.topics import group_name
 from ..settings import Settings
 
 SHORT_SESSION, LONG_SESSION = 10.0, 45.0
@@ -20,24 +25,31 @@ class Membership:
     """`folder` is one that this process has locked."""
 
     def __init__(self, settings: Settings, folder: Path | None = None) -> None:
-        self._given, self._marker = settings.session_timeout, folder and folder / "large-state"
+        self.group = group_name(settings.name, settings.role)
         self.instance = _instance_of(folder) if folder else None
+        self._timeout = settings.session_timeout
+        self._marker = folder and folder / "keeps-partitions"
 
     @property
-    def is_large(self) -> bool:
-        """Whether the folder has ever had a large state. Then a stop keeps its partitions."""
+    def keeps_partitions(self) -> bool:
+        """Whether it has a long session, and stays in its group when it is stopped."""
         return bool(self._marker and self._marker.exists())
 
     @property
     def session(self) -> float:
-        if self._given:
-            return self._given.total_seconds()
-        return LONG_SESSION if self.is_large else SHORT_SESSION
+        if self._timeout:
+            return self._timeout.total_seconds()
+        return LONG_SESSION if self.keeps_partitions else SHORT_SESSION
 
-    def note_state(self, size: int) -> None:
-        if self._marker and size >= LARGE_STATE and not self.is_large:
-            with suppress(OSError):  # The table tells of a full disk.
-                self._marker.touch()
+    async def note_state(self, size: int, admin: AIOKafkaAdminClient) -> None:
+        """Keep the partitions from now on, if their state is large and another could take it.
+
+        A lone worker would gain nothing, and a successor with a new folder would have to wait.
+        """
+        if self._marker and size >= LARGE_STATE and not self.keeps_partitions:
+            with suppress(KafkaError, OSError):  # Others tell of an outage, or of a full disk.
+                if (await describe_group(admin, self.group)).members > 1:
+                    self._marker.touch()
 
 
 def _instance_of(folder: Path) -> str:

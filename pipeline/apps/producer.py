@@ -6,10 +6,7 @@ import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import (
-    KafkaError,
-    KafkaTimeoutError,
-)
+from aiokafka.errors import KafkaError, KafkaTimeoutError
 from faust.exceptions import ProducerSendError
 
 from ...agents.exchange import Fetch, Message, Partition, Record
@@ -31,7 +28,7 @@ class FaustProducer:
     def __init__(self, app: PollingApp, limits: MessageLimits, settings: KafkaSettings) -> None:
         self._settings = settings
         self._reader: AIOKafkaConsumer | None = None
-        self._app = app
+        self.app = app
         self._limits = limits
         self._waiting_since: float | None = None
 
@@ -78,7 +75,7 @@ class FaustProducer:
         answers, failures = [], []
         try:
             for topic, value, key, partition, headers in messages:
-                send = self._app.producer.send(topic, key, value, partition, None, list(headers))
+                send = self.app.producer.send(topic, key, value, partition, None, list(headers))
                 answers.append(await send)
         except ProducerSendError as error:
             failures.append(error.__cause__)
@@ -135,4 +132,4 @@ class FaustProducer:
         return reader
 
     async def commit(self, offsets: Mapping[Partition, int]) -> None:
-        await self._app.consumer.commit_offsets(offsets)
+        await self.app.consumer.commit_offsets(offsets)

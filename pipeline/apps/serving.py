@@ -9,6 +9,7 @@ import sys
 import tempfile
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from pathlib import Path
 from threading import Thread
 from typing import Any, NoReturn
 
@@ -20,20 +21,20 @@ from ...models.index.device import Device
 from ..cli import DONE, FAILED, REFUSED
 from ..compiling import announce_compiling
 from ..kafka.connection import connect
-from ..kafka.topics import Topics
+from ..kafka.topics import topics_of
 from ..settings import Settings
 from ..views import views_of
 from . import cluster
 from .apps import ingest_app, stateful_app
 from .compile_once import compile_in_turns
 from .faust_internals import PollingApp
-from .library_logs import ration_library_logs
+from .library_logs import throttle_library_logs
 from .membership import Membership
 from .probes import serve_probes
 from .producer import FaustProducer
 from .roles import ingest_agent, merge_agent, mining_agent
 from .state_folder import pipeline_folder, worker_folder
-from .subscriptions import check_after_joining
+from .subscriptions import check_subscriptions
 from .warm_up import warm_up
 from .worker import Worker
 
@@ -49,7 +50,7 @@ def serve(settings: Settings, lifeline: int | None = None) -> NoReturn:
     The process then exits on the spot. The state is safe whenever it ends, and Faust's own
     shutdown takes seconds, or hangs while the broker is away.
     """
-    ration_library_logs()
+    throttle_library_logs()
     announce_compiling()
     compile_in_turns()
     status, loop = FAILED, asyncio.new_event_loop()
@@ -75,11 +76,17 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(connect(settings))
         found = await cluster.prepare(admin, settings)
-        app, producer, worker, member = _wire(settings, found, admin, stack)
+        if settings.role == "ingest":
+            member = Membership(settings)
+            worker = _ingest_worker(settings, found, member, admin)
+        else:
+            changelog = found.known[topics_of(settings).state(settings.role)]
+            folder = stack.enter_context(worker_folder(settings, changelog.id))
+            tempfile.tempdir = str(pipeline_folder(settings))  # Panes spill beside the tables.
+            member = Membership(settings, folder.parent)
+            worker = _stateful_worker(settings, found, member, folder)
         if port := settings.metrics_port:
-            probes = serve_probes(
-                settings.metrics_host, port, partial(_why_not_ready, worker, producer)
-            )
+            probes = serve_probes(settings.metrics_host, port, worker.why_not_ready)
             await stack.enter_async_context(probes)
         asked = asyncio.create_task(_asked_to_stop(lifeline))
         # A first report must not wait for the compiler, nor the start for all that may follow.
@@ -92,59 +99,43 @@ async def _serve(settings: Settings, lifeline: int | None) -> None:
         gc.set_threshold(200_000)
 
         work = [
-            _run(app),
+            _run(worker.app),
             cluster.watch_topics(admin, found.known),
-            _watch_group(worker, app, member),
+            _watch_group(worker, member, admin),
+            *([worker.lag.watch(worker.app)] if port else []),
         ]
-        if settings.metrics_port:
-            work.append(worker.lag.watch(app))
-        ends: list[asyncio.Future[Any]] = [worker.failure, *map(asyncio.create_task, work), asked]
         try:
-            await _first(ends)
+            await _first([worker.failure, *map(asyncio.create_task, work), asked])
             saving = asyncio.create_task(worker.stop())
             if not await _first([worker.failure, saving], SAVE_SECONDS):
                 log.warning("No checkpoint was made in time. A restart goes on from the last one")
         finally:
-            if not member.is_large:
+            if not member.keeps_partitions:
                 with suppress(TimeoutError, RuntimeError):  # After a crash, its loop may be closed.
-                    await asyncio.wait_for(app.consumer.leave_group(), LEAVE_SECONDS)
+                    await asyncio.wait_for(worker.app.consumer.leave_group(), LEAVE_SECONDS)
             if worker.failure.done():  # Faust may have stopped before it was told why.
                 worker.failure.result()
 
 
-def _wire(
-    settings: Settings, found: cluster.Cluster, admin: AIOKafkaAdminClient, stack: AsyncExitStack
-) -> tuple[PollingApp, FaustProducer, Worker, Membership]:
-    topics, (known, limits) = Topics(settings.name), found
-    if settings.role != "ingest" and settings.role != "all":
-        changelog = known[topics.state(settings.role)]
-        folder = stack.enter_context(worker_folder(settings, changelog.id))
-        tempfile.tempdir = str(pipeline_folder(settings))  # Panes spill beside the tables.
-        member = Membership(settings, folder.parent)
-        app = stateful_app(settings, limits, member, folder)
-        producer = FaustProducer(app, limits, settings)
-        if settings.role == "merge":
-            agent, source = merge_agent(settings, producer), topics.partials
-        else:
-            agent = mining_agent(settings.role, settings, producer, member.instance)
-            source = topics.batches
-        return app, producer, Worker(app, agent, [source], settings.role), member
-    member = Membership(settings)
-    app = ingest_app(settings, limits, member)
-    producer = FaustProducer(app, limits, settings)
-    agent = ingest_agent(settings, known, producer)
-    admit = partial(check_after_joining, admin, settings)
-    return app, producer, Worker(app, agent, settings.source_topics, settings.role, admit), member
+def _ingest_worker(
+    settings: Settings, found: cluster.Cluster, member: Membership, admin: AIOKafkaAdminClient
+) -> Worker:
+    producer = FaustProducer(ingest_app(settings, found.limits, member), found.limits, settings)
+    agent = ingest_agent(settings, found.known, producer)
+    # A rival on other topics may still have been starting when this worker first looked.
+    admit = partial(check_subscriptions, admin, settings)
+    return Worker(producer, agent, settings.source_topics, settings.role, admit)
 
 
-def _why_not_ready(worker: Worker, producer: FaustProducer) -> str | None:
-    reasons = {
-        "compiling, joining or restoring": not worker.ready,
-        "waiting for the Schema Registry": worker.waits_for_registry,
-        "waiting for Kafka to answer": not worker.lag.kafka_answers,
-        "waiting for Kafka to take messages": producer.is_stuck,
-    }
-    return next((reason for reason, holds in reasons.items() if holds), None)
+def _stateful_worker(
+    settings: Settings, found: cluster.Cluster, member: Membership, folder: Path
+) -> Worker:
+    app, topics = stateful_app(settings, found.limits, member, folder), topics_of(settings)
+    producer = FaustProducer(app, found.limits, settings)
+    if settings.role == "window" or settings.role == "fading":
+        agent = mining_agent(settings.role, settings, producer, member.instance)
+        return Worker(producer, agent, [topics.batches], settings.role)
+    return Worker(producer, merge_agent(settings, producer), [topics.partials], settings.role)
 
 
 async def _first(futures: list[asyncio.Future[Any]], seconds: float | None = None) -> bool:
@@ -173,13 +164,13 @@ async def _run(app: PollingApp) -> NoReturn:
     raise EbbmineError(f"Reading from Kafka failed: {app.crash_reason!r}") from app.crash_reason
 
 
-async def _watch_group(worker: Worker, app: PollingApp, member: Membership) -> NoReturn:
+async def _watch_group(worker: Worker, member: Membership, admin: AIOKafkaAdminClient) -> NoReturn:
     while True:
         await asyncio.sleep(cluster.WATCH_SECONDS)
-        member.note_state(worker.agent.stored)
-        await app.consumer.keep_session(member.session)
+        await member.note_state(worker.agent.stored, admin)
+        await worker.app.consumer.keep_session(member.session)
         try:
-            await app.consumer.check_group()
+            await worker.app.consumer.check_group()
         except KafkaError as error:
             if not error.retriable:
-                raise EbbmineError(f"Kafka refused the group {app.conf.id}: {error!r}") from None
+                raise EbbmineError(f"Kafka refused the group {member.group}: {error!r}") from None

@@ -4,15 +4,15 @@ import fcntl
 import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
 from platformdirs import user_state_path
 
 from ...models.errors import SettingsError
+from ..kafka.topic_ids import is_real
 from ..settings import Settings
-from .topic_ids import is_real
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +43,15 @@ def locked(folder: Path) -> Iterator[bool]:
 def free_folder(settings: Settings, role: str) -> Iterator[Path]:
     """The first of the role's folders that no other process holds."""
     parent = pipeline_folder(settings)
-    try:
-        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise SettingsError(f"--state-dir: cannot make {parent}: {error.strerror}") from None
     for number in count():
-        with locked(folder := parent / f"{role}-{number}") as ours:
+        folder = parent / f"{role}-{number}"
+        with ExitStack() as stack:
+            try:
+                parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                ours = stack.enter_context(locked(folder))
+            except OSError as error:
+                reason = f"cannot write to {parent}: {error.strerror}"
+                raise SettingsError(f"--state-dir: {reason}") from None
             if ours:
                 yield folder
                 return
@@ -71,6 +74,7 @@ def worker_folder(settings: Settings, changelog_id: str) -> Iterator[Path]:
 
 
 def _is_sound(database: Path) -> bool:
+    # Imported here, since `reset` and the dashboard use this module and need no Faust.
     from ...agents.checkpoints import newest_checkpoint
     from .faust_internals import StoredTable
 

@@ -11,8 +11,9 @@ from faust.types import TP
 from ...agents import metrics
 from ...agents.exchange import Agent
 from ...models.errors import EbbmineError, RegistryUnavailableError
-from .faust_internals import Delivery, PollingApp, RawSchema
+from .faust_internals import Delivery, RawSchema
 from .lag import Lag
+from .producer import FaustProducer
 
 log = logging.getLogger(__name__)
 
@@ -27,18 +28,19 @@ class Worker:
 
     def __init__(
         self,
-        app: PollingApp,
+        producer: FaustProducer,
         agent: Agent,
         topics: Sequence[str],
         role: str,
         admit: Callable[[], Awaitable[bool]] | None = None,
     ) -> None:
-        self.ready = False
-        self.waits_for_registry = False
+        self._ready = False
+        self._waits_for_registry = False
         self.lag = Lag()
         self.failure: asyncio.Future[None] = asyncio.Future()
-        self._app = app
+        self.app = app = producer.app
         self.agent = agent
+        self._producer = producer
         self._role = role
         self._admit = admit
         self._lock = asyncio.Lock()
@@ -47,9 +49,18 @@ class Worker:
         app.on_rebalance_complete.connect(self._resume)
         app.on_partitions_revoked.connect(self._suspend)
 
+    def why_not_ready(self) -> str | None:
+        reasons = {
+            "compiling, joining or restoring": not self._ready,
+            "waiting for the Schema Registry": self._waits_for_registry,
+            "waiting for Kafka to answer": not self.lag.kafka_answers,
+            "waiting for Kafka to take messages": self._producer.is_stuck,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), None)
+
     async def stop(self) -> None:
         """The lock is never given back, so the checkpoint is the last thing that the agent does."""
-        self.ready, self.agent.stopping = False, True
+        self._ready, self.agent.stopping = False, True
         await self._lock.acquire()
         await self.agent.save()
 
@@ -75,15 +86,15 @@ class Worker:
         async for event in stream.noack().events():
             pause = 0.5
             while outage := await self._handle(event.value):
-                self.waits_for_registry = True
+                self._waits_for_registry = True
                 log.warning("%s. Ingest waits, and tries again", outage)
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, LONGEST_RETRY_SECONDS)
-            self.waits_for_registry = False
+            self._waits_for_registry = False
 
     async def _handle(self, delivery: Delivery) -> RegistryUnavailableError | None:
         async with self._turn():
-            if delivery.epoch == self._app.consumer.epoch:
+            if delivery.epoch == self.app.consumer.epoch:
                 self.lag.note_fetched(delivery.poll.fetches)
                 try:
                     await self.agent.handle(delivery.poll)
@@ -93,7 +104,7 @@ class Worker:
         return None
 
     async def _suspend(self, *_: object, **__: object) -> None:
-        self.ready = False
+        self._ready = False
         async with self._turn():
             await self.agent.save()
 
@@ -102,7 +113,7 @@ class Worker:
         await asyncio.shield(self._load())
 
     async def _load(self) -> None:
-        consumer = self._app.consumer
+        consumer = self.app.consumer
         async with self._turn():
             epoch = consumer.epoch
             assignments = await consumer.assignments()
@@ -115,5 +126,5 @@ class Worker:
                 await consumer.seek_wait({TP(*each): at for each, at in offsets.items()})
                 metrics.forget_partitions()
                 self.lag.assign(offsets)
-                self.ready = True
+                self._ready = True
                 log.info("%s is ready. Partitions: %d", self._role.capitalize(), len(assignments))

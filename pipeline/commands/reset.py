@@ -13,8 +13,8 @@ from ..apps.membership import SHORT_SESSION
 from ..apps.state_folder import locked, worker_folders
 from ..apps.supervisor import ROLES
 from ..kafka.connection import connect
+from ..kafka.groups import has_workers
 from ..kafka.topics import MERGE, MINERS, Topics, group_name, partition_counts
-from ..kafka.waiting import has_workers
 from ..settings import Settings
 from ..terminal import printable
 

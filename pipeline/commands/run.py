@@ -3,15 +3,13 @@
 import asyncio
 import sys
 
-from ..apps.cluster import sources_of
-from ..apps.defaults import with_run_defaults
-from ..apps.sharding import refuse_unserved
+from ..apps.checks import refuse_unserved, sources_of, with_run_defaults
 from ..settings import Settings
 
 
 def main(settings: Settings) -> None:
     settings = with_run_defaults(settings)
-    refuse_unserved(settings)  # A mistake in the views too is named before any broker is tried.
+    refuse_unserved(settings)
     sources_of(settings)
     if settings.role == "all":
         from ..apps.supervisor import supervise

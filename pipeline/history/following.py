@@ -16,9 +16,9 @@ from ...agents.batches import SourceTopic, decode_batch
 from ...models.data.quantities import NEVER, NO_TIME, milliseconds
 from ...models.errors import EbbmineError
 from ..apps.state_folder import free_folder
-from ..apps.topic_ids import identify_topics
 from ..kafka.connection import ANSWER_SECONDS
 from ..kafka.reader import open_consumer
+from ..kafka.topic_ids import identify_topics
 from ..kafka.topics import Topics
 from ..settings import Settings
 from .manifest import MANIFEST, Folder, Manifest, SavedIndex, ZoneMap

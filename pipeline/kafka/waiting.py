@@ -10,6 +10,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import GroupAuthorizationFailedError, KafkaError
 
 from .connection import ANSWER_SECONDS
+from .groups import has_workers
 from .reader import partitions_of
 from .topics import MERGE, MINERS, Topics, group_name
 
@@ -18,12 +19,6 @@ LOOK_SECONDS = 2.0
 REFUSED_SECONDS = 60  # The broker logs every refusal.
 UNATTENDED_SECONDS, ATTENDED_SECONDS = 5.0, 120.0
 """A role may commit nothing for so long. One that has workers may be compiling, or busy."""
-
-
-async def has_workers(admin: AIOKafkaAdminClient, group: str) -> bool:
-    # One group at a time: aiokafka misreads an answer that describes several.
-    (answer,) = await admin.describe_consumer_groups([group])
-    return any(members for _, _, _, _, _, members, *_ in answer.groups)
 
 
 class _Wait(NamedTuple):

@@ -11,8 +11,7 @@ from ebbmine import SettingsError
 from ebbmine.agents.exchange import Partition
 from ebbmine.agents.merging import agent as merging
 from ebbmine.models.shards import partial
-from ebbmine.pipeline.apps.defaults import with_run_defaults
-from ebbmine.pipeline.apps.sharding import refuse_unserved
+from ebbmine.pipeline.apps.checks import refuse_unserved, with_run_defaults
 from ebbmine.pipeline.settings import Settings
 
 SHARDS = 3

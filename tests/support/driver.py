@@ -21,7 +21,7 @@ from pipeline_checks import (
 
 from ebbmine.agents.batches import SourceTopic
 from ebbmine.agents.exchange import Assignment, Fetch, Partition, Poll, TooLargeError
-from ebbmine.pipeline.apps.defaults import with_run_defaults
+from ebbmine.pipeline.apps.checks import with_run_defaults
 from ebbmine.pipeline.apps.roles import ingest_agent, merge_agent, mining_agent
 from ebbmine.pipeline.apps.supervisor import ROLES
 from ebbmine.pipeline.kafka.topics import MINERS, Topics

@@ -31,7 +31,7 @@ from pipeline_checks import (
     rows_by_origin,
 )
 
-from ebbmine.pipeline.apps.defaults import with_run_defaults
+from ebbmine.pipeline.apps.checks import with_run_defaults
 from ebbmine.pipeline.apps.supervisor import workers_of
 from ebbmine.pipeline.kafka.connection import connect
 from ebbmine.pipeline.kafka.topics import MINERS, Topics, partition_counts

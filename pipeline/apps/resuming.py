@@ -1,7 +1,8 @@
-"""Ingest stores nothing, so its last batch and its group's offsets show what it has read.
+"""Where ingest starts, and whether it can go on from where it stopped.
 
-A new pipeline gets its `--start` as committed offsets, before any worker joins the group. Thus a
-restart finds them, and a partition that is added later has none and is read from its beginning.
+Ingest stores nothing, so its last batch and its group's offsets show what it has read. A new
+pipeline gets its `--start` as committed offsets, before any worker joins the group. Thus a restart
+finds them, and a partition that is added later has none and is read from its beginning.
 """
 
 import logging
@@ -19,18 +20,18 @@ from ...models.data.names import folded
 from ...models.data.quantities import EPOCH, iso_time, milliseconds
 from ...models.errors import SettingsError
 from ..kafka.connection import client_options
+from ..kafka.topic_ids import NO_ID, is_real
 from ..kafka.topics import Topics, group_name
 from ..settings import Settings
 from ..views import views_of
 from .layout import BATCHES_ID, layout_of
-from .topic_ids import NO_ID, is_real
 
 log = logging.getLogger(__name__)
 
 CLOCK_SKEW = timedelta(minutes=1)
 
 
-async def take_up_history(settings: Settings, known: dict[str, SourceTopic]) -> None:
+async def start_or_resume(settings: Settings, known: dict[str, SourceTopic]) -> None:
     """Begin, or check that ingest can go on. `known` gets the ids that the miners know."""
     batches = Topics(settings.name).batches
     written, last = await _last_batch(settings)

@@ -17,7 +17,7 @@ from aiokafka.protocol.types import (
 )
 
 from ...agents.batches import SourceTopic
-from ..kafka.topics import partition_counts
+from .topics import partition_counts
 
 NO_ID = "0" * 32  # As Kafka itself writes the lack of one.
 _TEXT = CompactString("utf-8")
