@@ -109,7 +109,7 @@ def soak(broker, seed, mishaps, settings=BY_SHOP):
         messages = sales(seed)
         if settings is SHARDED:
             pipeline.send(list(islice(messages, BACKLOG)), lambda position: position % 4)
-        with pipeline.under_load(messages):
+        with pipeline.under_load(messages, rate=500):
             for progress, workers in mishaps(pipeline, random.Random(seed)):  # noqa: B007
                 print(progress, end="\r", file=sys.stderr, flush=True)
         if settings is SHARDED:

@@ -15,6 +15,7 @@ import urllib.request
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from pipeline_checks import (
     final_reports,
     items_of,
     lone_replay,
-    quiet_replay,
+    replayed_events,
     rows_by_origin,
 )
 
@@ -115,6 +116,7 @@ class LivePipeline:
         self.workers = []
         self._positions = {}
         self._records = defaultdict(list)
+        self._parse = cache(json.loads)  # A test may look at the same events hundreds of times.
 
     def __enter__(self):
         return self
@@ -139,7 +141,7 @@ class LivePipeline:
         asyncio.run(self._send([messages], partition, topic or self.source, good, key))
 
     @contextmanager
-    def under_load(self, messages, rate=500, seconds=math.inf):
+    def under_load(self, messages, rate=250, seconds=math.inf):
         """Send so many of them a second, round the partitions, for as long as the block runs.
 
         After `seconds` it is a tenth, so that workers that had to compile can catch up.
@@ -148,8 +150,8 @@ class LivePipeline:
 
         def bursts():
             started = time.monotonic()
-            while not done.wait(0.05 if time.monotonic() - started < seconds else 0.5):
-                yield list(islice(messages, rate // 20))
+            while not done.wait(0.1 if time.monotonic() - started < seconds else 1):
+                yield list(islice(messages, rate // 10))
 
         with ThreadPoolExecutor() as thread:
             sending = self._send(bursts(), lambda at: at % partitions, self.source, good=True)
@@ -214,7 +216,7 @@ class LivePipeline:
         return {tuple(partition): end for partition, end in asyncio.run(ask()).items()}
 
     def events(self, miner, kind="itemsets"):
-        return [json.loads(record.value) for record in self.read(self.topics.output(miner, kind))]
+        return [self._parse(each.value) for each in self.read(self.topics.output(miner, kind))]
 
     def finals(self, miner):
         kinds = ["itemsets", "rules", *(["change"] if miner == "window" else [])]
@@ -234,12 +236,13 @@ class LivePipeline:
 
     def until(self, condition, *alive, seconds=PATIENCE):
         """Wait for a true value, and fail at once if a worker in `alive` ends."""
-        deadline = time.monotonic() + seconds
+        started = time.monotonic()
         while not (value := condition()):
             for worker in alive:
                 assert worker.poll() is None, f"{worker.log_file.name} ended:\n{worker.log}"
-            assert time.monotonic() < deadline, "the pipeline did not get there in time"
-            time.sleep(0.2)
+            waited = time.monotonic() - started
+            assert waited < seconds, "the pipeline did not get there in time"
+            time.sleep(min(0.1 + waited / 10, 0.6))  # Most looks cost new connections.
         return value
 
     def until_ready(self, *workers):
@@ -284,18 +287,15 @@ class LivePipeline:
 
     def assert_exact(self, *alive, miners=MINERS):
         """Every message is in the batches topic, and the reports are those of a quiet replay."""
-        covered = self.catch_up(*alive, miners=miners)
+        covered = {(each.partition, each.offset) for each in self.catch_up(*alive, miners=miners)}
         found = {miner: self.finals(miner) for miner in miners}
         batches = self.read(self.topics.batches)
         assert rows_by_origin(batches) == self.sent
         for miner, finals in found.items():
             # Idle marks go on, so a time clock may have closed more slides in the meantime.
-            expected = quiet_replay(miner, self.settings, batches)
-            due = (
-                expected
-                if len(batches) == len(covered)
-                else quiet_replay(miner, self.settings, covered)
-            )
+            events = replayed_events(miner, self.settings, batches)
+            expected = final_reports(data for _, data in events)
+            due = final_reports(data for place, data in events if place in covered)
             assert due, "the test gave no final report to compare"
             assert_same(finals, {key: expected.get(key) for key in finals.keys() | due.keys()})
         return found

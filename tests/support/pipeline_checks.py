@@ -83,17 +83,23 @@ def _join(events):
 
 def quiet_replay(miner, settings, batch_records):
     """The final reports of one miner that reads the batches topic with no checkpoint or mishap."""
-    plan = view_plan(miner, settings)
+    return final_reports(data for _, data in replayed_events(miner, settings, batch_records))
+
+
+def replayed_events(miner, settings, batch_records):
+    """Each event of that miner, after the partition and offset of the batch that gave it."""
+    plan, events, origins = view_plan(miner, settings), [], set()
     miners = defaultdict(lambda: load_miners(plan, 0, None))
-    outputs = (
-        each
-        for record in batch_records
-        for placed in miners[record.partition]
-        for each in placed.take(record.offset, decode_batch(record.value))
-    )
-    finals = as_final_reports(each for each in outputs if isinstance(each, Report))
-    assert sum(first.rows for first, *_ in miners.values()) == len(_origins(batch_records))
-    return finals
+    for record in batch_records:
+        batch, place = decode_batch(record.value), (record.partition, record.offset)
+        for extent, span in batch.spans():
+            origins |= {(*extent.source, extent.start + at) for at in batch.offsets[span].tolist()}
+        for placed in miners[record.partition]:
+            for output in placed.take(record.offset, batch):
+                if isinstance(output, Report):
+                    events += [(place, data) for _, data in encode_events(output, output.settings)]
+    assert sum(first.rows for first, *_ in miners.values()) == len(origins)
+    return events
 
 
 def lone_replay(settings, batch_records):
@@ -108,16 +114,6 @@ def lone_replay(settings, batch_records):
     question = view_plan("window", settings).questions["window"].but(changes=False)
     miner, now = Miner({"window": question}), max(each.stream_time for each in sources.values())
     return as_final_reports(chain(miner.feed(rows, rows.times), miner.advance(now)))
-
-
-def _origins(batch_records):
-    batches = (decode_batch(record.value) for record in batch_records)
-    return {
-        (*extent.source, extent.start + offset)
-        for batch in batches
-        for extent, span in batch.spans()
-        for offset in batch.offsets[span].tolist()
-    }
 
 
 def as_final_reports(reports):

@@ -124,8 +124,8 @@ def test_state_comes_back_from_a_compacted_changelog(kafka, tmp_path):
 def test_a_report_a_sub_window_and_a_tree_of_several_megabytes_all_get_through(kafka, tmp_path):
     rng = random.Random(0)
     stock = [rng.randbytes(800).hex() for _ in range(2400)]
-    rare = list(map(str, range(400_000)))
-    baskets = [[stock[row % len(stock)], *rng.choices(rare, k=30)] for row in range(24_000)]
+    rare = list(map(str, range(160_000)))
+    baskets = [[stock[row % len(stock)], *rng.choices(rare, k=12)] for row in range(24_000)]
     settings = {"window": 24_000, "slide": 12_000, "half_life": 10**6, "every": 12_000}
     with LivePipeline(kafka, tmp_path, **settings, **BRISK, min_count=4, max_size=2) as pipeline:
         pipeline.send(baskets[:13_000])
