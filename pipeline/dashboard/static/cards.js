@@ -14,7 +14,7 @@ const fact = (label, value) => html("div", {}, html("dt", {}, label), html("dd",
 
 function about({ miner, targets }) {
   if (targets.length) return ["explains ", name(targets.join(", "))];
-  return { window: "the latest stretch, in full", fading: "the old weighs less" }[miner];
+  return { window: held?.source !== "file" && "the latest stretch, in full", fading: "the old weighs less" }[miner];
 }
 
 function figures(report) {

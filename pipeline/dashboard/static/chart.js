@@ -7,7 +7,7 @@ const AXIS = 20;
 const TICK_ROOM = 80;
 const [MINUTE, HOUR, DAY] = [60e3, 3600e3, 86400e3];
 const LENGTHS = [
-  [100, 1, 2, 5], [1e3, 1, 2, 5, 10, 15, 30], [MINUTE, 1, 2, 5, 10, 15, 30], [HOUR, 1, 2, 3, 6, 12], [DAY, 1, 2, 4, 7, 14, 28],
+  [100, 1, 2, 5], [1e3, 1, 2, 5, 10, 15, 30], [MINUTE, 1, 2, 5, 10, 15, 30], [HOUR, 1, 2, 3, 6, 12], [DAY, 1, 2, 7, 14, 28],
 ].flatMap(([unit, ...counts]) => counts.map((count) => count * unit));
 
 const placeOf = (start) => (typeof start === "string" ? Date.parse(start) : start);

@@ -10,6 +10,7 @@ import { bands, targetOf, trendQuery } from "./timeline.js";
 
 const EXAMPLES = 10;
 const SUGGESTIONS = 5;
+const ITEMS_OF_AN_EXAMPLE = 16;
 const CLOSED = { about: null, failing: null };
 const dialog = byId("details");
 const slots = { trend: new Slot(), suggestions: new Slot(), examples: new Slot() };
@@ -52,9 +53,13 @@ function suggestionsOf({ recommendations, covers }) {
 
 function example({ time, items, file, line, topic, partition, offset }, wanted) {
   const place = topic ? [name(topic), `, partition ${partition}, offset ${offset}`] : line && [file && [name(file), ", "], `line ${line}`];
+  const others = items.filter((item) => !wanted.includes(item));
+  const hidden = new Set(others.slice(ITEMS_OF_AN_EXAMPLE));
+  const chip = (item) => html("span", { class: `item ${wanted.includes(item) ? "wanted" : ""}` }, name(item));
   return html("li", {},
     html("p", { class: "stretch" }, time && html("b", {}, moment(time)), time && place && " · ", place),
-    items.map((item) => html("span", { class: `item ${wanted.includes(item) ? "wanted" : ""}` }, name(item))));
+    items.filter((item) => !hidden.has(item)).map(chip),
+    hidden.size > 0 && html("details", {}, html("summary", {}, `and ${whole(hidden.size)} more`), [...hidden].map(chip)));
 }
 
 function examplesPart(items) {
@@ -80,14 +85,16 @@ export function renderDetails() {
   const width = byId("about").clientWidth;
   const [only] = items.length === 1 ? items : [];
   fill("about-title", items.map((item, index) => [index && " + ", name(item)]));
+  const trend = part("trend", "Trend", `api/trend?${trendQuery(width, { item: items.map(conditionFor) })}`, (answer) => trendOf(atItsGrain(answer), width));
+  const examples = examplesPart(items);
+  const suggestions = part("suggestions", "Suggestions", `api/suggestions?${aboutQuery({ item: items, exclude: given("exclude"), limit: SUGGESTIONS })}`, suggestionsOf);
   fill("about",
     html("p", { class: "actions" },
       button("Filter by it", requiring(items)),
       only && button("Exclude it", excluding(only)),
       only && !given("target").includes(only) && button("Explain it", asking({ target: only }))),
-    part("trend", "Trend", `api/trend?${trendQuery(width, { item: items.map(conditionFor) })}`, (answer) => trendOf(atItsGrain(answer), width)),
-    part("suggestions", "Suggestions", `api/suggestions?${aboutQuery({ item: items, exclude: given("exclude"), limit: SUGGESTIONS })}`, suggestionsOf),
-    examplesPart(items));
+    trend,
+    given("target").length ? [examples, suggestions] : [suggestions, examples]);
 }
 
 const close = () => go(addressWith(CLOSED));

@@ -46,6 +46,7 @@ function updateChildren(parent, model) {
 function update(node, model) {
   if (node.isEqualNode(model)) return node;
   if (node.nodeType === Node.TEXT_NODE) return Object.assign(node, { data: model.data });
+  if (node.open) model.open = true; // The user has unfolded it.
   for (const name of node.getAttributeNames()) if (!model.hasAttribute(name)) node.removeAttribute(name);
   for (const { name, value } of model.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   updateChildren(node, model);

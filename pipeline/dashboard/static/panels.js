@@ -3,6 +3,7 @@ import { addressWith, chosen, isFiltered } from "./address.js";
 import { empty, html } from "./dom.js";
 import { plural, share, threshold, whole } from "./format.js";
 import { graph } from "./graph.js";
+import { held } from "./history.js";
 import { causesTable, changesTable, differencesTable, itemsetsTable, name, pairsTable, rulesTable } from "./tables.js";
 
 const MORE = 5;
@@ -60,8 +61,9 @@ function causesPanel(page, list) {
 function itemsetsPanel(page) {
   const cards = [page.view, page.beside].map((view) => cardOf(page, view)).filter(Boolean);
   const { complete, filtered, min_support } = cards[0].report;
+  const hasTrends = page.itemsets.rows.some((row) => row.measures[0].trend.length > 1);
   return panel(page, {
-    table: "itemsets", title: "Top combinations", about: `share of transactions${page.covers ? "" : ", and its trend"}`,
+    table: "itemsets", title: "Top combinations", about: `share of transactions${hasTrends ? ", and its trend" : ""}`,
     list: page.itemsets, body: (rows) => itemsetsTable(rows, cards),
     none: complete && !filtered ? `No combination of items reaches the threshold of ${threshold(min_support)}.`
       : `The list was ${filtered ? "filtered" : "cut short"}, and has no combination of items.`,
@@ -91,6 +93,7 @@ const rulesPanel = (page, list) => panel(page, {
 /** `sought` is null where the pipeline does not say. */
 function whyNoChanges(miner, sought) {
   if (miner === "fading") return "Only a view with a window looks for changes.";
+  if (sought === false && held?.source === "file") return "In a file, changes need --window and --changes.";
   if (sought === false) return "This view does not look for changes: they are turned off.";
   return sought ? "No change has stood out from chance. None is looked for until the window is full." : "No change has come.";
 }

@@ -1,5 +1,5 @@
 // The tables. Each function takes a piece of /api/page and gives elements.
-import { addressWith, chosen, isAsking } from "./address.js";
+import { addressWith, chosen } from "./address.js";
 import { html, svg } from "./dom.js";
 import { amount, moment, pValue, share, shortened, times, whole } from "./format.js";
 import { canAsk, opening } from "./history.js";
@@ -14,6 +14,9 @@ export const name = (text, most = LONGEST_NAME) => html("bdi", { dir: "auto" }, 
 
 const chips = (items) => items.map((item) =>
   html("a", { class: "item", href: opening(item), draggable: false, "aria-current": chosen().has("item", item) || null }, name(item)));
+
+/** The arrow stays on the line of what it points to. */
+const then = (items) => html("span", { class: "then" }, words("→"), chips(items));
 
 /** Opens the items of a row together. `failing` starts at the examples that meet the target. */
 const together = (items, failing = null) => canAsk() && items.length > (failing ? 0 : 1) && html("a", {
@@ -66,7 +69,7 @@ export function itemsetsTable(rows, cards) {
       if (!measure) return html("span", { class: "muted" }, "not listed");
       return measured(sparkline(measure.trend, top, longest), measure.support);
     };
-    return [canAsk() && isAsking() ? "Support" : card.view, cell, card.miner];
+    return [cards.length > 1 ? card.view : "Support", cell, card.miner];
   });
   return plainTable([["Items", (row) => [chips(row.items), together(row.items)]], ...values(rows), ...measures], rows, (row) => row.items);
 }
@@ -78,7 +81,7 @@ export const pairsTable = (pairs) => plainTable([
 ], pairs, (pair) => pair.items);
 
 export const rulesTable = (rules) => plainTable([
-  ["If, then", (rule) => [chips(rule.antecedent), words("→"), chips(rule.consequent), together([...rule.antecedent, ...rule.consequent])]],
+  ["If, then", (rule) => [chips(rule.antecedent), then(rule.consequent), together([...rule.antecedent, ...rule.consequent])]],
   ["Confidence", (rule) => share(rule.confidence)],
   ["Lift", (rule) => times(rule.lift)],
   ["Support", (rule) => share(rule.support)],
@@ -107,10 +110,10 @@ export function causesTable(rules) {
 
 const words = (text) => html("span", { class: "muted words" }, text);
 
-/** A rate or a volume has no colour of good or bad news, since it may be either. */
-function whatChanged({ change, measure, items, target, where }) {
+/** A rate, a volume or a difference has no colour of good or bad news, since it may be either. */
+function whatChanged({ change, measure, items, target, where }, isDifference = false) {
   const rising = ["appeared", "surged", "rose"].includes(change);
-  const colour = measure !== "support" ? "warning" : rising ? "up" : "down";
+  const colour = isDifference ? "" : measure !== "support" ? "warning" : rising ? "up" : "down";
   const segment = items.filter((item) => item !== target);
   return [
     html("span", { class: `change ${colour}` }, `${rising ? "▲" : "▼"} ${change}`),
@@ -133,15 +136,18 @@ const when = ({ time, seq, outcome }) =>
 export const changesTable = (changes) =>
   plainTable([["Change", whatChanged], ["From, to", fromTo], ["When", when, "muted when"]], changes, (event) => [event.id, event.part]);
 
-export const differencesTable = (changes) => plainTable([
-  ["Change", whatChanged],
-  ["In this stretch", ({ baseline, support }) => measured(compared(baseline, support, Math.max(baseline, support)), support)],
-  ["In the baseline", (each) => share(each.baseline)],
-], changes, (each) => each.items);
+export function differencesTable(changes) {
+  const top = Math.max(...changes.flatMap(({ baseline, support }) => [baseline, support]));
+  return plainTable([
+    ["Change", (each) => whatChanged(each, true)],
+    ["Here", ({ baseline, support }) => measured(compared(baseline, support, top), support)],
+    ["In the baseline", (each) => share(each.baseline)],
+  ], changes, (each) => each.items);
+}
 
 /** The figures are those of a rule from one item, which is named if `ofSeveral`. */
 export const suggestionsTable = (suggestions, ofSeveral) => plainTable([
-  [ofSeveral ? "If, then" : "Item", ({ rule, item }) => [ofSeveral && [chips(rule.antecedent), words("→")], chips([item])]],
+  [ofSeveral ? "If, then" : "Item", ({ rule, item }) => (ofSeveral ? [chips(rule.antecedent), then([item])] : chips([item]))],
   ["Confidence", ({ rule }) => share(rule.confidence)],
   ["Lift", ({ rule }) => times(rule.lift)],
 ], suggestions, (each) => each.item);

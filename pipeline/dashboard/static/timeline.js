@@ -66,10 +66,7 @@ function drawPlot() {
   plot.setAttribute("aria-valuetext", pointed ? readout() : hint());
 }
 
-function subjectOf({ items, target }) {
-  const segment = items.filter((item) => item !== target).join(" + ");
-  return [target, segment].filter(Boolean).join(" in ") || "volume";
-}
+const subjectOf = ({ target, segment }) => [target, segment.join(" + ")].filter(Boolean).join(" in ") || "volume";
 
 /** Each goes in the first row that has room for it. Its label may run on past its end. */
 function incidentMarks(incidents) {
