@@ -23,7 +23,7 @@ from causes import fastest, skewed, transactions_of
 from ebbmine.agents.batches import Batch, Extent, SourceTopic, decode_batch, encode_batch
 from ebbmine.pipeline.history.answering import respond
 from ebbmine.pipeline.history.manifest import Folder, Manifest
-from ebbmine.pipeline.history.workers import Inquiry
+from ebbmine.pipeline.history.pool import Inquiry
 from ebbmine.pipeline.history.writer import IndexWriter
 from ebbmine.pipeline.writing.json_text import json_bytes
 

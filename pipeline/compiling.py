@@ -1,24 +1,32 @@
-"""A word to the user when numba has to compile, which only a first run does."""
+"""Knowing when numba has to compile, which only a first run does."""
 
 import logging
+from collections.abc import Callable
+from functools import cache
 
 from numba.core import event
 
 log = logging.getLogger(__name__)
 
 
-class _Announcer(event.Listener):
-    announced = False
+class _Listener(event.Listener):
+    def __init__(self, tell: Callable[[], None]) -> None:
+        self._tell = tell
 
     def on_start(self, _: event.Event) -> None:
-        if not self.announced:
-            self.announced = True
-            log.info("compiling for this machine, which takes a while but is done only once")
+        self._tell()
 
-    def on_end(self, _: event.Event) -> None:
-        pass
+    on_end = on_start
+
+
+def on_compiling(tell: Callable[[], None]) -> None:
+    """Call `tell` before and after each compilation. Loading from numba's cache is none."""
+    event.register("numba:compile", _Listener(tell))
 
 
 def announce_compiling() -> None:
-    """Code that is loaded from numba's cache raises no event."""
-    event.register("numba:compile", _Announcer())
+    @cache
+    def say_once() -> None:
+        log.info("compiling for this machine, which takes a while but is done only once")
+
+    on_compiling(say_once)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ..live.following import Status
 from ..live.latest import Answers, Latest, newest_changes
+from ..writing.json_text import recommendation_json
 from ..writing.schema import ItemsetsEvent, RulesEvent
 from .answers import answer
 from .cards import cards, default_view, view_beside
@@ -83,7 +84,7 @@ class Api:
         answers, report = self._reported(request)
         recommender = await recommender_for(answers, self._latest.suggestions.get(report.view))
         found = recommender.recommend(basket, count or DEFAULT_RECOMMENDATIONS)
-        entries = [{"item": it.item, "score": it.score, "rule": it.rule._asdict()} for it in found]
+        entries = list(map(recommendation_json, found))
         return json_response({"id": report.id, "recommendations": entries})
 
     async def page(self, request: web.Request) -> web.Response:

@@ -11,9 +11,9 @@ from aiohttp import web
 from ...models.data.quantities import NEVER, iso_time
 from ..flags import FLAGS
 from ..history.manifest import Manifest, SavedIndex
-from ..history.workers import Inquiry, InquiryKind, WorkerPool
+from ..history.pool import Inquiry, InquiryKind, WorkerPool
 from ..settings import Settings, dashed, field_name
-from .parameters import refusal, wrong
+from .parameters import count_of, no_parameter, refusal, wrong
 
 DEFAULT_EXAMPLES, MOST_EXAMPLES = 10, 1000
 _LOOK_SECONDS = 0.5
@@ -72,21 +72,21 @@ class HistoryApi:
         """`but` names the parameters that are no part of the question."""
         self._check_token(request)
         values = _values_of(request, _PARAMETERS["ask" if kind == "answer" else kind], but)
-        limit = values.pop("limit", str(DEFAULT_EXAMPLES))
-        if not (limit.isdecimal() and len(limit) < 10 and 0 < int(limit) <= MOST_EXAMPLES):
-            raise wrong(f"limit must be a whole number from 1 to {MOST_EXAMPLES}")
+        values.pop("limit", None)
+        limit = count_of(request, "limit", MOST_EXAMPLES) or DEFAULT_EXAMPLES
         index = self._index
         if not index or (self.is_outdated and await self.is_outdated(index.manifest)):
             reason = "it is not indexed yet, or this account may not read the batches topic"
             raise refusal(web.HTTPConflict, f"There is no history: {reason}")
-        inquiry = Inquiry(kind, str(index.folder.path), values, self._defaults, int(limit))
+        inquiry = Inquiry(kind, str(index.folder.path), values, self._defaults, limit)
         status, body = await self._workers.ask(inquiry)
         return web.Response(status=status, body=body, content_type="application/json")
 
     async def _prepare(self) -> None:
+        """Start a worker early, so that the first question need not wait for its imports."""
         while not self.status:  # Which another thread sets.
             await asyncio.sleep(_LOOK_SECONDS)
-        await self._workers.prepare()
+        await self._workers.provide(1)
 
     def _check_token(self, request: web.Request) -> None:
         if self.is_closed:
@@ -109,8 +109,7 @@ def _values_of(
     values: dict[str, Any] = {}
     for key, text in (each for each in request.query.items() if each[0] not in but):
         if (name := field_name(key)) not in known:
-            takes = ", ".join(map(dashed, known))
-            raise wrong(f"{request.path} has no parameter {key}. It takes {takes}")
+            raise no_parameter(request, key, map(dashed, known))
         default = Settings.model_fields[name].default if name in Settings.model_fields else None
         if not text and default is not False:
             raise wrong(f"{key} needs a value")

@@ -5,8 +5,6 @@ from typing import Any
 from ..live.latest import Answers
 from ..writing.schema import ChangeEvent, Envelope
 
-RISES = ("appeared", "surged", "rose")
-
 
 def incidents(answers: Answers) -> list[dict[str, Any]]:
     """Each is named by its first change, or its first of a rate. Those of rates come first."""
@@ -22,10 +20,10 @@ def _mark(change: ChangeEvent, answers: Answers) -> dict[str, Any]:
     ended = answers.ends.get(change.incident)
     return {
         "id": change.incident,
-        "items": change.items,
+        "segment": change.segment,
         "target": change.target,
         "change": change.change,
-        "rising": change.change in RISES,
+        "rising": change.is_rise,
         "start": _time(change.start, change),
         "end": ended and _time(ended.end, ended),
     }

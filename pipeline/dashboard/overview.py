@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import to_builtins
 
 from ..live.latest import Answers
-from ..writing.schema import ItemsetEntry, ItemsetsEvent, RuleEntry, RulesEvent
+from ..writing.schema import CONTEXT, ItemsetEntry, ItemsetsEvent, RuleEntry, RulesEvent
 from .filters import RowFilter
 from .graph import edges_among, pairs_beyond_chance
 from .supports import entries_for, implies_supports
@@ -14,7 +14,6 @@ from .supports import entries_for, implies_supports
 ROWS = 40
 VARIATIONS = 3
 SIGNIFICANT = 0.05
-CONTEXT = "cutoff", "chronic", "restating", "left_out"
 
 Standing = Literal["cause", "variation", "chance"]
 

@@ -1,6 +1,6 @@
 """What a request asks for, checked, and the refusal if it cannot be answered."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from aiohttp import web
 
@@ -17,16 +17,19 @@ REPEATABLE = ("item", "without")
 def check_parameters(request: web.Request, known: Collection[str]) -> None:
     for name in request.query:
         if name not in known:
-            takes = ", ".join(known) or "none"
-            raise wrong(f"{request.path} has no parameter {name}. It takes {takes}")
+            raise no_parameter(request, name, known)
         if name not in REPEATABLE and len(request.query.getall(name)) > 1:
             raise wrong(f"{name} takes one value")
 
 
-def count_of(request: web.Request) -> int | None:
-    text = request.query.get("n")
-    if text is not None and not (text.isdecimal() and len(text) < 10 and int(text)):
-        raise wrong("n must be a whole number from 1 to 999999999")
+def no_parameter(request: web.Request, name: str, known: Iterable[str]) -> web.HTTPClientError:
+    return wrong(f"{request.path} has no parameter {name}. It takes {', '.join(known) or 'none'}")
+
+
+def count_of(request: web.Request, name: str = "n", most: int = 999_999_999) -> int | None:
+    text = request.query.get(name)
+    if text is not None and not (text.isdecimal() and len(text) < 10 and 0 < int(text) <= most):
+        raise wrong(f"{name} must be a whole number from 1 to {most}")
     return None if text is None else int(text)
 
 

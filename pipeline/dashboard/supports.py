@@ -26,11 +26,10 @@ def implies_supports(report: ItemsetsEvent) -> bool:
     two single items in is neither `--min-size` nor `--include`, which would break it. A list with
     values may have been cut by them.
     """
-    if report.filtered and has_values(report):
+    if report.kind == "maximal" or not report.is_gapless:
         return False
-    gapless = report.complete or report.miner == "fading"
     singles = islice((each for each in report.itemsets if len(each.items) == 1), 2)
-    return gapless and report.kind != "maximal" and (not report.filtered or len([*singles]) == 2)
+    return not report.filtered or (len([*singles]) == 2 and not has_values(report))
 
 
 def entries_for(

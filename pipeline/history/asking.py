@@ -1,7 +1,7 @@
 """The questions of `mine`, put to a history.
 
-A plain question about one stretch is counted from the columns. For any other, rows are put together
-and fed to a miner. The report is the same either way.
+A plain question about one stretch is counted from the columns, if those fit in `max-memory`. For
+any other, rows are put together and fed to a miner. The report is the same either way.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,24 +25,25 @@ from ..stretches import between
 from ..views import Views
 from .panes import pane_of
 from .parts import Part
-from .reader import History, hold_budget
+from .reader import History, check_budget
 
 _BYTES_AN_ITEM, _BYTES_A_ROW = 2, 8
+_COLUMNS_SHARE = 0.9  # Of the budget. Names need the rest.
 
 
 def reports_on(history: History, views: Views[Settings]) -> Iterator[Report]:
     (view, question), *others = views.questions.items()
     origins = history.manifest.origins
-    if others or not _is_plain(question, views.reading):
-        portions = history.portions(views)
-        if holding := question.holding:
-            portions = (_only_holding(holding, each) for each in portions)
-        return one_pass(views.questions, portions, origins)
-    parts = history.baskets(views)
-    if question.last:
-        question = question.but(**between(*history.bounds(question)))
-    report = _report_on(parts, view, question)
-    return iter([report.read_from(origins)]) if report else one_pass({view: question}, [])
+    if not others and _is_plain(question, views.reading):
+        parts = history.baskets(views)
+        size = sum(_BYTES_AN_ITEM * it.zone.items + _BYTES_A_ROW * it.zone.rows for it in parts)
+        if size <= _COLUMNS_SHARE * question.max_memory:
+            stretch = between(*history.bounds(question)) if question.last else {}
+            return iter([_report_on(parts, view, question.but(**stretch), size).read_from(origins)])
+    portions = history.portions(views)
+    if holding := question.holding:
+        portions = (_only_holding(holding, each) for each in portions)
+    return one_pass(views.questions, portions, origins)
 
 
 def _only_holding(holding: Sequence[Condition], portion: Portion) -> Portion:
@@ -63,19 +64,18 @@ def _is_plain(question: Settings, reading: Settings) -> bool:
     return one_stretch and not by_rows and question.search == "exact"
 
 
-def _report_on(parts: Sequence[Part], view: str, question: Settings) -> Report | None:
-    """None if no row is chosen."""
-    size = sum(_BYTES_AN_ITEM * it.zone.items + _BYTES_A_ROW * it.zone.rows for it in parts)
+def _report_on(parts: Sequence[Part], view: str, question: Settings, size: int) -> Report:
+    """`size` is what the parts take in memory, without their names."""
     vocabulary, panes, newest = Vocabulary(question.exclude, question.kept_items), [], NO_TIME
     for part in parts:
-        hold_budget(size + vocabulary.memory, question)
+        check_budget(size + vocabulary.memory, question)
         present, baseline = _sides(part, question)
         if (chosen := present if baseline is None else present | baseline).any():
             group = part.group.keeping(question.kept_items)
             panes.append(pane_of(group, present, baseline, vocabulary))
             newest = max(newest, part.newest(chosen))
     if not panes:
-        return None
+        return next(one_pass({view: question}, []))
     index = ColumnIndex.of(panes, vocabulary, question.max_memory)
     index.device, position = Device(question.device), sum(each.records.total for each in panes)
     report = Report(

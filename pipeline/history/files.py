@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ..reading.assembly import Portion
 from ..reading.settings import RecordSettings
 from ..settings import Settings, as_written
-from .manifest import Manifest
+from .manifest import Manifest, TemporaryFiles
 from .reader import History
 from .writer import IndexWriter
 
@@ -14,6 +14,7 @@ from .writer import IndexWriter
 def indexing(
     portions: Iterable[Portion], reading: Settings, writer: IndexWriter
 ) -> Iterator[Portion]:
+    """Passes the portions on, and adds each to the index."""
     given = reading.changed(RecordSettings.model_fields.keys() & reading.model_fields_set)
     writer.manifest.reading = {name: as_written(value) for name, value in given.items()}
     for portion in portions:
@@ -23,8 +24,6 @@ def indexing(
 
 
 def history_of(portions: Iterable[Portion], reading: Settings) -> History:
-    """In memory."""
-    files: dict[str, bytes] = {}
-    writer = IndexWriter(Manifest("file"), files)
+    writer = IndexWriter(Manifest("file"), files := TemporaryFiles())
     deque(indexing(portions, reading, writer), maxlen=0)
     return History(writer.manifest, files)

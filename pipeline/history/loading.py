@@ -1,4 +1,4 @@
-"""An index in memory, of only as much of the batches topic as one command needs."""
+"""A temporary index, of only as much of the batches topic as one command needs."""
 
 import asyncio
 import logging
@@ -10,8 +10,8 @@ from ...models.data.quantities import NEVER, NO_TIME, iso_time, milliseconds
 from ...models.question import Question
 from ..settings import Settings
 from ..views import Views
-from .manifest import Manifest
-from .reader import History, earliest, hold_budget, refuse_expired
+from .manifest import Manifest, TemporaryFiles
+from .reader import History, earliest, refuse_expired
 from .stored_batches import open_batches
 from .stored_fields import views_over
 from .writer import IndexWriter, reading_of, time_reached
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def load_history(settings: Settings) -> tuple[History, Views[Settings]]:
-    """With the questions as they apply to its rows. It logs which stretch they cover."""
+    """Also gives the questions, as they apply to its rows, and logs the stretch that they cover."""
     with ThreadPoolExecutor() as thread:  # A notebook's own thread has an event loop running.
         history, views = thread.submit(asyncio.run, _load(settings)).result()
     for covered in filter(None, {history.covers(each) for each in views.questions.values()}):
@@ -46,20 +46,16 @@ async def _load(settings: Settings) -> tuple[History, Views[Settings]]:
         while (wanted := await stored.since(max(start - ahead, 0))) != read:
             manifest = Manifest("kafka", begins=begins)
             manifest.skipped_to = NEVER if wanted == stored.offsets else start
-            history, read = await _indexed(stored.at(wanted), manifest, settings), wanted
+            history, read = await _indexed(stored.at(wanted), manifest), wanted
             if manifest.span:  # Only the rows tell for sure where `last` starts.
                 start = min(start, *(earliest(it, history.bounds(it)[0]) for it in questions))
     return history, views
 
 
-async def _indexed(
-    batches: AsyncIterator[tuple[int, int, Batch]], manifest: Manifest, settings: Settings
-) -> History:
-    files: dict[str, bytes] = {}
-    writer = IndexWriter(manifest, files)
+async def _indexed(batches: AsyncIterator[tuple[int, int, Batch]], manifest: Manifest) -> History:
+    writer = IndexWriter(manifest, files := TemporaryFiles())
     async for partition, offset, batch in batches:
         writer.add_batch(partition, offset, batch)
-        hold_budget(sum(map(len, files.values())), settings)
     writer.flush()
     return History(manifest, files)
 

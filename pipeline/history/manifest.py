@@ -1,10 +1,13 @@
 """What an index holds, and the folder that it is kept in."""
 
 import mmap
+import tempfile
+import weakref
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
+import pyarrow
 from xxhash import xxh3_128_hexdigest
 
 from ...agents.mining.sources import Sources
@@ -82,10 +85,30 @@ class Manifest(msgspec.Struct):
 
 
 class Files(Protocol):
-    """A folder, or a dictionary for an index that serves one question."""
+    """Where an index keeps its row groups, by name."""
 
     def __getitem__(self, name: str, /) -> Any: ...
     def __setitem__(self, name: str, data: bytes, /) -> None: ...
+
+
+class TemporaryFiles:
+    """For an index that serves one command. They share a file with no name, so none outlives it."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115  # It lasts as long as the index.
+        weakref.finalize(self, self._file.close)
+        self._places: dict[str, slice] = {}
+        self._mapped = memoryview(b"")
+
+    def __getitem__(self, name: str) -> memoryview:
+        if len(self._mapped) < (place := self._places[name]).stop:
+            self._mapped = memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+        return self._mapped[place]
+
+    def __setitem__(self, name: str, data: bytes) -> None:
+        start = self._file.tell()
+        self._places[name] = slice(start, start + self._file.write(data))
+        self._file.flush()
 
 
 class Folder:
@@ -94,9 +117,10 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def __getitem__(self, name: str) -> mmap.mmap:
-        with (self.path / name).open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    def __getitem__(self, name: str) -> memoryview:
+        """Python's own `mmap` holds a descriptor, and a process may have fewer than row groups."""
+        with pyarrow.memory_map(str(self.path / name)) as file:
+            return memoryview(file.read_buffer())
 
     def __setitem__(self, name: str, data: bytes) -> None:
         partial = self.path / _PARTIAL
@@ -116,7 +140,7 @@ class Folder:
             (self.path / name).unlink()
 
     def sound_manifest(self) -> Manifest | None:
-        """Nothing is synced to disk, so a power cut may leave any file damaged."""
+        """None unless every file is intact. Nothing is synced, so a power cut may damage any."""
         try:
             manifest = self.manifest()
             sound = all(name_of(self[each.name]) == each.name for each in manifest.row_groups)

@@ -172,7 +172,7 @@ def refuse_expired(start: int, begins: int) -> None:
         )
 
 
-def hold_budget(size: int, settings: Question) -> None:
+def check_budget(size: int, settings: Question) -> None:
     if size > settings.max_memory:
         raise MemoryBudgetError(
             f"max-memory is {settings.max_memory.human_readable()}, and the history asked "

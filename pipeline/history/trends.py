@@ -19,7 +19,7 @@ from ..settings import Settings
 from ..views import Views
 from .panes import column_rows
 from .parts import Part
-from .reader import History, hold_budget
+from .reader import History, check_budget
 from .settings import MOST_BUCKETS
 
 _BYTES_A_ROW = 16
@@ -48,7 +48,7 @@ class Trend(NamedTuple):
 
 def trend_of(history: History, views: Views[Settings]) -> Trend:
     question, parts = _parts_for(history, views)
-    hold_budget(_BYTES_A_ROW * sum(each.group.size for each in parts), question)
+    check_budget(_BYTES_A_ROW * sum(each.group.size for each in parts), question)
     asked, covered = history.bounds(question), history.covers(question)
     start, end = covered or (0, sum(each.group.size for each in parts))
     first, last = start if asked[0] == NO_TIME else asked[0], end if asked[1] == NEVER else asked[1]

@@ -15,7 +15,6 @@ from .latest import Answers, combinations
 BARS = "▁▂▃▄▅▆▇█"
 COLOURS = {"window": "cyan", "fading": "magenta"}
 GUTTER = 3
-RISING = ("appeared", "surged", "rose")
 
 
 def titled(title: Text | str, body: RenderableType) -> RenderableType:
@@ -95,7 +94,7 @@ def causes_table(event: RulesEvent | None, rows: int) -> RenderableType:
 def changes_table(answers: Answers, rows: int) -> RenderableType:
     lines = []
     for _, event in answers.changes[:rows]:
-        arrow, colour = ("▲", "green") if event.change in RISING else ("▼", "red")
+        arrow, colour = ("▲", "green") if event.is_rise else ("▼", "red")
         colour = colour if event.measure == "support" else "yellow"  # More errors are no good news.
         what = Text.assemble((f"{arrow} {event.change:<9}", colour), _subject(event))
         figure = "{:,.0f}".format if event.measure == "volume" else share
@@ -109,9 +108,8 @@ def _subject(event: ChangeEvent) -> Text:
         return Text("transactions in a slide")
     if not event.target:
         return names(event.items)
-    segment = [item for item in event.items if item != event.target]
     rate = Text(f"rate of {printable(event.target)}")
-    return Text.assemble(rate, (" in ", "dim"), names(segment)) if segment else rate
+    return Text.assemble(rate, (" in ", "dim"), names(event.segment)) if event.segment else rate
 
 
 def table(lines: Sequence[Sequence[Text]], when_empty: str) -> RenderableType:

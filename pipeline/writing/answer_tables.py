@@ -10,7 +10,7 @@ from ...models.rules.evidence import DEFAULT_CONFIDENCE
 from ...models.rules.listing import Rule, Rules
 from ..terminal import printable
 from .cause_tables import cause_lines, context_lines
-from .plain import ROWS_SHOWN, aligned, amount, percent, value_cells, with_examples
+from .plain import ROWS_SHOWN, aligned, amount, more_rows, percent, value_cells, with_examples
 from .shortfall import shortfall
 
 VARIATIONS_SHOWN = 5
@@ -34,11 +34,11 @@ def rule_lines(rules: Rules, settings: Question) -> Iterator[str]:
         shown = rules[: settings.top or ROWS_SHOWN]
         header = "count", "support", "confidence", "lift", *["value"] * bool(settings.value_field)
         yield from aligned((*header, "rule"), list(map(_row, shown)))
-        yield from _more(len(rules) - len(shown))
+        yield from more_rows(len(rules) - len(shown))
     else:
         shown = rules[: settings.top or rules.leading + VARIATIONS_SHOWN]
         yield from cause_lines(shown, rules.leading, compared=settings.against is not None)
-        yield from _more(len(rules) - len(shown))
+        yield from more_rows(len(rules) - len(shown))
     if note := shortfall(rules, settings):
         yield note
 
@@ -47,11 +47,6 @@ def _row(rule: Rule) -> tuple[str, ...]:
     text = with_examples(f"{' + '.join(rule.antecedent)} => {rule.consequent[0]}", rule)
     shares = percent(rule.support), percent(rule.confidence)
     return amount(rule.count), *shares, f"{rule.lift:,.2f}", *value_cells(rule), text
-
-
-def _more(rules: int) -> Iterator[str]:
-    if rules:
-        yield f"And {rules:,} more: give --top N, or --format csv for all."
 
 
 def _no_rules(rules: Rules, settings: Question) -> str:

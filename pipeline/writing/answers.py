@@ -41,9 +41,7 @@ def recommender_of(report: ItemsetsEvent, rules: RulesEvent | None) -> Recommend
 
     They come from the itemsets if those give every frequent count, else from the rules.
     """
-    # The genetic search alone leaves gaps in a list, and thinning does not.
-    gapless = report.complete or report.miner == "fading"
-    if gapless and not report.filtered and report.kind != "maximal":
+    if report.is_gapless and not report.filtered and report.kind != "maximal":
         return _from_itemsets(report)
     if rules and rules.target is None:
         return _from_rules(rules, report.total)

@@ -13,12 +13,11 @@ from ...models.rules.listing import Rules
 from .answer_tables import rules_of
 from .entries import Entries, itemset_entries, rule_entries
 from .json_text import json_bytes
-from .schema import ChangeEvent, EndedEvent, ItemsetsEvent, RulesEvent
+from .schema import CONTEXT, ChangeEvent, EndedEvent, ItemsetsEvent, RulesEvent
 
 log = logging.getLogger(__name__)
 
 ROOM_FOR_PART_NUMBERS = 20
-_CONTEXT = "cutoff", "chronic", "restating", "left_out"
 
 
 class Event(NamedTuple):
@@ -88,7 +87,7 @@ def _rule_events(
     found = rules.context._asdict() if rules.context else {}
     head = RulesEvent(
         **about,
-        **{name: found[name] for name in _CONTEXT if found},
+        **{name: found[name] for name in CONTEXT if found},
         target=rules.target,
         leading=rules.leading,
         min_support=rules.min_support,

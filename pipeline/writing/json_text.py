@@ -1,8 +1,12 @@
 """JSON that is safe to print."""
 
 import re
+from typing import TYPE_CHECKING
 
 import msgspec
+
+if TYPE_CHECKING:
+    from ...models.recommendations.baskets import Recommendation
 
 # What JSON lets through raw and a terminal would obey: DEL, C1 controls, and marks of direction.
 _UNSAFE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
@@ -16,6 +20,11 @@ def json_bytes(value: object) -> bytes:
 
 def json_lines(values: list[object]) -> bytes:
     return _escaped(_encoder.encode_lines(values))
+
+
+def recommendation_json(recommendation: "Recommendation") -> dict[str, object]:
+    item, score, rule = recommendation.item, recommendation.score, recommendation.rule
+    return {"item": item, "score": score, "rule": rule._asdict()}
 
 
 def _escaped(text: bytes) -> bytes:

@@ -2,8 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable
-from itertools import repeat
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 from typing import Any, BinaryIO
 
 from ...models.report import Report
@@ -28,7 +28,8 @@ def write_reports(reports: Iterable[Report], views: Views[Settings], out: Binary
         case "table":
             write_table(reports, views.questions, named, out)
         case "jsonl":
-            _jsonl(reports, out)
+            for payload in chain.from_iterable(map(event_payloads, reports)):
+                out.writelines([payload, b"\n"])
         case "csv":
             write_csv(tables_of(reports, views.questions, named), out)
         case "parquet":
@@ -37,12 +38,11 @@ def write_reports(reports: Iterable[Report], views: Views[Settings], out: Binary
             write_parquet(tables_of(reports, views.questions, named), views.questions.values(), out)
 
 
-def _jsonl(reports: Iterable[Report], out: BinaryIO) -> None:
-    for report in reports:
-        for event in encode_events(report, report.settings):
-            out.writelines([event.payload, b"\n"])
-        for payload in recommendation_events(report) if report.settings.recommend else ():
-            out.writelines([payload, b"\n"])
+def event_payloads(report: Report) -> Iterator[bytes]:
+    """The JSON of all its events, each whole, with those of its recommendations."""
+    yield from (event.payload for event in encode_events(report, report.settings))
+    if report.settings.recommend:
+        yield from recommendation_events(report)
 
 
 def write_csv(tables: Iterable[Columns], out: BinaryIO) -> None:

@@ -33,3 +33,9 @@ def with_examples(text: str, row: object) -> str:
 
 def amount(count: float) -> str:
     return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}"
+
+
+def more_rows(count: int) -> Iterator[str]:
+    """The line that ends a table from which so many rows were left out, if any were."""
+    if count:
+        yield f"And {count:,} more: give --top N, or --format csv for all."

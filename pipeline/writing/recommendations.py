@@ -8,7 +8,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int64s
 from ...models.report import Report
 from .json_text import json_bytes
-from .plain import ROWS_SHOWN, aligned, amount
+from .plain import ROWS_SHOWN, aligned, amount, more_rows
 from .schema import RecommendationsEvent, SuggestionEntry
 
 ITEMS_AT_ONCE = 512
@@ -39,12 +39,9 @@ def recommendation_lines(report: Report) -> Iterator[str]:
     if not len(listed := np.flatnonzero(table.lengths)):
         yield "No two items were bought together, so there is nothing to suggest."
         return
-    rows = []
-    for code in listed[np.argsort(-counts[listed], kind="stable")][
-        : report.settings.top or ROWS_SHOWN
-    ]:
+    rows, commonest = [], listed[np.argsort(-counts[listed], kind="stable")]
+    for code in commonest[: report.settings.top or ROWS_SHOWN]:
         first = [names[each] for each in table.lists(np.array([code])).items[:SUGGESTIONS_SHOWN]]
         rows.append((amount(type(total)(counts[code])), f"{names[code]} => {', '.join(first)}"))
     yield from aligned(("count", "suggestions"), rows)
-    if more := len(listed) - len(rows):
-        yield f"And {more:,} more: give --top N, or --format csv for all."
+    yield from more_rows(len(listed) - len(rows))

@@ -58,6 +58,11 @@ class ItemsetsEvent(Envelope, tag="itemsets", kw_only=True):
     """Whether `top`, `min-size`, `max-size` or `include` was applied to the list."""
     itemsets: list[ItemsetEntry]
 
+    @property
+    def is_gapless(self) -> bool:
+        """Whether no search left itemsets out. A fading list that was thinned has no gaps."""
+        return self.complete or self.miner == "fading"
+
 
 class RuleEntry(Struct, gc=False):
     """Transactions that hold `antecedent` tend to hold `consequent`. Null stands for infinity."""
@@ -78,6 +83,10 @@ class RuleEntry(Struct, gc=False):
     value: float | UnsetType | None = UNSET
     """With `value-field`. Null where a side is a condition or a range, and no item."""
     examples: list[ExampleEntry] | UnsetType = UNSET
+
+
+CONTEXT = "cutoff", "chronic", "restating", "left_out"
+"""The fields of a rules event that tell of its target, beside the rules."""
 
 
 class RulesEvent(Envelope, tag="rules", kw_only=True):
@@ -118,6 +127,15 @@ class ChangeEvent(Envelope, tag="change", kw_only=True):
     where: list[str] = []
     sample: float | UnsetType = UNSET
     """With `shards`: the share of the transactions that `excess` and a volume are of."""
+
+    @property
+    def is_rise(self) -> bool:
+        return self.change in ("appeared", "surged", "rose")
+
+    @property
+    def segment(self) -> list[str]:
+        """Its items, without the target whose rate has changed."""
+        return [item for item in self.items if item != self.target]
 
 
 class EndedEvent(Envelope, tag="ended", kw_only=True):

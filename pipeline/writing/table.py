@@ -9,7 +9,7 @@ from ...models.question import Question
 from ...models.report import Report
 from ..terminal import printable
 from .answer_tables import ChangeLog, rule_lines, rules_of
-from .plain import ROWS_SHOWN, aligned, amount, percent, value_cells, with_examples
+from .plain import ROWS_SHOWN, aligned, amount, more_rows, percent, value_cells, with_examples
 from .recommendations import recommendation_lines
 from .shortfall import shortfall
 
@@ -98,5 +98,4 @@ def _itemset_lines(report: Report, settings: Question) -> Iterator[str]:
         for each in shown
     ]
     yield from aligned(("count", "support", *["value"] * bool(settings.value_field), "items"), rows)
-    if more := len(chosen) - len(shown):
-        yield f"And {more:,} more: give --top N, or --format csv for all."
+    yield from more_rows(len(chosen) - len(shown))

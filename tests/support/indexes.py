@@ -6,8 +6,8 @@ import random
 from ebbmine.agents.batches import decode_batch
 from ebbmine.pipeline.history.answering import answer
 from ebbmine.pipeline.history.manifest import Manifest
+from ebbmine.pipeline.history.pool import Inquiry
 from ebbmine.pipeline.history.reader import History
-from ebbmine.pipeline.history.workers import Inquiry
 from ebbmine.pipeline.history.writer import IndexWriter
 from ebbmine.pipeline.settings import field_name
 from ebbmine.pipeline.writing.json_text import json_bytes

@@ -1,8 +1,10 @@
 """An index answers as `mine` does on the same rows, and never passes a gap off as empty."""
 
 import json
+import os
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from command_line import ebbmine
@@ -13,6 +15,8 @@ from orders import START, envelope, history, standing
 from ebbmine import MemoryBudgetError, SettingsError
 from ebbmine.models.data.quantities import iso_time
 from ebbmine.models.index import column_index
+from ebbmine.pipeline.history import asking
+from ebbmine.pipeline.history.manifest import Folder
 from ebbmine.pipeline.history.reader import NotIndexedError
 from ebbmine.pipeline.history.writer import IndexWriter
 
@@ -200,3 +204,19 @@ def test_what_has_left_the_index_or_has_yet_to_come_is_refused(index):
         inquire(index, where="store=x")
     with pytest.raises(MemoryBudgetError):
         inquire(index, max_memory="64KiB", min_count=1, kind="all")
+
+
+def test_columns_that_would_pass_the_budget_are_mined_as_rows(index, monkeypatch):
+    asked = {"target": "status>=500", "where": "os!=ios", "last": "3m", "against": "2m"}
+    by_columns = inquire(index, **asked)
+    monkeypatch.setattr(asking, "_BYTES_A_ROW", 2**30)
+    assert inquire(index, **asked) == by_columns
+
+
+def test_a_question_holds_no_descriptor_for_each_row_group(tmp_path):
+    folder = Folder(tmp_path)
+    folder["group"] = b"rows"
+    opened = [folder["group"] for _ in range(200)]
+    assert set(map(bytes, opened)) == {b"rows"}
+    held = (os.path.realpath(each) for each in Path("/dev/fd").iterdir())
+    assert str(tmp_path / "group") not in held
