@@ -234,7 +234,7 @@ class Question(BaseModel):
 
     @property
     def earlier_slides(self) -> int:
-        """How many before the window make its baseline."""
+        """How many slides just before the window make its baseline."""
         if self.window and isinstance(self.against, Span):
             return self.against.length // self.step.length
         return 0
@@ -250,7 +250,7 @@ class Question(BaseModel):
 
     @property
     def kept_items(self) -> list[str]:
-        """How the items start that its analyses read even if they are not mined."""
+        """The prefixes of the items that its analyses read even if they are not mined."""
         fields = filter(None, [*(each.field for each in self.target), self.per])
         return [kept_item(field, "") for field in fields] + [MARK] * (self.against is not None)
 
@@ -306,7 +306,7 @@ class Question(BaseModel):
 
     @property
     def slides(self) -> int:
-        """How many make a window."""
+        """How many slides make a window."""
         return self.window.length // self.step.length if self.window else 1
 
     @property

@@ -1,4 +1,4 @@
-"""One answer for an input that ends: hold the rows that may not count, until that is known."""
+"""Miners for an input that ends. They hold rows back until it is known which of them count."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -81,7 +81,7 @@ class TailMiner:
         )
         self._bounds = first.baseline_bounds if isinstance(first.against, Interval) else None
         self._reach = first.last.length
-        """With a baseline that is just before it."""
+        """The length of the tail, and of a baseline just before it."""
         self._reach += first.against.length if isinstance(first.against, Span) else 0
         self._room = room_in(first.max_memory)
         self._held = Spool((), self._room)

@@ -1,6 +1,6 @@
 """Views: the named questions that one pipeline, or one pass over a file, answers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,10 +12,11 @@ from .reading.formats.debezium import PATHS_TO_THE_ROW
 from .reading.settings import EVERY_FIELD, parts_of
 from .settings import MiningSettings, Settings, check, dashed
 
-_CLOCKS: dict[MinerName, tuple[str, ...]] = {
-    "window": ("window", "slide"),
-    "fading": ("half_life", "decay", "every"),
+_OTHER_CLOCKS: dict[MinerName, tuple[str, ...]] = {
+    "window": ("half_life", "decay", "every"),
+    "fading": ("window", "slide"),
 }
+"""For each miner, the settings of the other's clock."""
 _LIVE_CLOCKS: dict[MinerName, dict[str, Any]] = {
     "window": {"window": "1h", "slide": "1m"},
     "fading": {"half_life": "10m", "every": "1m"},
@@ -52,14 +53,15 @@ def views_of(
 ) -> Views[SettingsT]:
     """With no `[view]` tables, each miner that has a clock is a view. Live, both have one.
 
-    The reader makes the groups if all views agree on them, unless it cannot.
+    The reader makes the groups if all views agree on them. Without `reader_groups`, as for rows
+    that were stored with other groups, each miner makes its own.
     """
     tables: Mapping[str, Mapping[str, Any]] = vars(settings).get("view", {})
     if tables:
         miners = {view: _miner_of(view, table, settings) for view, table in tables.items()}
     else:
         wanted = {"window": settings.window or not settings.fades, "fading": settings.fades}
-        miners = {miner: miner for miner in _CLOCKS if live or wanted[miner]}
+        miners = {miner: miner for miner in _LIVE_CLOCKS if live or wanted[miner]}
     questions = {
         view: _question(view, miner, tables.get(view, {}), settings, live)
         for view, miner in miners.items()
@@ -90,37 +92,18 @@ def _question(
     view: str, miner: MinerName, table: Mapping[str, Any], settings: SettingsT, live: bool
 ) -> SettingsT:
     labels = {name: f"{dashed(name)} in view {view}" for name in table}
-    foreign = _CLOCKS["window" if miner == "fading" else "fading"]
-    for name in table:
-        if name == "value_field" or name in Settings.model_fields.keys() - Question.model_fields:
-            raise SettingsError(f"{labels[name]}: it is the same for all views, so put it on top")
-        if name in foreign or (
-            name in ("changes", "examples") and table[name] and miner == "fading"
-        ):
-            raise SettingsError(f"{labels[name]}: it does not apply to the {miner} miner")
-    values = {name: getattr(settings, name) for name in settings.model_fields_set}
-    replaced = ("half_life", "decay") if table.keys() & {"half_life", "decay"} else ()
-    values = _given(values, without=(*foreign, *replaced)) | dict(table)
-    if values.get("group_by") in ("", False):
-        del values["group_by"]
-    if live and (last := values.pop("last", None)):
-        if values.get("window") or (miner == "fading" and values.get("view")):
-            raise SettingsError("on a topic, last is the window: give one of window and last")
-        values |= {"window": last} if miner == "window" else {}
-    if live and not values.keys() & {"window", "half_life", "decay"}:
-        values = _LIVE_CLOCKS[miner] | values
-    if not (live or values.get("window")):  # One file serves `run` too, which has a window anyway.
+    _check_table(table, miner, labels)
+    values = _over_defaults(table, miner, settings)
+    if live:
+        values = _with_a_clock(values, miner)
+    elif not values.get("window"):  # The same TOML file serves `run`, which always has a window.
         for name in ("slide", "changes"):
             if table.get(name):
                 raise SettingsError(f"{labels[name]}: it needs a window")
             values.pop(name, None)
-    if miner == "fading":
-        values.pop("examples", None)
     values.setdefault("proportional", live and "max_itemsets" not in values)
-    if miner == "fading" and not values.get("view") and (settings.window or not settings.fades):
-        values.pop("against", None)  # It is the window's, beside which this view runs.
-    watches = live and values.get("against") is None
-    values["changes"] = miner == "window" and values.get("changes", watches)
+    by_default = live and values.get("against") is None
+    values["changes"] = miner == "window" and values.get("changes", by_default)
     try:
         question = check(type(settings), values, labels)
         question.check_baseline()
@@ -130,12 +113,46 @@ def _question(
     return question
 
 
-def _given(values: Mapping[str, Any], without: Iterable[str]) -> dict[str, Any]:
-    return {name: each for name, each in values.items() if each is not None and name not in without}
+def _check_table(table: Mapping[str, Any], miner: MinerName, labels: Mapping[str, str]) -> None:
+    for name, value in table.items():
+        if name == "value_field" or name in Settings.model_fields.keys() - Question.model_fields:
+            raise SettingsError(f"{labels[name]}: it is the same for all views, so put it on top")
+        needs_a_window = name in ("changes", "examples") and value
+        if name in _OTHER_CLOCKS[miner] or (needs_a_window and miner == "fading"):
+            raise SettingsError(f"{labels[name]}: it does not apply to the {miner} miner")
+
+
+def _over_defaults(
+    table: Mapping[str, Any], miner: MinerName, settings: MiningSettings
+) -> dict[str, Any]:
+    """A view's own settings, and those at the top that apply to its miner."""
+    unfit = set(_OTHER_CLOCKS[miner])
+    if table.keys() & {"half_life", "decay"}:
+        unfit |= {"half_life", "decay"}
+    if miner == "fading":
+        unfit.add("examples")
+        if not vars(settings).get("view") and (settings.window or not settings.fades):
+            unfit.add("against")  # It is the window's, beside which this view runs.
+    given = {name: getattr(settings, name) for name in settings.model_fields_set - unfit}
+    values = {name: each for name, each in given.items() if each is not None} | dict(table)
+    if values.get("group_by") in ("", False):
+        del values["group_by"]
+    return values
+
+
+def _with_a_clock(values: dict[str, Any], miner: MinerName) -> dict[str, Any]:
+    """A stream has no end, so there `last` is the window, and every view needs a clock."""
+    if last := values.pop("last", None):
+        if values.get("window") or (miner == "fading" and values.get("view")):
+            raise SettingsError("on a topic, last is the window: give one of window and last")
+        if miner == "window":
+            values["window"] = last
+    has_one = values.keys() & {"window", "half_life", "decay"}
+    return values if has_one else _LIVE_CLOCKS[miner] | values
 
 
 def _conditions_of(question: Question, reading: MiningSettings) -> list[Condition]:
-    """A group is a condition that any value meets."""
+    """With one that any value meets for each field that it needs for `per` or its own groups."""
     groups = parts_of(question.group_by) if question.group_by and not reading.group_by else []
     groups += [question.per] if question.per else []
     given = [*question.where, *question.target, *vars(question).get("item", ())]

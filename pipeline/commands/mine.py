@@ -43,6 +43,7 @@ def refuse_parquet_in_a_terminal(settings: Settings) -> None:
 
 
 def answer(views: Views[Settings], reports: Callable[[], Iterator[Report]]) -> None:
+    """Write the reports to standard output. `reports` is called once the views are final."""
     for view, question in views.questions.items():
         if question.format == "table" and question.top:
             views.questions[view] = question.but(min_size=least_size(question))

@@ -27,7 +27,7 @@ class _Reply(msgspec.Struct):
 
 
 async def answer(history: HistoryApi, request: web.Request) -> web.Response:
-    """With `table`, that one as CSV."""
+    """The tables of the answer, or with the parameter `table`, that one as CSV."""
     wanted, rows = filter_of(request), count_of(request)
     table = table_of(request) if "table" in request.query else None
     reply = await history.inquire("answer", request, but=_OF_THE_TABLES)

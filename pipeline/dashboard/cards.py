@@ -29,7 +29,7 @@ def cards(latest: Latest, group: str | None) -> list[dict[str, Any]]:
 
 
 def card(view: str, miner: str | None, answers: Answers) -> dict[str, Any]:
-    """Its report has the number of its itemsets in their place."""
+    """A card's `report` has the number of its itemsets, in place of their list."""
     report = answers.report
     return {
         "view": view,

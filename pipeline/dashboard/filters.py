@@ -42,12 +42,12 @@ class RowFilter:
         return [each for each in found if self.passes(each.items)] if self else found
 
     def rules(self, event: RulesEvent) -> list[tuple[int, RuleEntry]]:
-        """Each with its place in the event."""
+        """The rules that pass, each with its place in the event."""
         placed = enumerate(event.rules)
         return [(n, rule) for n, rule in placed if self.passes(rule.antecedent + rule.consequent)]
 
     def changes(self, answers: Answers) -> list[dict[str, Any]]:
-        """Each with the `outcome` of its incident."""
+        """The changes that pass, each with the `outcome` of its incident."""
         return [
             to_builtins(each) | {"outcome": answers.outcome(each)}
             for _, each in answers.changes

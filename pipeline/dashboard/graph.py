@@ -55,7 +55,7 @@ def _surprise(count: float, lift: float) -> float:
 
 
 def edges_among(pairs: list[Pair]) -> list[Pair]:
-    """The first of them, as many as a graph can show clearly."""
+    """As many of the first pairs as a graph can show clearly."""
     edges: list[Pair] = []
     degrees: Counter[str] = Counter()
     for pair in pairs:

@@ -7,7 +7,7 @@ from ..writing.schema import ChangeEvent, Envelope
 
 
 def incidents(answers: Answers) -> list[dict[str, Any]]:
-    """Each is named by its first change, or its first of a rate. Those of rates come first."""
+    """A mark for each, named by its first change. Changes of a rate go before all others."""
     leaders: dict[str, ChangeEvent] = {}
     oldest_first = [change for _, change in reversed(answers.changes)]
     for change in sorted(oldest_first, key=lambda each: not each.target):

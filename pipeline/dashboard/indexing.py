@@ -22,7 +22,7 @@ from .history import HistoryApi
 async def indexing_topic(
     settings: Settings, admin: AIOKafkaAdminClient, history: HistoryApi
 ) -> AsyncIterator[list[asyncio.Task[None]]]:
-    """Gives the task that does it, if any, so that its failure can be seen."""
+    """Index the batches topic during the block. Gives the task, so that its failure is seen."""
     wanted = settings.history_size and not history.is_closed
     follower = BatchFollower(settings, history.publish)
     history.is_outdated = partial(follower.is_outdated, admin)

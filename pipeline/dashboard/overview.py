@@ -41,7 +41,7 @@ def overview(
 
 
 def standing(event: RulesEvent, place: int) -> Standing:
-    """Of one of a target's rules."""
+    """Under which heading the page lists the target's rule at this place."""
     if place < event.leading:
         return "cause"
     return "variation" if event.rules[place].p_value < SIGNIFICANT else "chance"

@@ -44,7 +44,7 @@ def filter_of(request: web.Request) -> RowFilter:
 
 
 def views_meant(request: web.Request, latest: Latest) -> list[str]:
-    """Those that fit `view` and `miner`."""
+    """The views that fit the parameters `view` and `miner`."""
     view, miner = request.query.get("view"), request.query.get("miner")
     if miner not in (None, *MINERS):
         raise wrong("miner must be window or fading")
@@ -65,7 +65,7 @@ def answers_meant(request: web.Request, latest: Latest) -> list[Answers]:
 
 
 def answers_of_group(request: web.Request, latest: Latest, views: list[str]) -> list[Answers]:
-    """Never another group's answers in place of those that were meant."""
+    """The group may be left out only if there is just one, so none passes for another."""
     name, groups = group_of(request), set().union(*map(latest.groups, views))
     if name is None and None not in groups:
         if len(groups) > 1:

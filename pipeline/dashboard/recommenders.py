@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 async def recommender_for(answers: Answers, lists: ViewLists | None) -> "Recommender":
-    """There is a report. Requests that come while one is being built wait for that one."""
+    """`answers` must have a report. Requests that come during a build wait for that build."""
     report = answers.report
     assert report
     made = await asyncio.to_thread(_compiled)

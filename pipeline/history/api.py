@@ -39,12 +39,16 @@ def trend(data: Any = None, times: Iterable[Any] | None = None, **settings: Any)
         return trend_of(*load_history(checked))
     checked.refuse(KafkaSettings.model_fields, "data that is given")
     views = views_of(checked)
+    assembly = Assembly(views.reading, views.conditions)
     if isinstance(data, os.PathLike):
+        if times is not None:
+            raise SettingsError("a file has its times in a field: give time_field")
         portions = read_files([os.fspath(data)], views.reading, views.conditions)
     else:
-        assembly = Assembly(views.reading, views.conditions)
         portions = assembly.stream(iter([read_data(data, times, views.reading, assembly)]))
-    return trend_of(history_of(portions, views.reading), views)
+    history = history_of(portions, views.reading)
+    assembly.set_aside.log()
+    return trend_of(history, views)
 
 
 def _checked(command: str, given: dict[str, Any], defaults: dict[str, str]) -> Settings:

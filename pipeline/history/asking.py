@@ -47,7 +47,7 @@ def reports_on(history: History, views: Views[Settings]) -> Iterator[Report]:
 
 
 def _only_holding(holding: Sequence[Condition], portion: Portion) -> Portion:
-    """Baskets are judged whole, where `where` would choose among their order lines."""
+    """Keeps or drops each basket whole, while `where` chooses among its order lines."""
 
     def baskets_for(selection: Choosing) -> Transactions:
         baskets = portion.baskets_for(selection)

@@ -27,7 +27,11 @@ class Compressed(msgspec.Struct, array_like=True):
 
 
 class Counts(msgspec.Struct, array_like=True):
-    """Numbers from zero up. Those that share bytes are cut into runs, each in bits of its own."""
+    """Numbers from zero up, bit-packed.
+
+    With fewer than 8 bits each, they are cut into equal runs, and each run has some bits of every
+    byte. So a whole run is unpacked with one shift.
+    """
 
     size: int
     bits: int

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 SAVE_SECONDS = 0.5
 CATCHING_UP_SECONDS = 2
-"""Between saves while there is a backlog, since each ends a row group."""
+"""The time between saves during a backlog. It is longer, since each save ends a row group."""
 RETRY_SECONDS, REFUSED_SECONDS = 1, 30
 _BYTES_AN_ITEM = 16  # Of the budget, so that the oldest row group is a small share of it.
 
@@ -65,7 +65,7 @@ class BatchFollower:
             await asyncio.sleep(pause)
 
     async def is_outdated(self, admin: AIOKafkaAdminClient, manifest: Manifest) -> bool:
-        """Whether its topic has gone, which `follow` may be slow to see. Not in an outage."""
+        """Whether its topic has gone, which `follow` may be slow to see. False in an outage."""
         try:
             topic = await asyncio.wait_for(self._identify(admin), RETRY_SECONDS)
         except (KafkaError, TimeoutError, ConnectionError):
@@ -85,7 +85,7 @@ class BatchFollower:
     async def _follow_topic(
         self, admin: AIOKafkaAdminClient, topic: SourceTopic, folder: Folder
     ) -> None:
-        """Until it is deleted."""
+        """Returns when the topic has been deleted."""
         folder.path.mkdir(mode=0o700, exist_ok=True)
         manifest = await asyncio.to_thread(folder.sound_manifest)
         partitions = [TopicPartition(self._topic, each) for each in range(topic.partitions)]
@@ -113,7 +113,7 @@ class BatchFollower:
                 changed = False
 
     async def _seek(self, consumer: AIOKafkaConsumer, manifest: Manifest, ends: Offsets) -> None:
-        """To what is neither indexed, nor expired, nor too old."""
+        """Go to the first batch that is neither indexed, nor expired, nor too old."""
         found = await consumer.offsets_for_times(dict.fromkeys(ends, self._oldest_wanted()))
         for where, first in found.items():
             number, wanted = where.partition, first.offset if first else ends[where]
@@ -123,7 +123,7 @@ class BatchFollower:
             consumer.seek(where, manifest.offsets[number])
 
     async def _read(self, consumer: AIOKafkaConsumer, writer: IndexWriter, ends: Offsets) -> bool:
-        """Until it is time to save. Says whether the index has changed."""
+        """Index batches until it is time to save. Says whether any had new rows."""
         began, behind, changed = time.monotonic(), _lagging(writer.manifest, ends), False
         while time.monotonic() - began < (CATCHING_UP_SECONDS if behind else SAVE_SECONDS):
             fetched = await consumer.getmany(timeout_ms=SAVE_SECONDS * 1000)

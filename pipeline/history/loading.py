@@ -40,8 +40,8 @@ async def _load(settings: Settings) -> tuple[History, Views[Settings]]:
             reached = max(map(time_reached, oldest))
             begins = max(it.read_at for it in oldest) if reached == NO_TIME else reached
             refuse_expired(start, begins)
-        # An event is read at most so long before its time, and any later batch may hold one.
-        # A session may be of any length.
+        # Ingest reads an event at most `max-ahead` before its time, so older batches can be
+        # skipped. Not so with sessions, which may be of any length.
         ahead, read = NEVER if views.reading.id_field else milliseconds(settings.max_ahead), None
         while (wanted := await stored.since(max(start - ahead, 0))) != read:
             manifest = Manifest("kafka", begins=begins)

@@ -46,7 +46,7 @@ class Manifest(msgspec.Struct):
     """Each partition's in the order of reading."""
     origins: Origins = msgspec.field(default_factory=Origins)
     fields: list[str] = []
-    """Those that mined items spell."""
+    """The fields that mined items are of, as `os` is for `os=ios`."""
     begins: int = NO_TIME
     """Rows from before this time may have expired."""
     reached: int = NEVER
@@ -55,7 +55,9 @@ class Manifest(msgspec.Struct):
     """The history has older rows than this, which one question had no need to read."""
     topic_id: str = ""
     offsets: dict[int, int] = {}
+    """By partition of the batches topic: the next to read."""
     repeats: dict[int, Sources] = {}
+    """By partition: how far the sources were read, which tells a row that ingest sent twice."""
     after_loss: set[int] = set()
     """The partitions whose next batch follows some that were never indexed."""
     format: int = FORMAT

@@ -1,4 +1,4 @@
-"""The rows of a row group that still stand."""
+"""The rows of a row group that no correction has replaced or deleted."""
 
 from collections.abc import Mapping, Sequence
 from itertools import dropwhile, groupby
@@ -50,7 +50,7 @@ class Part(NamedTuple):
 
 
 def standing_parts(files: Files, zones: Sequence[ZoneMap], every: Sequence[ZoneMap]) -> list[Part]:
-    """Rows that any row group has replaced or deleted are not chosen, and none has its key."""
+    """The row groups of `zones`, less the rows that any in `every` corrects, and without keys."""
     parts = [Part.whole(each, read_row_group(files, each)) for each in zones]
     keyed = [each for each in parts if "keys" in each.group.numbers]
     for partition, own in groupby(keyed, lambda each: each.zone.partition):

@@ -41,7 +41,10 @@ class History:
         self.manifest, self._files = manifest, files
 
     def covers(self, question: Settings) -> tuple[int, int] | None:
-        """The part of its stretch that the history has, unless rows have no times."""
+        """The part of its stretch that the history has, or None if the rows have no times.
+
+        A stretch that has partly expired, or that the history has nothing of, is refused.
+        """
         manifest = self.manifest
         if not manifest.rows:
             raise NotIndexedError("The pipeline has read nothing of that stretch, or not yet")
@@ -67,7 +70,7 @@ class History:
         return max(start, first), min(end, last)
 
     def bounds(self, question: Settings) -> tuple[int, int]:
-        """As the question's own, with a `last` in time put as two times."""
+        """The start and end of its stretch. A `last` that is a time ends at the stream's time."""
         if not (question.last and question.last.timed):
             return question.bounds
         if (now := self._now(question)) == NO_TIME:
@@ -76,7 +79,7 @@ class History:
         return end - question.last.length, end
 
     def portions(self, views: Views[Settings]) -> Iterator[Portion]:
-        """As a file of the rows would be read. They reach past the stretch, to tell the time."""
+        """The rows, as a file's reader gives them. Some are past the stretch, to tell the time."""
         questions, reading = views.questions.values(), views.reading
         start = min(earliest(each, self.bounds(each)[0]) for each in questions)
         end = max(map(_latest, questions))
@@ -99,7 +102,7 @@ class History:
         return Assembly(reading.but(sort=sort, keep_field=())).stream(rows)
 
     def baskets(self, views: Views[Settings]) -> list[Part]:
-        """For one question. Order lines are chosen and joined, so the rows are whole baskets."""
+        """The whole baskets for one question. Order lines are first chosen by it, and joined."""
         (question,) = views.questions.values()
         if not views.reading.id_field:
             start = earliest(question, self.bounds(question)[0])
@@ -112,11 +115,9 @@ class History:
 
     def _parts(self, views: Views[Settings], start: int, end: int) -> list[Part]:
         """The row groups with rows of this stretch, as a reader of these views would give them."""
-        reading, field, parts = views.reading, self.manifest.grouped_by, []
+        reading, parts = views.reading, []
         kept = [kept_item(each, "") for each in reading.keep_field]
-        # `--fields '*'` has left out the stored groups' field, as it would not have without them.
-        mined = field and "," not in field and _is_mined_unnamed(field, reading)
-        starts = [f"{field}="] * bool(mined) + [it for it in kept if it == kept_item(field, "")]
+        starts = _group_items(self.manifest.grouped_by, reading)
         for part in self._standing(lambda zone: zone.oldest < end and zone.newest >= start):
             group = reduce(RowGroup.with_groups_as, starts, part.group.keeping(kept))
             group = group if reading.group_by else structs.replace(group, groups=None)
@@ -132,7 +133,10 @@ class History:
         return standing_parts(self._files, list(filter(is_wanted, self._zones)), self._zones)
 
     def _now(self, question: Settings) -> int:
-        """The stream's time, as the newest events tell it that are in any of its groups."""
+        """The stream's time, from as few of the newest row groups as can tell it.
+
+        Rows that lack a field of the question's groups do not count.
+        """
         by_age = sorted(self._zones, key=lambda each: -each.newest)
         key = question.group_by or self.manifest.grouped_by
         fields = set(parts_of(folded(key))) - set(parts_of(folded(self.manifest.grouped_by)))
@@ -153,14 +157,14 @@ class History:
 
 
 def earliest(question: Question, start: int) -> int:
-    """No event before this time matters to a question whose own stretch has this start."""
+    """The first time that matters to it, baseline included, if its own stretch starts so."""
     if isinstance(against := question.against, Span):
         return max(start - against.length, NO_TIME) if against.timed else NO_TIME
     return min([start, *(question.baseline_bounds or ())])
 
 
 def _latest(question: Question) -> int:
-    """No event from this time on matters to it."""
+    """The end of the times that matter to it, baseline included."""
     return NEVER if question.last else max([question.bounds[1], *(question.baseline_bounds or ())])
 
 
@@ -180,8 +184,15 @@ def check_budget(size: int, settings: Question) -> None:
         )
 
 
-def _is_mined_unnamed(field: str, reading: Settings) -> bool:
-    return is_mined(field, reading) and folded(field) not in map(folded, reading.item_fields)
+def _group_items(field: str, reading: Settings) -> list[str]:
+    """How the items start that a row's stored group stands for, since ingest made no item of it."""
+    named = folded(field) in map(folded, reading.item_fields)
+    starts = []
+    if len(parts_of(field)) == 1 and field and is_mined(field, reading) and not named:
+        starts.append(f"{field}=")
+    if reading.keeps(field):
+        starts.append(kept_item(field, ""))
+    return starts
 
 
 def _newest(times: Int64s) -> Int64s:

@@ -22,14 +22,17 @@ from ..reading.sorting.merge_sort import in_use
 from .columns import Counts, Deltas, Dictionary
 
 _SPARSEST = 16  # A field that fewer than one row in so many has gets no column.
-_AMOUNT = f"{KEPT}="  # How one starts.
+_AMOUNT = f"{KEPT}="  # How the item of an amount starts.
 _NUMBERS = "times", "weights", "keys", "versions", "origins"
 
 
 class RowGroup(msgspec.Struct):
     size: int
     fields: dict[str, Dictionary]
-    """By how their items start, the kept last: those with one value in a row. Code 0 is none."""
+    """The fields with at most one value in a row, by how their items start, such as `os=`.
+
+    Kept fields come last. Code 0 stands for no value.
+    """
     others: Dictionary
     """The other items, row after row."""
     lengths: Counts
@@ -43,31 +46,9 @@ class RowGroup(msgspec.Struct):
     @classmethod
     def of(cls, rows: Transactions) -> Self:
         names, items = rows.names, rows.items
-        starts, field_of = encode([name[: name.find("=") + 1] for name in names])
-        in_lines = LINE_END in names or _AMOUNT in starts
-        counts = np.bincount(items, minlength=len(names))
-        totals = np.bincount(field_of, counts, len(starts))
-        dense = (totals * _SPARSEST >= len(rows)) & (totals <= len(rows)) & (not in_lines)
-        tried = [each for each in np.flatnonzero(dense).tolist() if starts[each]]
-        tried.sort(key=lambda each: starts[each].startswith(KEPT))
-
-        # The table's last line takes the items of all other fields, and is never read.
-        lines, codes = np.full(len(names), len(tried)), np.zeros(len(names), np.int32)
-        members = [np.flatnonzero((field_of == each) & (counts > 0)) for each in tried]
-        for line, own in enumerate(members):
-            lines[own], codes[own] = line, np.arange(1, len(own) + 1)
-        codes = codes.astype(np.min_scalar_type(codes.max(initial=0)))
-        table = np.zeros((len(tried) + 1, len(rows)), codes.dtype)
+        in_lines = LINE_END in names or any(name.startswith(_AMOUNT) for name in names)
         owners = np.arange(len(rows)).repeat(np.diff(rows.offsets))
-        table.ravel()[(lines * len(rows))[items] + owners] = codes[items]
-
-        fields, left = {}, counts > 0
-        for field, own, column in zip(tried, members, table, strict=False):
-            if np.count_nonzero(column) == totals[field]:
-                fields[starts[field]] = Dictionary.of(
-                    ["", *map(names.__getitem__, own.tolist())], column
-                )
-                left[own] = False
+        fields, left = ({}, np.ones(len(names), np.bool_)) if in_lines else _columns(rows, owners)
         places = np.flatnonzero(left[items]) if left.any() else owners[:0]
         return cls(
             len(rows),
@@ -81,17 +62,17 @@ class RowGroup(msgspec.Struct):
         )
 
     def about(self, conditions: Sequence[Condition]) -> Self:
-        """With only the columns that it takes to tell which rows meet these."""
+        """A copy with only the columns that it takes to tell which rows meet these."""
         fields = {start: it for start, it in self.fields.items() if _reads(conditions, start)}
         return structs.replace(self, fields=fields, groups=None, ids=None)
 
     def keeping(self, kept: Sequence[str]) -> Self:
-        """Of the kept fields' columns, with only those whose items start so."""
+        """A copy without the columns of kept fields, but for those that `kept` names."""
         fields = {it: own for it, own in self.fields.items() if it[0] != KEPT or it in kept}
         return structs.replace(self, fields=fields)
 
     def with_groups_as(self, start: str) -> Self:
-        """With each row's group as an item too, whose name starts so."""
+        """A copy in which each row's group is an item too, whose name begins with `start`."""
         assert self.groups
         column = self.groups.renamed([start + each for each in self.groups.names()])
         return structs.replace(self, fields=self.fields | {start: column})
@@ -137,12 +118,39 @@ class RowGroup(msgspec.Struct):
         return replace(rows, offsets=offsets, items=codes)
 
 
+def _columns(rows: Transactions, owners: Int64s) -> tuple[dict[str, Dictionary], Bools]:
+    """The fields that get a column, and which names are left. `owners` has each item's row."""
+    names, items = rows.names, rows.items
+    starts, field_of = encode([name[: name.find("=") + 1] for name in names])
+    counts = np.bincount(items, minlength=len(names))
+    totals = np.bincount(field_of, counts, len(starts))
+    dense = (totals * _SPARSEST >= len(rows)) & (totals <= len(rows))
+    tried = [each for each in np.flatnonzero(dense).tolist() if starts[each]]
+    tried.sort(key=lambda each: starts[each].startswith(KEPT))
+
+    # A line of the table for each field. The last takes all other items, and is never read.
+    lines, codes = np.full(len(names), len(tried)), np.zeros(len(names), np.int32)
+    members = [np.flatnonzero((field_of == each) & (counts > 0)) for each in tried]
+    for line, own in enumerate(members):
+        lines[own], codes[own] = line, np.arange(1, len(own) + 1)
+    codes = codes.astype(np.min_scalar_type(codes.max(initial=0)))
+    table = np.zeros((len(tried) + 1, len(rows)), codes.dtype)
+    table.ravel()[(lines * len(rows))[items] + owners] = codes[items]
+
+    fields, left = {}, counts > 0
+    for field, own, column in zip(tried, members, table, strict=False):
+        if np.count_nonzero(column) == totals[field]:  # Else some row has two of its values.
+            values = ["", *map(names.__getitem__, own.tolist())]
+            fields[starts[field]], left[own] = Dictionary.of(values, column), False
+    return fields, left
+
+
 def _in_every_line(rows: Transactions, added: Int32s) -> Transactions:
     """Each row's added item starts each of its lines, which are chosen and valued one by one."""
-    ends = np.array([it == LINE_END or it.startswith(_AMOUNT) for it in rows.names], np.bool_)[
-        rows.items
-    ]
-    later = np.setdiff1d(np.flatnonzero(ends) + 1, rows.offsets)
+    ends_a_line = np.array([it == LINE_END or it.startswith(_AMOUNT) for it in rows.names], bool)
+    starts_a_line = np.append(False, ends_a_line[rows.items])
+    starts_a_line[rows.offsets] = False
+    later = np.flatnonzero(starts_a_line)
     owners = np.append(np.arange(len(rows)), rows.offsets.searchsorted(later) - 1)
     items = np.insert(rows.items, np.append(rows.offsets[:-1], later), added[owners])
     return replace(rows, offsets=rows.offsets + offsets_of(np.bincount(owners)), items=items)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ByteSize, Field, SecretStr
 from ...models.question import Conditions, Duration, setting
 
 UNTIL_READ = {"value_field": "the history's own"}
-"""Lets `rank value` pass until the stored settings are known, which take its place."""
+"""A placeholder, so that `rank value` is not refused before the stored settings replace it."""
 MOST_BUCKETS = 10_000
 
 

@@ -33,11 +33,11 @@ class StoredBatches:
         return await anext(self._read(partition, self.offsets[partition][-1:]))
 
     async def oldest(self) -> list[Batch]:
-        """Of each partition."""
+        """The first batch of each partition."""
         return [await anext(self._read(*each)) for each in self.offsets.items()]
 
     async def since(self, written_at: int) -> dict[TopicPartition, range]:
-        """The offsets from the first batch that was written so late."""
+        """The offsets from the first batch that was written at that time or later."""
         found = await self._consumer.offsets_for_times(dict.fromkeys(self.offsets, written_at))
         return {key: range(at.offset, self.offsets[key].stop) for key, at in found.items() if at}
 

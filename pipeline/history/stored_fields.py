@@ -18,7 +18,7 @@ _OF_THE_ASKER = {"time_zone", "session_gap"}
 
 
 def views_over(reading: dict[str, Any], settings: Settings) -> Views[Settings]:
-    """The stored reading settings say what the rows hold, whatever the asker's say."""
+    """The asker's questions, with the reading settings that the rows were stored with."""
     given = settings.model_fields_set - (RecordSettings.model_fields.keys() - _OF_THE_ASKER)
     own = {name: value for name in given if (value := getattr(settings, name)) is not None}
     values = reading | own | {"group_by": settings.group_by}

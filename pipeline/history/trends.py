@@ -1,11 +1,11 @@
 """How often some items come over time, frequent or not, and the records that hold them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools
+from ...gpu_kernels.arrays import Bools, Int64s
 from ...models.causes.parts import Parts
 from ...models.causes.stretches import Stretches
 from ...models.causes.target import outcomes_of
@@ -48,38 +48,48 @@ class Trend(NamedTuple):
 
 def trend_of(history: History, views: Views[Settings]) -> Trend:
     question, parts = _parts_for(history, views)
-    check_budget(_BYTES_A_ROW * sum(each.group.size for each in parts), question)
-    asked, covered = history.bounds(question), history.covers(question)
-    start, end = covered or (0, sum(each.group.size for each in parts))
-    first, last = start if asked[0] == NO_TIME else asked[0], end if asked[1] == NEVER else asked[1]
-    step = max(-(-(last - first) // question.buckets), 1)
-    slides = Slides(Span(step, bool(covered)))
+    rows = sum(each.group.size for each in parts)
+    check_budget(_BYTES_A_ROW * rows, question)
+    covered = history.covers(question)
+    start, end = covered or (0, rows)
     if question.bucket:
         if not covered:
             raise SettingsError("bucket is a time, and the rows have none. Give buckets instead")
-        step, first = milliseconds(question.bucket), 0
+        origin, step = 0, milliseconds(question.bucket)
         slides = slides_of(Span(step, True), question.time_zone)
-    numbers = range(slides.of(start - first), slides.of(end - 1 - first) + 1)
+    else:
+        first, last = history.bounds(question)
+        origin, last = start if first == NO_TIME else first, end if last == NEVER else last
+        step = max(-(-(last - origin) // question.buckets), 1)
+        slides = Slides(Span(step, bool(covered)))
+    numbers = range(slides.of(start - origin), slides.of(end - 1 - origin) + 1)
     if len(numbers) > MOST_BUCKETS:
         raise SettingsError(f"bucket is too short: a trend has at most {MOST_BUCKETS:,} steps")
 
-    chosen = [_selected(each, question, covered) for each in parts]
-    counts, before = np.zeros((3, len(numbers)), np.int64), 0
+    counts = np.zeros((3, len(numbers)), np.int64)
+    for places, weights, kinds in _counted_rows(question, parts, covered):
+        buckets = slides.of_each(places - origin) - numbers.start
+        for line, own in zip(counts, kinds, strict=True):
+            np.add.at(line, buckets[own], 1 if weights is None else weights[own])
+    name: Any = iso_time if covered else int
+    starts = (name(origin + slides.start(each)) for each in numbers)
+    return Trend(name(start), name(end), step, list(map(Bucket, starts, *counts.tolist())))
+
+
+def _counted_rows(
+    question: Settings, parts: Sequence[Part], stretch: tuple[int, int] | None
+) -> Iterator[tuple[Int64s, Int64s | None, Sequence[Bools]]]:
+    """For each part's selected rows: their times or positions, their weights, and three masks.
+
+    The masks say which rows count towards a bucket's `total`, `count` and `target`.
+    """
+    chosen, before = [_selected(each, question, stretch) for each in parts], 0
     for (_, group, _), own, hits in zip(parts, chosen, _hits(question, parts, chosen), strict=True):
         times, weights = group.column("times"), group.column("weights")
-        places = before + np.arange(group.size) if times is None else times
-        buckets, before = slides.of_each(places[own] - first) - numbers.start, before + group.size
-        holding = group.meeting(question.item)[own]
-        for line, rows in zip(
-            counts, (np.ones_like(holding), holding, holding & hits), strict=True
-        ):
-            np.add.at(line, buckets[rows], 1 if weights is None else weights[own][rows])
-    name: Any = iso_time if covered else int
-    steps = [
-        Bucket(name(first + slides.start(at)), *each)
-        for at, each in zip(numbers, counts.T.tolist(), strict=True)
-    ]
-    return Trend(name(start), name(end), step, steps)
+        places = before + np.flatnonzero(own) if times is None else times[own]
+        holding, before = group.meeting(question.item)[own], before + group.size
+        kinds = np.ones_like(holding), holding, holding & hits
+        yield places, None if weights is None else weights[own], kinds
 
 
 def examples_of(history: History, views: Views[Settings], limit: int) -> list[dict[str, Any]]:
@@ -125,7 +135,7 @@ def _selected(part: Part, question: Settings, stretch: tuple[int, int] | None) -
 
 
 def _hits(question: Settings, parts: Sequence[Part], chosen: Sequence[Bools]) -> Sequence[Bools]:
-    """Of each part's chosen rows. A percentile is that of them all, as in an explanation."""
+    """Which of each part's chosen rows meet the target. A percentile is that of all parts."""
     if not (question.target and parts):
         return [np.zeros(np.count_nonzero(each), np.bool_) for each in chosen]
     (target,), vocabulary = question.target, Vocabulary(kept=question.kept_items)

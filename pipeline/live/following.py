@@ -42,7 +42,7 @@ class Follower:
         self.tasks: list[asyncio.Task[None]] = []
 
     async def poll(self) -> None:
-        """It waits a moment if there is no news."""
+        """Take in the events that have come. It waits a moment if there are none."""
         for task in (each for each in self.tasks if each.done() and not each.cancelled()):
             task.result()  # A watch that has failed must not pass for one that sees nothing wrong.
         events = await self.reader.poll()

@@ -43,7 +43,7 @@ class Answers:
 
     report: ItemsetsEvent | None = None
     sent: float = 0.0
-    """When the report was, in seconds since the Unix epoch."""
+    """When the report was sent, in seconds since the Unix epoch."""
     seeks_changes: bool | None = None
     query: str = ""
     """The view's records and thresholds, as its last report told them."""
@@ -92,7 +92,7 @@ class Answers:
                     self._history = {tuple(each.items): self._continued(each) for each in top}
 
     def outcome(self, change: ChangeEvent) -> str | None:
-        """Of its incident, or None while that lasts."""
+        """How its incident ended, or None while that lasts."""
         return ended.outcome if (ended := self.ends.get(change.incident)) else None
 
     def trend(self, itemset: ItemsetEntry) -> tuple[float, ...]:

@@ -42,7 +42,7 @@ def cause_lines(shown: Sequence[Rule], leading: int, compared: bool) -> list[str
 
 
 def noting_left_out(reports: Iterable[Report]) -> Iterator[Report]:
-    """For the formats that programs read. The log tells it once."""
+    """Log once which fields were left out, for the formats that have no room to say so."""
     told = False
     for report in reports:
         context = report.rules().context if report.settings.target and not told else None

@@ -29,7 +29,7 @@ class Columns(NamedTuple):
 def tables_of(
     reports: Iterable[Report], views: Mapping[str, Question], named: bool
 ) -> Iterator[Columns]:
-    """A list that was cut to nothing has no row to say so, and so the first that was is logged."""
+    """The first incomplete list is logged, since one that was cut to nothing has no row for it."""
     note, kind = None, _kind_of_rows(views, named)
     for report in filter(lambda report: _rows_of(report.settings) == kind, reports):
         settings, view = report.settings, {"view": report.view} if named else {}
@@ -47,7 +47,7 @@ def tables_of(
 
 
 def _kind_of_rows(views: Mapping[str, Question], named: bool) -> str:
-    """With no views named, the fading miner is left out of a table of changes."""
+    """The one kind that a table holds. Named views must agree, and else the window's is taken."""
     if any(each.gives_changes and each.gives_rules for each in views.values()):
         raise SettingsError("CSV or Parquet holds rules or changes: jsonl holds both")
     if any(each.recommend and (each.gives_changes or each.gives_rules) for each in views.values()):

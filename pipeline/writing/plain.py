@@ -26,7 +26,7 @@ def value_cells(row: object) -> tuple[str, ...]:
 
 
 def with_examples(text: str, row: object) -> str:
-    """With where an itemset's or a rule's examples are, if it has any."""
+    """The text, and then where the examples of its itemset or rule are, if it has any."""
     examples = getattr(row, "examples", None)
     return f"{text}  ({examples_text(examples)})" if examples else text
 

@@ -16,7 +16,7 @@ SUGGESTIONS_SHOWN = 3
 
 
 def recommendation_events(report: Report, codes: Int64s | None = None) -> Iterator[bytes]:
-    """Of the items with these codes, or of all that have a list."""
+    """An event for each item with one of these codes, or by default for each that has a list."""
     table, envelope = report.recommendations, (report.id, report.view, report.group)
     names, counts, total, _ = table.catalogue
     codes = np.flatnonzero(table.lengths) if codes is None else codes

@@ -2,17 +2,22 @@
 
 import asyncio
 import subprocess
+from urllib.parse import parse_qs
 
 import numpy as np
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 from command_line import ebbmine
+from driver import Driver
+from indexes import index_of, ingest_with_repeats, inquire
 from published import get, running
 from request_logs import START, failing, requests
 
 from ebbmine.pipeline.dashboard.history import HistoryApi
 from ebbmine.pipeline.settings import Settings
+from ebbmine.pipeline.views import views_of
+from ebbmine.pipeline.writing.headers import query_of
 
 TOKEN = "open-sesame"
 
@@ -62,3 +67,20 @@ def test_beyond_loopback_nobody_may_ask_without_a_token(host, status):
 def test_the_flags_of_a_file_and_of_a_broker_do_not_mix():
     assert "--rules needs a FILE" in ebbmine("dashboard", "--rules").errors
     assert "--name needs a broker" in ebbmine("dashboard", "rows.csv", "--name=shop").errors
+
+
+@pytest.mark.parametrize("fields", ["*", "os,region,version,status"])
+def test_the_question_that_a_view_tells_gives_its_report_of_a_group(fields):
+    reading = {"fields": fields, "time_field": "time", "group_by": "region"}
+    asked = {"where": "os!=web", "min_support": "12.5%", "min_count": 4, "kind": "maximal"}
+    log = failing(requests(400), 0.1)
+    index = index_of(ingest_with_repeats(Driver(**reading), log.to_dict("records"), 400))
+    of_the_view = inquire(index, group_by="region", **asked)["events"][0]
+
+    (view,) = views_of(Settings(**reading, **asked)).questions.values()
+    told = {
+        name: it if name in ("where", "exclude") else it[0]
+        for name, it in parse_qs(query_of(view)).items()
+    }
+    told["where"].append(f"{told.pop('group-by')}={of_the_view['group']}")
+    assert inquire(index, **told)["events"][0]["itemsets"] == of_the_view["itemsets"] != []

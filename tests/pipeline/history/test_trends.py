@@ -37,3 +37,11 @@ def test_a_keyword_that_nothing_uses_is_refused():
     for call in lambda: ask(fields="os"), lambda: trend([["a"]], rules=True):
         with pytest.raises(SettingsError, match="is not a setting of"):
             call()
+
+
+def test_a_trend_drops_neither_records_nor_times_in_silence(caplog, tmp_path):
+    records = [{"items": ["tea"], "at": START}, {"items": ["tea"]}]
+    assert sum(each.total for each in trend(records, time_field="at").buckets) == 1
+    assert "1 set aside: no at" in caplog.text
+    with pytest.raises(SettingsError, match="give time_field"):
+        trend(tmp_path / "rows.csv", [START])
