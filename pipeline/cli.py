@@ -103,7 +103,6 @@ def _run_command(command: str, arguments: list[str]) -> None:
     from .flags import Once, add_flags
     from .history.settings import UNTIL_READ
     from .settings import load_settings
-    from .unused import refuse_unused_flags
 
     parser = _Parser(
         prog=f"ebbmine {command}",
@@ -130,6 +129,8 @@ def _run_command(command: str, arguments: list[str]) -> None:
     files = [flags.pop("files")] if command in FILES_TAKEN else []
     config = flags.pop("config")
     settings = load_settings(flags | UNTIL_READ if command == "ask" else flags, config)
+    from .unused import refuse_unused_flags  # It loads numpy, which --help does without.
+
     refuse_unused_flags(flags, settings, command, *files)
     set_up_logging(settings.log_level, settings.log_format, stamped=command in SERVICES)
     with needing_a_cache():

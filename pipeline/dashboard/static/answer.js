@@ -5,11 +5,12 @@ import { plural, range, stretch, threshold } from "./format.js";
 import { Slot, fetchHistory, given, hasTimes, held, ofTheGroup } from "./history.js";
 import { differencesPanel, reportPanels } from "./panels.js";
 import { leaving } from "./question.js";
-import { baseline, selected } from "./stretches.js";
+import { baseline, selected, wholeHistory } from "./stretches.js";
 import { name } from "./tables.js";
 
 /** A few large baskets hold millions of itemsets, which nobody waits for or reads. */
 const MOST_ITEMSETS = 10000;
+const WARM_UP_SHARE = 0.002;
 
 const slots = { main: new Slot(), differences: new Slot() };
 let isWarm = false;
@@ -47,8 +48,12 @@ function summary(answer) {
 
 /** A first question loads compiled code, so a small one goes ahead while the user reads the timeline. */
 export function warmUp() {
-  if (!isWarm) fetchHistory(`api/answer?${queryOf([], { last: 2000, target: given("target"), "max-itemsets": 100 })}`).catch(() => {});
+  if (isWarm) return;
   isWarm = true;
+  const [start, end] = wholeHistory();
+  const length = `${Math.ceil((end - start) * WARM_UP_SHARE)}ms`;
+  const recent = hasTimes() ? { last: length, against: length } : { last: 2000 }; // A count reads all of the history.
+  fetchHistory(`api/answer?${queryOf([], { ...recent, target: given("target"), "max-itemsets": 100 })}`).catch(() => {});
 }
 
 export function forgetAnswer() {
