@@ -6,7 +6,8 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta, tzinfo
-from itertools import product
+from itertools import product, repeat
+from operator import attrgetter, sub
 from typing import Any
 
 import numpy as np
@@ -60,13 +61,29 @@ def read_times(values: Sequence[Any], time_format: str | None, zone: tzinfo | No
         bad = np.isnan(numbers) & np.array(list(map(bool, texts)), np.bool_)
         times = np.where(bad, UNREADABLE, from_numbers(numbers))
         return from_local(times, zone) if time_format == SPREADSHEET_FORMAT else times
-    if not time_format and set(map(type, values)) <= {int, float}:
+    if not time_format and (kinds := set(map(type, values))) <= {int, float}:
         with suppress(OverflowError):
             return from_numbers(np.array(values, np.float64))
+    elif not time_format and kinds == {str} and {text[4:5] for text in values} == {"-"}:
+        with suppress(ValueError, TypeError):
+            return _from_iso(values, zone)
     read = np.fromiter(
         (read_time(value, time_format, zone) for value in values), np.int64, len(values)
     )
     return bounded(read)
+
+
+def _from_iso(texts: Sequence[str], zone: tzinfo | None) -> Int64s:
+    """With no Python call for each. Fails unless all are ISO 8601, and all or none has a zone."""
+    moments = list(map(datetime.fromisoformat, texts))
+    has_zone = moments[0].tzinfo is not None
+    spans = list(map(sub, moments, repeat(EPOCH if has_zone else _NAIVE_EPOCH)))
+    days, seconds, microseconds = (
+        np.fromiter(map(attrgetter(unit), spans), np.int64, len(spans))
+        for unit in ("days", "seconds", "microseconds")
+    )
+    times = bounded((days * 86_400 + seconds) * 1000 + microseconds // 1000)
+    return times if has_zone else from_local(times, zone)
 
 
 def bounded(times: Int64s) -> Int64s:

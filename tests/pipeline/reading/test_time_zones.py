@@ -1,8 +1,10 @@
 """A time without a zone is local, and any other stays what it is."""
 
 import json
-from datetime import datetime
+import random
+from datetime import datetime, timedelta
 from types import SimpleNamespace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ import pytest
 from ebbmine import WindowMiner, mine
 from ebbmine.pipeline.reading.messages.reader import MessageReader
 from ebbmine.pipeline.reading.settings import ReadingSettings
+from ebbmine.pipeline.reading.times import read_time, read_times
 
 ZONE = "Europe/Paris"
 NOON, IN_UTC, SECONDS = datetime(2024, 7, 1, 12), "2024-07-01T10:00:00Z", 1_719_828_000
@@ -54,3 +57,12 @@ def test_in_files_and_in_messages(read_batches, written, time_format, hours_ahea
     decoded = MessageReader(ReadingSettings(**settings)).read([message], 2000 * SECONDS)
     expected = [1000 * (SECONDS + 3600 * hours_ahead)]
     assert batch.times.tolist() == decoded.transactions.times.tolist() == expected
+
+
+@pytest.mark.parametrize("suffixes", [[""], ["Z", "+05:30"], ["", "-08:00"]])
+def test_many_iso_times_are_read_as_each_is_alone(suffixes):
+    rng, zone = random.Random(0), ZoneInfo("Europe/Berlin")
+    starts = datetime(1969, 12, 31, 22), datetime(2024, 3, 31), datetime(2024, 10, 27)
+    moments = [each + timedelta(hours=rng.uniform(0, 4)) for each in starts * 50]
+    texts = [each.isoformat() + rng.choice(suffixes) for each in moments]
+    assert read_times(texts, None, zone).tolist() == [read_time(it, None, zone) for it in texts]
