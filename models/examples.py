@@ -10,6 +10,7 @@ from ..gpu_kernels.bitmap import WORD, blank_columns, words_for
 from ..gpu_kernels.jit import kernel
 from ..gpu_kernels.lines import lowest_bit
 from .causes.stretches import Stretches, read_stretches
+from .causes.subgroups import tidset_of
 from .causes.target import outcomes_of
 from .data.conditions import parse_condition
 from .data.origins import NO_ORIGIN, Example, Origins
@@ -82,8 +83,7 @@ def _blocks(
             columns = blank_columns(size, words := words_for(rows.size))
             set_bits(rows, 1, slots, BitTarget(columns, np.arange(words), _NO_PAIRS))
             for slot, chosen in met.items():
-                bits = np.packbits(chosen[first : first + rows.size], bitorder="little")
-                columns[slot].view(np.uint8)[: len(bits)] = bits
+                columns[slot] = tidset_of(chosen[first : first + rows.size])
             yield first, columns
             first += rows.size
 

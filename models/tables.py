@@ -1,5 +1,6 @@
 """A list's columns as an Arrow table, a polars frame, or HTML for a notebook."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from html import escape
 from itertools import chain
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .data.origins import examples_text
 
 if TYPE_CHECKING:
+    import pandas
     import polars
     import pyarrow
 
@@ -15,6 +17,26 @@ ROWS_IN_HTML = 20
 
 ByName = Mapping[str, Any]
 """Arrays of numbers or of names, and lists that have each row's item names."""
+
+
+class Tabular(ABC):
+    """A list that gives its `columns` as a data frame too."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def columns(self) -> dict[str, Any]: ...
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        import pandas
+
+        return pandas.DataFrame(self.columns())
+
+    def to_arrow(self) -> "pyarrow.Table":
+        return arrow_table(self.columns())
+
+    def to_polars(self) -> "polars.DataFrame":
+        return polars_frame(self.columns())
 
 
 def arrow_table(columns: ByName) -> "pyarrow.Table":

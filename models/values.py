@@ -28,13 +28,13 @@ def find_valued_itemsets(index: Index, settings: Question) -> FrequentItemsets:
         index, settings.model_copy(update={"top": None}) if by_value else settings
     )
     plain = found.itemsets
-    itemsets = ValuedItemsets.of(plain, values_of(index, plain.names, plain.rows()))
+    itemsets = ValuedItemsets.of(plain, itemset_values(index, plain.names, plain.rows()))
     if by_value:
         itemsets = itemsets.take(np.argsort(-itemsets.values, kind="stable")[: settings.top])
     return found._replace(itemsets=itemsets)
 
 
-def values_of(index: Index, names: Sequence[str], itemsets: Rows) -> Floats:
+def itemset_values(index: Index, names: Sequence[str], itemsets: Rows) -> Floats:
     """Each row has the codes of an itemset's names. It gets NaN if one of them is no item."""
     values = np.zeros(itemsets.size)
     if not itemsets.size or not index.panes:

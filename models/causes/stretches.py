@@ -31,6 +31,12 @@ class Stretches(NamedTuple):
     baseline: Bools | None
     """A row may be in both."""
 
+    @classmethod
+    def of(cls, parts: Sequence[AnyRows], names: Sequence[str]) -> "Stretches":
+        """With every row in the present, and no baseline."""
+        present = np.ones(sum(each.size for each in parts), np.bool_)
+        return cls(Parts(lambda: parts), names, present, None)
+
     @property
     def weights(self) -> Int64s | None:
         return self.parts.weights

@@ -57,7 +57,7 @@ class Sample:
         for rows, (start, end) in zip(self.parts, pairwise(starts), strict=True):
             set_any_bits(rows, slots, BitTarget(columns[:-1], np.arange(start, end), no_pairs))
             held[start * WORD :][: rows.size] = True
-        columns[-1] = self._everything = _packed(held)
+        columns[-1] = self._everything = tidset_of(held)
         if (weights := self.parts.weights) is not None:
             self._weights = _by_bit(weights, held)
         self._bins = [_by_bit(each.bins[self._chosen], held) for each in fields]
@@ -68,13 +68,11 @@ class Sample:
 
     def add(self, code: int, added: Range) -> None:
         if code == len(self._columns) - 1:
-            before, self._columns = (
-                self._columns,
-                blank_columns(code + _SPARE, len(self._everything)),
-            )
+            before = self._columns
+            self._columns = blank_columns(code + _SPARE, before.shape[1])
             self._columns[:code], self._columns[-1] = before[:-1], before[-1]
         bins = self._bins[added.field]
-        self._columns[code] = _packed((bins > added.low) & (bins <= added.high))
+        self._columns[code] = tidset_of((bins > added.low) & (bins <= added.high))
 
     def set_aside(self, subgroups: Sequence[Subgroup]) -> None:
         self._columns[-1] = self._everything
@@ -179,8 +177,12 @@ class Subgroups:
         return np.array(weights, np.float64) * self.worth
 
 
-def _packed(held: Bools) -> Words:
-    return np.packbits(held, bitorder="little").view(np.uint64)
+def tidset_of(chosen: Bools) -> Words:
+    """A bit for each chosen row, in whole lines."""
+    tidset: Words = blank_columns(1, words_for(len(chosen)))[0]
+    bits = np.packbits(chosen, bitorder="little")
+    tidset.view(np.uint8)[: len(bits)] = bits
+    return tidset
 
 
 def _by_bit(by_row: NDArray[Any], held: Bools) -> NDArray[Any]:
@@ -189,7 +191,7 @@ def _by_bit(by_row: NDArray[Any], held: Bools) -> NDArray[Any]:
     return by_bit
 
 
-def padded(subgroups: Sequence[Subgroup], width: int = 1) -> Int32s:
+def padded(subgroups: Sequence[Sequence[int]], width: int = 1) -> Int32s:
     width = max([width, *map(len, subgroups)])
     rows = [(*each, *[NO_ITEM] * (width - len(each))) for each in subgroups]
     return np.array(rows, np.int32).reshape(len(rows), width)

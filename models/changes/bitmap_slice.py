@@ -46,12 +46,6 @@ def slice_bitmap(
     return _slice_bitmap(filled, len(periods), frequent, hashes, known, seeds)
 
 
-def padded(itemsets: Sequence[Sequence[int]]) -> Int32s:
-    width = max([1, *map(len, itemsets)])
-    cells = [[*each, *[NO_ITEM] * (width - len(each))] for each in itemsets]
-    return np.array(cells, np.int32).reshape(-1, width)
-
-
 def count_within(bitmap: BitmapSlice, one: Words, other: Words) -> Int64s:
     """By period, how many transactions are in both tidsets."""
     return np.add.reduceat(np.bitwise_count(one & other), bitmap.starts[:-1], dtype=np.int64)

@@ -5,17 +5,19 @@ subsets and supersets have nothing left to show, while other changes still stand
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from math import log
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s
-from .bitmap_slice import BitmapSlice, count_known, count_within, padded, slice_bitmap
+from ..causes.subgroups import padded
+from .bitmap_slice import BitmapSlice, count_known, count_within, slice_bitmap
 from .completion import complete_change
 from .incidents import Member
 from .periods import Period
-from .review import Findings, Review
-from .search import CandidateChange, strongest_change
+from .review import Review, Shared
+from .search import LONGEST, CandidateChange, strongest_change
 from .shadows import KnownChanges
 from .shift import Shift, Sides, odds
 from .trends import NOTABLE, RATE_KEY, Run, key_of
@@ -24,7 +26,7 @@ _MOST_SEARCHES = 5  # In a period. Other changes that last are found by their ru
 _MOST_RUNS = 64  # Reviewed in a period.
 _MOST_NOTED = 12  # Runs in a period, for the rhythm.
 _COMPANY = 5  # Changes that make a large incident.
-_MOST_LEADS = 16
+_MOST_NEAR_MISSES = 16
 _MOST_LEFT_OUT = 0.3  # Past this share the stream is another, and the baseline starts again.
 _NEEDED_IN_WHOLE = 0.7  # Of what the search needed, since completion gives up a little.
 _NEEDED_BY_A_RUN = 8  # And the log of the number of series.
@@ -32,21 +34,22 @@ _NEEDED_FOR_AN_ITEM = 5  # After the first.
 
 
 class Comparison:
-    """`leads` are itemsets that the search nearly found, whose evidence is left to build up."""
+    """The evidence of `near_misses`, which the search nearly found, is left to build up."""
 
     def __init__(
         self,
-        findings: Findings,
+        shared: Shared,
         periods: Sequence[Period],
-        leads: list[tuple[str, ...]],
+        near_misses: list[tuple[str, ...]],
         seeds: Int32s,
-        longest: int,
     ) -> None:
-        _, self._lookback, self._table, self._rhythm, self._ledger, self._rates, _ = findings
-        self._periods, self._leads, self._seeds, self._longest = periods, leads, seeds, longest
-        self._least_share, self._oldest = findings.least_share, self._lookback.start(len(periods))
-        self._members = members = [each for each in self._ledger.members if self._is_followed(each)]
-        self._known = self._ids([*(each.items for each in members), *leads])
+        self._lookback, self._table, self._rates = shared.lookback, shared.table, shared.rates
+        self._rhythm, self._incidents = shared.rhythm, shared.incidents
+        self._periods, self._near_misses, self._seeds = periods, near_misses, seeds
+        self._longest = min(shared.settings.max_size or LONGEST, LONGEST)
+        self._least_share, self._oldest = shared.least_share, self._lookback.start(len(periods))
+        self._members = members = list(filter(self._is_followed, self._incidents.members))
+        self._known = self._ids([*(each.items for each in members), *near_misses])
         bitmap = self._slice()
         tidsets, self._counts = count_known(bitmap, self._known)
         for place, member in enumerate(members):
@@ -55,17 +58,17 @@ class Comparison:
                 self._counts[place] = count_within(bitmap, tidsets[place], tidsets[place])
         parts = np.array([each.part_in_excess for each in members], np.float64)
         known = KnownChanges(tidsets[: len(members)], self._counts[: len(members)], parts)
-        self._review, self._uncovered = Review(findings, bitmap, known), bitmap.all_rows.copy()
+        self._review, self._uncovered = Review(shared, bitmap, known), bitmap.all_rows.copy()
 
     def learn(self) -> list[Run]:
         """Count the period into the members and the trends."""
         members, counts = self._members, self._counts
         for member, count in zip(members, counts[:, 0].tolist(), strict=False):
             self._follow(member, count)
-        for member in self._ledger.members:
+        for member in self._incidents.members:
             if member.settled and member.end >= self._lookback.start(1):
                 self._table.forget_levels(member.keys)
-        others = dict(zip(map(key_of, self._leads), counts[len(members) :], strict=True))
+        others = dict(zip(map(key_of, self._near_misses), counts[len(members) :], strict=True))
         if self._rates is not None:
             hits = self._rates.tidset
             others[RATE_KEY] = count_within(self._review.bitmap, hits, hits)
@@ -75,12 +78,13 @@ class Comparison:
     def review(self, runs: list[Run]) -> None:
         """Rates come first, since their changes would else be told as those of itemsets."""
         self._review_recurrences()
+        members = self._incidents.members
         for _ in range(_MOST_SEARCHES):
-            members = len(self._ledger.members)
-            if self._rates is not None and (found := self._rates.strongest(self._ledger.members)):
+            followed = len(members)
+            if self._rates is not None and (found := self._rates.strongest(members)):
                 self._widen([found[0].items])
                 self._review.consider(*found)
-            if len(self._ledger.members) == members:
+            if len(members) == followed:
                 break
         if len(self._periods) > 1:
             self._search()
@@ -101,7 +105,7 @@ class Comparison:
 
     def is_another_stream(self) -> bool:
         """Whether the changes being followed leave too little to compare."""
-        members = filter(self._is_recent, self._ledger.members)
+        members = filter(self._is_recent, self._incidents.members)
         if not (recent := [each.items for each in members if each.measure == "support"]):
             return False
         bitmap = self._review.bitmap
@@ -127,8 +131,10 @@ class Comparison:
 
     def _widen(self, wanted: Sequence[Sequence[str]]) -> None:
         """Give these itemsets' items slots in the bitmap."""
-        self._known = np.concatenate((self._known.ravel(), self._ids(wanted).ravel()))[:, None]
-        self._review.bitmap = self._slice()
+        ids = self._lookback.ids(chain.from_iterable(wanted))
+        if not set(ids).issubset(self._review.bitmap.ids.tolist()):
+            self._known = np.append(self._known, np.array(ids, np.int32))[:, None]
+            self._review.bitmap = self._slice()
 
     def _measure(self, member: Member, count: int) -> tuple[int, int]:
         if member.measure == "rate" and self._rates is not None:
@@ -142,7 +148,7 @@ class Comparison:
         lookback, (count, size) = self._lookback, self._measure(member, count)
         before = member.count / member.size
         if member.has_returned(count, size, lookback.slide):
-            self._ledger.close(member)
+            self._incidents.close(member)
             return
         seen = Sides(count, size, *member.normal)
         member.excess += seen.excess * lookback.scale
@@ -154,8 +160,8 @@ class Comparison:
             member.count, member.size, member.told = count, size, count / size
             member.slide = lookback.slide
             if not member.incident and not self._review.is_rhythm(member, seen):
-                self._ledger.members.remove(member)
-                self._ledger.begin(member, lookback.start(2))
+                self._incidents.members.remove(member)
+                self._incidents.begin(member, lookback.start(2))
             if member.incident:
                 self._review.tell(member, before)
         key = key_of(member.items, member.measure)
@@ -186,9 +192,9 @@ class Comparison:
                 bitmap, uncovered, self._seeds, self._least_share, self._longest
             )
             if found.margin <= 0:
-                lead = self._names(bitmap.ids[found.slots])
-                if len(lead) > 1 and lead not in self._leads:
-                    self._leads[:] = [*self._leads[1 - _MOST_LEADS :], lead]
+                missed = self._names(bitmap.ids[found.slots])
+                if len(missed) > 1 and missed not in self._near_misses:
+                    self._near_misses[:] = [*self._near_misses[1 - _MOST_NEAR_MISSES :], missed]
                 return
             items = self._complete(found)
             whole = self._in_whole(items, found.span)
@@ -203,9 +209,9 @@ class Comparison:
         named = None
         for run in runs:
             rising, since = run.evidence > 0, self._lookback.start(run.span + 1)
-            if run.strength < self._needed(1, len(self._ledger.members)):
+            if run.strength < self._needed(1, len(self._incidents.members)):
                 continue
-            company = self._ledger.company(rising, since)
+            company = self._incidents.company(rising, since)
             if run.strength < self._needed(1, company):
                 continue
             if named is None:
@@ -230,7 +236,7 @@ class Comparison:
         wanted = set(items)
         return [
             each
-            for each in self._ledger.members
+            for each in self._incidents.members
             if not wanted.isdisjoint(each.items) and each.measure == "support"
             if each.open or each.last_slide >= since
         ]
@@ -243,12 +249,16 @@ class Comparison:
     def _name_runs(self, runs: list[Run]) -> dict[int, tuple[str, ...]]:
         """A run has no name once its item has left the window."""
         lookback, keys = self._lookback, {each.key for each in runs}
+        named = {key: each for each in self._near_misses if (key := key_of(each)) in keys}
         longest = min(max(each.span for each in runs) + 2, len(lookback))
-        held = [each.ids for each in self._periods]
-        held += [lookback.rows(age).items for age in range(len(held), longest)]
-        ids = self._table.ids_among(np.concatenate(held), sorted(keys))
-        itemsets = [*((lookback.vocabulary.names[each],) for each in ids), *self._leads]
-        return {key: each for each in itemsets if (key := key_of(each)) in keys}
+        older = (lookback.rows(age).items for age in range(len(self._periods), longest))
+        for held in chain((each.ids for each in self._periods), older):
+            if len(named) == len(keys):
+                break
+            for each in self._table.ids_among(held, keys - named.keys()):
+                items = (lookback.vocabulary.names[each],)
+                named[key_of(items)] = items
+        return named
 
     def _completed_run(self, shift: Shift) -> Shift:
         """With more items, if the few periods of the bitmap show those more clearly."""

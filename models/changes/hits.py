@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Words
-from ...gpu_kernels.bitmap import LINE, WORD
-from ..causes.parts import Parts
 from ..causes.stretches import Stretches
+from ..causes.subgroups import tidset_of
 from ..causes.target import outcomes_of
 from ..data.conditions import Condition
 from ..data.rows import Rows, count_items, numbering
@@ -43,10 +42,7 @@ def find_hits(panes: Sequence[SubWindow], names: Sequence[str], settings: Questi
     held = counted.counts.nonzero()[0]
     ids = counted.ids_of(held)
     records = counted.rows.renumbered(numbering(held, len(counted.counts)))
-    own_names = [names[each] for each in ids.tolist()]
-    stretches = Stretches(
-        Parts(lambda: [records]), own_names, np.ones(records.size, np.bool_), None
-    )
+    stretches = Stretches.of([records], [names[each] for each in ids.tolist()])
     target = followed_target(settings)
     assert target is not None
     outcomes = outcomes_of(target, settings.per, stretches)
@@ -54,7 +50,4 @@ def find_hits(panes: Sequence[SubWindow], names: Sequence[str], settings: Questi
     rows = rows_of(panes, settings.max_memory).take(outcomes.hits.nonzero()[0])
     kept = ~np.isin(rows.items, ids[outcomes.own])
     rows = Rows(np.append(0, kept.cumsum())[rows.offsets], rows.items[kept])
-    tidset = np.zeros(-(-records.size // (WORD * LINE)) * LINE, np.uint64)
-    bits = np.packbits(outcomes.hits, bitorder="little")
-    tidset.view(np.uint8)[: len(bits)] = bits
-    return Hits(outcomes.hits, rows, tidset)
+    return Hits(outcomes.hits, rows, tidset_of(outcomes.hits))

@@ -106,7 +106,7 @@ class Member(Struct, array_like=True, eq=False):
         return moved and sides.evidence(rising) > _EVIDENCE_OF_TURN * self.dispersion
 
 
-class Ledger:
+class Incidents:
     """Keeps a group's members through one slide, and gathers what there is to tell."""
 
     def __init__(

@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s, Words
+from ..causes.subgroups import padded
 from ..data.rows import join_rows
 from ..question import Question
 from ..store.panes import of_slides
-from .bitmap_slice import MOST_PERIODS, BitmapSlice, count_known, count_within, padded
+from .bitmap_slice import MOST_PERIODS, BitmapSlice, count_known, count_within
 from .change import ChangeKind
 from .clusters import Clusters
 from .contrast import LEAST_ODDS_RATIO, has_moved
 from .hits import find_hits
-from .incidents import Ledger, Member
+from .incidents import Incidents, Member
 from .lookback import Lookback, rows_of
 from .rates import LONGEST_SPAN, RateSearch
 from .rhythm import BEYOND_USUAL, Rhythm
@@ -38,14 +39,14 @@ _KINDS: dict[str, tuple[ChangeKind, ChangeKind]] = {
 }
 
 
-class Findings(NamedTuple):
+class Shared(NamedTuple):
     """What a period's detectors share."""
 
     settings: Question
     lookback: Lookback
     table: TrendTable
     rhythm: Rhythm
-    ledger: Ledger
+    incidents: Incidents
     rates: RateSearch | None
     least_share: float
 
@@ -53,9 +54,10 @@ class Findings(NamedTuple):
 class Review:
     """Reviews the shifts of one period, strongest first."""
 
-    def __init__(self, findings: Findings, bitmap: BitmapSlice, known: KnownChanges) -> None:
-        self._settings, self._lookback, self._table, self._rhythm, *_ = findings
-        *_, self._ledger, self._rates, self._least_share = findings
+    def __init__(self, shared: Shared, bitmap: BitmapSlice, known: KnownChanges) -> None:
+        self._settings, self._least_share = shared.settings, shared.least_share
+        self._lookback, self._table, self._rates = shared.lookback, shared.table, shared.rates
+        self._rhythm, self._incidents = shared.rhythm, shared.incidents
         self.bitmap, self.known = bitmap, known
         self._clusters: dict[int, Clusters] = {}
 
@@ -85,7 +87,7 @@ class Review:
         if shift.measure == "support":
             before = len(lookback) - shift.span
             if not shift.recurring and before >= (_LEAST_BEFORE if shift.building else 1):
-                seen = self._just_before(shift)
+                seen = self._just_before(shift, counts)
             if not self._shows_now(Sides(*newest, *seen[2:]), shift):
                 return False
         evidence = min(shift.evidence, seen.evidence(shift.rising) / _LEAST_NEAR)
@@ -96,10 +98,10 @@ class Review:
         member.start, member.dispersion = start, dispersion
         member.excess = seen.excess * lookback.scale
         if expected or self.is_rhythm(member, seen):
-            self._ledger.begin(member, None)
+            self._incidents.begin(member, None)
             self._table.forget_surprise(member.keys)
         else:
-            self._ledger.begin(member, lookback.start(min(shift.span + 1, MOST_PERIODS)))
+            self._incidents.begin(member, lookback.start(min(shift.span + 1, MOST_PERIODS)))
             self.tell(member, seen.baseline, self._where(shift, tidset))
         self._rhythm.note(key, shift.rising, start, level, shift.evidence)
         return True
@@ -108,12 +110,12 @@ class Review:
         share = member.count / member.size
         support = "crossed" if min(share, baseline) < self._least_share else "frequent"
         kinds = _KINDS.get(member.measure) or _KINDS[support]
-        self._ledger.tell(member, kinds[member.rising], share, baseline, where)
+        self._incidents.tell(member, kinds[member.rising], share, baseline, where)
 
     def is_rhythm(self, member: Member, seen: Sides) -> bool:
         """By the rows of a day or a week ago while the window has them, and by the episodes."""
         rising, start, level = member.rising, member.start, odds(member.count, member.size)
-        cycles, expects = self._ledger.timeline.cycles, self._rhythm.expects
+        cycles, expects = self._incidents.timeline.cycles, self._rhythm.expects
         now, before = sqrt(member.count / member.size), sqrt(seen.baseline)
         for then in (self._share_earlier(member, cycle) for cycle in cycles):
             if then is not None and (sqrt(then) - before) / (now - before or 1) > _USUAL:
@@ -192,13 +194,13 @@ class Review:
                 beyond = max(beyond, usual * float(counts[high].sum()) / max(own, 1))
         return 1 + beyond * (1 if shift.in_company else sqrt(shift.span))
 
-    def _just_before(self, shift: Shift) -> Sides:
+    def _just_before(self, shift: Shift, counts: Int64s) -> Sides:
         """Against the few periods before it began, whatever its detector compared it with."""
         lookback = self._lookback
-        ages = range(min(shift.span + MOST_PERIODS - 1, len(lookback)))
-        masks = [lookback.holding(shift.items, lookback.rows(age)) for age in ages]
-        counts, sizes = np.array([(np.count_nonzero(each), len(each)) for each in masks]).T
-        return Sides.of(counts, sizes, shift.span)
+        older = range(len(counts), min(shift.span + MOST_PERIODS - 1, len(lookback)))
+        masks = [lookback.holding(shift.items, lookback.rows(age)) for age in older]
+        counts = np.array([*counts.tolist(), *map(np.count_nonzero, masks)])
+        return Sides.of(counts, np.array([*self.bitmap.sizes, *map(len, masks)]), shift.span)
 
     def _shows_now(self, newest: Sides, shift: Shift) -> bool:
         """A run has shown the size of its move already, and against a surer level."""
@@ -229,7 +231,7 @@ class Review:
 
     def _share_earlier(self, member: Member, cycle: int) -> float | None:
         """At the newest period's time, one cycle ago."""
-        lookback, earlier = self._lookback, self._ledger.timeline.earlier
+        lookback, earlier = self._lookback, self._incidents.timeline.earlier
         start, end = earlier(lookback.start(1), cycle), earlier(lookback.slide, cycle)
         if end >= member.start or not (panes := of_slides(start, end, lookback.index.panes)):
             return None

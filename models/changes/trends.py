@@ -31,7 +31,7 @@ _LEAST_FOLLOWED = 3.0
 _LEVEL_MEMORY = 32  # Periods. A run is no longer either.
 _HABIT_MEMORY = 64  # Periods, for overdispersion, presence and churn.
 _RUN_RATIO, _TAIL_RATIO = 1.5, 3.0  # The odds ratios that they are tuned to.
-_MOST_TAUGHT = 0.5  # The part by which one period can raise the overdispersion.
+_MOST_SURPRISE = 0.5  # The part by which one period can raise the overdispersion.
 _ESTABLISHED = 0.75  # The share of periods in which a value is present.
 _CHURNING = 5  # Values of a field that have lately burst in from nothing, two at most at a time.
 RATE_KEY = 1  # Of the series of the target.
@@ -276,7 +276,7 @@ def _advance(
         last = _RUN_COUNT if cells[_RUN] else _COUNT
         deviance = 2 * abs(divergence(count, newest, _read(cells, last), _read(cells, last + 1)))
         step = (deviance - cells[_DISPERSION]) / memory
-        cells[_DISPERSION] += min(step, _MOST_TAUGHT * max(cells[_DISPERSION], 1.0))
+        cells[_DISPERSION] += min(step, _MOST_SURPRISE * max(cells[_DISPERSION], 1.0))
 
         rising, best = _extend_run(cells, count, newest), NOTABLE
         for part in _RUN_COUNT, _TAIL_COUNT:

@@ -5,7 +5,7 @@ from math import log
 
 from msgspec import Struct
 
-from .incidents import Ledger, Member
+from .incidents import Incidents, Member
 from .rhythm import Rhythm
 from .shift import factor
 from .timeline import DAY, WEEK, Timeline
@@ -17,7 +17,7 @@ _NEAR_RATIO = 1.4  # Within this a slide is normal.
 _NEEDED = 14
 _LEVEL_MEMORY = 8  # Slides. A run is no longer either.
 _HABIT_MEMORY = 64
-_MOST_TAUGHT = 16
+_MOST_SURPRISE = 16
 _LEAST_HISTORY = 3
 _MOST_KEPT = 1008  # A week of slides of ten minutes.
 
@@ -38,7 +38,7 @@ class Volume(Struct, array_like=True):
 def follow_volume(
     volume: Volume,
     count: int,
-    ledger: Ledger,
+    incidents: Incidents,
     rhythm: Rhythm,
     full: bool,
     design_effect: Callable[[int], float],
@@ -47,18 +47,18 @@ def follow_volume(
     or weeks. Nothing is told unless the window is `full`. `design_effect` is that of the
     transactions from a slide on.
     """
-    slide, lags = ledger.slide, _lags(ledger.timeline)
+    slide, lags = incidents.slide, _lags(incidents.timeline)
     volume.past += [0] * min(slide - volume.slide - 1, _MOST_KEPT)
-    ages = [slide - ledger.timeline.earlier(slide, lag) for lag in lags]
+    ages = [slide - incidents.timeline.earlier(slide, lag) for lag in lags]
     usual = [volume.past[-age] for age in ages if 0 < age <= len(volume.past)]
     if ages and len(volume.past) == ages[0]:  # The rhythm is no longer a surprise.
         volume.dispersion, volume.learnt = 1, 0
-    kept = lags[-1] // ledger.timeline.length if lags else 0
+    kept = lags[-1] // incidents.timeline.length if lags else 0
     volume.slide, volume.past = slide, [*volume.past, count][-kept:] if kept else []
     references = [volume.level or count, *usual]
     expected = min(max(count, min(references)), max(references))
 
-    member = next((it for it in ledger.members if it.open and it.measure == "volume"), None)
+    member = next((it for it in incidents.members if it.open and it.measure == "volume"), None)
     if member is not None:
         if factor(count + 1, expected + 1, member.rising) > _NEAR_RATIO:
             member.end, member.excess = slide + 1, member.excess + count - expected
@@ -69,7 +69,7 @@ def follow_volume(
         member.recovery += _evidence(count, member.count) / max(volume.dispersion, 1)
         if member.recovery < _NEEDED / 2:
             return
-        ledger.close(member)
+        incidents.close(member)
 
     _extend_run(volume, count, expected)
     total, wanted = sum(each for each, _ in volume.run), sum(each for _, each in volume.run)
@@ -90,9 +90,9 @@ def follow_volume(
     if not full:
         volume.level = count
         return
-    ledger.begin(member, start - 1 if is_news else None)
+    incidents.begin(member, start - 1 if is_news else None)
     if is_news:
-        ledger.tell(member, "rose" if rising else "fell", count, wanted / span, ())
+        incidents.tell(member, "rose" if rising else "fell", count, wanted / span, ())
 
 
 def settle_volume(volume: Volume, count: int) -> None:
@@ -120,7 +120,7 @@ def _learn(volume: Volume, count: int, expected: float) -> None:
         volume.learnt += 1
         deviance = 2 * _evidence(count, expected)
         if volume.learnt > _LEAST_HISTORY:
-            deviance = min(deviance, _MOST_TAUGHT * max(volume.dispersion, 1))
+            deviance = min(deviance, _MOST_SURPRISE * max(volume.dispersion, 1))
         volume.dispersion += (deviance - volume.dispersion) / min(volume.learnt, _HABIT_MEMORY)
     if len(volume.run) in (0, _LEVEL_MEMORY) or volume.learnt <= _LEAST_HISTORY:
         # Where earlier days tell what to expect, the level need only be the slide before.

@@ -20,13 +20,12 @@ from .change import NO_NEWS, News
 from .clusters import Clusters
 from .comparison import Comparison
 from .hits import Hits, find_hits, followed_target
-from .incidents import Ledger, Member
+from .incidents import Incidents, Member
 from .lookback import Lookback, rows_of
 from .periods import LEAST_COUNT, Period, index_period
 from .rates import RateSearch
-from .review import Findings
+from .review import Shared
 from .rhythm import Episodes, Rhythm
-from .search import LONGEST
 from .timeline import Timeline
 from .trends import Trends, TrendTable
 from .volume import LEAST_VOLUME, Volume, follow_volume, settle_volume
@@ -45,7 +44,7 @@ class Watch(Struct, array_like=True):
     """Each period has the slides from one bound up to the next. The last period is open."""
     members: list[Member]
     trends: Trends | None = None
-    leads: list[tuple[str, ...]] = []
+    near_misses: list[tuple[str, ...]] = []
     episodes: Episodes = field(default_factory=dict)
     volume: Volume | None = None
     emptied: bool = False
@@ -86,28 +85,29 @@ def find_changes(index: Index, settings: Question, watch: Watch, closing: Closin
         watch.first_slide, watch.bounds = slide, [slide]
     watch.emptied = not index.weight
     full = slide - watch.first_slide >= slides
-    ledger = Ledger(watch.members, timeline, slide, owner, str(target) if target else None)
+    incidents = Incidents(watch.members, timeline, slide, owner, str(target) if target else None)
     rhythm = Rhythm(watch.episodes, timeline, slide)
 
     count = rows_in(of_slides(slide, slide, index.panes))
     if watch.volume is not None and whole:
-        follow_volume(watch.volume, count, ledger, rhythm, full, partial(_clustering, index, watch))
+        design_effect = partial(_design_effect, index, watch)
+        follow_volume(watch.volume, count, incidents, rhythm, full, design_effect)
     elif watch.volume is None and timeline.timed and count >= LEAST_VOLUME:
         watch.volume = Volume(slide)  # This slide may have begun late, so it is not counted.
     if _end_period(index, watch, closing, slides):
-        _compare(Lookback(index, watch.bounds), settings, watch, ledger, rhythm, full)
+        _compare(index, settings, watch, incidents, rhythm, full)
     if not watch.members:
         return NO_NEWS
 
     lasted = max(_WINDOWS_TO_SETTLE * slides, _LEAST_TO_SETTLE)
-    for member in ledger.settle(slide + 1 if last else slide - lasted):
+    for member in incidents.settle(slide + 1 if last else slide - lasted):
         if watch.volume is not None and member.measure == "volume":
             settle_volume(watch.volume, count)
-    return ledger.news(horizon=slide - lasted)
+    return incidents.news(horizon=slide - lasted)
 
 
-def _clustering(index: Index, watch: Watch, start: int) -> float:
-    """The design effect on the number of transactions from a slide on."""
+def _design_effect(index: Index, watch: Watch, start: int) -> float:
+    """That of clusters on the number of transactions from a slide on."""
     if watch.trends is None:
         return 1.0
     rows = rows_of(index.panes[place_of(start, index.panes) :], index.budget)
@@ -129,9 +129,9 @@ def _end_period(index: Index, watch: Watch, closing: Closing, slides: int) -> bo
 
 
 def _compare(
-    lookback: Lookback, settings: Question, watch: Watch, ledger: Ledger, rhythm: Rhythm, full: bool
+    index: Index, settings: Question, watch: Watch, incidents: Incidents, rhythm: Rhythm, full: bool
 ) -> None:
-    index, slide = lookback.index, lookback.slide
+    lookback, slide = Lookback(index, watch.bounds), incidents.slide
     periods = _periods(lookback, settings)
     if watch.trends is None and not len(periods[0].frequent):
         return
@@ -139,11 +139,10 @@ def _compare(
     table = TrendTable(watch.trends, index.vocabulary)
     rates = RateSearch(lookback, _hits(lookback, settings)) if settings.target else None
     least_share = settings.share_in_force(periods[0].size * settings.slides)
-    findings = Findings(settings, lookback, table, rhythm, ledger, rates, least_share)
+    shared = Shared(settings, lookback, table, rhythm, incidents, rates, least_share)
     seeds = surprising_itemsets(index, settings, slide) if full else NO_ITEMSETS.itemsets
-    longest = min(settings.max_size or LONGEST, LONGEST)
 
-    comparison = Comparison(findings, periods, watch.leads, seeds, longest)
+    comparison = Comparison(shared, periods, watch.near_misses, seeds)
     runs = comparison.learn()
     if full:
         comparison.review(runs)

@@ -23,12 +23,12 @@ from .neighbours import (
     END,
     KEPT,
     Baskets,
-    Mending,
     Neighbours,
     Recounts,
     Runs,
+    Update,
     holders_of,
-    no_mending,
+    no_update,
     rank_neighbours,
     recount,
     recount_rescaled,
@@ -45,7 +45,7 @@ LONGEST = 2048  # A longer basket has millions of pairs, and says next to nothin
 _WHOLE = 720_720  # A basket's weight, before its items share it. Up to 16 divide it.
 _ENTRY_BYTES, _ITEM_BYTES, _RECOUNT_BYTES = 16, 150, 32
 _ROUNDING = 1 - 1e-6  # Of a strength, which is kept as a 32-bit float.
-_WORTH_MENDING = 4  # Times more pairs in the window than would be counted again.
+_WORTH_UPDATING = 4  # Times more pairs in the window than would be counted again.
 
 
 class _Ranking(NamedTuple):
@@ -61,7 +61,7 @@ class _Ranking(NamedTuple):
 
 
 class Suggester:
-    """Keeps the last lists that it gave, and mends them for the next panes.
+    """Keeps the last lists that it gave, and updates them for the next panes.
 
     Its answers depend on the panes alone. It shares nothing that changes with the miner, so
     reports may ask it after the miner has moved on, in any order, and from any thread.
@@ -106,8 +106,8 @@ class Suggester:
         if index.large:
             rank_in_passes(read_baskets, factors, room, max(index.budget // 3, 8 * index.room))
         else:  # All the baskets were read as one part.
-            mending = last and _mending(index, baskets, last, now, spare)
-            rank_neighbours(baskets, factors, mending or no_mending(len(ids)), room)
+            update = last and _update(index, baskets, last, now, spare)
+            rank_neighbours(baskets, factors, update or no_update(len(ids)), room)
         self._last = now
 
         unit, listed = index.unit or 1, list(map(names.__getitem__, ids.tolist()))
@@ -162,9 +162,9 @@ def _room_for(entries: int, items: int) -> Neighbours:
     return Neighbours(np.zeros(items + 1, np.int64), ranks, counts, np.empty(items, np.bool_))
 
 
-def _mending(
+def _update(
     index: Index, baskets: Baskets, last: _Ranking, now: _Ranking, spare: int
-) -> Mending | None:
+) -> Update | None:
     """What differs from the last lists, or None if new ones are sooner made."""
     universe, items = len(now.names), len(now.ids)
     codes, old_codes = numbering(now.ids, universe), numbering(last.ids, universe)[now.ids]
@@ -173,14 +173,14 @@ def _mending(
     rescaled = (old_levels != now.levels) & (old_codes != DROPPED)
     sizes, work = np.diff(changed.offsets), int(now.partners.sum())
     pairs = int(sizes @ (sizes - 1) + np.minimum(now.partners[rescaled], items).sum())
-    if _WORTH_MENDING * pairs > work or _RECOUNT_BYTES * pairs > spare:
+    if _WORTH_UPDATING * pairs > work or _RECOUNT_BYTES * pairs > spare:
         return None
     recounts = Recounts(np.full(items, END), np.empty((pairs, 4), np.int64))
     runs = Runs(changed.offsets, changed.items)
-    if not recount(baskets, runs, holders_of(runs, items), recounts, _WORTH_MENDING * work):
+    if not recount(baskets, runs, holders_of(runs, items), recounts, _WORTH_UPDATING * work):
         return None
     # A pair matters if it is strong enough for a list by either its old or its new factor.
     larger = np.exp2(-POPULARITY * np.minimum(old_levels, now.levels)) * rescaled
     floors = np.append(weakest(last.neighbours), np.inf)[old_codes] * _ROUNDING
     recount_rescaled(baskets, larger, floors, recounts)
-    return Mending(last.neighbours, old_codes, codes[last.ids], recounts)
+    return Update(last.neighbours, old_codes, codes[last.ids], recounts)

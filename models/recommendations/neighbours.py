@@ -1,4 +1,4 @@
-"""Each item's strongest neighbours, found anew or mended after some baskets have come and gone.
+"""Each item's strongest neighbours, found anew or updated after some baskets have come and gone.
 
 No table of all pairs is kept. A list has spare entries, so that it is seldom counted again when
 some fall out: Yi, Yu, Yang, Xia and Chen, "Efficient maintenance of materialized top-k views".
@@ -54,7 +54,7 @@ class Recounts(NamedTuple):
     """A row for each: the next link, the neighbour, the weight and the count."""
 
 
-class Mending(NamedTuple):
+class Update(NamedTuple):
     """Earlier lists, and all that may have changed in them."""
 
     before: Neighbours
@@ -64,9 +64,9 @@ class Mending(NamedTuple):
     recounts: Recounts
 
 
-def no_mending(items: int) -> Mending:
+def no_update(items: int) -> Update:
     none = np.zeros(0, np.int64)
-    return Mending(
+    return Update(
         Neighbours(none, none, none, np.zeros(0, np.bool_)),
         np.full(items, DROPPED, np.int32),
         np.zeros(0, np.int32),
@@ -150,16 +150,16 @@ def recount_rescaled(baskets: Baskets, factors: Floats, floors: Floats, into: Re
 
 
 @kernel
-def rank_neighbours(baskets: Baskets, factors: Floats, mending: Mending, into: Neighbours) -> None:
+def rank_neighbours(baskets: Baskets, factors: Floats, update: Update, into: Neighbours) -> None:
     """A pair's strength is its weight times the neighbour's factor."""
     tally = np.full((len(factors), 3), END, np.int64)
     seen, best = np.empty(len(factors) + 1, np.int32), np.empty(KEPT + 1, np.int64)
     for item in range(len(factors)):
-        size, floor = 0, _floor(mending, mending.old_codes[item])
+        size, floor = 0, _floor(update, update.old_codes[item])
         if floor != _HIGHEST:
-            met = _look_up(mending.recounts, item, tally, seen)
+            met = _look_up(update.recounts, item, tally, seen)
             _choose(seen[:met], tally, factors, floor, best)
-            size = _merge(mending, item, best, tally, into)
+            size = _merge(update, item, best, tally, into)
         if size < LISTED and floor:
             met, floor = add_up(baskets, item, 2 * item + 1, tally, seen), 0
             _choose(seen[:met], tally, factors, floor, best)
@@ -211,15 +211,15 @@ def _look_up(recounts: Recounts, item: int, tally: Int64s, seen: Int32s) -> int:
 
 
 @helper
-def _floor(mending: Mending, old: int) -> int:
+def _floor(update: Update, old: int) -> int:
     """A rank that no neighbour outside the old list has reached, or `_HIGHEST` if unknown."""
-    before = mending.before
+    before = update.before
     if old == DROPPED:
         return _HIGHEST
     if before.whole[old]:
         return 0
     last = before.ranks[before.offsets[old + 1] - 1]
-    other = mending.new_codes[np.uint32(~last)]
+    other = update.new_codes[np.uint32(~last)]
     return int(_HIGHEST if other == DROPPED else (last | _CODE) - other)
 
 
@@ -243,12 +243,12 @@ def _choose(seen: Int32s, tally: Int64s, factors: Floats, floor: int, best: Int6
 
 
 @helper
-def _merge(mending: Mending, item: int, best: Int64s, tally: Int64s, into: Neighbours) -> int:
+def _merge(update: Update, item: int, best: Int64s, tally: Int64s, into: Neighbours) -> int:
     """Write the best with the old entries that were not tallied, and give the list's size."""
-    before, old, start = mending.before, mending.old_codes[item], into.offsets[item]
+    before, old, start = update.before, update.old_codes[item], into.offsets[item]
     size = taken = 0
     for entry in range(np.uint64(before.offsets[old]), np.uint64(before.offsets[old + 1])):
-        other = mending.new_codes[np.uint32(~before.ranks[entry])]
+        other = update.new_codes[np.uint32(~before.ranks[entry])]
         if other == DROPPED or tally[np.uint32(other), SEEN_BY] == 2 * item:
             continue
         rank = (before.ranks[entry] | _CODE) - other

@@ -19,7 +19,7 @@ from .neighbours import (
     Neighbours,
     Runs,
     add_up,
-    no_mending,
+    no_update,
     rank_neighbours,
 )
 
@@ -61,7 +61,7 @@ def rank_in_passes(
         own = Neighbours(
             np.zeros_like(into.offsets), into.ranks[start:], into.counts[start:], whole
         )
-        rank_neighbours(pairs.as_baskets(), factors, no_mending(items), own)
+        rank_neighbours(pairs.as_baskets(), factors, no_update(items), own)
         into.offsets[first:], into.whole[first:end] = start + own.offsets[first:], whole[first:end]
         first = end
 

@@ -4,27 +4,22 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from ...gpu_kernels.arrays import Floats, Int64s
 from ..data.transactions import item_texts, plain_baskets
-from ..tables import arrow_table, polars_frame
+from ..tables import Tabular
 from .baskets import Catalogue, Recommendation, Suggestions, recommend
 from .neighbours import LISTED, Neighbours, unpack
-
-if TYPE_CHECKING:
-    import pandas
-    import polars
-    import pyarrow
 
 _ITEMS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SuggestionTable:
+class SuggestionTable(Tabular):
     """A list of at most 50 for each item that was bought with another."""
 
     catalogue: Catalogue
@@ -81,17 +76,6 @@ class SuggestionTable:
             "confidence": joint / counts[sources],
             "lift": joint * total / (counts[sources] * counts[items]),
         }
-
-    def to_pandas(self) -> "pandas.DataFrame":
-        import pandas
-
-        return pandas.DataFrame(self.columns())
-
-    def to_arrow(self) -> "pyarrow.Table":
-        return arrow_table(self.columns())
-
-    def to_polars(self) -> "polars.DataFrame":
-        return polars_frame(self.columns())
 
     def __repr__(self) -> str:
         return f"<suggestions for {np.count_nonzero(self.lengths):,} items>"

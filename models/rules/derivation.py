@@ -23,6 +23,7 @@ _NONE = -1
 _NO_ROOM, _NO_STEPS = -1, -2
 _DEEPEST = 40  # A free itemset of this size has more free subsets than any memory holds.
 _ROOM_PER_RULE = 16  # Of the budget: most antecedents and consequents tried are redundant.
+_ROOM_PER_ITEM = 4  # Of the list. Far more rules come only from a few very long itemsets.
 _STEPS_PER_RULE = 2**13  # Items of the list that may be read for each.
 
 
@@ -63,9 +64,14 @@ def derive(itemsets: Itemsets, budget: ListBudget) -> tuple[RuleSupports, float 
     """The rules, and the least count among the itemsets used if the budget left some out."""
     counts = itemsets.counts.astype(np.float64)
     slack = 1.0 if isinstance(itemsets.total, int) else 1 + ROUNDING
-    most = min(_ROOM_PER_RULE * max(budget.entries, 2**12), budget.items) + len(itemsets.names)
-    used, room = len(counts), min(4 * int(itemsets.sizes.sum()) + 2**12, most)
-    steps = min(_STEPS_PER_RULE * max(budget.entries, DEFAULT_ITEMSETS), 2**62)
+    usual, entries = (
+        _ROOM_PER_ITEM * int(itemsets.sizes.sum()),
+        max(budget.entries, DEFAULT_ITEMSETS),
+    )
+    most = min(_ROOM_PER_RULE * max(budget.entries, 2**12), budget.items, usual + 2 * entries)
+    most += len(itemsets.names)
+    used, room = len(counts), min(usual + 2**12, most)
+    steps = min(_STEPS_PER_RULE * entries, 2**62)
     while True:
         listed = _Listed(itemsets.starts, itemsets.ends, itemsets.items, counts[:used])
         nodes = _Generators(*_empty(room, np.int32, np.int32, float, np.int64, np.int64))

@@ -12,12 +12,10 @@ from ...gpu_kernels.bitmap import NO_ITEM
 from ..data.origins import Example
 from ..data.rows import Rows
 from ..data.transactions import offsets_of
-from ..tables import ROWS_IN_HTML, arrow_table, html_table, polars_frame
+from ..tables import ROWS_IN_HTML, Tabular, html_table
 
 if TYPE_CHECKING:
     import pandas
-    import polars
-    import pyarrow
 
 ROUNDING = 1e-12  # Measures from densities that are closer than this are equal.
 
@@ -101,7 +99,7 @@ class RuleSupports(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, slots=True, kw_only=True)
-class Rules(Sequence[Rule]):
+class Rules(Sequence[Rule], Tabular):
     """Rules, best first."""
 
     names: Sequence[str]
@@ -146,14 +144,6 @@ class Rules(Sequence[Rule]):
 
         left, right = (pandas.Series(map(frozenset, it), dtype=object) for it in self._sides())
         return pandas.DataFrame({"antecedents": left, "consequents": right} | self._measures())
-
-    def to_arrow(self) -> "pyarrow.Table":
-        """A row for each rule, with the fields of `Rule`. Its two sides are lists."""
-        return arrow_table(self.columns())
-
-    def to_polars(self) -> "polars.DataFrame":
-        """The same as `to_arrow`."""
-        return polars_frame(self.columns())
 
     def _repr_html_(self) -> str:
         caption = f"{len(self):,} rules" + (f" for {self.target}" if self.target else "")

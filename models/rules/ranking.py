@@ -6,7 +6,7 @@ import numpy as np
 
 from ..index.index import Index
 from ..question import Question
-from ..values import values_of
+from ..values import itemset_values
 from .listing import Rules
 
 
@@ -34,4 +34,4 @@ def ranked(rules: Rules, index: Index, settings: Question) -> Rules:
 
 def _valued(rules: Rules, index: Index) -> Rules:
     """A rule has the value of the itemset of both its sides."""
-    return replace(rules, values=values_of(index, rules.names, rules.supports.itemsets()))
+    return replace(rules, values=itemset_values(index, rules.names, rules.supports.itemsets()))

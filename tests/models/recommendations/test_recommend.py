@@ -27,11 +27,11 @@ def lists_of(report):
 
 
 @pytest.fixture
-def mendings(monkeypatch):
-    """Whether each table was mended, which even the smallest window then tries."""
-    done, mending = [], analysis._mending
+def updates(monkeypatch):
+    """Whether each table was updated, which even the smallest window then tries."""
+    done, update = [], analysis._update
     monkeypatch.setattr(window, "_WORTH_TRACKING", 0)
-    monkeypatch.setattr(analysis, "_mending", lambda *it: done.append(mending(*it)) or done[-1])
+    monkeypatch.setattr(analysis, "_update", lambda *it: done.append(update(*it)) or done[-1])
     return done
 
 
@@ -60,17 +60,17 @@ def test_a_basket_gets_the_highest_sums_each_with_its_most_confident_rule():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_mended_lists_equal_new_ones_in_any_order_of_asking(seed, mendings):
+def test_updated_lists_equal_new_ones_in_any_order_of_asking(seed, updates):
     rng = random.Random(seed)
     stream = drifting(seed, 420, items=200, length=9, drift=40)
     stream = [[*basket, f"new {place // 9}"] for place, basket in enumerate(stream)]
     reports = WindowMiner(window=200, slide=5, min_support=0.5).update(stream)[36:]
     for report in sorted(reports, key=lambda each: each.end + seed * rng.uniform(0, 8)):
         assert lists_of(report) == suggestions(stream[report.start : report.end])
-    assert sum(each is not None for each in mendings) > 20
+    assert sum(each is not None for each in updates) > 20
 
 
-def test_reports_answer_after_their_names_were_forgotten(mendings):
+def test_reports_answer_after_their_names_were_forgotten(updates):
     stream = [[f"a{place // 2}", f"b{place // 3}", "c"] for place in range(9000)]
     miner, reports = WindowMiner(window=300, slide=30), []
     for start in range(0, len(stream), 30):
@@ -81,10 +81,10 @@ def test_reports_answer_after_their_names_were_forgotten(mendings):
         assert lists_of(report) == suggestions(stream[report.start : report.end])
 
 
-def test_a_fading_table_counts_densities_and_is_the_same_when_mended(mendings):
+def test_a_fading_table_counts_densities_and_is_the_same_when_updated(updates):
     settings = {"half_life": 500, "every": 10, "min_support": 0.5}
     asked = [lists_of(each) for each in FadingMiner(**settings).update(BASKETS)]
-    assert any(each is not None for each in mendings)
+    assert any(each is not None for each in updates)
     assert asked[-1] == lists_of(FadingMiner(**settings).update(BASKETS)[-1])
     count, ((other, _, together), *_) = asked[-1]["i1"]
     faded = [(2 ** (-age / 500), basket) for age, basket in enumerate(reversed(BASKETS))]
@@ -100,7 +100,7 @@ def test_a_weight_stands_for_so_many_baskets():
     )
 
 
-def test_the_lists_follow_the_orders_as_they_now_stand(mendings):
+def test_the_lists_follow_the_orders_as_they_now_stand(updates):
     events, reading = history(2, 900), {"items_field": "lines.sku", "time_field": "at"}
     miner = WindowMiner(
         **reading, key_field="id", where="status!=cancelled", window="1h", slide="5s"
@@ -110,7 +110,7 @@ def test_the_lists_follow_the_orders_as_they_now_stand(mendings):
         orders = [each for each in standing(events[:end]) if each["status"] != "cancelled"]
         baskets = [[line["sku"] for line in each["lines"]] for each in orders]
         assert lists_of(miner.report()) == suggestions(baskets)
-    assert any(each is not None for each in mendings)
+    assert any(each is not None for each in updates)
 
 
 def test_the_heaviest_weights_do_not_overflow():

@@ -12,6 +12,7 @@ from scipy import stats
 from streams import drifting, fimi
 
 from ebbmine import FadingMiner, SettingsError, WindowMiner, mine
+from ebbmine.models.rules import derivation
 from ebbmine.models.rules.significance import log_fisher
 from ebbmine.models.windows import window
 
@@ -90,6 +91,15 @@ def test_past_the_budget_the_threshold_is_the_lowest_at_which_the_rules_fit():
     assert not found.complete
     assert summary(found) == rules(baskets, least, 0.1, 0)
     assert len(found) <= 100 < len(rules(baskets, least - 1, 0.1, 0))
+
+
+def test_a_few_long_itemsets_get_no_room_for_many_times_the_budget(monkeypatch):
+    monkeypatch.setattr(derivation, "DEFAULT_ITEMSETS", 2**12)
+    rooms, empty = [], derivation._empty
+    monkeypatch.setattr(derivation, "_empty", lambda *it: rooms.append(it[0]) or empty(*it))
+    found = mine([range(200)] * 5, min_count=2, max_itemsets=2**12).rules()
+    assert (len(found), found.complete) == (0, False)
+    assert max(rooms) < 3 * 2**12
 
 
 def test_twin_items_cannot_explode_the_search():
