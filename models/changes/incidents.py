@@ -127,8 +127,9 @@ class Incidents:
         """Follow a change. It joins the changes found from the slide `since` on, or else starts
         an incident. With no such slide it is not told of.
         """
-        for each in [each for each in self.members if _is_same(each, member) and not each.open]:
-            each.normal = 0, 0  # It is kept for its incident's list alone.
+        for each in self.members:
+            if each.items == member.items and each.measure == member.measure and not each.open:
+                each.normal = 0, 0  # It is kept for its incident's list alone.
         if since is not None:
             member.incident = self._incident_for(member, since)
         member.open, member.end, member.told = True, self.slide + 1, member.count / member.size
@@ -212,7 +213,3 @@ class Incidents:
         if member.measure == "rate" and self._target:
             return tuple(sorted({*member.items, self._target}))
         return member.items
-
-
-def _is_same(one: Member, other: Member) -> bool:
-    return one.items == other.items and one.measure == other.measure

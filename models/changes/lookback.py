@@ -1,6 +1,7 @@
 """The rows of the periods that the window still has, for counts that the bitmap cannot give."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Lookback:
             self._rows[age] = rows
         return rows
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """How many transactions a row of the newest period stands for."""
         return rows_in(self.panes(0)) / self.rows(0).size
