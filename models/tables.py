@@ -6,6 +6,8 @@ from html import escape
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .data.origins import examples_text
 
 if TYPE_CHECKING:
@@ -77,6 +79,8 @@ def html_table(caption: str, head: ByName, rows: int, complete: bool) -> str:
 
 
 def _cell(value: Any) -> str:
+    if value is np.ma.masked:
+        return ""
     if isinstance(value, list):
         return " + ".join(value) if all(type(it) is str for it in value) else examples_text(value)
     return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else f"{value:,.0f}"

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int64s
-from ...models.causes.parts import Parts
 from ...models.causes.stretches import Stretches
 from ...models.causes.target import outcomes_of
 from ...models.data.conditions import Condition
@@ -145,5 +144,5 @@ def _hits(question: Settings, parts: Sequence[Part], chosen: Sequence[Bools]) ->
         for part, own in zip(parts, chosen, strict=True)
     ]
     ends = np.cumsum([each.size for each in columns])
-    stretches = Stretches(Parts(lambda: columns), vocabulary.names, np.ones(ends[-1], bool), None)
+    stretches = Stretches.of(columns, vocabulary.names)
     return np.split(outcomes_of(target, question.per, stretches).hits, ends[:-1])

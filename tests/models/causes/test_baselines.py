@@ -1,5 +1,7 @@
 """`against`: what is new, and what differs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +132,10 @@ def test_a_baseline_survives_a_snapshot():
 def test_what_cannot_be_served_is_refused_at_the_start(made, settings, message):
     with pytest.raises(SettingsError, match=message):
         made(**settings)
+
+
+def test_a_notebook_leaves_the_baseline_of_a_new_item_blank():
+    rules = mine([["new", "t"], ["old"]] * 5, min_count=1, target="t").rules()
+    page = replace(rules, baseline=np.array([np.nan]))._repr_html_()
+    assert "<th>baseline</th></tr>" in page
+    assert "<td></td></tr>" in page
