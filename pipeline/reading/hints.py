@@ -4,6 +4,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError
 from .advice import FEWEST_LINES
 from .kept import without_kept
-from .records import Records
+from .records import Records, is_within
 from .settings import RecordSettings
 from .times import refuse_doubtful
 from .values import as_number, one_hot_items
@@ -36,7 +37,9 @@ def refuse_doubtful_start(records: Records, rows: Transactions, settings: Record
                     f"{name!r}, or list the items in --fields"
                 )
     if rows.times is not None and settings.time_field and not settings.time_format:
-        refuse_doubtful(rows.times)
+        name = settings.time_field
+        written = (it.values for path, it in records.columns.items() if is_within(path, name))
+        refuse_doubtful(rows.times, chain.from_iterable(written))
 
 
 def _are_ids(values: Sequence[Any], rows: int) -> bool:

@@ -3,7 +3,7 @@
 import calendar
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import product, repeat
@@ -111,8 +111,8 @@ def from_numbers(numbers: Any) -> Int64s:
     )
 
 
-def refuse_doubtful(times: Int64s) -> None:
-    """Refuse times that were read as epoch numbers, if all are in the range of another format."""
+def refuse_doubtful(times: Int64s, written: Iterable[Any]) -> None:
+    """Refuse times that were `written` as numbers, if all are in the range of another format."""
     times = times[times > UNREADABLE]
     for first, last, kind, time_format in (
         (32_874_000, 60_000_000, "a spreadsheet's day numbers", SPREADSHEET_FORMAT),
@@ -120,7 +120,8 @@ def refuse_doubtful(times: Int64s) -> None:
         (199_001_010_000, 206_012_312_359, "dates", "%Y%m%d%H%M"),
         (19_900_101_000_000, 20_601_231_235_959, "dates", "%Y%m%d%H%M%S"),
     ):
-        if len(times) and first <= times.min() and times.max() <= last:
+        in_range = len(times) and first <= times.min() and times.max() <= last
+        if in_range and any(_is_epoch_number(each, item_text(each)) for each in written):
             raise InputError(
                 f"the times look like {kind}, so give --time-format {time_format}. "
                 f"If they count from 1970, give --time-format {EPOCH_FORMAT}"
@@ -156,7 +157,7 @@ def read_time(value: Any, time_format: str | None, zone: tzinfo | None = None) -
     try:
         if time_format and not isinstance(value, date):
             return _since_epoch(datetime.strptime(text, time_format), zone)
-        if text[4:5] == "-" or not _is_number(value, text):
+        if text[4:5] == "-" or not _is_epoch_number(value, text):
             try:
                 return _since_epoch(datetime.fromisoformat(text), zone)
             except ValueError:
@@ -185,8 +186,8 @@ def _as_iso(text: str) -> str:
     return f"{year}-{_MONTHS.get(month, month):0>2}-{day:0>2} {clock}"
 
 
-def _is_number(value: object, text: str) -> bool:
-    """The text 20240131 is a date in ISO 8601."""
+def _is_epoch_number(value: object, text: str) -> bool:
+    """Any number, but the text 20240131, which is a date in ISO 8601."""
     return bool(_NUMBER.fullmatch(text)) and not (
         isinstance(value, str) and _BASIC_DATE.fullmatch(text)
     )

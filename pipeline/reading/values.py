@@ -23,7 +23,7 @@ _DECIMAL_COMMA = re.compile(r"[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+
 _GROUPING_COMMAS = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
 _GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 _ELEMENT = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(-?\d[\d.]*+)|None|null|nan""")
-_LIST = re.compile(rf"\[\s*+(?:(?:{_ELEMENT.pattern})[,\s]*+)*+\]")
+_LIST = re.compile(rf"[\[{{]\s*+(?:(?:{_ELEMENT.pattern})[,\s]*+)*+[\]}}]")
 _ESCAPE = re.compile(r"""\\(['"\\nrt]|x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4})""")
 
 
@@ -62,7 +62,7 @@ def binned_items(texts: Sequence[str], name: str, edges: Sequence[float]) -> lis
 
 
 def split_cells(cells: Sequence[str], separator: str) -> Transactions:
-    """A basket for each cell. Data frames write a list into one as Python or JSON would."""
+    """A basket for each cell. One may hold a list or a set, as Python or JSON writes it."""
     return Transactions.from_baskets(
         _elements(cell) if _LIST.fullmatch(cell) else cell.split(separator) for cell in cells
     )

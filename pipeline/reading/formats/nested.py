@@ -1,15 +1,17 @@
 """Nested objects and arrays, as JSON has them, read into a column for each dotted path."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, compress, islice
 from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from ....gpu_kernels.arrays import Int64s
-from ....models.data.transactions import ARRAYS, encode
+from ....models.data.transactions import ARRAYS, encode, python_values
 from ..records import Column, Records, concatenated, is_wanted, is_within
 from ..settings import DEFAULT_ITEMS_FIELD, EVERY_FIELD, RecordSettings
 from ..times import LATEST, MISSING
@@ -19,6 +21,7 @@ from .telemetry import flatten
 DEEPEST_FIELD = 32
 TOO_DEEP = f"nested more than {DEEPEST_FIELD} deep"
 NOT_AN_ITEM = "an item must be text or a number, not"
+_PLAIN = {dict, list, str, int, float, bool, NoneType}
 decode_json = msgspec.json.Decoder().decode
 
 
@@ -84,17 +87,16 @@ def add_field(
     if path.count(".") >= DEEPEST_FIELD:
         records.fault(rows, TOO_DEEP)
         return
-    kinds = set(map(type, nodes))
+    nodes, kinds = _plain(nodes)
     holds_items = settings.is_items_path(path)
     if holds_items and settings.needs_array and not kinds <= ARRAYS:
-        single = [node is not None and type(node) not in ARRAYS for node in nodes]
+        single = [not (_is_null(node) or type(node) in ARRAYS) for node in nodes]
         records.fault(rows[single], f"{path} must be an array of items")
 
     if kinds & ARRAYS and settings.id_field and is_within(settings.items_path or "", path):
         records.with_arrays.append(rows[[type(node) in ARRAYS for node in nodes]])
     if kinds & ARRAYS:
-        nodes, rows = _elements(records, nodes, rows, holds_items)
-        kinds = set(map(type, nodes))
+        nodes, rows, kinds = _elements(records, nodes, rows, holds_items)
 
     if dict in kinds:
         objects, object_rows, nodes = nodes, rows, []
@@ -118,19 +120,39 @@ def add_field(
         records.columns[path] = concatenated([twin, column]) if twin else column
 
 
+def _plain(nodes: list[Any]) -> tuple[list[Any], set[type]]:
+    """The nodes and their types, with numpy's arrays as lists and any mapping as a dictionary."""
+    kinds = set(map(type, nodes))
+    if any(issubclass(kind, Mapping | np.ndarray) for kind in kinds - _PLAIN):
+        nodes = [python_values(it.ravel()) if isinstance(it, np.ndarray) else it for it in nodes]
+        nodes = [dict(it) if isinstance(it, Mapping) else it for it in nodes]
+        kinds = set(map(type, nodes))
+    return nodes, kinds
+
+
+def _is_null(node: Any) -> bool:
+    """pandas puts NaN where an array is missing."""
+    return node is None or (isinstance(node, float) and math.isnan(node))
+
+
 def _elements(
     records: Records, nodes: list[Any], rows: Int64s, are_items: bool
-) -> tuple[list[Any], Int64s]:
-    """The nodes with their elements in place of arrays, and their rows. Items have one level."""
+) -> tuple[list[Any], Int64s, set[type]]:
+    """The nodes with their elements in place of arrays, their rows and their types."""
     for _ in range(1 if are_items else DEEPEST_FIELD):
         # An empty array leaves a null, to show that the record has the field.
         arrays = [(node or [None]) if type(node) in ARRAYS else [node] for node in nodes]
         nodes, rows = list(chain.from_iterable(arrays)), np.repeat(rows, list(map(len, arrays)))
-        if ARRAYS.isdisjoint(map(type, nodes)):
-            return nodes, rows
+        nodes, kinds = _plain(nodes)
+        if not kinds & ARRAYS:
+            return nodes, rows, kinds
     nested = [type(node) in ARRAYS for node in nodes]
     records.fault(rows[nested], f"{NOT_AN_ITEM} an array" if are_items else TOO_DEEP)
-    return [None if type(node) in ARRAYS else node for node in nodes], rows
+    return (
+        [None if type(node) in ARRAYS else node for node in nodes],
+        rows,
+        kinds - ARRAYS | {NoneType},
+    )
 
 
 def _paths(path: str, sample: Any, depth: int = 4) -> list[str]:

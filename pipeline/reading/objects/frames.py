@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from ....models.data.transactions import item_text, python_values
+from ....models.data.transactions import item_text
 from ....models.errors import InputError
 from ..advice import columns_share_values
 from ..formats.arrow import from_columns, head_rows, unexplained
@@ -22,6 +21,10 @@ def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records]
         # Column by column, since one that Arrow cannot take may not even be wanted.
         columns = {item_text(name): series for name, series in frame.items()}
         names, count = [item_text(name) for name in frame.columns], len(frame)
+        for name in frame.index.names:  # An index is no item, but may be an id or a time.
+            if isinstance(name, str) and name not in columns and settings.is_key_field(name):
+                columns[name] = frame.index.get_level_values(name).to_series()
+                names.append(name)
 
         def column(name: str) -> Any:
             return _from_pandas(columns[name])
@@ -68,17 +71,26 @@ def _are_padded_baskets(names: list[str], rows: list[list[str]]) -> bool:
 
 
 def _from_pandas(series: Any) -> Any:
+    """An Arrow array, or a list where none holds the same values."""
     if hasattr(series, "sparse"):
         series = series.to_numpy()
     elif hasattr(series, "cat") and series.cat.categories.dtype.name == "interval":
         series = series.cat.rename_categories(str)
     with suppress(pa.ArrowException, OverflowError):
         array = pa.array(series, from_pandas=True)
-        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        # Arrow holds periods and durations as bare numbers.
-        if not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind)):
+        if not _changes_values(array.type, series):
             return array
-    return [python_values(each) if isinstance(each, np.ndarray) else each for each in series]
+    return list(series)
+
+
+def _changes_values(kind: Any, series: Any) -> bool:
+    """Arrow holds periods and durations as bare numbers, and makes mixed objects like the first."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind):
+        return True
+    return series.dtype == object and (
+        pa.types.is_temporal(kind) or (pa.types.is_floating(kind) and bool in map(type, series))
+    )
 
 
 def _is_boolean(array: Any) -> bool:

@@ -3,7 +3,7 @@ import random
 import subprocess
 import sys
 import time
-from collections import namedtuple
+from collections import OrderedDict, namedtuple
 from datetime import UTC, date, datetime
 
 import naive
@@ -43,6 +43,12 @@ SOURCES = {
     "generators": (lambda: (iter(each) for each in BASKETS), {}),
     "one list, refilled": (refilled, {}),
     "dictionaries": (lambda: ({"items": each} for each in BASKETS), {}),
+    "records with arrays": (lambda: [{"items": np.array(each)} for each in BASKETS], {}),
+    "nested mappings": (
+        lambda: [{"lines": [OrderedDict(sku=item) for item in each]} for each in BASKETS],
+        {"items_field": "lines.sku"},
+    ),
+    "ids in the index": (lambda: LINES.set_index("Order"), BY_LINE),
     "named tuples": (lambda: map(Line._make, LINES.to_numpy()), BY_LINE),
     "Transactions": (lambda: Transactions.from_baskets(BASKETS), {}),
     "pandas series": (lambda: pd.Series(BASKETS), {}),
@@ -92,6 +98,27 @@ def test_a_frame_of_attributes_has_no_items_for_its_nulls():
     frame = pd.DataFrame({"status": [500, np.nan], "os": ["ios", None], "ok": [True, pd.NA]})
     report = mine(frame, fields="*", min_count=1)
     assert (report.total, counts(report)) == (2, {("ok=true", "os=ios", "status=500"): 1})
+
+
+def test_nan_stands_for_a_missing_array():
+    report = mine([{"items": ["a"]}, {"items": np.nan}], min_count=1)
+    assert (report.total, counts(report)) == (2, {("a",): 1})
+
+
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [
+        ([2.5, True], ["2.5", "true"]),
+        ([date(2024, 1, 1), datetime(2024, 1, 1, 5)], ["2024-01-01", "2024-01-01T05:00:00"]),
+        (
+            [datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 1, 1)],
+            ["2024-01-01T00:00:00+00:00", "2024-01-01T00:00:00"],
+        ),
+    ],
+)
+def test_mixed_objects_in_a_column_keep_their_own_names(values, names):
+    report = mine(pd.DataFrame({"x": values}, dtype=object), fields="x", min_count=1)
+    assert counts(report) == {(f"x={name}",): 1 for name in names}
 
 
 def test_to_pandas_feeds_mlxtend_unchanged():

@@ -135,6 +135,7 @@ def test_an_unnamed_index_is_never_mined(readings):
         ("a,b\n---,--\nTotal,9\n", {"fields": "*"}, [{"a=---", "b=--"}, {"a=Total", "b=9"}]),
         ("a,b\na,b\nc,b\n", {"fields": "a", "header": True}, [{"a=a"}, {"a=c"}]),
         ("a,b\na,b\nc,b\n", {"fields": "a", "skip_repeated_header": True}, [{"a=c"}]),
+        ("item,id\nTotal,#1\n# tea,#1\nTotal,2\n", ORDERS, [{"Total", "# tea"}, {"Total"}]),
         ("Item\nid;item\n1;a, b\n", {"items_field": "item"}, [{"a, b"}]),
         ("Sales, May\na,b,c\n1,2,3\n", {"fields": "*"}, [{"a=1", "b=2", "c=3"}]),
         ('x\n"[a] b,c [d]"\n', {"items_field": "x", "item_separator": ","}, [{"[a] b", "c [d]"}]),
@@ -200,7 +201,9 @@ def test_one_cell_can_hold_a_basket(read):
     assert baskets == [{"tea", "jam"}, {"tea", "rye, dark"}, set()]
 
 
-@pytest.mark.parametrize("write", [json.dumps, repr, lambda items: str(np.array(items))])
+@pytest.mark.parametrize(
+    "write", [json.dumps, repr, lambda items: repr(set(items)), lambda items: str(np.array(items))]
+)
 @pytest.mark.parametrize("items", [["café", "🍵"], ["a\xa0b", "c\nd", "e\\n'\""], ["a, b", None]])
 def test_a_list_in_a_cell_is_read_as_it_was_before_it_was_written(read, write, items):
     content = 'items\n"{}"\n'.format(write(items).replace('"', '""'))
@@ -277,6 +280,12 @@ def test_doubtful_times_ask_for_their_format(read, times, message):
             items_field="items",
             time_field="t",
         )
+
+
+@pytest.mark.parametrize(("written", "hours"), [("1970-01-01T10:00", 10), ("1976-05-01", 55_488)])
+def test_a_written_date_is_never_doubted_for_its_number(read_batches, written, hours):
+    (batch,) = read_batches(f"items,t\na,{written}\n", items_field="items", time_field="t")
+    assert batch.times.tolist() == [hours * 3_600_000]
 
 
 @pytest.mark.parametrize("mark", ["9999-12-31T23:59:59Z", 253402300799000, "0001-01-01T00:00:00Z"])
