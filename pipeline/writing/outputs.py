@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from ...models.report import Report
 from ..settings import Settings
 from ..terminal import printable
@@ -61,6 +63,9 @@ def write_csv(tables: Iterable[Columns], out: BinaryIO) -> None:
 def _cells(column: Any) -> list[Any]:
     if isinstance(column, list):
         return json_lines(column).decode().splitlines()
+    if column.dtype == float:  # Shares of small counts repeat, and a float is slow to spell.
+        distinct, places = np.unique(column, return_inverse=True)
+        return list(np.array(list(map(repr, distinct.tolist())), object)[places])
     values: list[Any] = column.tolist()
     return list(map(_cell, values)) if column.dtype in (bool, object) else values
 
