@@ -4,13 +4,14 @@ That is the sum of the lines which hold any of the items, in the baskets that ho
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..gpu_kernels.arrays import Floats, Int32s, Words
+from ..gpu_kernels.arrays import Floats, Int32s, Int64s, Words
 from ..gpu_kernels.bitmap import WORD
 from ..gpu_kernels.jit import helper, kernel
-from ..gpu_kernels.lines import lowest_bit
+from ..gpu_kernels.lines import lowest_bit, popcount
 from .data.amounts import PARTS, Lines, join_lines_of
 from .data.rows import DROPPED, Rows, numbering
 from .index.index import Index
@@ -20,6 +21,7 @@ from .question import Question
 from .store.spill import bundles
 
 _MOST_WORDS, _BITMAP_WORDS = 128, 2**21  # Baskets are taken in blocks, whose bitmap stays small.
+_END = -1
 
 
 def find_valued_itemsets(index: Index, settings: Question) -> FrequentItemsets:
@@ -52,37 +54,85 @@ def itemset_values(index: Index, names: Sequence[str], itemsets: Rows) -> Floats
     return values / (index.unit or 1) / PARTS
 
 
+class _Block(NamedTuple):
+    """Some baskets, with the lines that hold each item in each of them.
+
+    Each bit of `columns` has a cell, in their order. A cell's entries are linked from `firsts`.
+    """
+
+    columns: Words
+    ranks: Int32s
+    """For each word of `columns`, how many bits come before it."""
+    firsts: Int32s
+    entries: Int32s
+    """A row for each item of each line: the next entry, and the line."""
+    amounts: Floats
+    added_to: Int32s
+    """By line: the last itemset whose value has it."""
+
+
 @kernel
 def _add_values(lines: Lines, itemsets: Rows, columns: Words, values: Floats) -> None:
     """`columns` has room for each item's bits in one block of baskets."""
-    baskets, words, offsets = len(lines.starts) - 1, columns.shape[1], lines.rows.offsets
-    common, owners = np.empty(words, np.uint64), np.full(len(columns), -1, np.int32)
-    for first in range(0, baskets, WORD * words):
-        columns[:] = 0
-        for place in range(min(WORD * words, baskets - first)):
-            start, end = lines.starts[first + place], lines.starts[first + place + 1]
-            for item in lines.rows.items[offsets[start] : offsets[end]]:
-                columns[item, place // WORD] |= np.uint64(1) << np.uint64(place % WORD)
+    words, size = columns.shape[1], len(lines.rows.items)
+    ranks, entries = np.empty(columns.shape, np.int32), np.empty((size, 2), np.int32)
+    common, added_to = np.empty(words, np.uint64), np.full(len(lines.amounts), -1, np.int32)
+    block = _Block(columns, ranks, np.empty(size, np.int32), entries, lines.amounts, added_to)
+    for first in range(0, len(lines.starts) - 1, WORD * words):
+        starts = lines.starts[first : first + WORD * words + 1]
+        _fill(block, lines.rows, starts)
         for itemset in range(len(values)):
+            items = itemsets.items[itemsets.offsets[itemset] : itemsets.offsets[itemset + 1]]
             common[:] = ~np.uint64(0)
-            for item in itemsets.items[itemsets.offsets[itemset] : itemsets.offsets[itemset + 1]]:
-                owners[item] = itemset
+            for item in items:
                 for word in range(words):
                     common[word] &= columns[np.uint32(item), word]
             for word in range(words):
                 bits = common[word]
                 while bits:
-                    basket = first + WORD * word + lowest_bit(bits)
-                    values[itemset] += _own_amount(lines, basket, owners, itemset)
-                    bits &= bits - np.uint64(1)
+                    basket, bits = WORD * word + lowest_bit(bits), bits & (bits - np.uint64(1))
+                    if starts[basket + 1] - starts[basket] == 1:
+                        values[itemset] += lines.amounts[starts[basket]]
+                    else:
+                        values[itemset] += _own_amount(block, basket, items, itemset)
 
 
 @helper
-def _own_amount(lines: Lines, basket: int, owners: Int32s, itemset: int) -> float:
-    offsets, amount = lines.rows.offsets, 0.0
-    for line in range(lines.starts[basket], lines.starts[basket + 1]):
-        for place in range(offsets[line], offsets[line + 1]):
-            if owners[np.uint32(lines.rows.items[place])] == itemset:
-                amount += lines.amounts[line]
-                break
+def _own_amount(block: _Block, basket: int, items: Int32s, itemset: int) -> float:
+    """Of the basket's lines that hold any of the items, each once."""
+    amount = 0.0
+    for item in items:
+        entry = block.firsts[_cell(block, item, basket)]
+        while entry != _END:
+            entry, line = block.entries[entry, 0], block.entries[entry, 1]
+            amount += block.amounts[line] * (block.added_to[line] != itemset)
+            block.added_to[line] = itemset
     return amount
+
+
+@helper
+def _fill(block: _Block, lines: Rows, starts: Int64s) -> None:
+    """With the baskets whose lines begin at `starts`, which ends with the end of the last."""
+    columns, ranks, firsts, entries, _, _ = block
+    offsets, items, cells = lines.offsets, lines.items, 0
+    columns[:] = 0
+    for basket in range(len(starts) - 1):
+        for item in items[offsets[starts[basket]] : offsets[starts[basket + 1]]]:
+            columns[item, basket // WORD] |= np.uint64(1) << np.uint64(basket % WORD)
+    for item in range(len(columns)):
+        for word in range(columns.shape[1]):
+            ranks[item, word] = cells
+            cells += popcount(columns[item, word])
+    firsts[:cells] = _END
+    for basket in range(len(starts) - 1):
+        for line in range(starts[basket], starts[basket + 1]):
+            for entry in range(offsets[line], offsets[line + 1]):
+                cell = _cell(block, items[entry], basket)
+                entries[entry, 0], entries[entry, 1], firsts[cell] = firsts[cell], line, entry
+
+
+@helper
+def _cell(block: _Block, item: int, basket: int) -> int:
+    at = np.uint32(item), np.uint64(basket) // np.uint64(WORD)
+    earlier = (np.uint64(1) << np.uint64(basket) % np.uint64(WORD)) - np.uint64(1)
+    return int(block.ranks[at]) + popcount(block.columns[at] & earlier)
