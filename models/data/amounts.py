@@ -47,7 +47,9 @@ class Lines(NamedTuple):
         """What follows a basket's last amount is a line of no value. A baseline has none."""
         names, items = baskets.names, baskets.items
         by_code = np.array([_parts(name) if is_amount(name) else np.nan for name in names], float)
-        offsets = np.union1d(np.flatnonzero(~np.isnan(by_code[items])) + 1, baskets.offsets)
+        cuts = np.append(False, ~np.isnan(by_code[items]))
+        cuts[baskets.offsets] = True
+        offsets = np.flatnonzero(cuts)
         rows = vocabulary.encode(Transactions(names, offsets, items))
         amounts = np.nan_to_num(by_code[items[offsets[1:] - 1]])
         lines = cls(offsets.searchsorted(baskets.offsets), rows, amounts)
