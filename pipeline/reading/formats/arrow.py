@@ -44,7 +44,8 @@ def read_parquet(file: IO[bytes], settings: ReadingSettings) -> Iterator[Records
 def head_rows(names: Sequence[str], column: Callable[[str], Any]) -> list[list[str]]:
     heads = (column(name)[:HEAD_ROWS] for name in names)
     rows = zip(*(each if type(each) is list else each.to_pylist() for each in heads), strict=True)
-    return [[str(v) if type(v) in (*ARRAYS, dict) else item_text(v) for v in row] for row in rows]
+    nested = (*ARRAYS, dict, np.ndarray)
+    return [[str(v) if isinstance(v, nested) else item_text(v) for v in row] for row in rows]
 
 
 def unexplained(names: Sequence[str], column: Callable[[str], Any]) -> AmbiguousError:

@@ -93,9 +93,9 @@ def add_field(
         single = [not (_is_null(node) or type(node) in ARRAYS) for node in nodes]
         records.fault(rows[single], f"{path} must be an array of items")
 
-    if kinds & ARRAYS and settings.id_field and is_within(settings.items_path or "", path):
-        records.with_arrays.append(rows[[type(node) in ARRAYS for node in nodes]])
     if kinds & ARRAYS:
+        if settings.id_field and is_within(settings.items_path or "", path):
+            records.with_arrays.append(rows[[type(node) in ARRAYS for node in nodes]])
         nodes, rows, kinds = _elements(records, nodes, rows, holds_items)
 
     if dict in kinds:
@@ -148,11 +148,8 @@ def _elements(
             return nodes, rows, kinds
     nested = [type(node) in ARRAYS for node in nodes]
     records.fault(rows[nested], f"{NOT_AN_ITEM} an array" if are_items else TOO_DEEP)
-    return (
-        [None if type(node) in ARRAYS else node for node in nodes],
-        rows,
-        kinds - ARRAYS | {NoneType},
-    )
+    nodes = [None if type(node) in ARRAYS else node for node in nodes]
+    return nodes, rows, set(map(type, nodes))
 
 
 def _paths(path: str, sample: Any, depth: int = 4) -> list[str]:
@@ -170,7 +167,7 @@ def _members(
 ) -> Iterator[tuple[str, slice | list[int], list[Any]]]:
     """For each wanted member of these objects: its path, which of them have it, and its values."""
     prefix = f"{path}." if path else ""
-    partial: dict[Any, list[int]] = {}
+    holders: dict[Any, list[int]] = {}
     for key in dict.fromkeys(chain.from_iterable(objects)):
         if key == "" or not is_wanted(f"{prefix}{key}", settings):
             records.fields |= dict.fromkeys(_paths(f"{prefix}{key}", objects[0].get(key)))
@@ -181,9 +178,9 @@ def _members(
             if path and settings.is_of_lines(path):  # A null keeps the lines' values in step.
                 yield f"{prefix}{key}", slice(None), [each.get(key) for each in objects]
             else:
-                partial[key] = []
-    for place, each in enumerate(objects if partial else ()):
-        for key in each.keys() & partial.keys():
-            partial[key].append(place)
-    for key, places in partial.items():
+                holders[key] = []
+    for place, each in enumerate(objects if holders else ()):
+        for key in each.keys() & holders.keys():
+            holders[key].append(place)
+    for key, places in holders.items():
         yield f"{prefix}{key}", places, [objects[place][key] for place in places]
