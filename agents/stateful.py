@@ -29,8 +29,16 @@ class CheckpointPlan(NamedTuple):
     """A name that no two running workers have, and that a restart keeps."""
 
 
+class Takeover(NamedTuple):
+    """A partition as it comes to a worker."""
+
+    source: Partition
+    table: Table
+    checkpoint: Checkpoint | None
+
+
 class StatefulAgent:
-    """`load` makes a partition's state from its last checkpoint, if it has one."""
+    """`load` makes the state of each partition that it takes over."""
 
     paused: frozenset[Partition] = frozenset()
     stopping = False
@@ -39,7 +47,7 @@ class StatefulAgent:
         self,
         plan: CheckpointPlan,
         producer: Producer,
-        load: Callable[["StatefulAgent", Partition, Table, Checkpoint | None], "OwnedPartition"],
+        load: Callable[["StatefulAgent", Takeover], "OwnedPartition"],
     ) -> None:
         self.plan, self.producer, self._load = plan, producer, load
         self._owned: dict[Partition, OwnedPartition] = {}
@@ -76,7 +84,7 @@ class StatefulAgent:
         elif assignment.committed:
             what = f"The {plan.role} has read {source}, but its state in {plan.topic} is gone"
             report_loss(what, plan.accept_loss)
-        return self._load(self, source, assignment.table, stored)
+        return self._load(self, Takeover(source, assignment.table, stored))
 
 
 class _StoppedError(Exception):
@@ -86,9 +94,8 @@ class _StoppedError(Exception):
 class OwnedPartition(ABC):
     """One partition of a worker's input, and the state that reading it has built."""
 
-    def __init__(
-        self, agent: StatefulAgent, source: Partition, table: Table, stored: Checkpoint | None
-    ) -> None:
+    def __init__(self, agent: StatefulAgent, takeover: Takeover) -> None:
+        source, table, stored = takeover
         self._agent, self._source, self._producer = agent, source, agent.producer
         self.offset = stored.offset if stored else 0
         """The first record that the state does not cover."""

@@ -11,10 +11,9 @@ from ...models.question import Question
 from ...models.report import Report
 from ...models.shards.merger import Merger
 from .. import metrics
-from ..checkpoints import Checkpoint
-from ..exchange import Fetch, Message, Partition, Record, Table, check_offset
+from ..exchange import Fetch, Message, Record, check_offset
 from ..partials import ChunkRecord, decode_partial, decode_record
-from ..stateful import OwnedPartition, StatefulAgent
+from ..stateful import OwnedPartition, StatefulAgent, Takeover
 from .rounds import Rounds
 
 BYTES_AT_ONCE = 2**23
@@ -30,18 +29,11 @@ class MergePlan(NamedTuple):
 
 
 class MergedPartition(OwnedPartition):
-    def __init__(
-        self,
-        plan: MergePlan,
-        agent: StatefulAgent,
-        source: Partition,
-        table: Table,
-        stored: Checkpoint | None,
-    ) -> None:
-        super().__init__(agent, source, table, stored)
-        self._plan, self._questions = plan, plan.views[source.partition]
+    def __init__(self, plan: MergePlan, agent: StatefulAgent, takeover: Takeover) -> None:
+        super().__init__(agent, takeover)
+        self._plan, self._questions = plan, plan.views[takeover.source.partition]
         self._views: dict[str, Rounds] = {}
-        if stored:
+        if stored := takeover.checkpoint:
             views = msgspec.msgpack.decode(bytes(stored.parts["rounds"]), type=dict[str, Rounds])
             self._views = {view: each for view, each in views.items() if view in self._questions}
         self._held: dict[int, bytes] = {}

@@ -15,10 +15,9 @@ from ...models.report import Report
 from ...models.store.journal import Part
 from .. import metrics
 from ..batches import SHARDS, check_layout, decode_batch
-from ..checkpoints import Checkpoint
 from ..dead_letters import DeadLetters
-from ..exchange import Fetch, Message, Partition, Record, Table, check_offset
-from ..stateful import OwnedPartition, StatefulAgent
+from ..exchange import Fetch, Message, Record, check_offset
+from ..stateful import OwnedPartition, StatefulAgent, Takeover
 from ..tally import Tally
 from .provisional import ProvisionalTimer
 from .recommendations import RecommendationPlan, RecommendationWriter
@@ -51,15 +50,9 @@ class MiningPlan(NamedTuple):
 class MinedPartition(OwnedPartition):
     """Its `offset` is the next batch for every miner but those of new views, which are behind."""
 
-    def __init__(
-        self,
-        plan: MiningPlan,
-        agent: StatefulAgent,
-        source: Partition,
-        table: Table,
-        stored: Checkpoint | None,
-    ) -> None:
-        super().__init__(agent, source, table, stored)
+    def __init__(self, plan: MiningPlan, agent: StatefulAgent, takeover: Takeover) -> None:
+        super().__init__(agent, takeover)
+        source, _, stored = takeover
         self._plan, producer = plan, agent.producer
         self._shard = plan.sharding and ShardWriter(plan.sharding, source.partition)
         views = self._shard.views(plan.views) if self._shard else plan.views

@@ -11,16 +11,18 @@ from ..data.transactions import NO_KEY, Transactions
 
 def deal(rows: Transactions, origins: Int64s, shards: int) -> Int64s:
     """A key's versions stay together, and so do a basket's lines. Others go by their origins."""
-    marks = rows.keys
+    hashes = rows.keys
     if rows.ids is not None:
         digests = [xxh3_64_intdigest(name.encode()) if name else NO_KEY for name in rows.id_names]
-        marks = np.array(digests, np.uint64).view(np.int64)[rows.ids]
-    return _spread(origins if marks is None else np.where(marks == NO_KEY, origins, marks), shards)
+        hashes = np.array(digests, np.uint64).view(np.int64)[rows.ids]
+    return _spread(
+        origins if hashes is None else np.where(hashes == NO_KEY, origins, hashes), shards
+    )
 
 
 @kernel
-def _spread(marks: Int64s, shards: int) -> Int64s:
-    homes = np.empty(len(marks), np.int64)
-    for row, mark in enumerate(marks):
-        homes[row] = below(mix(np.uint64(mark)), shards)
-    return homes
+def _spread(hashes: Int64s, shards: int) -> Int64s:
+    dealt = np.empty(len(hashes), np.int64)
+    for row, each in enumerate(hashes):
+        dealt[row] = below(mix(np.uint64(each)), shards)
+    return dealt

@@ -42,7 +42,7 @@ class ShardLists(NamedTuple):
         return ShardLists(self.entries.take(chosen), *columns, self.slack, self.bounded_lists)
 
 
-class _Branches(NamedTuple):
+class _Nodes(NamedTuple):
     """Nodes of the search. Rare items have the low slots, and a child adds a higher one."""
 
     itemsets: Rows
@@ -52,12 +52,12 @@ class _Branches(NamedTuple):
     added: Int32s
     """The slot by which it came from its parent."""
 
-    def take(self, chosen: Int64s) -> "_Branches":
+    def take(self, chosen: Int64s) -> "_Nodes":
         rows = self.itemsets.take(chosen), self.holders.take(chosen)
-        return _Branches(*rows, self.counts[chosen], self.added[chosen])
+        return _Nodes(*rows, self.counts[chosen], self.added[chosen])
 
 
-class _Steps(NamedTuple):
+class _Extensions(NamedTuple):
     """The extensions by one item whose bounds reach the threshold, node after node."""
 
     nodes: Int64s
@@ -110,7 +110,7 @@ class _MergeSearch:
             elif size:
                 waiting.append(self._visit(nodes, collector))
 
-    def _root(self, threshold: int) -> list[_Branches]:
+    def _root(self, threshold: int) -> list[_Nodes]:
         """The required items. With none, it has a count that no item equals."""
         lists, required, count = self._lists, self._required, 2**62
         if required:
@@ -122,9 +122,9 @@ class _MergeSearch:
         if required > self._query.max_size:
             return []
         itemset, holders = map(_run_of, (required, lists.entries.size))
-        return [_Branches(itemset, holders, np.array([count]), np.array([-1], np.int32))]
+        return [_Nodes(itemset, holders, np.array([count]), np.array([-1], np.int32))]
 
-    def _visit(self, nodes: _Branches, collector: Collector) -> _Branches:
+    def _visit(self, nodes: _Nodes, collector: Collector) -> _Nodes:
         """Give the collector the nodes that belong in its list, and return their children."""
         query, size, itemsets = self._query, len(nodes.counts), nodes.itemsets
         threshold, every = collector.limits.threshold, query.kind == "all"
@@ -133,27 +133,31 @@ class _MergeSearch:
             nodes = nodes._replace(holders=_emptied(nodes.holders, ~open_))
         work = int(self._lengths[nodes.holders.items].sum())
         collector.spend(work)
-        steps = _extend(self._lists, nodes, threshold, len(self.order.names), work)
-        self.undecided = max(self.undecided, int(steps.bounds[~steps.exact].max(initial=0)))
+        extensions = _extend(self._lists, nodes, threshold, len(self.order.names), work)
+        self.undecided = max(
+            self.undecided, int(extensions.bounds[~extensions.exact].max(initial=0))
+        )
 
-        higher = steps.slots > nodes.added[steps.nodes]
-        perfect = steps.exact & (steps.bounds == nodes.counts[steps.nodes]) & (not every)
-        itemsets = _with(itemsets, steps.nodes[perfect], steps.slots[perfect])
+        higher = extensions.slots > nodes.added[extensions.nodes]
+        perfect = (
+            extensions.exact & (extensions.bounds == nodes.counts[extensions.nodes]) & (not every)
+        )
+        itemsets = _with(itemsets, extensions.nodes[perfect], extensions.slots[perfect])
         sizes, best = np.diff(itemsets.offsets), np.zeros(size, np.int64)
-        np.maximum.at(best, steps.nodes[~perfect], steps.bounds[~perfect])
+        np.maximum.at(best, extensions.nodes[~perfect], extensions.bounds[~perfect])
         # A perfect lower slot shows that another path reaches the same closed itemset.
         kept = sizes <= query.max_size
-        kept[steps.nodes[perfect & ~higher]] = False
+        kept[extensions.nodes[perfect & ~higher]] = False
         listed = np.flatnonzero(kept & (sizes > 0))
         codes = self._codes(itemsets.take(listed))
         collector.add(Patterns(*codes, nodes.counts[listed], best[listed], np.ones(len(listed))))
 
-        grows = (kept & (sizes < query.max_size))[steps.nodes]
-        chosen = np.flatnonzero(steps.exact & higher & ~perfect & grows)
-        added = steps.slots[chosen]
-        longer = _with(itemsets.take(steps.nodes[chosen]), np.arange(len(chosen)), added)
-        holders = Rows(steps.offsets, steps.holders).take(chosen)
-        return _Branches(longer, holders, steps.bounds[chosen], added)
+        grows = (kept & (sizes < query.max_size))[extensions.nodes]
+        chosen = np.flatnonzero(extensions.exact & higher & ~perfect & grows)
+        added = extensions.slots[chosen]
+        longer = _with(itemsets.take(extensions.nodes[chosen]), np.arange(len(chosen)), added)
+        holders = Rows(extensions.offsets, extensions.holders).take(chosen)
+        return _Nodes(longer, holders, extensions.bounds[chosen], added)
 
     def _codes(self, itemsets: Rows) -> tuple[Int64s, Int32s]:
         """As `Patterns` has them."""
@@ -178,9 +182,13 @@ def _with(rows: Rows, owners: Int64s, items: Int32s) -> Rows:
 
 
 @kernel
-def _extend(lists: ShardLists, nodes: _Branches, threshold: int, slots: int, room: int) -> _Steps:
-    """Occurrence deliver. `room` is the number of items in all the nodes' holders."""
-    steps = _Steps(
+def _extend(lists: ShardLists, nodes: _Nodes, threshold: int, slots: int, room: int) -> _Extensions:
+    """LCM's occurrence deliver. `room` is the number of items in all the nodes' holders.
+
+    The scratch arrays are by slot: its bound, how many bounded lists hold it, the last list that
+    did, how many entries do, and where its next holder goes. `met` lists the slots in use.
+    """
+    extensions = _Extensions(
         np.empty(room, np.int64),
         np.empty(room, np.int32),
         np.empty(room, np.int64),
@@ -188,7 +196,7 @@ def _extend(lists: ShardLists, nodes: _Branches, threshold: int, slots: int, roo
         np.zeros(room + 1, np.int64),
         np.empty(room, np.int32),
     )
-    bounds, heard, source, held, place, met = np.zeros((6, slots), np.int64)
+    bounds, listed_by, source, held, place, met = np.zeros((6, slots), np.int64)
     starts, items, found = lists.entries.offsets, lists.entries.items, 0
     for node in range(len(nodes.counts)):
         holders = nodes.holders.items[nodes.holders.offsets[node] : nodes.holders.offsets[node + 1]]
@@ -196,42 +204,38 @@ def _extend(lists: ShardLists, nodes: _Branches, threshold: int, slots: int, roo
         for entry in holders:
             for slot in items[starts[entry] : starts[entry + 1]]:
                 if not held[slot]:
-                    met[distinct], bounds[slot], heard[slot], source[slot] = (
-                        slot,
-                        lists.slack,
-                        0,
-                        -1,
-                    )
+                    met[distinct] = slot
+                    bounds[slot], listed_by[slot], source[slot] = lists.slack, 0, -1
                     distinct += 1
                 held[slot] += 1
                 if source[slot] != lists.sources[entry]:
                     source[slot] = lists.sources[entry]
                     bounds[slot] += lists.gains[entry]
-                    heard[slot] += lists.bounded[entry]
+                    listed_by[slot] += lists.bounded[entry]
         for own in range(nodes.itemsets.offsets[node], nodes.itemsets.offsets[node + 1]):
             bounds[nodes.itemsets.items[own]] = 0
         for slot in met[:distinct]:
             frequent, place[slot] = bounds[slot] >= threshold, -1
             if frequent:
-                steps.nodes[found], steps.slots[found] = node, slot
-                steps.bounds[found] = bounds[slot]
-                steps.exact[found] = heard[slot] == lists.bounded_lists
-                steps.offsets[found + 1] = steps.offsets[found]
+                extensions.nodes[found], extensions.slots[found] = node, slot
+                extensions.bounds[found] = bounds[slot]
+                extensions.exact[found] = listed_by[slot] == lists.bounded_lists
+                extensions.offsets[found + 1] = extensions.offsets[found]
                 if slot > nodes.added[node]:
-                    place[slot] = steps.offsets[found]
-                    steps.offsets[found + 1] += held[slot]
+                    place[slot] = extensions.offsets[found]
+                    extensions.offsets[found + 1] += held[slot]
                 found += 1
             held[slot] = 0
         for entry in holders:
             for slot in items[starts[entry] : starts[entry + 1]]:
                 if place[slot] >= 0:
-                    steps.holders[place[slot]] = entry
+                    extensions.holders[place[slot]] = entry
                     place[slot] += 1
-    return _Steps(
-        steps.nodes[:found],
-        steps.slots[:found],
-        steps.bounds[:found],
-        steps.exact[:found],
-        steps.offsets[: found + 1],
-        steps.holders,
+    return _Extensions(
+        extensions.nodes[:found],
+        extensions.slots[:found],
+        extensions.bounds[:found],
+        extensions.exact[:found],
+        extensions.offsets[: found + 1],
+        extensions.holders,
     )

@@ -47,39 +47,53 @@ class _Workload(NamedTuple):
 
 def warm_up(settings: Settings, workloads: int | None = None) -> None:
     """The first workload has all that the reports on a few messages need."""
-    if settings.role == "merge":
-        for view, question in views_of(settings, live=True).questions.items():
-            for own, batches in islice(_workloads(question), workloads):
-                _merge(view, own, batches[-1])
-        return
-    if settings.role != "window" and settings.role != "fading":
-        scan_json([b'["a", "b"]'], None, bare=True)
-        read_by_shape([b'{"a": "b"}'] * 4, RecordSettings(fields=("a",)))
-        watermarks, source, times = Watermarks(0), Partition("", 0), np.zeros(1, np.int64)
-        watermarks.ahead(source, watermarks.follow(source, times, None, 0))
-        encode_baskets([["a", "b"]] * FEWEST_COMPILED)
-        if settings.shards > 1:
-            deal(Transactions.from_baskets([["a"]]), times, settings.shards)
-        return
-    for view, question in views_of(settings, live=True).of(settings.role).items():
-        for own, batches in islice(_workloads(question), workloads):
-            miner = Miner({view: own})
-            for batch in batches:
-                for report in chain(miner.feed(batch), miner.provisional()):
-                    encode_events(report, own)
-                    if own.recommend:
-                        report.recommend([])
+    if settings.role == "ingest":
+        _ingest(settings)
+    for view, question in views_of(settings, live=True).questions.items():
+        if settings.role in ("merge", question.miner):
+            for workload in islice(_workloads(question), workloads):
+                (_merge if settings.role == "merge" else _mine)(view, *workload)
 
 
-def _merge(view: str, settings: Settings, rows: Transactions) -> None:
+def _ingest(settings: Settings) -> None:
+    scan_json([b'["a", "b"]'], None, bare=True)
+    read_by_shape([b'{"a": "b"}'] * 4, RecordSettings(fields=("a",)))
+    watermarks, source, times = Watermarks(0), Partition("", 0), np.zeros(1, np.int64)
+    watermarks.ahead(source, watermarks.follow(source, times, None, 0))
+    encode_baskets([["a", "b"]] * FEWEST_COMPILED)
+    if settings.shards > 1:
+        deal(Transactions.from_baskets([["a"]]), times, settings.shards)
+
+
+def _mine(view: str, settings: Settings, batches: list[Transactions]) -> None:
+    miner = Miner({view: settings})
+    for batch in batches:
+        for report in chain(miner.feed(batch), miner.provisional()):
+            encode_events(report, settings)
+            if settings.recommend:
+                report.recommend([])
+
+
+def _merge(view: str, settings: Settings, batches: list[Transactions]) -> None:
     """Shards send rows or lists, and each has kernels of its own."""
-    for listed in (False, True):
-        scope = Scope(1, UNLIMITED, ()) if listed else None
-        unit = 1.0 if settings.fades else None
-        own = (vocabulary := Vocabulary()).encode(rows)
-        figures = 0, 0, 0, True, len(rows), len(rows), 0.0, False, unit
-        partials = [Partial(None, *figures, vocabulary.names, own, scope)]
-        report = Merger(view, settings, {}).final(None, partials)
+    rows = (vocabulary := Vocabulary()).encode(batches[-1])
+    for scope in (None, Scope(1, UNLIMITED, ())):
+        result = Partial(
+            start=None,
+            end=0,
+            newest=0,
+            position=0,
+            fresh=True,
+            total=rows.size,
+            observations=rows.size,
+            error=0.0,
+            sampled=False,
+            unit=1.0 if settings.fades else None,
+            names=vocabulary.names,
+            rows=rows,
+            scope=scope,
+        )
+        report = Merger(view, settings, {}).final(None, [result])
         assert report
         encode_events(report, report.settings)
 
@@ -111,11 +125,7 @@ def _rows(
     """Independent items, but for some that come together in a fifth of the rows."""
     held = random.random((size, len(shares))) < shares
     held[:, together] = random.random((size, 1)) < 0.2
-    names = [
-        "~",
-        *map("~{}".format, range(1, len(shares))),
-        *settings.include,
-    ]
+    names = ["~", *map("~{}".format, range(1, len(shares))), *settings.include]
     held = np.pad(held, ((0, 0), (0, len(settings.include))), constant_values=True)
     rows = Transactions(names, offsets_of(held.sum(axis=1)), held.nonzero()[1].astype(np.int32))
     if settings.group_by:
