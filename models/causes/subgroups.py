@@ -1,6 +1,8 @@
 """Counting subgroups, which are the rows that meet some conditions: items, and ranges of numbers.
 
-Counts come in two kinds, the hits and all of the pool, and with a baseline in two more for it.
+The pool is the rows that could meet the target, and the hits are those that do. Each is a kind of
+count, and a baseline adds two more kinds: its own hits and pool. A row is in play unless it has
+been set aside, as those of an earlier explanation are.
 """
 
 from collections.abc import Sequence

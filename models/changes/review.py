@@ -1,4 +1,8 @@
-"""Whether a shift is news: not another change's shadow, a habit, one visitor or the rhythm."""
+"""Whether a shift is to be told.
+
+It is not if it is only another change's effect (a shadow), lies within the series' overdispersion,
+comes from one visitor, or recurs daily or weekly (the rhythm).
+"""
 
 from math import sqrt
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The day's and the week's rhythm, as a memory of when each series was unusually high or low.
+"""Daily and weekly seasonality, the rhythm: when each series was unusually high or low.
 
 A steady stream leaves next to nothing here, and a rhythm needs no window to hold it.
 """

@@ -68,7 +68,7 @@ def key_of(items: tuple[str, ...], measure: Measure = "support") -> int:
 
 
 class TrendTable:
-    """One period's work on the stored table. Habits are read as they were before that period."""
+    """One period's work on the stored table. Its methods read it as it was before the period."""
 
     def __init__(self, trends: Trends, vocabulary: Vocabulary) -> None:
         self._trends, self._vocabulary = trends, vocabulary

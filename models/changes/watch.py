@@ -1,4 +1,4 @@
-"""What a group remembers in order to tell of its changes, and what it does with each slide.
+"""The analysis behind `--changes`: a group's stored state, and what each slide does to it.
 
 Slides are gathered into periods, and each new period is compared with those before it.
 """
