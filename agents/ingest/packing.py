@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from ...gpu_kernels.arrays import Bools, Int64s
 from ...models.data.quantities import NO_TIME
-from ...models.data.transactions import DELETED, Decoded, Transactions, offsets_of
+from ...models.data.transactions import DELETED, Decoded, Transactions, emptied
 from ...models.shards.dealing import deal
 from ..batches import Batch, Extent, encode_batch
 from ..exchange import Fetch, Partition, Poll
@@ -62,13 +62,9 @@ def split_into_shards(batch: Batch, shards: int) -> list[Batch]:
 
 def _as_deletes(rows: Transactions, chosen: Bools) -> Transactions:
     assert rows.versions is not None
-    lengths = np.diff(rows.offsets)
-    return replace(
-        rows,
-        offsets=offsets_of(lengths * ~chosen),
-        items=rows.items[np.repeat(~chosen, lengths)],
-        versions=np.where(chosen, DELETED, rows.versions),
-    )
+    offsets, items = emptied(rows.offsets, rows.items, chosen)
+    versions = np.where(chosen, DELETED, rows.versions)
+    return replace(rows, offsets=offsets, items=items, versions=versions)
 
 
 def encode_in_pieces(batch: Batch, room: int, oversize: set[tuple[Partition, int]]) -> list[bytes]:

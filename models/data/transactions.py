@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ..errors import InputError
 from .names import normal_name, normal_names
 from .origins import NO_ORIGIN
@@ -257,6 +257,12 @@ def offsets_of(lengths: Any) -> Int64s:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     offsets[1:] = lengths
     return np.cumsum(offsets, out=offsets)
+
+
+def emptied(offsets: Int64s, items: Int32s, chosen: Bools) -> tuple[Int64s, Int32s]:
+    """The offsets and items of the same rows, with none left in the chosen ones."""
+    lengths = np.diff(offsets)
+    return offsets_of(lengths * ~chosen), items[np.repeat(~chosen, lengths)]
 
 
 def _listed(basket: Any) -> list[Any]:

@@ -13,7 +13,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ..data.rows import Rows, item_counts, numbering
-from ..data.transactions import offsets_of
+from ..data.transactions import emptied, offsets_of
 from ..itemsets.collector import Collector
 from ..itemsets.descent import answer_from, collect
 from ..itemsets.item_order import ItemOrder
@@ -129,8 +129,8 @@ class _MergeSearch:
         query, size, itemsets = self._query, len(nodes.counts), nodes.itemsets
         threshold, every = collector.limits.threshold, query.kind == "all"
         if every:  # Lists hold no longer itemsets, and none is needed.
-            open_ = np.diff(itemsets.offsets) < query.max_size
-            nodes = nodes._replace(holders=_emptied(nodes.holders, ~open_))
+            full, holders = np.diff(itemsets.offsets) >= query.max_size, nodes.holders
+            nodes = nodes._replace(holders=Rows(*emptied(holders.offsets, holders.items, full)))
         work = int(self._lengths[nodes.holders.items].sum())
         collector.spend(work)
         extensions = _extend(self._lists, nodes, threshold, len(self.order.names), work)
@@ -168,11 +168,6 @@ class _MergeSearch:
 
 def _run_of(length: int) -> Rows:
     return Rows(np.array([0, length]), np.arange(length, dtype=np.int32))
-
-
-def _emptied(rows: Rows, chosen: Bools) -> Rows:
-    lengths = np.diff(rows.offsets)
-    return Rows(offsets_of(lengths * ~chosen), rows.items[np.repeat(~chosen, lengths)])
 
 
 def _with(rows: Rows, owners: Int64s, items: Int32s) -> Rows:
