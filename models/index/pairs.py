@@ -12,6 +12,7 @@ from ...gpu_kernels.jit import helper, kernel
 
 PairCounts = Int32s | Int64s
 """Narrow unless rows have weights, since the array is often larger than the CPU's caches."""
+NO_PAIRS = np.zeros(0, np.int32)
 
 
 class Tails(NamedTuple):

@@ -11,13 +11,12 @@ from ...gpu_kernels.cpu.columns import HostColumns
 from ..data.rows import Rows, join_rows, numbering
 from ..store.spill import bundles
 from .columnar import AnyRows, length_of
-from .pairs import PairCounts, pair_row
+from .pairs import NO_PAIRS, PairCounts, pair_row
 from .table import MakeColumns, PairTable, PaneRows, Shape
 
 ReadRows = Callable[[], Iterable[Rows]]
 """Gives all the rows, each time that it is called."""
 
-_NO_PAIRS = np.zeros(0, np.int32)
 _JOINED = 2**20  # Bytes. Smaller parts are worth joining.
 
 
@@ -52,7 +51,7 @@ class StreamedTable(PairTable):
         own = Extensions(places[prefixes], starts - starts[0], places[items[span]])
         slots = places[self.slots]
         for rows in self._pieces(self._read(), len(used)) if len(own.items) else ():
-            bitmap = self._bitmap(rows, 1, slots, len(used), _NO_PAIRS)
+            bitmap = self._bitmap(rows, 1, slots, len(used), NO_PAIRS)
             self._make_columns(bitmap).count(own, counts[span])
 
     def exchange(

@@ -1,32 +1,30 @@
 """Batch mining: Eclat on one table, or on projected databases where that would be large or sparse.
 
-Every itemset has one rarest item. So the items can be cut into ranges, and each range mined in
-its projection: the rows that hold one of its items, where far fewer items are frequent.
+Every itemset has one rarest item, its root, and is found in the rows that hold that.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from ...gpu_kernels.bitmap import LINE, WORD, whole_lines, words_for
+from ...gpu_kernels.bitmap import whole_lines, words_for
 from ..data.rows import Rows, count_items, item_counts, numbering
+from ..index.projections import Projector
 from ..index.table import SMALL_TABLE, Shape, VerticalTable
 from ..index.vertical import columns_of
 from .collector import Collector
 from .dense import search_whole
 from .descent import collect
-from .eclat import SearchSpace, eclat
+from .eclat import SearchSpace, eclat, eclat_projected
 from .item_merging import collect_merged, first_equals
 from .item_order import ItemOrder
 from .levels import ALL, Limits, Patterns
 from .query import Listing, Query
-from .reduction import reduced_table, worth_reducing
 
 NO_ITEMS = np.zeros(0, np.int32)
 _BYTES_PER_OCCURRENCE = 512  # Past this a table costs more to clear than to fill.
-_MOST_PROJECTIONS = 1024
+_MANY_SLOTS, _LOW_SUPPORT, _FEW_ROWS, _FAR_ABOVE = 256, 1 / 400, 200, 8
 _MANY_ITEMS, _LONG_ROW = 1024, 128
 
 
@@ -59,8 +57,9 @@ def mine_batch(
             collector.add(Patterns(offsets, own_codes, own, np.zeros_like(own), np.ones(size)))
         else:
             space = SearchSpace(own, own_codes, range(size), common)
-            projected = ProjectedSearch(query, collector)
-            projected.run(counted.rows, len(counted.counts), frequent[:size], space, whole=True)
+            search_rows(
+                counted.rows, len(counted.counts), frequent[:size], space, collector, whole=True
+            )
 
     if merged_into is None:
         return collect(search, query, item_order, rows.total)
@@ -74,55 +73,53 @@ def _worth_merging(rows: Rows, items: int, query: Query) -> bool:
     return whole and fits and len(rows.items) > _LONG_ROW * rows.size
 
 
-class ProjectedSearch:
-    def __init__(self, query: Query, collector: Collector) -> None:
-        self._table_bytes = query.table_bytes
-        self._collector = collector
+def search_rows(
+    rows: Rows,
+    universe: int,
+    items: Int64s,
+    space: SearchSpace,
+    collector: Collector,
+    whole: bool = False,
+) -> None:
+    """Add the patterns of the rows, where slot `s` of the space is `items[s]`."""
+    if not space.roots or collector.spare(space.common) <= 0:
+        return
+    shape = Shape(space.counts, rows.total, words_for(rows.size), rows.weights is not None)
+    worthwhile = min(_BYTES_PER_OCCURRENCE * len(rows.items), collector.query.table_bytes)
+    if _is_sparse(rows, space, collector.limits) or shape.memory > max(worthwhile, SMALL_TABLE):
+        _search_projections(rows.renumbered(numbering(items, universe)), space, collector)
+        return
+    table = VerticalTable([(None, rows)], items.astype(np.int32), universe, shape)
+    if whole:
+        search_whole(table, space, rows.total, collector)
+    else:
+        eclat(table, space, collector)
 
-    def run(
-        self, rows: Rows, universe: int, items: Int64s, space: SearchSpace, whole: bool = False
-    ) -> None:
-        """Search the rows, where slot `s` of the space is `items[s]`."""
-        if not space.roots or self._collector.spare(space.common) <= 0:
-            return
-        shape = Shape(space.counts, rows.total, words_for(rows.size), rows.weights is not None)
-        worthwhile = min(_BYTES_PER_OCCURRENCE * len(rows.items), self._table_bytes)
-        fits = shape.memory <= max(worthwhile, SMALL_TABLE)
-        if fits and not worth_reducing(space.counts, rows.total, self._collector.limits.threshold):
-            table = VerticalTable([(None, rows)], items.astype(np.int32), universe, shape)
-            if whole:
-                search_whole(table, space, rows.total, self._collector)
-            else:
-                eclat(table, space, self._collector)
-            return
-        rows = rows.renumbered(numbering(items, universe))
-        if fits:
-            eclat(reduced_table(rows, len(items)), space, self._collector)
-        elif len(space.roots) > 1:
-            self._project_ranges(rows, space)
+
+def _is_sparse(rows: Rows, space: SearchSpace, limits: Limits) -> bool:
+    """Whether projections are faster: if they are short, or if the search will be long."""
+    mean = space.counts.mean()
+    short = mean * rows.size < _FEW_ROWS * rows.total
+    deep = limits.threshold < min(_LOW_SUPPORT * rows.total, mean / _FAR_ABOVE)
+    return len(space.counts) > _MANY_SLOTS and bool(short or deep)
+
+
+def _search_projections(rows: Rows, space: SearchSpace, collector: Collector) -> None:
+    """Of rows whose items are slots. A root whose projection is too large is cut up in turn."""
+    projector, roots = Projector(rows, len(space.counts)), space.roots
+    room = max(collector.query.table_bytes, SMALL_TABLE)
+    while roots:
+        limits = collector.limits
+        made = projector.project(roots, limits.threshold, limits.kind != ALL, room)
+        if len(made.spans):
+            eclat_projected(projector, made, space, collector)
         else:
-            self._project_root(rows, space)
-
-    def _project_ranges(self, rows: Rows, space: SearchSpace) -> None:
-        by_slot = np.argsort(rows.items)
-        owners = np.repeat(np.arange(rows.size), np.diff(rows.offsets))[by_slot]
-        low, high = space.roots.start, space.roots.stop
-        starts = np.searchsorted(rows.items[by_slot], np.arange(high + 1))
-        projection_size = max(WORD * LINE, (starts[high] - starts[low]) // _MOST_PROJECTIONS)
-        cuts = np.searchsorted(starts, np.arange(starts[low], starts[high], projection_size))
-        for first, end in pairwise(sorted({low, (low + high) // 2, high, *cuts.tolist()})):
-            projected = rows.take(np.unique(owners[starts[first] : starts[end]]))
-            counts = item_counts(projected, len(space.counts))
-            self._narrow(projected, counts, space._replace(roots=range(first, end)))
-
-    def _project_root(self, rows: Rows, space: SearchSpace) -> None:
-        rows = rows.holding_all(np.array([space.roots.start], np.int32))
-        counts = item_counts(rows, len(space.counts))
-        self._narrow(rows, counts, below_root(space, counts, rows.total, self._collector))
-
-    def _narrow(self, rows: Rows, counts: Int64s, space: SearchSpace) -> None:
-        if found := narrowed(space, counts, rows.total, self._collector.limits):
-            self.run(rows, len(space.counts), *found)
+            held = rows.holding_all(np.array(roots[:1], np.int32))
+            counts = item_counts(held, len(space.counts))
+            below = below_root(space._replace(roots=roots), counts, held.total, collector)
+            if found := narrowed(below, counts, held.total, collector.limits):
+                search_rows(held, len(counts), *found, collector)
+        roots = roots[len(made.spans) or 1 :]
 
 
 def below_root(space: SearchSpace, counts: Int64s, total: int, collector: Collector) -> SearchSpace:

@@ -1,12 +1,14 @@
-"""Eclat over one vertical table, with a level's candidates counted together as in Apriori."""
+"""Eclat on a table or on projections, with a level's candidates counted together as in Apriori."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import Extensions
-from ..index.pairs import Tails, frequent_pairs
+from ..index.pairs import NO_PAIRS, PairCounts, Tails, frequent_pairs
+from ..index.projections import Projections, Projector
 from ..index.table import PairTable
 from .collector import Collector, single_pattern
 from .levels import (
@@ -40,44 +42,76 @@ class SearchSpace(NamedTuple):
     """The codes of the items that are in every row and every pattern, and have no slot."""
 
 
+class _Counting(NamedTuple):
+    count: Callable[[Extensions, Int64s], None]
+    pairs: PairCounts
+    codes: Int32s
+    """Of whatever the paths are made of: a table's slots, or the entries of projections."""
+
+
 def eclat(table: PairTable, space: SearchSpace, collector: Collector) -> None:
     """Add the patterns of the search space to the collector."""
+    threshold, roots = collector.limits.threshold, slice(space.roots.start, space.roots.stop)
     if len(table.pairs) > _ITEMS:  # Each frequent pair is about to take several times its room.
-        frequent = np.count_nonzero(table.pairs >= collector.limits.threshold)
-        collector.spend(_STEPS_OF_A_PAIR * int(frequent))
-    waiting = [(*_single_items(table, space, collector.limits), single_pattern(space.common))]
+        collector.spend(_STEPS_OF_A_PAIR * int(np.count_nonzero(table.pairs >= threshold)))
+    spans, tails = frequent_pairs(table.pairs, space.counts, threshold)
+    if collector.limits.kind == ALL:
+        spans[:, 3] = spans[:, 2]
+    nodes = _roots(np.arange(roots.start, roots.stop), space.counts, spans[roots])
+    _search(_Counting(table.count, table.pairs, space.codes), nodes, tails, space, collector)
+
+
+def eclat_projected(
+    projector: Projector, made: Projections, space: SearchSpace, collector: Collector
+) -> None:
+    """Add the patterns below the roots of these projections."""
+    size = made.spans[-1, 3]
+    counting = _Counting(projector.count, NO_PAIRS, space.codes[made.slots[:size]])
+    nodes = _roots(made.spans[:, 1], made.counts, made.spans)
+    _search(counting, nodes, Tails(np.arange(size, dtype=np.int32), made.counts), space, collector)
+
+
+def _roots(slots: Int64s, counts: Int64s, spans: Int64s) -> Nodes:
+    paths = slots.astype(np.int32).reshape(-1, 1)
+    return Nodes(paths, counts[slots], spans, np.zeros(len(slots), np.int32))
+
+
+def _search(
+    counting: _Counting, nodes: Nodes, tails: Tails, space: SearchSpace, collector: Collector
+) -> None:
+    waiting, (_, pairs, codes) = [(nodes, tails, single_pattern(space.common))], counting
     while waiting:
         nodes, tails, above = waiting.pop()
         limits = collector.limits
         some = nodes
-        if len(nodes.counts) * (len(space.common) + len(table.items)) > _ITEMS:
+        if len(nodes.counts) * (len(space.common) + len(space.codes)) > _ITEMS:
             some = nodes.before(_ITEMS // (np.diff(above.offsets).max() + 1) + 1)
-        candidates = _counted(table, some, tails, limits)
+        candidates = _counted(counting, some, tails, limits)
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
             waiting.append((nodes.after(done), tails, above))
-            collector.spend(int((nodes.spans[:done, 3] - nodes.spans[:done, 0]).sum()))
-        patterns, branching = find_patterns(nodes, tails, candidates, above, space.codes, limits)
+        collector.spend(int((nodes.spans[:done, 3] - nodes.spans[:done, 0]).sum()))
+        patterns, branching = find_patterns(nodes, tails, candidates, above, codes, limits)
         if 2 * len(patterns.counts) < done:  # Their arrays had room for every node.
             patterns = Patterns._make(column.copy() for column in patterns)
         collector.add(patterns)
-        children, tails = next_level(nodes, tails, candidates, branching, table.pairs, limits)
+        children, tails = next_level(nodes, tails, candidates, branching, pairs, limits)
         if len(tails.slots) > _WIDE * len(patterns.counts) and limits.kind != ALL:
-            _prune_duplicates(table, children, tails, limits)
+            _prune_duplicates(counting, children, tails, limits)
         if len(children.counts):
             waiting.append((children, tails, patterns))
 
 
-def _counted(table: PairTable, nodes: Nodes, tails: Tails, limits: Limits) -> Candidates:
+def _counted(counting: _Counting, nodes: Nodes, tails: Tails, limits: Limits) -> Candidates:
     """The extensions of as many of the first nodes as there is room for."""
-    candidates = list_candidates(nodes, tails, table.pairs, limits, _ROOM + len(table.items))
+    candidates = list_candidates(nodes, tails, counting.pairs, limits, _ROOM + len(counting.codes))
     starts, slots, counts = candidates
     if nodes.paths.shape[1] > 1 and len(slots):
         counts.fill(0)
-        table.count(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
+        counting.count(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
     return candidates
 
 
-def _prune_duplicates(table: PairTable, nodes: Nodes, tails: Tails, limits: Limits) -> None:
+def _prune_duplicates(counting: _Counting, nodes: Nodes, tails: Tails, limits: Limits) -> None:
     """Zero the count of each node that one of its first few higher slots is perfect for.
 
     On long baskets most nodes are such, and each would have hundreds of extensions counted.
@@ -87,19 +121,9 @@ def _prune_duplicates(table: PairTable, nodes: Nodes, tails: Tails, limits: Limi
     spans[:, :2] = spans[:, 2:3]
     rest = nodes._replace(spans=spans)
     while len(rest.counts):
-        tried = _counted(table, rest, tails, limits._replace(kind=CLOSED))
+        tried = _counted(counting, rest, tails, limits._replace(kind=CLOSED))
         done = len(tried.starts) - 1
         owners = np.repeat(np.arange(done), np.diff(tried.starts))
         rest.counts[owners[tried.counts == rest.counts[owners]]] = 0
         rest = rest.after(done)
     tails.bounds[nodes.spans[nodes.counts == 0, 1]] *= -1
-
-
-def _single_items(table: PairTable, space: SearchSpace, limits: Limits) -> tuple[Nodes, Tails]:
-    spans, tails = frequent_pairs(table.pairs, space.counts, limits.threshold)
-    if limits.kind == ALL:
-        spans[:, 3] = spans[:, 2]
-    low, high = space.roots.start, space.roots.stop
-    paths = np.arange(low, high, dtype=np.int32).reshape(-1, 1)
-    parents = np.zeros(len(paths), np.int32)
-    return Nodes(paths, space.counts[low:high], spans[low:high], parents), tails

@@ -84,14 +84,15 @@ def list_candidates(
     done = size = 0
     while done < len(spans) and size + spans[done, 3] - spans[done, 0] <= room:
         own, count = nodes.paths[done, -1], nodes.counts[done]
-        # A higher slot matters to a closed itemset only if it could be perfect.
-        least = count if limits.kind == CLOSED else threshold
+        # A higher slot matters to a closed itemset only if it could be perfect. Without pair
+        # counts, only its own count can drop it from the tails.
+        least = count if limits.kind == CLOSED and len(pairs) else threshold
         for part, needed in (0, threshold), (2, least):
             end = spans[done, part + 1] if count >= threshold else 0
             for entry in range(np.uint64(spans[done, part]), np.uint64(end)):
                 slot = tails.slots[entry]
                 bound = tails.bounds[entry] if part else abs(tails.bounds[entry])
-                bound = min(bound, pairs[pair_place(own, slot)])
+                bound = _within_pair(bound, pairs, own, slot)
                 slots[np.uint64(size)], counts[np.uint64(size)] = slot, bound
                 size += bound >= needed
         done += 1
@@ -193,7 +194,7 @@ def next_level(
         for entry in range(np.uint64(nodes.spans[node, 2]), np.uint64(nodes.spans[node, 3])):
             slot, at = tails.slots[entry], np.uint64(min(each, end - 1))
             counted = slots[at] == slot
-            bound = min(tails.bounds[entry], pairs[pair_place(own, slot)])
+            bound = _within_pair(tails.bounds[entry], pairs, own, slot)
             bound = min(bound, counts[at]) if counted else bound
             new.slots[np.uint64(chosen)], new.bounds[np.uint64(chosen)] = slot, bound
             chosen += bound >= threshold
@@ -210,6 +211,12 @@ def next_level(
             made += 1
     children = Nodes(paths[:made], child_counts[:made], spans[:made], parents[:made])
     return children, Tails(new.slots[:chosen], new.bounds[:chosen])
+
+
+@helper
+def _within_pair(bound: int, pairs: PairCounts, one: int, other: int) -> int:
+    """A bound on a count, lowered to that of two of its slots if pairs have been counted."""
+    return min(bound, pairs[pair_place(one, other)]) if len(pairs) else bound
 
 
 @helper

@@ -17,7 +17,7 @@ from ..index.columnar import ReadAnyRows, count_into, horizontal
 from ..index.streamed import StreamedTable, bytes_of, joined_within
 from ..index.table import MOST_SLOTS, SMALL_TABLE, Shape, VerticalTable
 from ..store.spill import Disk, Spilled
-from .batch import ProjectedSearch, below_root, narrowed
+from .batch import below_root, narrowed, search_rows
 from .collector import Collector
 from .descent import answer_from, collect
 from .eclat import SearchSpace, eclat
@@ -81,7 +81,7 @@ class _Passes:
         most, slotted = max(self._query.table_bytes, SMALL_TABLE), items.astype(np.int32)
         if rows.bytes <= self._room:
             whole = join_rows(list(rows.read()))
-            ProjectedSearch(self._query, collector).run(whole, universe, items, space)
+            search_rows(whole, universe, items, space, collector)
         elif shape.memory <= most and shape.slots <= MOST_SLOTS:
             eclat(
                 VerticalTable(enumerate(rows.parts()), slotted, universe, shape), space, collector

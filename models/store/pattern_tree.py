@@ -6,6 +6,7 @@ from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ...gpu_kernels.primitives import find_slot
 from ..data.amounts import Lines
+from ..data.occurrences import transposed
 from ..data.rows import Rows, copy_run, count_items, numbering
 from ..data.vocabulary import Vocabulary
 from .panes import PANE_BYTES, Pane
@@ -65,30 +66,10 @@ def grow_tree(
     tie_breaks = (vocabulary.hashes[ids] >> np.uint64(32)).astype(np.int64)
     order = np.argsort(tie_breaks - (counts << 32))
     places = numbering(present[order], len(counted.counts))
-    sorted_items = _sort_rows(rows.offsets, counted.rows.items, places, counts[order])
+    _, sorted_items = transposed(
+        *transposed(rows.offsets, places.take(counted.rows.items), len(ids)), rows.size
+    )
     return ids[order], *_insert_rows(rows.offsets, sorted_items, densities)
-
-
-@kernel
-def _sort_rows(offsets: Int64s, items: Int32s, places: Int32s, counts: Int64s) -> Int32s:
-    """Each row as rising places: rows are listed by place, and then dealt back."""
-    filled = np.zeros(len(counts) + 1, np.int64)
-    for place in range(len(counts)):
-        filled[place + 1] = filled[place] + counts[place]
-    holders = np.empty(len(items), np.int32)
-    for row in range(len(offsets) - 1):
-        for each in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            owner = np.uint32(places[np.uint32(items[each])])
-            holders[np.uint64(filled[owner])] = row
-            filled[owner] += 1
-    result, ends, start = np.empty(len(items), np.int32), offsets.copy(), 0
-    for place in range(len(counts)):
-        for each in range(np.uint64(start), np.uint64(filled[place])):
-            holder = np.uint32(holders[each])
-            result[np.uint64(ends[holder])] = place
-            ends[holder] += 1
-        start = filled[place]
-    return result
 
 
 @kernel

@@ -13,7 +13,8 @@ from miners import ListingMiner
 from streams import drifting, fimi, transactions
 
 import ebbmine
-from ebbmine.models.itemsets import batch, dense, descent, eclat, fp_growth, ordering, reduction
+from ebbmine.models.index import projections
+from ebbmine.models.itemsets import batch, dense, descent, eclat, fp_growth, ordering
 from ebbmine.models.question import Question
 
 KINDS = ["all", "closed", "maximal"]
@@ -30,24 +31,24 @@ def mine(rows, **settings):
     params=[
         "one table",
         "projections",
+        "large projections",
         "small steps",
         "wide nodes",
         "descent",
         "merged items",
         "sorted patterns",
         "fp-growth",
-        "reduced rows",
     ]
 )
 def strategy(request, monkeypatch):
     monkeypatch.setattr(dense, "_DEEP", 0 if request.param == "fp-growth" else 999)
     monkeypatch.setattr(fp_growth, "_SKIPPED_SHARE", 1)
     monkeypatch.setattr(dense, "_MOST_ROWS", 0)
-    if request.param == "projections":
-        monkeypatch.setattr(batch, "SMALL_TABLE", 40)
-        monkeypatch.setattr(batch, "_BYTES_PER_OCCURRENCE", 0)
-    if request.param == "reduced rows":
-        monkeypatch.setattr(reduction, "_MANY_SLOTS", 0)
+    if request.param.endswith("projections"):
+        monkeypatch.setattr(batch, "_is_sparse", lambda *_: True)
+        monkeypatch.setattr(projections, "_WORDS", 4)
+    if request.param == "large projections":
+        monkeypatch.setattr(projections, "_MOST_WORDS", 3)
     if request.param == "small steps":
         monkeypatch.setattr(eclat, "_ROOM", 0)
         monkeypatch.setattr(ordering, "_LOW_MULTIPLICITY", 0)

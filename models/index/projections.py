@@ -1,0 +1,197 @@
+"""Projected databases as small bitmaps, made by LCM's occurrence deliver.
+
+A root's projection is the rows that hold it. On sparse data they fill a few words and few items are
+frequent in them, where one bitmap of all rows and items would be nearly empty.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...gpu_kernels.arrays import Int32s, Int64s, Words
+from ...gpu_kernels.bitmap import WORD, Extensions
+from ...gpu_kernels.jit import helper, kernel
+from ...gpu_kernels.lines import LINE_ITEMS, load, lowest_bit, popcount, repeated, store
+from ...gpu_kernels.primitives import KEYED, shell_sort
+from ..data.occurrences import Occurrences, occurrences_of
+from ..data.rows import Rows, weight_of
+
+_ENTRIES, _WORDS = 2**15, 2**17  # That are made at a time, and stay in the cache while searched.
+_MOST_WORDS = 2**32 // WORD  # So that a bit's place fits in 32 bits.
+
+
+class Projections(NamedTuple):
+    """For each of some roots, an entry for each slot that is frequent with it, by rising slot."""
+
+    slots: Int32s
+    counts: Int64s
+    spans: Int64s
+    """By root: its first entry, its own, the one after that, and the end of its entries."""
+    starts: Int64s
+    """Entry `e` has `columns[starts[e]:starts[e + 1]]`, with a bit for each of its root's rows."""
+    columns: Words
+
+
+class _Scratch(NamedTuple):
+    items: Int32s
+    """Those of a root's rows, one after another."""
+    owners: Int32s
+    """For each of those, its row's place among the root's."""
+    tallies: Int64s
+    """By slot, and zero between roots."""
+
+
+class Projector:
+    """Of rows whose items are slots. It holds the projections of a few roots at a time."""
+
+    def __init__(self, rows: Rows, slots: int) -> None:
+        self._occurrences = occurrences_of(rows, slots)
+        self._rows = rows._replace(items=np.append(rows.items, np.zeros(LINE_ITEMS, np.int32)))
+        self._weights = None if rows.weights is None else rows.weights[self._occurrences.rows]
+        items, owners = np.empty((2, len(rows.items) + LINE_ITEMS), np.int32)
+        self._scratch = _Scratch(items, owners, np.zeros(slots, np.int64))
+        counts, starts = np.zeros((2, (entries := _ENTRIES + slots) + 1), np.int64)
+        spans, columns = np.empty((slots, 4), np.int64), np.empty(_WORDS, np.uint64)
+        self._made = Projections(np.empty(entries + 1, np.int32), counts, spans, starts, columns)
+
+    def project(self, roots: range, threshold: int, higher: bool, room: int) -> Projections:
+        """Of the first few roots, or of none if the first would take more than `room` bytes.
+
+        Slots above a root get entries only if `higher`. A root gets columns only if an itemset of
+        three could be asked of it.
+        """
+        most = min(room // 8, _MOST_WORDS)
+        task, words = (roots.start, threshold, higher), min(_WORDS, most)
+        while True:
+            if words > len(self._made.columns):
+                self._made = self._made._replace(columns=np.empty(words, np.uint64))
+            slots, counts, spans, starts, columns = self._made
+            made = Projections(slots, counts, spans[: len(roots)], starts, columns[:words])
+            done, words = _project(
+                self._rows, self._occurrences, self._weights, self._scratch, task, made
+            )
+            if done or words > most:
+                return made._replace(spans=spans[:done])
+
+    def count(self, extensions: Extensions, counts: Int64s) -> None:
+        """Add the counts of itemsets of entries, each of which starts with its root's own."""
+        _count(self._made, self._occurrences.starts, self._weights, extensions, counts)
+
+
+@kernel
+def _project(
+    rows: Rows,
+    occurrences: Occurrences,
+    weights: Int64s | None,
+    scratch: _Scratch,
+    task: tuple[int, int, bool],
+    made: Projections,
+) -> tuple[int, int]:
+    """Gives how many roots there was room for, and the words that the next would need."""
+    first_root, threshold, higher = task
+    slots, counts, spans, starts, columns = made
+    items, owners, tallies = scratch
+    first = 0
+    for done in range(len(spans)):
+        if first > _ENTRIES:
+            return done, 0
+        root = first_root + done
+        low, high = occurrences.starts[root], occurrences.starts[root + 1]
+        size = _gather(rows, occurrences.rows[low:high], scratch)
+        slots[first], own, end = root, first, first + 1
+        for each in range(size):
+            slot, weight = np.uint32(items[each]), weight_of(weights, low + owners[each])
+            tallies[slot] += weight
+            if np.uint64(tallies[slot] - threshold) < np.uint64(weight):  # It has just reached it.
+                slots[np.uint64(end)] = slot
+                own, end = own + (slot < root), end + (slot < root or (higher and slot > root))
+        shell_sort(slots.view(KEYED), first, end, 1)
+        width = -((low - high) // WORD) if own > first + (not higher) else 0
+        for entry in range(first, end):
+            counts[entry], starts[entry + 1] = tallies[slots[entry]], starts[entry] + width
+        fits = starts[end] <= len(columns)
+        if width and fits:
+            _set_bits(scratch, size, made, first, end)
+        if len(tallies) < 4 * size:
+            tallies[:] = 0
+        else:
+            for each in range(size):
+                tallies[np.uint32(items[each])] = 0
+        if not fits:
+            return done, starts[end]
+        spans[done, 0], spans[done, 1], spans[done, 2], spans[done, 3] = first, own, own + 1, end
+        first = end
+    return len(spans), 0
+
+
+@helper
+def _gather(rows: Rows, holders: Int32s, scratch: _Scratch) -> int:
+    """Gives the length. A row's end is hard to predict, so rows are copied a line at a time."""
+    size = 0
+    for owner, row in enumerate(holders):
+        start, end = rows.offsets[np.uint32(row)], rows.offsets[np.uint32(row + 1)]
+        for step in range(0, end - start, LINE_ITEMS):
+            store(scratch.items, size + step, load(rows.items, start + step))
+            store(scratch.owners, size + step, repeated(np.int32(owner)))
+        size += end - start
+    return size
+
+
+@helper
+def _set_bits(scratch: _Scratch, size: int, made: Projections, first: int, end: int) -> None:
+    """Fill the columns of a root's entries, whose tallies it overwrites."""
+    items, owners, tallies = scratch
+    slots, _, _, starts, columns = made
+    for word in range(np.uint64(starts[first]), np.uint64(starts[end])):
+        columns[word] = 0
+    for entry in range(first, end):
+        tallies[slots[entry]] = ~starts[entry]
+    kept = 0
+    for each in range(size):
+        start = ~tallies[np.uint32(items[each])]
+        owners[np.uint64(kept)] = start * WORD + owners[each]
+        kept += start >= 0
+    for bit in owners[:kept]:
+        word, place = np.uint32(bit) // np.uint64(WORD), np.uint32(bit) % np.uint64(WORD)
+        columns[word] |= np.uint64(1) << place
+
+
+@kernel
+def _count(
+    made: Projections,
+    firsts: Int64s,
+    weights: Int64s | None,
+    extensions: Extensions,
+    counts: Int64s,
+) -> None:
+    """`firsts` has, by slot, where the weights of its rows begin."""
+    slots, _, _, starts, columns = made
+    prefixes, ends, entries = extensions
+    tidset = np.empty(len(columns), np.uint64)
+    for group in range(len(prefixes)):
+        if ends[group] == ends[group + 1]:
+            continue
+        root, start = prefixes[group, 0], np.uint64(starts[prefixes[group, 1]])
+        words = range(np.uint64(starts[root + 1] - starts[root]))
+        for word in words:
+            tidset[word] = columns[start + word]
+        for place in range(2, prefixes.shape[1]):
+            start = np.uint64(starts[prefixes[group, place]])
+            for word in words:
+                tidset[word] &= columns[start + word]
+        for each in range(np.uint64(ends[group]), np.uint64(ends[group + 1])):
+            start, count = np.uint64(starts[np.uint32(entries[each])]), 0
+            for word in words:
+                first = firsts[slots[root]] + WORD * np.int64(word)
+                count += _weight(tidset[word] & columns[start + word], weights, first)
+            counts[each] += count
+
+
+@helper
+def _weight(bits: np.uint64, weights: Int64s | None, first: int) -> int:
+    if weights is None:
+        return popcount(bits)
+    weight = 0
+    while bits:
+        weight, bits = weight + weights[first + lowest_bit(bits)], bits & bits - np.uint64(1)
+    return weight
