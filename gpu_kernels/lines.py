@@ -40,9 +40,9 @@ def _emit(signature: Any, build: Callable[..., Any]) -> Any:
     return signature, lambda context, builder, _, arguments: build(builder, *arguments)
 
 
-def _call(builder: Any, name: str, returns: Any, value: Any) -> Any:
-    function = ir.FunctionType(returns, [value.type])
-    return builder.call(cgutils.get_or_insert_function(builder.module, function, name), [value])
+def _call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
+    function = ir.FunctionType(returns, [each.type for each in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function, name), values)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -66,6 +66,18 @@ def _store(_: Any, array: Any, index: Any, line: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
 
     return types.void(array, types.int64, line), build
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring a place of a contiguous array into the cache. It may be past the end."""
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        to_read, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, to_read, to_keep, as_data)
+
+    return types.void(array, types.int64), build
 
 
 def _zeros(_: Any) -> Any:
@@ -137,6 +149,7 @@ def _define(operation: Any, instruction: str) -> None:
 
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
+prefetch: Any = intrinsic(_prefetch)
 zeros: Any = intrinsic(_zeros)
 ones: Any = intrinsic(_ones)
 repeated: Any = intrinsic(_repeated)

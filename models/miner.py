@@ -23,7 +23,7 @@ from .windows.headroom import Headroom
 from .windows.scheduler import Scheduler
 from .windows.sessions import Sessions
 
-_ROWS_AT_ONCE = 2**17  # A larger batch is cut, so that names can be forgotten along the way.
+_ROWS_AT_ONCE = 2**18  # A larger batch is cut, so that names can be forgotten along the way.
 
 QuestionT = TypeVar("QuestionT", bound=Question)
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from ..question import Question
 from .rows import Rows, item_counts, numbering
 from .transactions import Transactions
-
-_NAME_IN_ITEMS = 100  # Learning a name takes as long as passing over so many items.
+from .vocabulary import NAME_IN_ITEMS
 
 
 def without_rare(whole: Transactions, settings: Question) -> Transactions:
@@ -19,7 +18,7 @@ def without_rare(whole: Transactions, settings: Question) -> Transactions:
         or whole.keys is not None
         or settings.recommend
         or settings.value_field
-        or _NAME_IN_ITEMS * len(names) < len(rows.items)
+        or NAME_IN_ITEMS * len(names) < len(rows.items)
         or len({*names}) < len(names)
     ):
         return whole

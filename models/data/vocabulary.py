@@ -15,8 +15,10 @@ from .conditions import KEPT
 from .rows import DROPPED, Rows
 from .transactions import Transactions
 
+NAME_IN_ITEMS = 100  # Learning a name takes as long as passing over so many items.
 _UNKNOWN = -2
 _QUEUED = -3
+_FIRST_ROWS = 16
 _BYTES_PER_NAME = 150  # A string's header, a dictionary entry, an integer and the arrays' cells.
 
 
@@ -45,6 +47,7 @@ class Vocabulary:
         self._source: Sequence[str] = ()
         self._one_to_one: bool | None = None
         self._translation = np.zeros(0, np.int32)  # From the codes of `_source` to ids.
+        self._unknown = 0  # Codes that have no translation.
 
     def __len__(self) -> int:
         """How many names are known."""
@@ -70,20 +73,10 @@ class Vocabulary:
 
     def encode(self, transactions: Transactions) -> Rows:
         """The rows by id, without empty, excluded and repeated items."""
-        if transactions.names is not self._source:
-            self._source, self._one_to_one = transactions.names, None
-            self._translation = np.full(len(self._source), _UNKNOWN, np.int32)
-        elif len(self._source) > len(self._translation):
-            self._translation = padded(self._translation, len(self._source), _UNKNOWN)
-            self._one_to_one = False  # To find out would take a pass over all names each time.
-        codes = _queue_unknown(transactions.items, self._translation)
-        if len(codes) == len(self._source):
-            self._translation = self.learn(self._source)
-        elif len(codes):
-            self._translation[codes] = self.learn([self._source[code] for code in codes.tolist()])
+        self._translate_names(transactions)
         offsets, codes = transactions.offsets, transactions.items
         items = np.empty(len(codes), np.int32)  # Numpy asks for huge pages, and numba does not.
-        if _rise(offsets, codes) and self._is_one_to_one():
+        if self._is_one_to_one() and _rise(offsets, codes):
             _look_up(codes, self._translation, items)
             return Rows(offsets.copy(), items)
         seen, self._rows_seen = self._rows_seen, self._rows_seen + len(transactions)
@@ -116,6 +109,7 @@ class Vocabulary:
         self._free += unused
         self._unhashed = [*filter(self.names.__getitem__, self._unhashed)]
         self._translation[(self._translation >= 0) & ~used[self._translation.clip(0)]] = _UNKNOWN
+        self._unknown = int(np.count_nonzero(self._translation == _UNKNOWN))
 
     def restore(self, names: Mapping[int, str]) -> None:
         """Start with these names, under the ids that they had."""
@@ -137,6 +131,28 @@ class Vocabulary:
     def memory_of(self, used: Bools) -> int:
         """What `memory` would be with the marked names alone."""
         return sum(_BYTES_PER_NAME + len(name) for name in compress(self.names, used.tolist()))
+
+    def _translate_names(self, transactions: Transactions) -> None:
+        """Give ids to the names in these rows, or to all, if that is sooner than finding which."""
+        names = transactions.names
+        if names is not self._source:
+            self._source, self._one_to_one, self._unknown = names, None, len(names)
+            self._translation = np.full(len(names), _UNKNOWN, np.int32)
+        elif len(names) > len(self._translation):
+            self._unknown += len(names) - len(self._translation)
+            self._translation = padded(self._translation, len(names), _UNKNOWN)
+            self._one_to_one = False  # To find out would take a pass over all names each time.
+        if not self._unknown:
+            return
+        if NAME_IN_ITEMS * self._unknown + len(names) < len(transactions.items):
+            codes = np.flatnonzero(self._translation == _UNKNOWN)
+        else:
+            codes = _queue_unknown(transactions.items, self._translation)
+        self._unknown -= len(codes)
+        if len(codes) == len(names):
+            self._translation = self.learn(names)
+        elif len(codes):
+            self._translation[codes] = self.learn([names[code] for code in codes.tolist()])
 
     def _ids_of(self, names: Sequence[str], default: int) -> Int32s:
         return np.fromiter(map(self._ids.get, names, repeat(default)), np.int32, len(names))
@@ -184,11 +200,13 @@ def _queue_unknown(codes: Int32s, translation: Int32s) -> Int32s:
 @kernel
 def _rise(offsets: Int64s, codes: Int32s) -> bool:
     """Whether codes rise in each row, as a sparse matrix's do, so that none can be repeated."""
+    for row in range(min(len(offsets) - 1, _FIRST_ROWS)):  # Other data mostly shows at once.
+        for place in range(offsets[row] + 1, offsets[row + 1]):
+            if codes[place] <= codes[place - 1]:
+                return False
     falls = 0
     for place in range(len(codes) - 1):
         falls += codes[np.uint64(place + 1)] <= codes[place]
-    if falls >= len(offsets):
-        return False
     for row in range(len(offsets) - 1):
         end = np.uint64(offsets[np.uint64(row + 1)])
         if offsets[row] < end < len(codes):

@@ -13,8 +13,9 @@ from ...gpu_kernels.bitmap import WORD, Extensions
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS, load, lowest_bit, popcount, repeated, store
 from ...gpu_kernels.primitives import KEYED, shell_sort
-from ..data.occurrences import Occurrences, occurrences_of
-from ..data.rows import Rows, weight_of
+from ..data.occurrences import Occurrences, list_occurrences
+from ..data.rows import Rows, item_counts, weight_of
+from .pairs import at_least
 
 _ENTRIES, _WORDS = 2**15, 2**17  # That are made at a time, and stay in the cache while searched.
 _MOST_WORDS = 2**32 // WORD  # So that a bit's place fits in 32 bits.
@@ -45,7 +46,8 @@ class Projector:
     """Of rows whose items are slots. It holds the projections of a few roots at a time."""
 
     def __init__(self, rows: Rows, slots: int) -> None:
-        self._occurrences = occurrences_of(rows, slots)
+        sizes, numbers = item_counts(rows._replace(weights=None), slots), np.arange(slots, dtype="i4")
+        self._occurrences = list_occurrences(rows.offsets, rows.items, numbers, sizes)
         self._rows = rows._replace(items=np.append(rows.items, np.zeros(LINE_ITEMS, np.int32)))
         self._weights = None if rows.weights is None else rows.weights[self._occurrences.rows]
         items, owners = np.empty((2, len(rows.items) + LINE_ITEMS), np.int32)
@@ -98,14 +100,15 @@ def _project(
         root = first_root + done
         low, high = occurrences.starts[root], occurrences.starts[root + 1]
         size = _gather(rows, occurrences.rows[low:high], scratch)
-        slots[first], own, end = root, first, first + 1
+        slots[first], end = root, first + 1
         for each in range(size):
             slot, weight = np.uint32(items[each]), weight_of(weights, low + owners[each])
             tallies[slot] += weight
             if np.uint64(tallies[slot] - threshold) < np.uint64(weight):  # It has just reached it.
                 slots[np.uint64(end)] = slot
-                own, end = own + (slot < root), end + (slot < root or (higher and slot > root))
+                end += int(items[each] < root or (higher and items[each] > root))
         shell_sort(slots.view(KEYED), first, end, 1)
+        own = end - at_least(slots[first:end], root)
         width = -((low - high) // WORD) if own > first + (not higher) else 0
         for entry in range(first, end):
             counts[entry], starts[entry + 1] = tallies[slots[entry]], starts[entry] + width
@@ -152,8 +155,8 @@ def _set_bits(scratch: _Scratch, size: int, made: Projections, first: int, end: 
         owners[np.uint64(kept)] = start * WORD + owners[each]
         kept += start >= 0
     for bit in owners[:kept]:
-        word, place = np.uint32(bit) // np.uint64(WORD), np.uint32(bit) % np.uint64(WORD)
-        columns[word] |= np.uint64(1) << place
+        place = np.uint64(np.uint32(bit))
+        columns[place // np.uint64(WORD)] |= np.uint64(1) << place % np.uint64(WORD)
 
 
 @kernel

@@ -43,7 +43,7 @@ class SearchSpace(NamedTuple):
 
 
 class _Counting(NamedTuple):
-    count: Callable[[Extensions, Int64s], None]
+    add_counts: Callable[[Extensions, Int64s], None]
     pairs: PairCounts
     codes: Int32s
     """Of whatever the paths are made of: a table's slots, or the entries of projections."""
@@ -107,7 +107,7 @@ def _counted(counting: _Counting, nodes: Nodes, tails: Tails, limits: Limits) ->
     starts, slots, counts = candidates
     if nodes.paths.shape[1] > 1 and len(slots):
         counts.fill(0)
-        counting.count(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
+        counting.add_counts(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
     return candidates
 
 

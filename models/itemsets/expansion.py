@@ -11,7 +11,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
-from ...gpu_kernels.lines import LINE_ITEMS
+from ...gpu_kernels.lines import LINE_ITEMS, prefetch
 from ...gpu_kernels.primitives import shell_sort
 from ..data.rows import copy_run
 from .levels import Patterns
@@ -62,10 +62,13 @@ class _Output(NamedTuple):
     """The itemset so far."""
 
 
+@kernel
 def most_items(patterns: Patterns, max_size: int) -> float:
     """A bound on the items in all the itemsets that the patterns stand for."""
-    sizes = np.minimum(patterns.offsets[1:] - patterns.offsets[:-1], max_size)
-    return float((sizes * patterns.multiplicities).sum())
+    items = 0.0
+    for each, multiplicity in enumerate(patterns.multiplicities):
+        items += min(patterns.offsets[each + 1] - patterns.offsets[each], max_size) * multiplicity
+    return items
 
 
 def expand(
@@ -89,8 +92,13 @@ def _walk(
 ) -> None:
     """Cursors are a stack, with those of the next itemset on top."""
     output.offsets[0] = made = 0
+    last = len(order) - 1
     for run in range(len(runs) - 1):
         top, pattern = 0, order[runs[run]]
+        soon, later = order[min(runs[run] + 4, last)], order[min(runs[run] + 8, last)]
+        prefetch(patterns.codes, patterns.offsets[soon])
+        prefetch(patterns.offsets, later)
+        prefetch(output.by_pattern, later)
         codes = patterns.codes[patterns.offsets[pattern] : patterns.offsets[pattern + 1]]
         if runs[run + 1] - runs[run] == 1 and len(codes) <= min(most, _MASK_BITS):
             made = _write_subsets(codes, output, made, pattern)
@@ -102,11 +110,11 @@ def _walk(
             for place in range(new.place, new.end):
                 new.spare -= 1 - (patterns.codes[np.uint64(place)] & 1)
         while top:
-            first, last = top - 1, cursors[np.uint64(top - 1)]
-            if last.key == _REPEAT:
-                made, top = _repeat(output, last.place, made, last.end), first
+            first, task = top - 1, cursors[np.uint64(top - 1)]
+            if task.key == _REPEAT:
+                made, top = _repeat(output, task.place, made, task.end), first
             else:
-                while first and cursors[np.uint64(first - 1)].key == last.key:
+                while first and cursors[np.uint64(first - 1)].key == task.key:
                     first -= 1
                 made, top = _advance(patterns.codes, cursors, first, top, output, made)
 

@@ -29,12 +29,17 @@ class ItemOrder:
         new = [names_by_id[item] for item in ids.tolist()]
         order = sorted(range(len(new)), key=new.__getitem__)
         new = [new[each] for each in order]
-        ranks = np.empty(len(new), np.int32)
+        ranks, costs = np.empty(len(new), np.int32), item_costs(new)
         ranks[order] = np.arange(len(new))
         if self.names:
             places = np.array([bisect_left(self.names, name) for name in new], np.int32)
             ranks += places[ranks]
-            moved = self.ranks + np.searchsorted(places, self.ranks, "right").astype(np.int32)
-            new, ranks = sorted(self.names + new), np.concatenate((moved, ranks))
-        self.names, self.ranks, self.costs = new, ranks, item_costs(new)
-        self.costliest = int(self.costs.max(initial=0))
+            moved = self.ranks + np.bincount(places, minlength=len(self.names)).cumsum()[self.ranks]
+            runs = map(self.names.__getitem__, map(slice, [0, *places], [*places, None]))
+            names = next(runs)
+            for name, run in zip(new, runs, strict=True):
+                names += [name, *run]
+            new, costs = names, np.insert(self.costs, places, costs)
+            ranks = np.concatenate((moved, ranks), dtype=np.int32)
+        self.names, self.ranks, self.costs = new, ranks, costs
+        self.costliest = int(costs.max(initial=0))

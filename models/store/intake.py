@@ -63,6 +63,10 @@ class Intake:
 
         Gives the row that filled it, and how much of its weight is left. Else it gives no row's.
         """
+        if weights is None and len(self.groups) == 1:
+            before = int(self._positions[0]) % step
+            self._positions[0] = min(before + len(groups), step) % step
+            return min(step - before - 1, len(groups)), 0
         return _count_in(groups, weights, self._positions, step)
 
     def room(self, groups: Int32s, weights: Int64s | None, step: int) -> int:

@@ -6,7 +6,7 @@ from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ...gpu_kernels.primitives import find_slot
 from ..data.amounts import Lines
-from ..data.occurrences import transposed
+from ..data.occurrences import Occurrences, list_occurrences
 from ..data.rows import Rows, copy_run, count_items, numbering
 from ..data.vocabulary import Vocabulary
 from .panes import PANE_BYTES, Pane
@@ -66,10 +66,22 @@ def grow_tree(
     tie_breaks = (vocabulary.hashes[ids] >> np.uint64(32)).astype(np.int64)
     order = np.argsort(tie_breaks - (counts << 32))
     places = numbering(present[order], len(counted.counts))
-    _, sorted_items = transposed(
-        *transposed(rows.offsets, places.take(counted.rows.items), len(ids)), rows.size
-    )
+    occurrences = list_occurrences(rows.offsets, counted.rows.items, places, counts[order])
+    sorted_items = _sort_rows(rows.offsets, occurrences)
     return ids[order], *_insert_rows(rows.offsets, sorted_items, densities)
+
+
+@kernel
+def _sort_rows(offsets: Int64s, occurrences: Occurrences) -> Int32s:
+    """Each row as rising places."""
+    starts, holders = occurrences
+    result, ends = np.empty(len(holders), np.int32), offsets.copy()
+    for place in range(len(starts) - 1):
+        for each in range(np.uint64(starts[place]), np.uint64(starts[place + 1])):
+            holder = np.uint32(holders[each])
+            result[np.uint64(ends[holder])] = place
+            ends[holder] += 1
+    return result
 
 
 @kernel
