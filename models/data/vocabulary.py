@@ -145,7 +145,7 @@ class Vocabulary:
         if not self._unknown:
             return
         if NAME_IN_ITEMS * self._unknown + len(names) < len(transactions.items):
-            codes = np.flatnonzero(self._translation == _UNKNOWN)
+            codes: Int32s | Int64s = np.flatnonzero(self._translation == _UNKNOWN)
         else:
             codes = _queue_unknown(transactions.items, self._translation)
         self._unknown -= len(codes)

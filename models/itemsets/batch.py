@@ -17,8 +17,8 @@ from .collector import Collector
 from .dense import search_whole
 from .descent import collect
 from .eclat import SearchSpace, eclat, eclat_projected
+from .frequent_items import FrequentItems, below_root, narrowed
 from .item_merging import collect_merged, first_equals
-from .item_order import ItemOrder
 from .levels import ALL, Limits, Patterns
 from .query import Listing, Query
 
@@ -33,37 +33,21 @@ def mine_batch(
 ) -> Listing:
     """The frequent itemsets of rows that all hold the `required` items."""
     counted = count_items(rows, len(names))
-    frequent = np.flatnonzero(counted.counts >= query.threshold)
-    if len(required):
-        frequent = frequent[~np.isin(counted.ids_of(frequent), required)]
-    frequent = frequent[np.argsort(-counted.counts[frequent], kind="stable")]
-    item_order = ItemOrder()
-    item_order.extend(np.concatenate((required, counted.ids_of(frequent))), names)
-    common, codes = item_order.codes(len(required))
-    merged_into = None
-    if _worth_merging(rows, len(item_order.names), query):
-        firsts = first_equals(columns_of(counted, frequent))
-        merged_into, kept = np.arange(len(item_order.names)), np.unique(firsts)
-        merged_into[codes >> 1] = codes[firsts] >> 1
-        frequent, codes = frequent[kept], codes[kept]
-    counts = counted.counts[frequent]
+    items = FrequentItems(counted, names, query.threshold, required)
 
     def search(collector: Collector) -> None:
-        collector.add_common(common, rows.total, counts[0] if len(counts) else 0)
-        size = np.count_nonzero(counts >= collector.limits.threshold)
-        own, own_codes = counts[:size], codes[:size]
-        if query.kind == "all" and query.max_size == 1 and not len(common):  # No pair is needed.
-            offsets = np.arange(size + 1)
-            collector.add(Patterns(offsets, own_codes, own, np.zeros_like(own), np.ones(size)))
+        numbers, space = items.begin(rows.total, collector)
+        if query.kind == "all" and query.max_size == 1 and not len(required):  # No pair is needed.
+            counts, offsets = space.counts, np.arange(len(numbers) + 1)
+            best, ones = np.zeros_like(counts), np.ones(len(counts))
+            collector.add(Patterns(offsets, space.codes, counts, best, ones))
         else:
-            space = SearchSpace(own, own_codes, range(size), common)
-            search_rows(
-                counted.rows, len(counted.counts), frequent[:size], space, collector, whole=True
-            )
+            search_rows(counted.rows, len(counted.counts), numbers, space, collector, whole=True)
 
-    if merged_into is None:
-        return collect(search, query, item_order, rows.total)
-    return collect_merged(search, query, item_order, rows.total, merged_into)
+    if not _worth_merging(rows, len(items.item_order.names), query):
+        return collect(search, query, items.item_order, rows.total)
+    merged_into = items.merge_into(first_equals(columns_of(counted, items.numbers)))
+    return collect_merged(search, query, items.item_order, rows.total, merged_into)
 
 
 def _worth_merging(rows: Rows, items: int, query: Query) -> bool:
@@ -81,7 +65,10 @@ def search_rows(
     collector: Collector,
     whole: bool = False,
 ) -> None:
-    """Add the patterns of the rows, where slot `s` of the space is `items[s]`."""
+    """Add the patterns of the rows, where slot `s` of the space is `items[s]`.
+
+    If `whole`, the collector will get no others.
+    """
     if not space.roots or collector.spare(space.common) <= 0:
         return
     shape = Shape(space.counts, rows.total, words_for(rows.size), rows.weights is not None)
@@ -120,28 +107,3 @@ def _search_projections(rows: Rows, space: SearchSpace, collector: Collector) ->
             if found := narrowed(below, counts, held.total, collector.limits):
                 search_rows(held, len(counts), *found, collector)
         roots = roots[len(made.spans) or 1 :]
-
-
-def below_root(space: SearchSpace, counts: Int64s, total: int, collector: Collector) -> SearchSpace:
-    """Given the counts in the rows that hold the only root, clear its own and what it implies."""
-    root = space.roots.start
-    implied = np.flatnonzero(counts[:root] == total)
-    implied_codes = space.codes[implied] + (collector.limits.kind == ALL)
-    common = np.concatenate((space.common, space.codes[root : root + 1], implied_codes))
-    counts[root] = counts[implied] = 0
-    collector.add_common(common, total, counts.max())
-    return space._replace(roots=range(root), common=common)
-
-
-def narrowed(
-    space: SearchSpace, counts: Int64s, total: int, limits: Limits
-) -> tuple[Int64s, SearchSpace] | None:
-    """The slots that are frequent in some of the rows, given their counts there, as a space."""
-    roots = space.roots
-    if limits.kind == ALL:
-        counts = counts[: roots.stop]
-    elif counts[roots.stop :].max(initial=0) == total:
-        return None  # A higher slot is perfect for everything here.
-    kept = np.flatnonzero(counts >= limits.threshold)
-    low, high = np.searchsorted(kept, (roots.start, roots.stop))
-    return kept, SearchSpace(counts[kept], space.codes[kept], range(low, high), space.common)

@@ -34,12 +34,8 @@ class ItemOrder:
         if self.names:
             places = np.array([bisect_left(self.names, name) for name in new], np.int32)
             ranks += places[ranks]
-            moved = self.ranks + np.bincount(places, minlength=len(self.names)).cumsum()[self.ranks]
-            runs = map(self.names.__getitem__, map(slice, [0, *places], [*places, None]))
-            names = next(runs)
-            for name, run in zip(new, runs, strict=True):
-                names += [name, *run]
-            new, costs = names, np.insert(self.costs, places, costs)
-            ranks = np.concatenate((moved, ranks), dtype=np.int32)
+            moved = self.ranks + np.searchsorted(places, self.ranks, "right").astype(np.int32)
+            new, ranks = sorted(self.names + new), np.concatenate((moved, ranks))
+            costs = np.insert(self.costs, places, costs)
         self.names, self.ranks, self.costs = new, ranks, costs
         self.costliest = int(costs.max(initial=0))

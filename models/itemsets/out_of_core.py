@@ -1,7 +1,7 @@
 """Batch mining of more rows than memory holds, in passes over them.
 
 Where the pair counts of the frequent items fit, Eclat takes a pass for each level. Else the items
-are cut into ranges as in `batch`, whose projections wait on disk until one fits.
+are cut into ranges, and the rows that hold any of a range wait on disk, until such a part fits.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,16 +12,16 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import words_for
-from ..data.rows import Rows, join_rows, numbering
+from ..data.rows import NO_ROWS, ItemCounts, Rows, join_rows, numbering
 from ..index.columnar import ReadAnyRows, count_into, horizontal
 from ..index.streamed import StreamedTable, bytes_of, joined_within
 from ..index.table import MOST_SLOTS, SMALL_TABLE, Shape, VerticalTable
 from ..store.spill import Disk, Spilled
-from .batch import below_root, narrowed, search_rows
+from .batch import search_rows
 from .collector import Collector
 from .descent import answer_from, collect
 from .eclat import SearchSpace, eclat
-from .item_order import ItemOrder
+from .frequent_items import FrequentItems, below_root, narrowed
 from .query import Listing, Query
 
 _RANGES = 4  # Into which the roots are cut at a time.
@@ -48,29 +48,22 @@ def mine_out_of_core(
 ) -> Listing:
     """As `mine_batch`, with about `room` bytes of rows at a time."""
     rows = Database(read, len(names))
-    frequent = np.setdiff1d(np.flatnonzero(rows.counts >= query.threshold), required)
-    frequent = frequent[np.argsort(-rows.counts[frequent], kind="stable")]
-    counts, item_order = rows.counts[frequent], ItemOrder()
-    item_order.extend(np.concatenate((required, frequent)), names)
-    common, codes = item_order.codes(len(required))
+    items = FrequentItems(ItemCounts(NO_ROWS, rows.counts, None), names, query.threshold, required)
 
     def search(collector: Collector) -> None:
-        collector.add_common(common, rows.total, counts.max(initial=0))
-        size = int(np.count_nonzero(counts >= collector.limits.threshold))
-        space = SearchSpace(counts[:size], codes[:size], range(size), common)
-        _Passes(query, collector, room).run(rows, frequent[:size], space)
+        _Passes(collector, room).run(rows, *items.begin(rows.total, collector))
 
-    if 0 < query.top_k < len(counts):  # The commonest items alone mostly fill such a list.
-        guess = int(counts[query.top_k])
-        search(collector := Collector(query._replace(threshold=guess), item_order))
+    if 0 < query.top_k < len(items.counts):  # The commonest items alone mostly fill such a list.
+        guess = int(items.counts[query.top_k])
+        search(collector := Collector(query._replace(threshold=guess), items.item_order))
         if listing := answer_from(collector.listing(), guess, query):
             return listing
-    return collect(search, query, item_order, rows.total)
+    return collect(search, query, items.item_order, rows.total)
 
 
 class _Passes:
-    def __init__(self, query: Query, collector: Collector, room: int) -> None:
-        self._query, self._collector, self._room = query, collector, room
+    def __init__(self, collector: Collector, room: int) -> None:
+        self._collector, self._room = collector, room
 
     def run(self, rows: Database, items: Int64s, space: SearchSpace) -> None:
         """Search the rows, where slot `s` of the space is `items[s]`."""
@@ -78,14 +71,13 @@ class _Passes:
         if not space.roots or collector.spare(space.common) <= 0:
             return
         shape = Shape(space.counts, rows.total, rows.words, rows.weighted)
-        most, slotted = max(self._query.table_bytes, SMALL_TABLE), items.astype(np.int32)
+        most, slotted = max(collector.query.table_bytes, SMALL_TABLE), items.astype(np.int32)
         if rows.bytes <= self._room:
             whole = join_rows(list(rows.read()))
             search_rows(whole, universe, items, space, collector)
         elif shape.memory <= most and shape.slots <= MOST_SLOTS:
-            eclat(
-                VerticalTable(enumerate(rows.parts()), slotted, universe, shape), space, collector
-            )
+            table = VerticalTable(enumerate(rows.parts()), slotted, universe, shape)
+            eclat(table, space, collector)
         elif shape.pair_bytes <= most and shape.slots <= MOST_SLOTS:
             eclat(StreamedTable(rows.read, slotted, universe, shape, self._room), space, collector)
         elif len(space.roots) > 1:
