@@ -103,11 +103,11 @@ class Tracker(Generic[PaneT]):
         if not table:
             ids = np.arange(len(self._counts), dtype=np.int32)
             ids[self._counts < threshold] = DROPPED
-            rows = join_rows([rows.renumbered(ids) for _, rows in self._panes()])
-            return mine_batch(rows, self._vocabulary.names, query, self._required)
+            return mine_batch(self._joined(ids), self._vocabulary.names, query, self._required)
 
         counts = self._counts.take(table.items)
-        return self._strategy.search(table, self._item_order, counts, self.total, query)
+        read = None if self._large else partial(self._joined, table.slots)
+        return self._strategy.search(table, self._item_order, counts, self.total, query, read)
 
     def count(self, extensions: Extensions) -> Int64s:
         """The counts of any itemsets, given by item id, none of them a required one."""
@@ -169,6 +169,9 @@ class Tracker(Generic[PaneT]):
 
     def _panes(self) -> Iterator[tuple[PaneT, Rows]]:
         return ((pane, self._rows(pane)) for pane in self._words)
+
+    def _joined(self, numbers: Int32s) -> Rows:
+        return join_rows([rows.renumbered(numbers) for _, rows in self._panes()])
 
     def _mostly_idle(self, slots: int, frequent: int, threshold: int) -> bool:
         """Whether a new table would have far fewer slots. The cheaper test comes first."""

@@ -14,7 +14,7 @@ from ..index.projections import Projector
 from ..index.table import SMALL_TABLE, Shape, VerticalTable
 from ..index.vertical import columns_of
 from .collector import Collector
-from .dense import search_whole
+from .dense import found_by_fp_growth
 from .descent import collect
 from .eclat import SearchSpace, eclat, eclat_projected
 from .frequent_items import FrequentItems, below_root, narrowed
@@ -73,25 +73,29 @@ def search_rows(
         return
     shape = Shape(space.counts, rows.total, words_for(rows.size), rows.weights is not None)
     worthwhile = min(_BYTES_PER_OCCURRENCE * len(rows.items), collector.query.table_bytes)
+
+    def by_slot() -> Rows:
+        return rows.renumbered(numbering(items, universe))
+
     if _is_sparse(rows, space, collector.limits) or shape.memory > max(worthwhile, SMALL_TABLE):
-        _search_projections(rows.renumbered(numbering(items, universe)), space, collector)
+        search_projections(by_slot(), space, collector)
         return
     table = VerticalTable([(None, rows)], items.astype(np.int32), universe, shape)
-    if whole:
-        search_whole(table, space, rows.total, collector)
-    else:
-        eclat(table, space, collector)
+    if whole and found_by_fp_growth(table, space, rows.total, collector):
+        return
+    if not eclat(table, space, collector, rows.total):
+        search_projections(by_slot(), space, collector)
 
 
 def _is_sparse(rows: Rows, space: SearchSpace, limits: Limits) -> bool:
-    """Whether projections are faster: if they are short, or if the search will be long."""
+    """Whether projections are plainly faster: if they are short, or the search will be long."""
     mean = space.counts.mean()
     short = mean * rows.size < _FEW_ROWS * rows.total
     deep = limits.threshold < min(_LOW_SUPPORT * rows.total, mean / _FAR_ABOVE)
     return len(space.counts) > _MANY_SLOTS and bool(short or deep)
 
 
-def _search_projections(rows: Rows, space: SearchSpace, collector: Collector) -> None:
+def search_projections(rows: Rows, space: SearchSpace, collector: Collector) -> None:
     """Of rows whose items are slots. A root whose projection is too large is cut up in turn."""
     projector, roots = Projector(rows, len(space.counts)), space.roots
     room = max(collector.query.table_bytes, SMALL_TABLE)

@@ -16,7 +16,7 @@ from ...gpu_kernels.cpu.bitsets import BITS
 from ...gpu_kernels.jit import kernel
 from ..index.table import PairTable, VerticalTable
 from .collector import Collector
-from .eclat import SearchSpace, eclat
+from .eclat import SearchSpace
 from .fp_growth import Allowance, fp_growth
 from .fp_tree import ROW, fill_rows
 from .ordering import by_falling_count
@@ -38,13 +38,14 @@ class Rival(NamedTuple):
     words: int
 
 
-def search_whole(table: PairTable, space: SearchSpace, total: int, collector: Collector) -> None:
-    """Add all of a search's patterns but the common one, in whichever way suits the table."""
+def found_by_fp_growth(
+    table: PairTable, space: SearchSpace, total: int, collector: Collector
+) -> bool:
+    """Whether FP-growth has added all of a search's patterns, sooner than Eclat would have."""
     bitmaps = Rival(_ECLAT_CANDIDATE, table.shape.words)
-    if not is_dense(table, space, total, collector) or (
-        search_dense(table, space, total, collector, bitmaps) == math.inf
-    ):
-        eclat(table, space, collector)
+    return is_dense(table, space, total, collector) and (
+        search_dense(table, space, total, collector, bitmaps) < math.inf
+    )
 
 
 def is_dense(

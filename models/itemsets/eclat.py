@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from ...gpu_kernels.bitmap import Extensions
+from ...gpu_kernels.bitmap import WORD, Extensions
 from ..index.pairs import NO_PAIRS, PairCounts, Tails, frequent_pairs
 from ..index.projections import Projections, Projector
 from ..index.table import PairTable
@@ -27,6 +27,8 @@ _ROOM = 2**19  # Candidates at a time. A larger level is searched in several ste
 _ITEMS = 2**23  # That a step's patterns may inherit from those above.
 _STEPS_OF_A_PAIR = 32
 _WIDE, _TRIED = 100, 16
+# In the time that it takes to count over one word of a table.
+_PROJECTED_WORD, _DELIVERY, _ANY_PROJECTION = 1.5, 4, 2**19
 
 
 class SearchSpace(NamedTuple):
@@ -49,8 +51,12 @@ class _Counting(NamedTuple):
     """Of whatever the paths are made of: a table's slots, or the entries of projections."""
 
 
-def eclat(table: PairTable, space: SearchSpace, collector: Collector) -> None:
-    """Add the patterns of the search space to the collector."""
+def eclat(table: PairTable, space: SearchSpace, collector: Collector, projectable: int = 0) -> bool:
+    """Add the patterns of the search space to the collector.
+
+    Given the weight of rows that could be projected, it does nothing if that would be sooner, and
+    then gives False.
+    """
     threshold, roots = collector.limits.threshold, slice(space.roots.start, space.roots.stop)
     if len(table.pairs) > _ITEMS:  # Each frequent pair is about to take several times its room.
         collector.spend(_STEPS_OF_A_PAIR * int(np.count_nonzero(table.pairs >= threshold)))
@@ -58,7 +64,10 @@ def eclat(table: PairTable, space: SearchSpace, collector: Collector) -> None:
     if collector.limits.kind == ALL:
         spans[:, 3] = spans[:, 2]
     nodes = _roots(np.arange(roots.start, roots.stop), space.counts, spans[roots])
+    if projectable and _projections_pay(table, nodes, projectable, collector.limits):
+        return False
     _search(_Counting(table.count, table.pairs, space.codes), nodes, tails, space, collector)
+    return True
 
 
 def eclat_projected(
@@ -69,6 +78,21 @@ def eclat_projected(
     counting = _Counting(projector.count, NO_PAIRS, space.codes[made.slots[:size]])
     nodes = _roots(made.spans[:, 1], made.counts, made.spans)
     _search(counting, nodes, Tails(np.arange(size, dtype=np.int32), made.counts), space, collector)
+
+
+def _projections_pay(table: PairTable, roots: Nodes, total: int, limits: Limits) -> bool:
+    """Whether narrower tidsets would save the triples more time than projecting takes."""
+    if limits.max_size < 3:
+        return False
+    lower, words = roots.spans[:, 1] - roots.spans[:, 0], table.shape.words
+    triples = lower**2 / (4 if limits.kind == ALL else 1)
+    saved = words * float(triples @ (1 - _PROJECTED_WORD * roots.counts / total))
+    # Each item of a row is delivered once for each of the row's items.
+    delivered = WORD * words / total * float(roots.counts.sum(dtype=np.float64))
+    if saved < _DELIVERY * delivered + _ANY_PROJECTION:
+        return False
+    delivered += WORD * words / total * 2 * float(table.pairs.sum(dtype=np.float64))
+    return saved > _DELIVERY * delivered
 
 
 def _roots(slots: Int64s, counts: Int64s, spans: Int64s) -> Nodes:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
 from ...gpu_kernels.jit import kernel
+from ...gpu_kernels.lines import prefetch
 from .expansion import Labelled, expand
 from .levels import Patterns
 from .query import Query
@@ -124,9 +125,12 @@ def _pack(
     """An itemset that has ended sorts first."""
     depth, fitting, bits, place_bits = layout
     starts, ends, codes, _ = itemsets
-    keys = np.empty(len(places), np.int64)
+    keys, last = np.empty(len(places), np.int64), len(places) - 1
     for run in range(len(runs) - 1):
         for each in range(runs[run], runs[run + 1]):
+            soon, later = order[places[min(each + 6, last)]], order[places[min(each + 12, last)]]
+            prefetch(codes, starts[soon] + depth)
+            prefetch(starts, later)
             itemset = np.uint64(order[np.uint64(places[each])])
             start = starts[itemset] + depth
             end = max(start, min(start + fitting, ends[itemset]))

@@ -1,15 +1,18 @@
 """Incremental or batch mining for each search of a changing table, with exponential back-off."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 from ....gpu_kernels.arrays import Int64s
 from ....gpu_kernels.bitmap import Bitmap
+from ...data.rows import Rows
 from ...index.table import PairTable
+from ..batch import search_projections
 from ..collector import Collector
-from ..dense import Rival, is_dense, search_dense, search_whole
+from ..dense import Rival, found_by_fp_growth, is_dense, search_dense
 from ..descent import answer_from, collect
-from ..eclat import SearchSpace
+from ..eclat import SearchSpace, eclat
 from ..item_order import ItemOrder
 from ..query import Listing, Query
 from .tree import ItemsetTree, TreeOverBudgetError
@@ -60,15 +63,24 @@ class SearchStrategy:
             self._tree.follow(change, gains)
 
     def search(
-        self, table: PairTable, item_order: ItemOrder, counts: Int64s, total: int, query: Query
+        self,
+        table: PairTable,
+        item_order: ItemOrder,
+        counts: Int64s,
+        total: int,
+        query: Query,
+        read: Callable[[], Rows] | None,
     ) -> Listing:
-        """Given the count of each slot, and that of all rows."""
+        """Given the count of each slot and of all rows. `read` gives those by slot, if they fit."""
         common, codes = item_order.codes(self._required)
         space = SearchSpace(counts, codes, range(len(counts)), common)
 
         def search_table(collector: Collector) -> None:
             collector.add_common(common, total, counts.max(initial=0))
-            search_whole(table, space, total, collector)
+            if found_by_fp_growth(table, space, total, collector):
+                return
+            if not eclat(table, space, collector, total if read else 0) and read:
+                search_projections(read(), space, collector)
 
         in_batch = partial(collect, search_table, item_order=item_order, highest=total)
         in_tree = partial(self._in_tree, table, item_order, counts, total)

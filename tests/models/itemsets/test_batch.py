@@ -32,6 +32,7 @@ def mine(rows, **settings):
         "one table",
         "projections",
         "large projections",
+        "a table given up",
         "small steps",
         "wide nodes",
         "descent",
@@ -47,6 +48,8 @@ def strategy(request, monkeypatch):
     if request.param.endswith("projections"):
         monkeypatch.setattr(batch, "_is_sparse", lambda *_: True)
         monkeypatch.setattr(projections, "_WORDS", 4)
+    if request.param == "a table given up":
+        monkeypatch.setattr(eclat, "_projections_pay", lambda *_: True)
     if request.param == "large projections":
         monkeypatch.setattr(projections, "_MOST_WORDS", 3)
     if request.param == "small steps":
@@ -93,15 +96,17 @@ def test_dense_and_sparse_streams_give_the_oracles_list(strategy, kind, items):
     assert naive.pairs(mine(rows, min_count=14, kind=kind)) == naive.itemsets(rows, 14, kind)
 
 
-def test_short_weighted_rows_of_many_items_count_as_often_as_they_weigh():
+@pytest.mark.parametrize("longest", [4, 12])
+def test_weighted_rows_of_many_items_count_as_often_as_they_weigh(longest):
     rng = random.Random(0)
-    rows = [rng.sample(range(300), rng.randint(0, 4)) for _ in range(1500)]
+    rows = [rng.sample(range(300), rng.randint(0, longest)) for _ in range(1500)]
+    rows = [row + [-1, -2, -3][: rng.randint(0, 3)] for row in rows]
     weights = np.arange(len(rows)) % 3 + 1
     report = ebbmine.mine(
-        replace(transactions(rows), weights=weights), min_count=3, weight_field="n"
+        replace(transactions(rows), weights=weights), min_count=longest, weight_field="n"
     )
     repeated = [row for row, weight in zip(rows, weights, strict=True) for _ in range(weight)]
-    assert naive.pairs(report) == naive.itemsets(repeated, 3)
+    assert naive.pairs(report) == naive.itemsets(repeated, longest)
 
 
 @pytest.mark.parametrize("max_size", [3, 99])

@@ -13,7 +13,7 @@ from ebbmine.gpu_kernels.cpu import columns, threads
 from ebbmine.models.data.vocabulary import Vocabulary
 from ebbmine.models.index import tracker
 from ebbmine.models.index.table import Shape
-from ebbmine.models.itemsets import dense
+from ebbmine.models.itemsets import dense, eclat
 from ebbmine.models.itemsets.incremental import extraction, strategy, tree
 from ebbmine.models.itemsets.list_budget import ListBudget
 from ebbmine.models.itemsets.query import Query
@@ -55,7 +55,7 @@ def pane_of(number, baskets, weights=None):
 def only_for_top(table, space, total, collector):
     """Where the tree is never given up, no other list may come from batch mining."""
     assert collector.query.top_k
-    dense.search_whole(table, space, total, collector)
+    return dense.found_by_fp_growth(table, space, total, collector)
 
 
 @pytest.fixture(params=["pairs by row", "pairs from the bitmap", "soon given up", "never kept"])
@@ -65,10 +65,11 @@ def variant(request, monkeypatch):
     monkeypatch.setattr(Shape, "by_row", lambda shape, *_: by_row and not shape.merged)
     monkeypatch.setattr(dense, "_DEEP", 0 if request.param == "soon given up" else 999)
     if request.param == "soon given up":
+        monkeypatch.setattr(eclat, "_projections_pay", lambda table, *_: len(table.items) % 2)
         monkeypatch.setattr(tree, "_FEW", 0)
         monkeypatch.setattr(tree, "_MOST_DUPLICATES", 2)
     else:
-        monkeypatch.setattr(strategy, "search_whole", only_for_top)
+        monkeypatch.setattr(strategy, "found_by_fp_growth", only_for_top)
     if request.param == "never kept":
         monkeypatch.setattr(extraction, "_SHORT_LIST", -(10**9))
 
