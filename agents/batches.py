@@ -13,7 +13,8 @@ from ..gpu_kernels.arrays import Bools, Int32s, Int64s
 from ..models.data.names import normal_names
 from ..models.data.origins import Origins
 from ..models.data.quantities import NO_TIME
-from ..models.data.transactions import Transactions, offsets_of
+from ..models.data.ragged import offsets_of
+from ..models.data.transactions import Transactions
 from ..models.errors import SettingsError
 from .exchange import Partition
 from .formats import decode_stored, encode_stored

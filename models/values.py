@@ -54,7 +54,7 @@ def itemset_values(index: Index, names: Sequence[str], itemsets: Rows) -> Floats
     return values / (index.unit or 1) / PARTS
 
 
-class _Block(NamedTuple):
+class _BasketBlock(NamedTuple):
     """Some baskets, with the lines that hold each item in each of them.
 
     Each bit of `columns` has a cell, in their order. A cell's entries are linked from `firsts`.
@@ -77,7 +77,7 @@ def _add_values(lines: Lines, itemsets: Rows, columns: Words, values: Floats) ->
     words, size = columns.shape[1], len(lines.rows.items)
     ranks, entries = np.empty(columns.shape, np.int32), np.empty((size, 2), np.int32)
     common, added_to = np.empty(words, np.uint64), np.full(len(lines.amounts), -1, np.int32)
-    block = _Block(columns, ranks, np.empty(size, np.int32), entries, lines.amounts, added_to)
+    block = _BasketBlock(columns, ranks, np.empty(size, np.int32), entries, lines.amounts, added_to)
     for first in range(0, len(lines.starts) - 1, WORD * words):
         starts = lines.starts[first : first + WORD * words + 1]
         _fill(block, lines.rows, starts)
@@ -98,7 +98,7 @@ def _add_values(lines: Lines, itemsets: Rows, columns: Words, values: Floats) ->
 
 
 @helper
-def _own_amount(block: _Block, basket: int, items: Int32s, itemset: int) -> float:
+def _own_amount(block: _BasketBlock, basket: int, items: Int32s, itemset: int) -> float:
     """Of the basket's lines that hold any of the items, each once."""
     amount = 0.0
     for item in items:
@@ -111,7 +111,7 @@ def _own_amount(block: _Block, basket: int, items: Int32s, itemset: int) -> floa
 
 
 @helper
-def _fill(block: _Block, lines: Rows, starts: Int64s) -> None:
+def _fill(block: _BasketBlock, lines: Rows, starts: Int64s) -> None:
     """With the baskets whose lines begin at `starts`, which ends with the end of the last."""
     columns, ranks, firsts, entries, _, _ = block
     offsets, items, cells = lines.offsets, lines.items, 0
@@ -132,7 +132,7 @@ def _fill(block: _Block, lines: Rows, starts: Int64s) -> None:
 
 
 @helper
-def _cell(block: _Block, item: int, basket: int) -> int:
+def _cell(block: _BasketBlock, item: int, basket: int) -> int:
     at = np.uint32(item), np.uint64(basket) // np.uint64(WORD)
     earlier = (np.uint64(1) << np.uint64(basket) % np.uint64(WORD)) - np.uint64(1)
     return int(block.ranks[at]) + popcount(block.columns[at] & earlier)

@@ -8,7 +8,8 @@ from xxhash import xxh3_64_intdigest
 
 from ...gpu_kernels.arrays import Bools, Int64s
 from ...models.data.quantities import NO_TIME
-from ...models.data.transactions import DELETED, Decoded, Transactions, emptied
+from ...models.data.ragged import emptied
+from ...models.data.transactions import DELETED, Decoded, Transactions
 from ...models.shards.dealing import deal
 from ..batches import Batch, Extent, encode_batch
 from ..exchange import Fetch, Partition, Poll

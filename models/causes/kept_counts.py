@@ -11,7 +11,7 @@ from ...gpu_kernels.cpu.columns import HostColumns
 from ..data.rows import join_rows
 from ..index.index import Index
 from .parts import Parts
-from .search import Candidates, Count, count_in
+from .search import CandidateCauses, Count, count_in
 from .subgroups import Sample
 
 _LEAST_ROWS = 2**17  # In fewer, an itemset is sooner counted than looked up.
@@ -52,7 +52,7 @@ class KeptCounts:
         gained, lost = (_counter_of(each, index, ids) for each in (entering, leaving))
         self._panes, self._ids, self._counts = panes, ids, {}
 
-        def count(candidates: Candidates) -> Int64s:
+        def count(candidates: CandidateCauses) -> Int64s:
             itemsets = ids[candidates.itemsets()]
             keys = itemsets.view(f"V{4 * itemsets.shape[1]}").ravel().tolist()
             counts = np.fromiter(map(before.get, keys, repeat(_UNKNOWN)), np.int64, len(keys))

@@ -17,7 +17,7 @@ from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import Extensions
 from ...gpu_kernels.cpu.columns import BitmapColumns
 from ...gpu_kernels.jit import kernel
-from ..data.transactions import offsets_of
+from ..data.ragged import offsets_of
 from ..itemsets.list_budget import ListBudget
 from ..itemsets.ordering import by_falling_count
 from ..question import DEFAULT_ITEMSETS
@@ -28,25 +28,25 @@ _AT_ONCE = 2**19  # Candidates.
 _JOINS_PER_RULE = 64  # Of the budget, in one level. Most joins give nothing to keep.
 
 
-class Candidates(NamedTuple):
+class CandidateCauses(NamedTuple):
     """Itemset `j` is `prefixes[owners[j]]` and `added[j]`. Owners rise."""
 
     prefixes: Int32s
     owners: Int64s
     added: Int32s
 
-    def take(self, chosen: Int64s | Bools) -> "Candidates":
-        return Candidates(self.prefixes, self.owners[chosen], self.added[chosen])
+    def take(self, chosen: Int64s | Bools) -> "CandidateCauses":
+        return CandidateCauses(self.prefixes, self.owners[chosen], self.added[chosen])
 
     def itemsets(self) -> Int32s:
         return np.column_stack((self.prefixes.take(self.owners, axis=0), self.added))
 
 
-Count = Callable[[Candidates], Int64s]
+Count = Callable[[CandidateCauses], Int64s]
 
 
 def count_in(columns: BitmapColumns) -> Count:
-    def count(candidates: Candidates) -> Int64s:
+    def count(candidates: CandidateCauses) -> Int64s:
         prefixes, owners, added = candidates
         starts = offsets_of(np.bincount(owners, minlength=len(prefixes)))
         counts = np.zeros(len(owners), np.int64)
@@ -120,7 +120,7 @@ class RuleSearch:
         if not items or not longest:
             return []
         codes, nothing = np.arange(items, dtype=np.int32), np.zeros(items, np.int64)
-        singles = Candidates(np.zeros((1, 0), np.int32), nothing, codes)
+        singles = CandidateCauses(np.zeros((1, 0), np.int32), nothing, codes)
         joint, antecedent = self._in_hits(singles), self._in_pool(singles)
         levels = [_Level(codes[:, None], nothing[:, None], joint, antecedent, np.zeros(items))]
         while len(levels) < longest:
@@ -170,7 +170,7 @@ class RuleSearch:
         for start, end in pairwise([*cuts.tolist(), len(live)]):
             subsets = np.empty((later[start:end].sum(), level.subsets.shape[1] + 1), np.int64)
             subsets = subsets[: _join(siblings, start, end, self.threshold, subsets)]
-            joined = Candidates(level.itemsets, subsets[:, -1], lasts[subsets[:, -2]])
+            joined = CandidateCauses(level.itemsets, subsets[:, -1], lasts[subsets[:, -2]])
             joint = self._in_hits(joined)
             kept = np.flatnonzero(joint >= self.threshold)
             joined, joint, subsets = joined.take(kept), joint[kept], subsets.take(kept, axis=0)

@@ -11,6 +11,7 @@ from math import inf
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
+from ..data.ragged import owners_of
 from ..data.rows import Rows, join_rows, numbering
 from .bitmap_slice import MOST_PERIODS
 from .contrast import LEAST_ODDS_RATIO, has_moved
@@ -91,7 +92,7 @@ class RateSearch:
         rows = join_rows([each.rows for each in parts])
         ids = self._commonest(rows, int(ends[min(spans, 2) - 1]))
         held = np.zeros((len(ids) + 1, rows.size), np.float32)  # Other items fall in the last row.
-        owners = np.arange(rows.size).repeat(np.diff(rows.offsets))
+        owners = owners_of(rows.offsets)
         held[numbering(ids, vocabulary.universe)[rows.items], owners] = 1
         held[-1] = 1
         held *= self._outside(without, rows)

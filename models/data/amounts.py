@@ -12,8 +12,9 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from .baselines import ONLY_BASELINE
 from .conditions import KEPT
+from .ragged import cut_after, gathered, offsets_of, owners_of
 from .rows import Rows, join_rows
-from .transactions import Transactions, offsets_of
+from .transactions import Transactions
 from .vocabulary import Vocabulary
 
 PARTS = 10**6
@@ -47,9 +48,7 @@ class Lines(NamedTuple):
         """What follows a basket's last amount is a line of no value. A baseline has none."""
         names, items = baskets.names, baskets.items
         by_code = np.array([_parts(name) if is_amount(name) else np.nan for name in names], float)
-        cuts = np.append(False, ~np.isnan(by_code[items]))
-        cuts[baskets.offsets] = True
-        offsets = np.flatnonzero(cuts)
+        offsets = cut_after(baskets.offsets, ~np.isnan(by_code[items]))
         rows = vocabulary.encode(Transactions(names, offsets, items))
         amounts = np.nan_to_num(by_code[items[offsets[1:] - 1]])
         lines = cls(offsets.searchsorted(baskets.offsets), rows, amounts)
@@ -70,14 +69,12 @@ class Lines(NamedTuple):
     @property
     def magnitudes(self) -> Floats:
         """By basket: the sum of its amounts, without their signs."""
-        owners = np.arange(self.size).repeat(np.diff(self.starts))
+        owners = owners_of(self.starts)
         return np.bincount(owners, np.abs(self.amounts) / PARTS, self.size).astype(np.float64)
 
     def take(self, chosen: Int64s) -> "Lines":
         """The lines of these baskets."""
-        lengths = self.starts[chosen + 1] - self.starts[chosen]
-        starts = offsets_of(lengths)
-        lines = (self.starts[chosen] - starts[:-1]).repeat(lengths) + np.arange(starts[-1])
+        starts, lines = gathered(self.starts[chosen], self.starts[chosen + 1] - self.starts[chosen])
         return Lines(starts, self.rows.take(lines), self.amounts[lines])
 
     def times(self, factors: Floats | Int64s | float | None) -> "Lines":

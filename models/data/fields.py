@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from .transactions import offsets_of
+from .ragged import offsets_of
 
 
 def with_fields(offsets: Int64s, items: Int32s, columns: Sequence[Int32s]) -> tuple[Int64s, Int32s]:

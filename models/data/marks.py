@@ -8,6 +8,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools
 from .baselines import ALSO_BASELINE, ONLY_BASELINE
 from .conditions import KEPT
+from .ragged import offsets_of, owners_at
 from .rows import DROPPED, Rows, count_items
 from .transactions import Transactions
 
@@ -18,7 +19,7 @@ def marked(baskets: Transactions, present: Bools, baseline: Bools) -> Transactio
     return replace(
         baskets,
         names=[*baskets.names, ALSO_BASELINE, ONLY_BASELINE],
-        offsets=baskets.offsets + np.append(0, baseline.cumsum()),
+        offsets=baskets.offsets + offsets_of(baseline),
         items=np.insert(baskets.items, baskets.offsets[rows + 1], marks),
     )
 
@@ -31,7 +32,7 @@ def mined_part(records: Rows, names: Sequence[str]) -> Rows:
         return records
     if ONLY_BASELINE in kept:
         marks = np.flatnonzero(records.items == kept[ONLY_BASELINE])
-        others = records.offsets.searchsorted(marks, "right") - 1
+        others = owners_at(records.offsets, marks)
         records = records.take(np.delete(np.arange(records.size), others))
     numbers = np.arange(len(names), dtype=np.int32)
     numbers[list(kept.values())] = DROPPED

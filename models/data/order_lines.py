@@ -10,7 +10,8 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools
 from .conditions import KEPT
-from .transactions import Transactions, offsets_of
+from .ragged import cut_after, offsets_of
+from .transactions import Transactions
 
 LINE_END = f"{KEPT}/"
 
@@ -26,7 +27,7 @@ def choose_lines(
 ) -> tuple[Transactions, Bools]:
     """The baskets with only the lines that meet the test, and which of them have any left."""
     is_end = np.array([name == LINE_END for name in baskets.names], np.bool_)[baskets.items]
-    bounds = np.union1d(baskets.offsets, np.flatnonzero(is_end) + 1)
+    bounds = cut_after(baskets.offsets, is_end)
     chosen = meets(Transactions(baskets.names, bounds, baskets.items))
     stays = np.repeat(chosen, np.diff(bounds))
     offsets = offsets_of(stays)[baskets.offsets]

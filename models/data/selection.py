@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...gpu_kernels.arrays import Bools, Int32s
 from .conditions import KEPT, Condition
 from .names import folded
 from .order_lines import LINE_END, choose_lines
+from .ragged import any_in_runs, owners_at
 from .transactions import Transactions, encode
 
 
@@ -72,6 +73,10 @@ def _meeting_all(conditions: Sequence[Condition], rows: Transactions) -> Bools:
 
 def meeting(condition: Condition, rows: Transactions) -> Bools:
     """Which rows hold the item that the condition spells, or meet it by their field."""
+
+    def holding(wanted: Bools) -> Bools:
+        return any_in_runs(rows.offsets, wanted[rows.items])
+
     itself, matching = np.zeros((2, len(rows.names)), np.bool_)
     itself[[code for code, name in enumerate(rows.names) if name == condition.text]] = True
     if condition.field:
@@ -80,8 +85,8 @@ def meeting(condition: Condition, rows: Transactions) -> Bools:
     elif condition.negated:
         matching[[code for code, name in enumerate(rows.names) if name == condition.value]] = True
     if condition.negated:
-        return ~_holding_any(rows, matching) | _holding_any(rows, itself)
-    return _holding_any(rows, matching | itself)
+        return ~holding(matching) | holding(itself)
+    return holding(matching | itself)
 
 
 def values_of(field: str, names: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -91,16 +96,6 @@ def values_of(field: str, names: Sequence[str]) -> Iterator[tuple[int, str]]:
     for code, found in enumerate(map(start, names)):
         if found:
             yield code, found.string[found.end() :]
-
-
-def _holding_any(rows: Transactions, wanted: Bools) -> Bools:
-    held = np.zeros(len(rows), np.bool_)
-    held[_owners(rows, np.flatnonzero(wanted[rows.items]))] = True
-    return held
-
-
-def _owners(rows: Transactions, places: Int64s) -> Int64s:
-    return rows.offsets.searchsorted(places, "right") - 1
 
 
 def _groups(key: str, rows: Transactions) -> tuple[Int32s, list[str]]:
@@ -120,5 +115,5 @@ def _column(field: str, rows: Transactions) -> tuple[Int32s, list[str]]:
     by_code[list(values)] = numbers[1:]
     places = np.flatnonzero(by_code[rows.items])
     codes = np.zeros(len(rows), np.int32)
-    codes[_owners(rows, places)] = by_code[rows.items[places]]
+    codes[owners_at(rows.offsets, places)] = by_code[rows.items[places]]
     return codes, names

@@ -16,11 +16,12 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Int32s, Int64s
+from ...gpu_kernels.arrays import Int32s, Int64s
 from ..errors import InputError
 from .names import normal_name, normal_names
 from .origins import NO_ORIGIN
 from .quantities import NO_TIME
+from .ragged import gathered, offsets_of
 
 ARRAYS = {list, tuple, set, frozenset}
 # A dictionary takes True for 1, and a half for 0.5.
@@ -117,9 +118,7 @@ class Transactions:
     def take(self, rows: Int64s) -> Self:
         """The transactions at these positions, in this order."""
         starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
-        offsets = offsets_of(lengths)
-        places = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        offsets, places = gathered(starts, self.offsets[rows + 1] - starts)
         return self._rows(rows, offsets, self.items[places])
 
     def basket(self, row: int) -> set[str]:
@@ -251,18 +250,6 @@ def plain_baskets(baskets: Iterable[Any]) -> Sequence[Any]:
         return baskets
     # Each is copied as it comes, since a generator may fill one list again and again.
     return [list(each) if type(each) in ARRAYS else _listed(each) for each in baskets]
-
-
-def offsets_of(lengths: Any) -> Int64s:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    offsets[1:] = lengths
-    return np.cumsum(offsets, out=offsets)
-
-
-def emptied(offsets: Int64s, items: Int32s, chosen: Bools) -> tuple[Int64s, Int32s]:
-    """The offsets and items of the same rows, with none left in the chosen ones."""
-    lengths = np.diff(offsets)
-    return offsets_of(lengths * ~chosen), items[np.repeat(~chosen, lengths)]
 
 
 def _listed(basket: Any) -> list[Any]:

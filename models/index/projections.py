@@ -33,7 +33,7 @@ class Projections(NamedTuple):
     columns: Words
 
 
-class _Scratch(NamedTuple):
+class _Delivery(NamedTuple):
     items: Int32s
     """Those of a root's rows, one after another."""
     owners: Int32s
@@ -54,7 +54,7 @@ class Projector:
         self._rows = rows._replace(items=np.append(rows.items, np.zeros(LINE_ITEMS, np.int32)))
         self._weights = None if rows.weights is None else rows.weights[self._occurrences.rows]
         items, owners = np.empty((2, len(rows.items) + LINE_ITEMS), np.int32)
-        self._scratch = _Scratch(items, owners, np.zeros(slots, np.int64))
+        self._delivery = _Delivery(items, owners, np.zeros(slots, np.int64))
         counts, starts = np.zeros((2, (entries := _ENTRIES + slots) + 1), np.int64)
         spans, columns = np.empty((slots, 4), np.int64), np.empty(_WORDS, np.uint64)
         self._made = Projections(np.empty(entries + 1, np.int32), counts, spans, starts, columns)
@@ -73,7 +73,7 @@ class Projector:
             slots, counts, spans, starts, columns = self._made
             made = Projections(slots, counts, spans[: len(roots)], starts, columns[:words])
             done, words = _project(
-                self._rows, self._occurrences, self._weights, self._scratch, task, made
+                self._rows, self._occurrences, self._weights, self._delivery, task, made
             )
             if done or words > most:
                 return made._replace(spans=spans[:done])
@@ -88,21 +88,21 @@ def _project(
     rows: Rows,
     occurrences: Occurrences,
     weights: Int64s | None,
-    scratch: _Scratch,
+    delivery: _Delivery,
     task: tuple[int, int, bool],
     made: Projections,
 ) -> tuple[int, int]:
     """Gives how many roots there was room for, and the words that the next would need."""
     first_root, threshold, higher = task
     slots, counts, spans, starts, columns = made
-    items, owners, tallies = scratch
+    items, owners, tallies = delivery
     first = 0
     for done in range(len(spans)):
         if first > _ENTRIES:
             return done, 0
         root = first_root + done
         low, high = occurrences.starts[root], occurrences.starts[root + 1]
-        size = _gather(rows, occurrences.rows[low:high], scratch)
+        size = _gather(rows, occurrences.rows[low:high], delivery)
         slots[first], end = root, first + 1
         for each in range(size):
             slot, weight = np.uint32(items[each]), weight_of(weights, low + owners[each])
@@ -117,7 +117,7 @@ def _project(
             counts[entry], starts[entry + 1] = tallies[slots[entry]], starts[entry] + width
         fits = starts[end] <= len(columns)
         if width and fits:
-            _set_bits(scratch, size, made, first, end)
+            _set_bits(delivery, size, made, first, end)
         if len(tallies) < 4 * size:
             tallies[:] = 0
         else:
@@ -131,22 +131,22 @@ def _project(
 
 
 @helper
-def _gather(rows: Rows, holders: Int32s, scratch: _Scratch) -> int:
+def _gather(rows: Rows, holders: Int32s, delivery: _Delivery) -> int:
     """Gives the length. A row's end is hard to predict, so rows are copied a line at a time."""
     size = 0
     for owner, row in enumerate(holders):
         start, end = rows.offsets[np.uint32(row)], rows.offsets[np.uint32(row + 1)]
         for step in range(0, end - start, LINE_ITEMS):
-            store(scratch.items, size + step, load(rows.items, start + step))
-            store(scratch.owners, size + step, repeated(np.int32(owner)))
+            store(delivery.items, size + step, load(rows.items, start + step))
+            store(delivery.owners, size + step, repeated(np.int32(owner)))
         size += end - start
     return size
 
 
 @helper
-def _set_bits(scratch: _Scratch, size: int, made: Projections, first: int, end: int) -> None:
+def _set_bits(delivery: _Delivery, size: int, made: Projections, first: int, end: int) -> None:
     """Fill the columns of a root's entries, whose tallies it overwrites."""
-    items, owners, tallies = scratch
+    items, owners, tallies = delivery
     slots, _, _, starts, columns = made
     for word in range(np.uint64(starts[first]), np.uint64(starts[end])):
         columns[word] = 0

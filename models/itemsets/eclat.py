@@ -7,6 +7,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import WORD, Extensions
+from ..data.ragged import owners_of
 from ..index.pairs import NO_PAIRS, PairCounts, Tails, frequent_pairs
 from ..index.projections import Projections, Projector
 from ..index.table import PairTable
@@ -147,7 +148,7 @@ def _prune_duplicates(counting: _Counting, nodes: Nodes, tails: Tails, limits: L
     while len(rest.counts):
         tried = _counted(counting, rest, tails, limits._replace(kind=CLOSED))
         done = len(tried.starts) - 1
-        owners = np.repeat(np.arange(done), np.diff(tried.starts))
+        owners = owners_of(tried.starts)
         rest.counts[owners[tried.counts == rest.counts[owners]]] = 0
         rest = rest.after(done)
     tails.bounds[nodes.spans[nodes.counts == 0, 1]] *= -1

@@ -13,6 +13,7 @@ from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import LINE_ITEMS, prefetch
 from ...gpu_kernels.primitives import shell_sort
+from ..data.ragged import gathered
 from ..data.rows import copy_run
 from .levels import Patterns
 
@@ -44,10 +45,8 @@ class Labelled(NamedTuple):
         """So many, or all. A short list gets ranks of its own, and keeps no long one alive."""
         if top is None and len(self.ranks) < _MOST_RANKS * (len(self.labels) + _MOST_RANKS):
             return self
-        sizes = self.ends[:top] - self.starts[:top]
-        ends = sizes.cumsum()
-        places = (self.ends[:top] - ends).repeat(sizes) + np.arange(sizes.sum())
-        return Labelled(ends - sizes, ends, self.ranks[places], self.labels[:top].copy())
+        offsets, places = gathered(self.starts[:top], self.ends[:top] - self.starts[:top])
+        return Labelled(offsets[:-1], offsets[1:], self.ranks[places], self.labels[:top].copy())
 
 
 class _Output(NamedTuple):

@@ -6,6 +6,7 @@ from copy import copy
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s, Words
+from ..data.ragged import offsets_of, owners_of
 from ..data.rows import take_runs
 from .collector import Collector
 from .descent import answer_from, collect
@@ -37,10 +38,10 @@ def collect_merged(
 
     found = Labelled(short.starts, short.ends, short.items, short.counts.astype(np.int64))
     _, ends, ranks, counts = found.first(len(short.counts))
-    classes = np.append(0, np.bincount(merged_into).cumsum())
+    classes = offsets_of(np.bincount(merged_into))
     runs, ranks = take_runs(classes, merged_into.argsort().astype(np.int32), ranks.astype(np.int64))
     offsets = runs[np.append(0, ends)]
-    keys = np.repeat(np.arange(len(counts)) << 32, np.diff(offsets)) + 2 * ranks
+    keys = (owners_of(offsets) << 32) + 2 * ranks
     keys.sort()
     collector = Collector(query._replace(threshold=short.threshold), item_order)
     best, ones = np.zeros_like(counts), np.ones(len(counts))

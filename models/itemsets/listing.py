@@ -6,11 +6,9 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple, overload
 
-import numpy as np
-
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ..data.ragged import gathered
 from ..data.rows import Rows
-from ..data.transactions import offsets_of
 from .tuples import TupleSource, fill
 
 _AT_ONCE = 2**12  # Itemsets that are made together, and are still in the cache when read.
@@ -60,8 +58,7 @@ class Itemsets(Sequence[Itemset]):
 
     def rows(self) -> Rows:
         """A row of codes for each itemset."""
-        offsets = offsets_of(self.sizes)
-        places = (self.starts - offsets[:-1]).repeat(self.sizes) + np.arange(offsets[-1])
+        offsets, places = gathered(self.starts, self.sizes)
         return Rows(offsets, self.items[places])
 
     def item_names(self) -> Iterator[tuple[str, ...]]:

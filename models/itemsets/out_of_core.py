@@ -10,8 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Int32s, Int64s
+from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import words_for
+from ..data.ragged import any_in_runs
 from ..data.rows import NO_ROWS, ItemCounts, Rows, join_rows, numbering
 from ..index.columnar import ReadAnyRows, count_into, horizontal
 from ..index.streamed import StreamedTable, bytes_of, joined_within
@@ -110,6 +111,5 @@ def _ranges(space: SearchSpace) -> Iterable[range]:
     return (range(*each) for each in pairwise(bounds))
 
 
-def _holding_any(rows: Rows, wanted: np.ndarray) -> Rows:
-    before = np.append(0, np.cumsum(wanted[rows.items], dtype=np.int32))
-    return rows.take(np.flatnonzero(np.diff(before[rows.offsets])))
+def _holding_any(rows: Rows, wanted: Bools) -> Rows:
+    return rows.take(np.flatnonzero(any_in_runs(rows.offsets, wanted[rows.items])))

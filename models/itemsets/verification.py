@@ -7,6 +7,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM, Extensions
+from ..data.ragged import offsets_of
 from ..data.rows import numbering
 from ..data.vocabulary import Vocabulary
 from ..index.tracker import Tracker
@@ -50,7 +51,7 @@ def verify(
     item_order = ItemOrder()
     item_order.extend(items, vocabulary.names)
     ranks = np.sort(np.append(item_order.ranks, np.int32(len(items)))[places[itemsets]])
-    offsets = np.append(0, np.cumsum((ranks < len(items)).sum(axis=1)))
+    offsets = offsets_of((ranks < len(items)).sum(axis=1))
     collector = Collector(query, item_order)
     collector.add(
         Patterns(offsets, 2 * ranks[ranks < len(items)], counts, best, np.ones(len(counts)))
@@ -92,7 +93,7 @@ def _best_extensions(
 
 def _extend(tracker: Tracker[Any], itemsets: Int32s, items: Int32s, chosen: Bools) -> Int64s:
     """The count of each itemset with each item, and zero where that pair is not chosen."""
-    starts, added = np.append(0, np.cumsum(chosen.sum(axis=1))), items[chosen.nonzero()[1]]
+    starts, added = offsets_of(chosen.sum(axis=1)), items[chosen.nonzero()[1]]
     counts = np.zeros(chosen.shape, np.int64)
     counts[chosen] = tracker.count(Extensions(itemsets, starts, added))
     return counts

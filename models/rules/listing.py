@@ -10,8 +10,8 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
 from ..data.origins import Example
+from ..data.ragged import offsets_of
 from ..data.rows import Rows
-from ..data.transactions import offsets_of
 from ..tables import ROWS_IN_HTML, Tabular, html_table
 
 if TYPE_CHECKING:

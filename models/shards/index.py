@@ -8,8 +8,9 @@ from itertools import chain
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s
+from ..data.ragged import offsets_of
 from ..data.rows import NO_ROWS, Rows, join_rows
-from ..data.transactions import encode, offsets_of
+from ..data.transactions import encode
 from ..index.index import Index
 from ..itemsets.batch import NO_ITEMS
 from ..itemsets.query import Listing, Query

@@ -12,8 +12,8 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
+from ..data.ragged import emptied, offsets_of, owners_of
 from ..data.rows import Rows, item_counts, numbering
-from ..data.transactions import emptied, offsets_of
 from ..itemsets.collector import Collector
 from ..itemsets.descent import answer_from, collect
 from ..itemsets.item_order import ItemOrder
@@ -161,7 +161,7 @@ class _MergeSearch:
 
     def _codes(self, itemsets: Rows) -> tuple[Int64s, Int32s]:
         """As `Patterns` has them."""
-        starts = np.arange(itemsets.size).repeat(np.diff(itemsets.offsets)) << 32
+        starts = owners_of(itemsets.offsets) << 32
         codes = np.sort(starts + 2 * self.order.ranks[itemsets.items]) - starts
         return itemsets.offsets, codes.astype(np.int32)
 

@@ -13,7 +13,8 @@ from ..data.amounts import is_amount
 from ..data.conditions import KEPT
 from ..data.origins import NO_ORIGIN
 from ..data.quantities import NEVER, milliseconds
-from ..data.transactions import Transactions, encode, offsets_of
+from ..data.ragged import offsets_of
+from ..data.transactions import Transactions, encode
 from ..errors import EbbmineError
 from ..store.journal import Journal, Snapshot, read_journal
 

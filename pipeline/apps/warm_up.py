@@ -16,7 +16,8 @@ from ...agents.ingest.watermarks import Watermarks
 from ...gpu_kernels.arrays import Floats
 from ...models.data.conditions import Condition
 from ...models.data.quantities import Span
-from ...models.data.transactions import Transactions, offsets_of
+from ...models.data.ragged import offsets_of
+from ...models.data.transactions import Transactions
 from ...models.data.vocabulary import Vocabulary
 from ...models.itemsets.query import UNLIMITED
 from ...models.miner import Miner

@@ -16,8 +16,9 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...models.data.conditions import KEPT, Condition
 from ...models.data.fields import with_fields
 from ...models.data.order_lines import LINE_END
+from ...models.data.ragged import offsets_of, owners_of
 from ...models.data.selection import meeting, values_of
-from ...models.data.transactions import Transactions, encode, offsets_of
+from ...models.data.transactions import Transactions, encode
 from ..reading.sorting.merge_sort import in_use
 from .columns import Counts, Deltas, Dictionary
 
@@ -47,7 +48,7 @@ class RowGroup(msgspec.Struct):
     def of(cls, rows: Transactions) -> Self:
         names, items = rows.names, rows.items
         in_lines = LINE_END in names or any(name.startswith(_AMOUNT) for name in names)
-        owners = np.arange(len(rows)).repeat(np.diff(rows.offsets))
+        owners = owners_of(rows.offsets)
         fields, left = ({}, np.ones(len(names), np.bool_)) if in_lines else _columns(rows, owners)
         places = np.flatnonzero(left[items]) if left.any() else owners[:0]
         return cls(

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int64s
-from ...models.data.transactions import Transactions, offsets_of
+from ...models.data.ragged import gathered, offsets_of
+from ...models.data.transactions import Transactions
 from .records import Column, concatenated
 
 LARGEST_AMOUNT = 10**15
@@ -36,7 +37,7 @@ class LineLayout:
         own = (sizes == self._lengths)[rows] & is_of_lines
         firsts = self._starts[rows] + own * (np.arange(len(rows)) - offsets_of(sizes)[rows])
         copies = np.where(own, 1, self._lengths[rows])
-        lines = (firsts - offsets_of(copies)[:-1]).repeat(copies) + np.arange(copies.sum())
+        _, lines = gathered(firsts, copies)
         return Column(column.values, codes.repeat(copies), lines)
 
     def arrange(

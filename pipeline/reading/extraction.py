@@ -10,13 +10,13 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...models.data.amounts import amount_item
 from ...models.data.conditions import kept_item
 from ...models.data.names import folded
+from ...models.data.ragged import offsets_of
 from ...models.data.transactions import (
     NO_KEY,
     Transactions,
     encode,
     item_text,
     item_texts,
-    offsets_of,
 )
 from . import times
 from .amounts import LARGEST_AMOUNT, LineLayout

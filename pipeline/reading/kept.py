@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...models.data.conditions import KEPT
-from ...models.data.transactions import Transactions, offsets_of
+from ...models.data.ragged import offsets_of
+from ...models.data.transactions import Transactions
 
 
 def is_kept(name: str) -> bool:

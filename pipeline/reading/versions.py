@@ -11,7 +11,8 @@ from xxhash import xxh3_64_intdigest
 from ...gpu_kernels.arrays import Bools, Int64s
 from ...models.data.amounts import is_amount
 from ...models.data.quantities import NO_TIME
-from ...models.data.transactions import DELETED, NO_KEY, Transactions, item_text, offsets_of
+from ...models.data.ragged import offsets_of
+from ...models.data.transactions import DELETED, NO_KEY, Transactions, item_text
 from .settings import RecordSettings, parts_of
 
 _MULTIPLIERS = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9  # For times and for weights.

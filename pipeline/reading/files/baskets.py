@@ -8,7 +8,8 @@ from itertools import chain
 import numpy as np
 
 from ....models.data.names import normal_name
-from ....models.data.transactions import Transactions, offsets_of
+from ....models.data.ragged import offsets_of
+from ....models.data.transactions import Transactions
 from ....models.errors import InputError
 from ..lists import encode_baskets
 from ..records import Opened, Records, from_baskets

@@ -11,7 +11,8 @@ import numpy as np
 
 from ....gpu_kernels.arrays import Bytes, Int64s
 from ....gpu_kernels.jit import helper, kernel
-from ....models.data.transactions import Transactions, item_texts, offsets_of
+from ....models.data.ragged import offsets_of
+from ....models.data.transactions import Transactions, item_texts
 from ..interning import Spans, distinct_tokens, room_for_spans
 from ..records import LONGEST_ITEM
 from ..settings import RecordSettings

@@ -11,7 +11,8 @@ import numpy as np
 
 from ....gpu_kernels.arrays import Bytes, Int32s, Int64s
 from ....gpu_kernels.jit import helper, kernel
-from ....models.data.transactions import encode, offsets_of
+from ....models.data.ragged import offsets_of
+from ....models.data.transactions import encode
 from ..interning import Spans, distinct_tokens, room_for_spans
 from ..records import Column, Records
 from ..settings import RecordSettings

@@ -10,11 +10,11 @@ import numpy as np
 
 from ....gpu_kernels.arrays import Int64s
 from ....models.data.conditions import kept_item
+from ....models.data.ragged import offsets_of
 from ....models.data.transactions import (
     Transactions,
     encode,
     item_texts,
-    offsets_of,
     plain_baskets,
     python_values,
 )

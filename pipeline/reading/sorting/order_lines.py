@@ -10,7 +10,8 @@ import numpy as np
 from ....gpu_kernels.arrays import Int64s
 from ....models.data.amounts import is_amount
 from ....models.data.order_lines import LINE_END
-from ....models.data.transactions import Transactions, offsets_of
+from ....models.data.ragged import offsets_of, owners_of
+from ....models.data.transactions import Transactions
 from ....models.windows.sessions import Sessions
 from ..records import ROWS_IN_A_BATCH
 from ..versions import hashes
@@ -67,7 +68,7 @@ def _without_repeats(orders: Transactions) -> Transactions:
     """Each item once in its order, unless it matters which line an item is in."""
     if LINE_END in orders.names or any(map(is_amount, orders.names)):
         return orders
-    owners = np.arange(len(orders)).repeat(np.diff(orders.offsets))
+    owners = owners_of(orders.offsets)
     kept = np.zeros(len(owners), np.bool_)
     kept[np.unique(owners * len(orders.names) + orders.items, return_index=True)[1]] = True
     return replace(orders, offsets=offsets_of(kept)[orders.offsets], items=orders.items[kept])

@@ -6,7 +6,7 @@ import pytest
 from streams import transactions
 
 from ebbmine import FadingMiner, mine
-from ebbmine.models.itemsets import dense
+from ebbmine.models.itemsets import eclat
 from ebbmine.models.itemsets.incremental import strategy
 
 KINDS = ["all", "closed", "maximal"]
@@ -25,7 +25,7 @@ def records(size, rare):
 
 @pytest.fixture
 def alone(monkeypatch):
-    monkeypatch.delattr(dense, "eclat")
+    monkeypatch.delattr(eclat, "_search")
     monkeypatch.delattr(strategy, "ItemsetTree")
 
 

@@ -7,8 +7,9 @@ from ebbmine import Transactions, mine
 from ebbmine.models.data.conditions import parse_condition
 from ebbmine.models.data.order_lines import LINE_END
 from ebbmine.models.data.quantities import NO_TIME
+from ebbmine.models.data.ragged import offsets_of
 from ebbmine.models.data.selection import Selection
-from ebbmine.models.data.transactions import encode, offsets_of
+from ebbmine.models.data.transactions import encode
 from ebbmine.models.index import column_index
 from ebbmine.pipeline.history.asking import reports_on
 from ebbmine.pipeline.history.columns import Counts
