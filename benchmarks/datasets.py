@@ -34,6 +34,9 @@ def load(name):
     if name in GENERATED:
         return matrix_of(GENERATED[name](np.random.default_rng(0)))
     folder = Path(os.environ["EBBMINE_DATA"])
+    if name == "groceries":
+        with gzip.open(folder / "groceries.csv.gz", "rt") as lines:
+            return matrix_of(csv.reader(lines))
     if name != "online_retail":
         with gzip.open(folder / f"{name}.dat.gz", "rt") as lines:
             return matrix_of(line.split() for line in lines)
@@ -88,7 +91,16 @@ def clicks(rng, size=45_000, pages=3000, section=30):
     return [visit.tolist() for visit in np.split(seen, lengths.cumsum()[:-1])]
 
 
+def heavy_tailed(rng, size=60_000, pages=30_000):
+    """Most visits are short, and a few see hundreds of pages, as on a news site."""
+    lengths = np.minimum(2.5 * rng.pareto(1.3, size) + 1, 600).astype(int)
+    seen = skewed(rng, pages, lengths.sum(), 1.05)
+    return [visit.tolist() for visit in np.split(seen, lengths.cumsum()[:-1])]
+
+
 GENERATED = {
+    "heavy tails": heavy_tailed,
+    "600 baskets": lambda _: baskets_of(load("groceries")[:600]),
     "clicks": clicks,
     "T20I5D20K": quest,
     "3x10 values": lambda rng: attributes(rng, 10),

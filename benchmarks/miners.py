@@ -71,6 +71,9 @@ HARD_CASES = [
     Case("100,000 items", 0.0005, 100_000),
     Case("retail", 0.0001, 50_000),
     Case("upheaval", 0.002, 20_000),
+    Case("heavy tails", 0.003, 30_000),
+    Case("groceries", 0.001, 5000),
+    Case("600 baskets", 0.02, 300),
 ]
 
 

@@ -38,6 +38,7 @@ _CROWD = 8192  # A population that is bred on all cores.
 _DENSE = np.linspace(0.5, 0.02, 24)  # The share of the rows that hold each item.
 _COMMON = np.full(6, 0.9)  # These are searched by FP-growth.
 _SPARSE = np.append(np.full(200, 0.025), 0)  # Here pairs are counted row by row.
+_RARE = np.full(300, 0.03)  # These are searched in projections.
 _NONE = slice(0)
 
 
@@ -110,6 +111,7 @@ def _workloads(settings: Settings) -> Iterator[_Workload]:
     newcomer = [rows(_SPARSE, 6 * _SLIDE), rows(_SPARSE, 400, slice(-1, None))]
     yield _Workload(_scaled(settings, 2 * _SLIDE, min_count=30), newcomer)
     yield _Workload(_scaled(settings, _SLIDE, min_count=5), [rows(_COMMON, 50)])
+    yield _Workload(_scaled(settings, _SLIDE, min_count=2), [rows(_RARE, 300)])
     yield _Workload(_scaled(settings, _WIDE), [rows(_DENSE, _WIDE)])
     if settings.role == "window" and (settings.search == "genetic" or settings.population):
         crowded = _scaled(settings, _SLIDE, population=_CROWD, generations=8, min_count=5)

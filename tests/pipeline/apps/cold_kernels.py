@@ -26,10 +26,16 @@ def loaded():
 
 
 def live(driver, role):
-    """A trickle, a flood whose habits drift, a restart, and a silence."""
+    """A trickle, many rare items, a flood whose habits drift, a restart, and a silence."""
     workers = [driver.start("ingest"), driver.start(role)]
     for step, size in enumerate([5, 300, 4000, 4000, 20_000, *[2000] * 10]):
         baskets = drifting(step // 3, size + step * 100, items=60, length=6)[-size:]
+        if step == 1:
+            baskets = [
+                [f"rare{n}.{each}" for each in "abcdef"[: 3 + copy % 4]] + ["i1"]
+                for n in range(60)
+                for copy in range(12)
+            ]
         if step in (9, 10):
             baskets[::5] = [[*each, "i1", "x", "y", "z", "w"] for each in baskets[::5]]
         driver.send(
