@@ -66,6 +66,8 @@ class KeptCounts:
 
 
 def _counter_of(panes: Collection[Any], index: Index, ids: Int32s) -> Count:
+    if not panes:
+        return lambda candidates: np.zeros(len(candidates.added), np.int64)
     rows = join_rows(list(map(index.read, panes)))
     sample = Sample(Parts(lambda: [rows]), np.ones(rows.size, np.bool_), index.vocabulary.universe)
     sample.hold(ids, ())
