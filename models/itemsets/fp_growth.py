@@ -167,9 +167,15 @@ def _as_patterns(found: Any, bits: Int64s, codes: Int32s) -> Patterns:
         offsets[each + 1] = offsets[each] + members(read(pattern.held))
         counts[each] = pattern.count
         multiplicities[each] = 1 << min(members(read(pattern.optional)), 62)
-    items, at = np.empty(offsets[-1] + 1, np.int32), 0
+    items, at, places = np.empty(offsets[-1] + 1, np.int32), 0, bits % WORD
     for pattern in found:
-        for each, bit in enumerate(bits):
-            items[np.uint64(at)] = codes[each] + bit_at(pattern.optional, bit)
-            at += bit_at(pattern.held, bit)
+        if len(bits) <= WORD:  # All are in the high word, which then stays in a register.
+            held, optional = np.int64(pattern.held[1]), np.int64(pattern.optional[1])
+            for each, place in enumerate(places):
+                items[np.uint64(at)] = codes[each] + (optional >> place & 1)
+                at += held >> place & 1
+        else:
+            for each, bit in enumerate(bits):
+                items[np.uint64(at)] = codes[each] + bit_at(pattern.optional, bit)
+                at += bit_at(pattern.held, bit)
     return Patterns(offsets, items[:at], counts, np.zeros_like(counts), multiplicities)

@@ -44,7 +44,7 @@ def by_falling_count(counts: Int64s) -> Int64s:
     """The order, with ties as they were.
 
     Sorting them with their places packed in is much faster than argsort. Where both do not fit in
-    one integer, the lowest bits are left to a second sort, which finds next to nothing to do.
+    one integer, the lowest bits are left to a second sort, which is seldom needed.
     """
     bits = len(counts).bit_length()
     order, lowest, highest = _counting_sort(counts)
@@ -54,7 +54,10 @@ def by_falling_count(counts: Int64s) -> Int64s:
     keys = below >> lost << bits | np.arange(len(counts))
     keys.sort()
     order = keys & (1 << bits) - 1
-    return order[below[order].argsort(kind="stable")] if lost else order
+    alike = np.flatnonzero(keys[1:] ^ keys[:-1] < 1 << bits) if lost else order[:0]
+    if (below[order[alike]] > below[order[alike + 1]]).any():
+        return order[below[order].argsort(kind="stable")]
+    return order
 
 
 @kernel

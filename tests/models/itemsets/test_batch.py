@@ -186,3 +186,10 @@ def test_the_genetic_search_alone_finds_95_percent_with_exact_counts(data, name,
     assert set(naive.pairs(report)) <= set(exact)
     assert len(report.itemsets) >= 0.95 * len(exact)
     assert not report.complete
+
+
+@pytest.mark.parametrize("jitter", [1, 5, 2**40])
+def test_counts_that_differ_only_in_their_last_bits_are_still_put_in_order(jitter):
+    rng = np.random.default_rng(0)
+    counts = (rng.integers(4, size=500) << 60) + rng.integers(jitter, size=500)
+    assert ordering.by_falling_count(counts).tolist() == np.argsort(-counts, stable=True).tolist()
