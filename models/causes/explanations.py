@@ -9,7 +9,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from .candidates import Candidate, SubgroupCandidates, SubgroupLimits, shorter
-from .scores import exposure, likelihood_ratio, log_chance_of_rise
+from .scores import exposure, is_only_multiplied, likelihood_ratio, log_chance_of_rise
 from .subgroups import HITS, POOL, Subgroup, Subgroups, padded, unpadded
 
 MOST_EXPLANATIONS = 5
@@ -57,6 +57,7 @@ class Explainer:
         chronic = self._chronic()
         order = np.argsort(-likelihood_ratio(self._counts, self._subgroups.totals), kind="stable")
         leaders: list[Candidate] = []
+        multiplied: list[Subgroup] = []
 
         def fits(candidate: Candidate) -> bool:
             own = set(candidate.subgroup)
@@ -65,14 +66,17 @@ class Explainer:
                 candidate.log_p < LOG_SIGNIFICANT and not reworded and accepts(candidate.subgroup)
             )
 
-        while len(leaders) < most:
+        while max(len(leaders), len(multiplied)) < most:
             least = least_share * leaders[0].score if leaders else -math.inf
-            candidates = self._candidates(order, again=bool(leaders))
+            candidates = self._candidates(order, again=bool(leaders or multiplied))
             best = self._best(candidates, fits)
             if best is None or best.score < least:
                 break
-            leaders += self._sharpened(best, candidates, fits)
-            self._set_aside([*chronic, *(each.subgroup for each in leaders)])
+            if is_only_multiplied(best.counts, self._subgroups.totals):
+                multiplied.append(best.subgroup)  # Else its parts would lead, with fewer hits.
+            else:
+                leaders += self._sharpened(best, candidates, fits)
+            self._set_aside([*chronic, *multiplied, *(each.subgroup for each in leaders)])
         self._set_aside([])
         return Explanations(leaders[:most], chronic)
 

@@ -68,6 +68,25 @@ def test_nothing_is_new_where_all_rates_stay_or_rise_alike(rates):
     assert not mine(failing(LOG, rates), **ASKED, **STRETCHES[0]).rules().leading
 
 
+@pytest.mark.parametrize(
+    ("before", "now", "against"),
+    [
+        (0.002, 0.44, 15_000),
+        (0.0, 0.6, 15_000),
+        (0.2, 0.8, 80),
+        (0.44, 0.05, 15_000),
+        (0.002 + 0.06 * CHRONIC, 0.44 + 0.56 * 0.06 * CHRONIC, 15_000),
+        (0.01 + 0.02 * CHRONIC, 0.2 + 0.4 * CHRONIC, 15_000),
+    ],
+    ids=["few hits", "no hits", "few rows", "a fall", "an outage", "multiplied"],
+)
+def test_a_move_that_all_share_has_no_cause_and_hides_none(before, now, against):
+    asked, rates = ASKED | {"last": 5000, "against": against}, np.where(NOW, now, before)
+    assert leading(mine(failing(LOG, rates), **asked).rules()) == []
+    if against > 5000:
+        assert leading(mine(failing(LOG, rates + (BROKEN & NOW)), **asked).rules()) == [CAUSE]
+
+
 def test_a_condition_takes_the_place_of_where_on_its_field():
     log = failing(LOG, 0.005 + CHRONIC + 0.15 * (BROKEN & (LOG.region == "eu")))
     report = mine(log, **ASKED, where=["region=eu", "route!=/"], against="region=us")
