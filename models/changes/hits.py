@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Bools, Words
+from ...gpu_kernels.arrays import Bools, Int32s, Words
 from ..causes.stretches import Stretches
 from ..causes.subgroups import tidset_of
 from ..causes.target import outcomes_of
@@ -24,10 +24,13 @@ class Hits(NamedTuple):
     """Those that meet it, without the items of its own field."""
     tidset: Words
     """In whole lines, as a bitmap's slice has them."""
+    own: Int32s
+    """The ids of the items that spell the target."""
 
     @property
     def memory(self) -> int:
-        return 800 + self.mask.nbytes + self.rows.items.nbytes + self.rows.offsets.nbytes
+        arrays = self.mask, self.rows.items, self.rows.offsets, self.own
+        return 800 + sum(each.nbytes for each in arrays)
 
 
 def followed_target(settings: Question) -> Condition | None:
@@ -48,6 +51,6 @@ def find_hits(panes: Sequence[SubWindow], names: Sequence[str], settings: Questi
     outcomes = outcomes_of(target, settings.per, stretches)
 
     rows = rows_of(panes, settings.max_memory).take(outcomes.hits.nonzero()[0])
-    kept = ~np.isin(rows.items, ids[outcomes.own])
+    kept = ~np.isin(rows.items, own := ids[outcomes.own])
     rows = Rows(np.append(0, kept.cumsum())[rows.offsets], rows.items[kept])
-    return Hits(outcomes.hits, rows, tidset_of(outcomes.hits))
+    return Hits(outcomes.hits, rows, tidset_of(outcomes.hits), own)

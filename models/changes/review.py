@@ -4,12 +4,13 @@ It is not if it is only another change's effect (a shadow), lies within the seri
 comes from one visitor, or recurs daily or weekly (the rhythm).
 """
 
-from math import sqrt
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s, Words
+from ..causes.scores import log_chance
 from ..causes.subgroups import padded
 from ..data.rows import join_rows
 from ..question import Question
@@ -33,7 +34,7 @@ _DOMINANT = 2 / 3  # The share of a field's usual value.
 _LEAST_NEAR = 0.1  # Of the evidence needed, against the few periods before the start.
 _LEAST_BEFORE = 4  # Periods, for them to take the place of a run's level.
 _USUAL = 0.4  # Of the move, the part that an earlier day must have made for it to be rhythm.
-_LEAST_WHERE = 6  # Evidence that a rise is concentrated in an item.
+_LOG_WHERE = log(0.01)  # Of the p-value, for a rise to be concentrated in an item.
 _WHERE_RATIO = 2
 _MOST_WHERE = 3
 _KINDS: dict[str, tuple[ChangeKind, ChangeKind]] = {
@@ -106,7 +107,7 @@ class Review:
             self._table.forget_surprise(member.keys)
         else:
             self._incidents.begin(member, lookback.start(min(shift.span + 1, MOST_PERIODS)))
-            self.tell(member, seen.baseline, self._where(shift, tidset))
+            self.tell(member, seen.baseline, self._where(shift))
         self._rhythm.note(key, shift.rising, start, level, shift.evidence)
         return True
 
@@ -244,22 +245,28 @@ class Review:
             hits = find_hits(panes, lookback.vocabulary.names, self._settings).mask[hits]
         return float(hits.mean()) if len(hits) else None
 
-    def _where(self, shift: Shift, tidset: Words) -> tuple[str, ...]:
-        """The items in whose transactions what has risen is twice as common as elsewhere."""
+    def _where(self, shift: Shift) -> tuple[str, ...]:
+        """The items in whose transactions what has risen is twice as common as elsewhere.
+
+        A rate's are sought within its segment, and must have risen by more than the rest of it.
+        """
         if not shift.rising:
             return ()
-        bitmap, span, found = self.bitmap, min(shift.span, len(self.bitmap.sizes)), []
-        words = slice(bitmap.starts[span])
-        columns, held = bitmap.columns[: bitmap.searched, words], tidset[words]
-        total, size = int(np.bitwise_count(held).sum()), int(bitmap.sizes[:span].sum())
-        joint, alone = (
-            np.bitwise_count(each).sum(1, np.int64) for each in (columns & held, columns)
-        )
+        bitmap, names = self.bitmap, self._lookback.vocabulary.names
+        hits, pool = self._count(shift.items)[0], bitmap.all_rows
+        cut, own = bitmap.starts[min(shift.span, len(bitmap.sizes))], {*shift.items}
+        stretches = [slice(cut)]
+        if self._rates is not None and shift.measure == "rate":
+            hits, pool = hits & self._rates.tidset, hits & pool
+            own |= {names[each] for each in self._rates.hits[0].own}
+            stretches += [slice(cut, len(pool))] if shift.span < len(bitmap.sizes) else []
+        columns = np.vstack((bitmap.columns[: bitmap.searched], pool))
+        kinds = [(columns & rows)[:, words] for words in stretches for rows in (hits, pool)]
+        counts = np.array([np.bitwise_count(each).sum(axis=1) for each in kinds], np.float64)
+        (joint, alone, *_), (total, size, *_) = counts, counts[:, -1]
         # An item that only its own transactions hold is part of it, and no place.
         likely = (joint < alone) & (joint * (size - alone) > _WHERE_RATIO * (total - joint) * alone)
-        for slot in likely.nonzero()[0].tolist():
-            both, own = int(joint[slot]), int(alone[slot])
-            evidence = Sides(both, own, total - both, size - own).evidence(True)
-            found.append((-evidence, self._lookback.vocabulary.names[bitmap.ids[slot]]))
-        names = [name for evidence, name in sorted(found) if -evidence > _LEAST_WHERE]
-        return tuple(name for name in names if name not in shift.items)[:_MOST_WHERE]
+        log_p = log_chance(counts[:, likely], counts[:, -1]) + log(len(columns))
+        found = zip(log_p, map(names.__getitem__, bitmap.ids[likely.nonzero()]), strict=True)
+        places = [name for each, name in sorted(found) if each < _LOG_WHERE and name not in own]
+        return tuple(places[:_MOST_WHERE])

@@ -162,6 +162,21 @@ def test_the_bad_value_is_named_and_where():
     assert (change.items, change.where) == (("cancelled=1",), ("port=0",))
 
 
+@pytest.mark.parametrize(("in_port", "where"), [(0.15, ()), (0.45, ("port=0",))])
+def test_a_rates_where_is_not_its_target_nor_what_is_chronic_or_goes_with_its_segment(
+    in_port, where
+):
+    rng, late = np.random.default_rng(0), np.arange(28_000) >= 26_000
+    port, line, zone = rng.integers([[12], [12], [2]], size=(3, len(late)))
+    added = np.where(port == 0, in_port, 0.15) * (late & (zone == 0))
+    failed = rng.random(len(late)) < np.where(line == 0, 0.4, 0.005) + added
+    coast = np.where(rng.random(len(late)) < 0.9, zone, 1 - zone)
+    status = np.where(failed, rng.integers(500, 503, len(late)), 200)
+    log = records(np.arange(len(late)), status=status, port=port, line=line, zone=zone, coast=coast)
+    change, *_ = changes(log, window=20_000, slide=2000, target="status>=500")
+    assert (change.items, change.where) == (("status>=500", "zone=0"), where)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_free_toy_is_one_event(seed):
     rng = np.random.default_rng(seed)
