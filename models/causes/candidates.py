@@ -6,7 +6,7 @@ its budget. It tries the best subgroups with one condition added, dropped or exc
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations, filterfalse
+from itertools import chain, combinations, compress, filterfalse, product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,11 @@ from ...gpu_kernels.arrays import Floats, Int32s
 from ...gpu_kernels.bitmap import NO_ITEM
 from .ranges import best_ranges, log_ranges
 from .scores import likelihood_ratio, log_chance
-from .subgroups import Subgroup, Subgroups, padded
+from .subgroups import HITS, POOL, Subgroup, Subgroups, padded
 
 _BEAM = 4
 _MOST_STEPS = 12
+_AT_ONCE = 2**18  # Subgroups.
 
 
 class SubgroupLimits(NamedTuple):
@@ -47,8 +48,8 @@ class SubgroupCandidates(dict[Subgroup, Candidate]):
     def __init__(self, subgroups: Subgroups, limits: SubgroupLimits) -> None:
         self._subgroups, self._limits = subgroups, limits
         self._extended: set[Subgroup] = set()
-        items = range(len(subgroups.ids))
-        self._items = np.array([*filter(self._allowed, items)], np.int32)
+        self._is_free = np.array([*map(self._allowed, range(len(subgroups.ids))), False])
+        """For each item, whether it may be added. The last place is for padding and ranges."""
 
     def ranked(self) -> list[Candidate]:
         """Those within the limits that stand out at all, the best first."""
@@ -59,12 +60,12 @@ class SubgroupCandidates(dict[Subgroup, Candidate]):
         new = list(
             subgroups if counts is not None else {*filterfalse(self.__contains__, subgroups)}
         )
+        if not new:
+            return
         codes, totals = padded(new), self._subgroups.totals
         counts = self._subgroups.count(codes) if counts is None else counts
-        ratio = likelihood_ratio(counts, totals)
-        scores = np.where(
-            (ratio > 0) & (counts[0] >= self._limits.least), ratio - self._charge(codes), -np.inf
-        )
+        ratio = self._score(counts)
+        scores = np.where(ratio > 0, ratio - self._charge(codes), -np.inf)
         log_p = log_chance(counts, totals) + log_correction(self._subgroups, self._limits, codes)
         found = map(Candidate, new, counts.T, scores.tolist(), log_p.tolist())
         self.update(zip(new, found, strict=True))
@@ -81,27 +82,38 @@ class SubgroupCandidates(dict[Subgroup, Candidate]):
             if not near:
                 return
             self._extended |= near
-            self.add([*near, *(each for part in sorted(near) for each in self._longer(part))])
+            parts = sorted(each for each in near if len(each) < self._limits.longest)
+            step = _AT_ONCE // len(self._is_free) + 1
+            items = (self._best_items(parts[at : at + step]) for at in range(0, len(parts), step))
+            added = chain(*items, self._best_ranges(parts))
+            self.add([*near, *(tuple(sorted((*part, code))) for part, code in added)])
             beam = []
 
-    def _longer(self, subgroup: Subgroup) -> Iterator[Subgroup]:
-        subgroups, least = self._subgroups, self._limits.least
-        if len(subgroup) >= self._limits.longest:
-            return
+    def _best_items(self, parts: list[Subgroup]) -> Iterator[tuple[Subgroup, int]]:
+        """The best few to add to each part. Most leave too few hits to be counted in full."""
+        subgroups, codes = self._subgroups, padded(parts)
+        wanted = np.tile(self._is_free, (len(parts), 1))
+        np.put_along_axis(wanted, codes.clip(max=len(subgroups.ids)), False, axis=1)
+        hits = subgroups.count_longer(codes, wanted, slice(HITS, POOL))[0]
+        wanted[wanted.copy()] = hits >= self._limits.least
+        scores = np.zeros(wanted.shape)
+        scores[wanted] = self._score(subgroups.count_longer(codes, wanted))
+        for _ in range(_BEAM):
+            best = np.arange(len(parts)), scores.argmax(axis=1)
+            yield from compress(zip(parts, best[1].tolist(), strict=True), scores[best] > 0)
+            scores[best] = 0
 
-        def score(counts: Floats) -> Floats:
-            return np.where(counts[0] >= least, likelihood_ratio(counts, subgroups.totals), 0)
-
-        items = np.setdiff1d(self._items, np.array(subgroup, np.int32))
-        scores = score(subgroups.count_within(subgroup, items))
-        best = np.argsort(-scores, kind="stable")[: min(_BEAM, np.count_nonzero(scores))]
-        codes = items[best].tolist()
-        if fields := subgroups.fields:
-            taken = self._limits.banned.union(map(subgroups.field_of, subgroup))
-            found = best_ranges(fields, subgroups.histograms(subgroup), score)
+    def _best_ranges(self, parts: list[Subgroup]) -> Iterator[tuple[Subgroup, int]]:
+        subgroups, fields = self._subgroups, self._subgroups.fields
+        for part in parts if fields else ():
+            taken = self._limits.banned.union(map(subgroups.field_of, part))
+            found = best_ranges(fields, subgroups.histograms(part), self._score)
             free = [each for each in found if fields[each.field].name not in taken]
-            codes += map(subgroups.code_of, free[:_BEAM])
-        yield from (tuple(sorted((*subgroup, code))) for code in codes)
+            yield from product([part], map(subgroups.code_of, free[:_BEAM]))
+
+    def _score(self, counts: Floats) -> Floats:
+        ratio = likelihood_ratio(counts, self._subgroups.totals)
+        return np.where(counts[HITS] >= self._limits.least, ratio, 0)
 
     def _allowed(self, code: int) -> bool:
         return not self._limits.banned or self._subgroups.field_of(code) not in self._limits.banned

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class Explainer:
         least_share: float = _SECOND,
     ) -> Explanations:
         """Once only. A later explanation needs `least_share` of the first one's score."""
-        chronic = self._chronic()
+        chronic, accepts = self._chronic(), cache(accepts)
         order = np.argsort(-likelihood_ratio(self._counts, self._subgroups.totals), kind="stable")
         leaders: list[Candidate] = []
         multiplied: list[Subgroup] = []
@@ -143,7 +144,10 @@ class Explainer:
     def _sharpened(
         self, whole: Candidate, candidates: SubgroupCandidates, fits: Callable[[Candidate], bool]
     ) -> list[Candidate]:
-        """The condition that several causes share gives way to them, if nothing else is in it."""
+        """The condition that several causes share gives way to them, if nothing else is in it.
+
+        It may leave more rows set aside.
+        """
         subgroups, aside, totals = self._subgroups, self._aside, self._subgroups.totals
         least = _SHARPER * _rate(whole.counts, totals)
         own = set(whole.subgroup)
@@ -164,10 +168,8 @@ class Explainer:
                 break
             parts.append(longer[place])
             rest = rest - counts[:, place]
-            self._set_aside(aside)
-            if self._ratio(rest, totals - whole.counts) <= -_LOG_CLEAR:
+            if likelihood_ratio(rest, rest + totals - whole.counts, totals) <= -_LOG_CLEAR:
                 return parts if len(parts) > 1 else [whole]
-        self._set_aside(aside)
         return [whole]
 
     def _shared(self, part: Floats, whole: Floats) -> bool:

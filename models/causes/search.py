@@ -48,9 +48,10 @@ Count = Callable[[CandidateCauses], Int64s]
 def count_in(columns: BitmapColumns) -> Count:
     def count(candidates: CandidateCauses) -> Int64s:
         prefixes, owners, added = candidates
-        starts = offsets_of(np.bincount(owners, minlength=len(prefixes)))
         counts = np.zeros(len(owners), np.int64)
-        columns.count(Extensions(prefixes, starts, added), counts)
+        if len(owners):  # They may be few of a level's millions.
+            starts = offsets_of(np.bincount(owners - owners[0]))
+            columns.count(Extensions(prefixes[owners[0] : owners[-1] + 1], starts, added), counts)
         return counts
 
     return count

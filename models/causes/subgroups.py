@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, blank_columns, words_for
 from ...gpu_kernels.cpu.columns import HostColumns
+from ..data.ragged import offsets_of
 from ..data.rows import numbering
 from ..index.columnar import count_into, set_any_bits, weights_by_length
 from ..index.vertical import BitTarget
@@ -91,9 +92,9 @@ class Sample:
         prefix = np.array([[*rest, NO_ITEM]], np.int32)
         return self._count(Extensions(prefix, np.arange(2), np.array([first], np.int32)))
 
-    def count_within(self, subgroup: Subgroup, codes: Int32s) -> Int64s:
-        prefix = np.array([[*subgroup, len(self._columns) - 1]], np.int32)
-        return self._count(Extensions(prefix, np.array([0, len(codes)]), codes))
+    def count_longer(self, extensions: Extensions) -> Int64s:
+        prefixes = np.insert(extensions.prefixes, 0, len(self._columns) - 1, axis=1)
+        return self._count(extensions._replace(prefixes=prefixes))
 
     def histograms(self, subgroup: Subgroup, bins: int) -> list[NDArray[Any]]:
         held = np.unpackbits(self._meeting(subgroup).view(np.uint8), bitorder="little")
@@ -166,9 +167,11 @@ class Subgroups:
         """Also among the rows that are set aside."""
         return self._scaled([each.count_in_all(subgroup) for each in self.samples])
 
-    def count_within(self, subgroup: Subgroup, codes: Int32s) -> Floats:
-        """The counts of the subgroup with each of these conditions added."""
-        return self._scaled([each.count_within(subgroup, codes) for each in self.samples])
+    def count_longer(self, subgroups: Int32s, wanted: Bools, kinds: slice = slice(None)) -> Floats:
+        """Of each subgroup with each item added that its row of `wanted` marks, row by row."""
+        starts = offsets_of(np.count_nonzero(wanted, axis=1))
+        extensions = Extensions(subgroups, starts, wanted.nonzero()[1].astype(np.int32))
+        return self._scaled([each.count_longer(extensions) for each in self.samples[kinds]])
 
     def histograms(self, subgroup: Subgroup) -> Floats:
         """By kind of count, numeric field and bin."""

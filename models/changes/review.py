@@ -261,11 +261,13 @@ class Review:
             own |= {names[each] for each in self._rates.hits[0].own}
             stretches += [slice(cut, len(pool))] if shift.span < len(bitmap.sizes) else []
         columns = np.vstack((bitmap.columns[: bitmap.searched], pool))
-        kinds = [(columns & rows)[:, words] for words in stretches for rows in (hits, pool)]
+        kinds = [columns[:, words] & rows[words] for words in stretches for rows in (hits, pool)]
         counts = np.array([np.bitwise_count(each).sum(axis=1) for each in kinds], np.float64)
         (joint, alone, *_), (total, size, *_) = counts, counts[:, -1]
         # An item that only its own transactions hold is part of it, and no place.
         likely = (joint < alone) & (joint * (size - alone) > _WHERE_RATIO * (total - joint) * alone)
+        if not likely.any():
+            return ()
         log_p = log_chance(counts[:, likely], counts[:, -1]) + log(len(columns))
         found = zip(log_p, map(names.__getitem__, bitmap.ids[likely.nonzero()]), strict=True)
         places = [name for each, name in sorted(found) if each < _LOG_WHERE and name not in own]

@@ -5,6 +5,7 @@ import pytest
 from request_logs import START, failing, leading, requests
 
 from ebbmine import FadingMiner, InputError, SettingsError, WindowMiner, mine
+from ebbmine.models.causes import candidates
 from ebbmine.models.causes.candidates import SubgroupCandidates
 
 ASKED = {"fields": "*", "time_field": "time", "target": "status>=500"}
@@ -145,6 +146,7 @@ def test_a_long_cause_is_found_beyond_the_budget_of_the_level_wise_search(monkey
     rows = np.column_stack((values, failed)).tolist()
     baskets = [[f"f{field}={value}" for field, value in enumerate(row)] for row in rows]
     cause = tuple(f"f{field}=1" for field in range(5))
+    monkeypatch.setattr(candidates, "_AT_ONCE", 1000)
     rules = mine(baskets, target="f60=1", max_itemsets=1000).rules()
     assert (leading(rules), rules.complete) == ([cause], False)
     monkeypatch.setattr(SubgroupCandidates, "search", lambda *_: None)
