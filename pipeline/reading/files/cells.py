@@ -1,9 +1,10 @@
 """Lines of text, split into cells."""
 
-import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from importlib.util import find_spec, module_from_spec
 from itertools import chain
+from types import ModuleType
 
 from ....models.errors import InputError
 from .lines import LONGEST_RECORD, Block
@@ -14,6 +15,19 @@ HEAD_CHARACTERS = 2**20
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
+
+
+def _own_csv() -> ModuleType:
+    """A copy of the parser's module, since its limit on a cell's length is the whole program's."""
+    spec = find_spec("_csv")
+    assert spec
+    assert spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(LONGEST_RECORD)
+    return module
+
+
+_csv = _own_csv()
 
 
 def read_rows(block: Block, separator: str, keep_empty: bool = False) -> Iterator[Row]:
@@ -66,16 +80,15 @@ def header_place(rows: Sequence[list[str]]) -> int:
 
 
 def _quoted_rows(lines: list[str], separator: str, first_line: int) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))  # There is only a global one.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = _csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = 0
     try:
         for cells in reader:
             # Padding after a quote is harmless, but a stray quote must not swallow lines.
             if reader.line_num > start + 1:
                 record = lines[start : reader.line_num]
-                next(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
+                next(_csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
             yield first_line + start, cells
             start = reader.line_num
-    except csv.Error:
+    except _csv.Error:
         raise InputError(f"line {first_line + start}: a quote is not closed") from None

@@ -1,3 +1,4 @@
+import csv
 import json
 import time
 
@@ -212,6 +213,7 @@ def test_a_list_in_a_cell_is_read_as_it_was_before_it_was_written(read, write, i
 
 def test_a_long_cell_that_is_not_mined_does_no_harm(read):
     assert read(f'id,item,note\n1,tea,"{"a" * 200_000}"\n', **ORDERS) == [{"tea"}]
+    assert csv.field_size_limit() < 200_000  # The program's own limit stays.
 
 
 @pytest.mark.usefixtures("any_block_size")
