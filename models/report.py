@@ -1,6 +1,6 @@
 """What a miner knows about one group at one moment."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import quote
@@ -16,7 +16,7 @@ from .index.index import Index
 from .itemsets.analysis import FrequentItemsets, find_itemsets
 from .itemsets.listing import Itemsets
 from .question import Kind, MinerName, Question
-from .recommendations.analysis import suggester_of
+from .recommendations.analysis import Suggester, suggester_of
 from .recommendations.baskets import Recommendation
 from .recommendations.table import SuggestionTable
 from .rules.analysis import LONGEST_ALL, find_whole_list, is_whole
@@ -215,3 +215,9 @@ class Report:
                 before_ranking(self.settings), whole, self._index.observations
             )
         return cast(Evidence, self._results[Evidence])
+
+
+def recommend_once(report: Report, basket: Sequence[str], n: int) -> list[Recommendation]:
+    """`report.recommend`, for a report that is asked once: only the basket's items get lists."""
+    whole = report._with_rare() if report._with_rare else report
+    return Suggester(only=basket).table(whole._index, report.settings).recommend(basket, n)

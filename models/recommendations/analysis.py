@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
+from ..data.ragged import offsets_of
 from ..data.rows import DROPPED, Rows, add_counts, item_counts, join_rows, numbering
+from ..data.transactions import item_texts
 from ..errors import MemoryBudgetError
 from ..index.index import Index
 from ..question import Question
@@ -67,7 +69,9 @@ class Suggester:
     reports may ask it after the miner has moved on, in any order, and from any thread.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, only: Sequence[str] | None = None) -> None:
+        """With `only`, no other item gets a list."""
+        self._only = None if only is None else {*item_texts(only)}
         self._last: _Ranking | None = None
 
     @property
@@ -86,11 +90,13 @@ class Suggester:
         counts = reduce(np.add, (item_counts(it, universe) for it in held or _parts_of(index)))
         ids = _by_name(counts > 0, names, last)
         codes = numbering(ids, universe)
+        listed = list(map(names.__getitem__, ids.tolist()))
         whole = index.unit or (_WHOLE if _WHOLE * index.weight < 2**63 else 1.0)
 
         def read_baskets() -> Iterator[Baskets]:
             for rows in held or _parts_of(index):
-                yield _baskets_of(rows.renumbered(codes), len(ids), whole)
+                baskets = _baskets_of(rows.renumbered(codes), len(ids), whole)
+                yield baskets if self._only is None else _held_only(baskets, listed, self._only)
 
         weights, partners = np.zeros((2, len(ids)), np.int64)
         for baskets in read_baskets():
@@ -110,7 +116,7 @@ class Suggester:
             rank_neighbours(baskets, factors, update or no_update(len(ids)), room)
         self._last = now
 
-        unit, listed = index.unit or 1, list(map(names.__getitem__, ids.tolist()))
+        unit = index.unit or 1
         densities = np.minimum(counts[ids] / unit, index.total)
         catalogue = Catalogue(listed, densities, index.total, index.observations)
         own = np.exp2(-ACTIVITY * levels) * whole ** (ACTIVITY + POPULARITY - 1)
@@ -146,6 +152,14 @@ def _baskets_of(rows: Rows, items: int, whole: float) -> Baskets:
     counts = np.ones(rows.size, np.int64) if rows.weights is None else rows.weights
     weights = counts * (_WHOLE // sizes) if whole == _WHOLE else np.maximum(counts // sizes, 1)
     return Baskets(runs, holders_of(runs, items), weights, counts)
+
+
+def _held_only(baskets: Baskets, names: list[str], only: set[str]) -> Baskets:
+    """An item that has no holders meets no neighbours, and yet is met by others."""
+    wanted = np.array([name in only for name in names], np.bool_)
+    lengths = np.diff(baskets.holders.offsets)
+    members = baskets.holders.members[wanted.repeat(lengths)]
+    return baskets._replace(holders=Runs(offsets_of(lengths * wanted), members))
 
 
 def _spare_bytes(entries: int, items: int, settings: Question) -> int:

@@ -7,7 +7,7 @@ import msgspec
 
 from ...models.data.quantities import iso_time
 from ...models.errors import EbbmineError, MemoryBudgetError
-from ...models.report import Report
+from ...models.report import Report, recommend_once
 from ..settings import Settings, check, dashed
 from ..unused import refuse_unused_flags
 from ..views import Views
@@ -54,8 +54,8 @@ def answer(inquiry: Inquiry, history: History) -> dict[str, Any]:
         case "examples":
             found = {"examples": examples_of(history, views, inquiry.limit)}
         case "suggestions":
-            basket, reports = map(str, settings.item), reports_on(history, views)
-            best = (each for it in reports for each in it.recommend(basket, inquiry.limit))
+            basket, reports = [*map(str, settings.item)], reports_on(history, views)
+            best = (each for it in reports for each in recommend_once(it, basket, inquiry.limit))
             found = {"recommendations": list(map(recommendation_json, best))}
         case "ask" | "answer":
             found = _events(history, views, with_baseline=inquiry.kind == "answer")

@@ -13,6 +13,7 @@ from streams import drifting
 
 from ebbmine import FadingMiner, InputError, MemoryBudgetError, SettingsError, WindowMiner, mine
 from ebbmine.models.recommendations import analysis
+from ebbmine.models.report import recommend_once
 from ebbmine.models.windows import window
 from ebbmine.pipeline.writing.answers import recommender_of
 from ebbmine.pipeline.writing.events import encode_events
@@ -57,6 +58,13 @@ def test_a_basket_gets_the_highest_sums_each_with_its_most_confident_rule():
         assert [sums[item] for item, _ in offers] == pytest.approx(best, abs=1e-7)
         for item, rule in offers:
             assert (rule.confidence, *rule[:3], rule.lift) == rules[item]
+
+
+def test_a_report_that_is_asked_once_gives_the_same():
+    report = mine(BASKETS)
+    for basket in [], ["unknown"], *BASKETS[:8]:
+        once, usual = recommend_once(report, basket, 20), report.recommend(basket, 20)
+        assert [(it, it.score) for it in once] == [(it, it.score) for it in usual]
 
 
 @pytest.mark.parametrize("seed", range(3))
