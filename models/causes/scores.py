@@ -46,7 +46,7 @@ def log_chance(counts: Floats, totals: Floats) -> Floats:
     """
     if len(counts) == 2:
         return log_fisher(counts[0], counts[1], np.full(counts.shape[1], totals[0]), totals[1])
-    beyond = _beyond_common_rise(counts, totals, outage=True)
+    beyond = beyond_common_rise(counts, totals, outage=True)
     ratio = np.minimum(likelihood_ratio(counts, totals), beyond)
     return np.maximum(log_chance_of_rise(counts, totals), -ratio)
 
@@ -63,10 +63,10 @@ def is_only_multiplied(counts: Floats, totals: Floats) -> bool:
     """Whether one subgroup had a higher rate, which may just have grown as the others' has."""
     if len(counts) == 2 or likelihood_ratio(counts[2:], totals[2:]) < _CLEAR:
         return False
-    return bool(_beyond_common_rise(counts, totals, outage=False) < _CLEAR)
+    return bool(beyond_common_rise(counts, totals, outage=False) < _CLEAR)
 
 
-def _beyond_common_rise(counts: Floats, totals: Floats, outage: bool) -> Floats:
+def beyond_common_rise(counts: Floats, totals: Floats, outage: bool) -> Floats:
     """The log of the likelihood ratio against a rise that all rows share. Infinite if none rose.
 
     It multiplies every rate of hits alike, or if it is an `outage`, every rate of misses. The

@@ -11,6 +11,7 @@ from math import inf
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
+from ..causes.scores import beyond_common_rise
 from ..data.ragged import owners_of
 from ..data.rows import Rows, join_rows, numbering
 from .bitmap_slice import MOST_PERIODS
@@ -28,6 +29,7 @@ _BEAM = 3
 _NEEDED = 10
 _NEEDED_FOR_AN_ITEM = 3
 _CLEAR_LEAD = 3  # Evidence beyond the next best segment's.
+_BEYOND_OUTAGE = 6  # Evidence that a segment has risen by more than the rest.
 _SURE = 8  # Evidence beyond what is needed.
 
 Segment = tuple[str, ...]
@@ -62,9 +64,22 @@ class RateSearch:
         segments = self._screen(ages, spans, without)
         tests = (self._test(segment, ages, spans, without) for segment in segments)
         ranked = sorted(filter(None, tests), key=lambda test: -test[0].margin)
+        if ranked and (whole := self._outage(*ranked[0], ages, without)):
+            return whole
         best, second, *_ = *(shift.margin for shift, _ in ranked), -inf, -inf
         # Where two segments fit about as well, one more period usually tells them apart.
         return ranked[0] if best > _SURE or (best > 0 and best > second + _CLEAR_LEAD) else None
+
+    def _outage(
+        self, shift: Shift, seen: Sides, ages: list[int], without: list[Segment]
+    ) -> tuple[Shift, Sides] | None:
+        """The overall rise, if the segment only shows it most clearly, having failed least."""
+        if not (shift.items and shift.rising and shift.margin > 0):
+            return None
+        whole = Sides.of(*self.counts((), ages, without), shift.span)
+        overall = shift._replace(items=(), evidence=whole.evidence(True), needed=_NEEDED)
+        beyond = beyond_common_rise(np.array(seen), np.array(whole), outage=True)
+        return (overall, whole) if overall.margin > 0 and beyond < _BEYOND_OUTAGE else None
 
     def _ages(self, ended: Sequence[Member]) -> list[int]:
         returned = [(each.start, each.end) for each in ended if not each.settled]

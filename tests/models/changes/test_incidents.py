@@ -108,6 +108,15 @@ def test_a_rate_is_told_once_with_its_segment_within_five_minutes_and_then_ends(
     assert [each.incident for report in found for each in report.ended] == [change.incident]
 
 
+def test_an_outage_is_told_overall_and_not_where_least_had_failed():
+    rng, late = np.random.default_rng(0), np.arange(15_000) >= 12_000
+    line = rng.integers(2, size=len(late))
+    failed = (rng.random(len(late)) < 0.002 + 0.4 * line) | (rng.random(len(late)) < 0.2 * late)
+    log = records(np.arange(len(late)), failed=failed, line=line)
+    (change,) = changes(log, window=10_000, slide=1000, target="failed=True")
+    assert (change.items, change.where) == (("failed=True",), ())
+
+
 def test_lost_traffic_is_one_event_and_its_return_ends_it():
     whole = service(0)
     lost = np.isin(whole.times // MINUTE, range(70, 80)) & (np.arange(len(whole)) % 10 > 0)
