@@ -46,10 +46,8 @@ class Projector:
     """Of rows whose items are slots. It holds the projections of a few roots at a time."""
 
     def __init__(self, rows: Rows, slots: int) -> None:
-        sizes, numbers = (
-            item_counts(rows._replace(weights=None), slots),
-            np.arange(slots, dtype="i4"),
-        )
+        sizes = item_counts(rows._replace(weights=None), slots)
+        numbers = np.arange(slots, dtype=np.int32)
         self._occurrences = list_occurrences(rows.offsets, rows.items, numbers, sizes)
         self._rows = rows._replace(items=np.append(rows.items, np.zeros(LINE_ITEMS, np.int32)))
         self._weights = None if rows.weights is None else rows.weights[self._occurrences.rows]

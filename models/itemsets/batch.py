@@ -77,7 +77,9 @@ def search_rows(
     def by_slot() -> Rows:
         return rows.renumbered(numbering(items, universe))
 
-    if _is_sparse(rows, space, collector.limits) or shape.memory > max(worthwhile, SMALL_TABLE):
+    if _is_sparse(rows, shape, space, collector.limits) or shape.memory > max(
+        worthwhile, SMALL_TABLE
+    ):
         search_projections(by_slot(), space, collector)
         return
     table = VerticalTable([(None, rows)], items.astype(np.int32), universe, shape)
@@ -87,12 +89,14 @@ def search_rows(
         search_projections(by_slot(), space, collector)
 
 
-def _is_sparse(rows: Rows, space: SearchSpace, limits: Limits) -> bool:
+def _is_sparse(rows: Rows, shape: Shape, space: SearchSpace, limits: Limits) -> bool:
     """Whether projections are plainly faster: if they are short, or the search will be long."""
+    if shape.slots <= _MANY_SLOTS or not shape.by_row(shape.slots, shape.words):
+        return False
     mean = space.counts.mean()
     short = mean * rows.size < _FEW_ROWS * rows.total
     deep = limits.threshold < min(_LOW_SUPPORT * rows.total, mean / _FAR_ABOVE)
-    return len(space.counts) > _MANY_SLOTS and bool(short or deep)
+    return bool(short or deep)
 
 
 def search_projections(rows: Rows, space: SearchSpace, collector: Collector) -> None:
