@@ -75,13 +75,13 @@ class _StreamMiner:
         names = min(settings.max_memory // _BUDGET_PER_NAME, _MOST_NAMES)
         # Conditions and baselines go through all of a batch's names.
         self._encode = BasketEncoder(0 if views.conditions or settings.against else names).encode
-        self._buffer = BasketBuffer(self._miner, views, self._encode)
         self._snapshots = saving.WholeSnapshots()
         # Two locks, so that a report need not wait for a slow source of baskets.
         self._updating, self._mining = RLock(), RLock()
         # A stream's first records may lack a field that only its failures have.
         needed = [each for each in views.conditions if each not in settings.target]
         self._assembly = Assembly(views.reading, needed)
+        self._buffer = BasketBuffer(self._miner, views.reading, self._encode, self._assembly.hints)
         self._grouped = False
         self._positions = _Positions() if settings.examples else None
 
@@ -101,11 +101,11 @@ class _StreamMiner:
             with self._mining:
                 if self._buffer.take(baskets, times, groups):
                     return []
+                self._buffer.flush()
             transactions = read_data(
                 baskets, times, self._reading, self._assembly, self._positions, self._encode
             )
             with self._mining:
-                self._buffer.flush()
                 reports = self._feed(transactions, groups)
                 self._buffer.expect_more_like(baskets, times, groups)
                 return reports
@@ -187,6 +187,7 @@ class _StreamMiner:
         if transactions.ids is not None and self._miner.sessions is None:
             transactions = join_lines(self._miner.selection(transactions))
         self._grouped |= transactions.groups is not None
+        self._assembly.under_way |= len(transactions) > 0
         late_before, transactions = self.too_late, self._assembly.within_limits(transactions)
         if self._positions:
             self._positions.given = max(self._positions.given, self._positions.reached)

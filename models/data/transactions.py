@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
@@ -203,7 +203,7 @@ def item_text(value: object) -> str:
         finer = np.datetime_data(value.dtype)[0] == "ns"  # Of which `item` gives a bare number.
         return item_text((value.astype(f"{value.dtype.kind}8[us]") if finer else value).item())
     if isinstance(value, date | time):
-        zoned = isinstance(value, datetime) and value.tzinfo
+        zoned = isinstance(value, datetime) and value.tzinfo and MINYEAR < value.year < MAXYEAR
         return (cast(datetime, value).astimezone(UTC) if zoned else value).isoformat()
     if isinstance(value, timedelta):  # As pandas writes its own.
         clock = datetime.min + timedelta(0, value.seconds, value.microseconds)

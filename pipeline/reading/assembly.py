@@ -55,12 +55,14 @@ class Assembly:
         if settings.session_gap and not (settings.id_field and settings.time_field):
             raise SettingsError("without Kafka, session-gap needs id-field and time-field")
         self._settings = settings
-        self._hints, self._time_order = Hints(), TimeOrder(settings.sort)
+        self.hints, self._time_order = Hints(), TimeOrder(settings.sort)
         self._room = room_in(getattr(settings, "max_memory", DEFAULT_MEMORY))
         self._required_seen: set[str] = set()
         self.set_aside = SetAside()
         self.locate: Callable[[Int64s], Int64s] | None = None
         """Gives the origins of the records at these positions, if rows are to have them."""
+        self.under_way = False
+        """Whether the next records go on with a stream, and so are not the start of anything."""
         self.fields = AskedFields(conditions, settings.keep_field)
 
     @property
@@ -70,6 +72,7 @@ class Assembly:
     def resume(self, fields_seen: Iterable[str], set_aside: Mapping[str, int]) -> None:
         """Go on with the stream of a saved miner."""
         self._required_seen = set(fields_seen)
+        self.under_way = bool(self._required_seen)
         self.fields.mark_seen(self._required_seen)
         self.set_aside.resume(set_aside)
 
@@ -82,7 +85,7 @@ class Assembly:
             if records.faults:
                 row, reason = min(records.faults.items())
                 raise InputError(f"{records.place(row)}: {reason}")
-            if number == 0:
+            if number == 0 and not self.under_way:
                 refuse_doubtful_start(records, rows, settings)
             self.fields.watch(rows, records)
             if records.tabular and not settings.items_path:  # No later item can spell the field.
@@ -91,7 +94,7 @@ class Assembly:
                 rows = replace(rows, origins=self.locate(records.positions()))
             reasons = too_far_ahead(rows, settings, now_ms()) | lacking
             rows = self.set_aside.drop(rows, reasons, records.place)
-            self._hints.watch(rows, settings)
+            self.hints.watch(rows, settings)
             yield rows
         required.finish()
 

@@ -2,7 +2,7 @@
 
 import pickle
 import random
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timezone
 
 import pytest
 
@@ -40,6 +40,7 @@ def calls(timed, grouped):
         (WindowMiner, {"window": 60, "slide": 20}, False),
         (WindowMiner, {"window": 60, "slide": 20}, True),
         (WindowMiner, {"window": "1m", "slide": "30s", "grace": "3s"}, True),
+        (WindowMiner, {"window": 60, "slide": 20, "where": "a", "target": "b"}, False),
         (FadingMiner, {"half_life": "1m", "every": "30s"}, True),
     ],
 )
@@ -57,6 +58,91 @@ def test_each_call_gives_what_it_would_if_no_basket_waited(make, settings, timed
             miner = pickle.loads(pickle.dumps(miner))
     assert miner.finish() == oracle.finish()
     assert waited > 100
+
+
+ODD_VALUES = [
+    *(None, "", " ", "n/a", "x", "x" * 10_001, True, 7, 7.0, -1, 2**70, float("nan"), float("inf")),
+    *([], ["a"], [["a"]], [None], {}, {"sku": "a"}, [{"sku": ["a"]}], {"b"}, b"a", START - 500),
+    *(datetime.fromtimestamp(START, UTC), datetime.max.replace(tzinfo=timezone.min), "d", "u"),
+]
+
+
+def records(seed):
+    """Nested records, of which some have an odd value, or lack a field, or have it twice."""
+    rng = random.Random(seed)
+    for at in range(500):
+        http = {"status": rng.choice([200, 200, 500]), "ms": rng.choice([5, 50.5, 500])}
+        record = {
+            "items": rng.sample("abcde", rng.randint(1, 3)),
+            "lines": [{"sku": sku} for sku in rng.sample("abcde", 2)],
+            "http": http,
+            "shop": rng.choice(["x", "y"]),
+            "meta": {"At": START + at + rng.randint(-5, 5)},
+        }
+        if rng.random() < 0.4:
+            owner = rng.choice([record, record, http, record["meta"], record["lines"][0]])
+            key = rng.choice([*owner, *owner, "meta.At", "SHOP", "op"])
+            owner[key] = rng.choice(ODD_VALUES)
+            if rng.random() < 0.1:
+                del owner[key]
+        yield record
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"items_field": "lines.sku", "group_by": "shop", "max_basket": 8},
+        {"fields": "http.status,shop", "bins": "http.ms=10,100", "where": "shop=x"},
+        {"fields": "*", "time_field": "meta.at", "target": "http.status>=500"},
+        {"fields": "shop", "time_field": "meta.at", "window": "1m", "slide": "30s", "grace": "3s"},
+    ],
+)
+def test_each_call_gives_what_it_would_if_no_record_waited(settings):
+    settings = {"window": 60, "slide": 20, "min_count": 2, **settings}
+    miner, oracle, waited = WindowMiner(**settings), WindowMiner(**settings), 0
+    for record in records(seed=12):
+        given = outcome(lambda: miner.update([record]))  # noqa: B023
+        assert given == outcome(lambda: oracle.update(iter([record])))  # noqa: B023
+        assert (miner.too_late, miner.set_aside) == (oracle.too_late, oracle.set_aside)
+        waited += bool(miner._buffer._baskets)
+    assert miner.finish() == oracle.finish()
+    assert waited > 100
+
+
+@pytest.mark.parametrize(
+    ("settings", "sound", "bad"),
+    [
+        ({}, {"items": float("nan")}, {"items": 1.5}),
+        ({"bins": "ms=10"}, {"ms": "5"}, {"ms": "slow"}),
+        ({"one_hot": True}, {"a": 1}, {"a": -1}),
+        ({"value_field": "paid"}, {"items": ["a"], "paid": 1.0}, {"items": ["a"], "paid": 1e20}),
+        ({"weight_field": "n"}, {"items": ["a"], "n": 1}, {"items": ["a"], "n": -1}),
+        ({"fields": "a"}, {"op": "c", "after": {"a": 1}}, {"op": "u", "after": {"a": 1}}),
+    ],
+)
+def test_a_bad_value_fails_its_own_call_among_records_like_it(settings, sound, bad):
+    miner = WindowMiner(**settings)
+    for _ in range(3):
+        miner.update([sound])
+    with pytest.raises(InputError):
+        miner.update([bad])
+    assert miner.report().total == 3
+
+
+def test_a_record_may_be_changed_once_it_is_given():
+    miner, record = WindowMiner(min_count=1, items_field="lines.sku"), {"lines": [{}]}
+    for item in "abc":
+        record["lines"][0]["sku"] = item
+        miner.update([record])
+    assert [each.items for each in miner.report().itemsets] == [("a",), ("b",), ("c",)]
+
+
+def test_seconds_from_zero_are_not_taken_for_day_numbers_once_the_stream_has_begun():
+    miner = WindowMiner(window="1d", time_field="at")
+    for at in range(0, 70_000, 10_000):
+        miner.update(iter([{"items": ["a", "b"], "at": at}]))
+    assert miner.report().total == 7
 
 
 def test_a_basket_may_be_changed_once_it_is_given():
