@@ -56,14 +56,14 @@ def _load(_: Any, array: Any, index: Any) -> Any:
     line = LineType(array.dtype.bitwidth)
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=4, typ=line.vector)
+        return builder.load(_address(context, builder, array, *arguments), align=1, typ=line.vector)
 
     return line(array, types.int64), build
 
 
 def _store(_: Any, array: Any, index: Any, line: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
 
     return types.void(array, types.int64, line), build
 

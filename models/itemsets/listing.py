@@ -53,8 +53,12 @@ class Itemsets(Sequence[Itemset]):
     def columns(self, first: int | None = None) -> dict[str, Any]:
         """The fields of `Itemset`, for all or for the first few: lists of names, and arrays."""
         names = self.item_names() if first is None else (each.items for each in self[:first])
-        counts, supports = self.counts[:first], self.supports[:first]
-        return {"items": list(map(list, names)), "count": counts, "support": supports}
+        measures = {name: each[:first] for name, each in self.measures().items()}
+        return {"items": list(map(list, names))} | measures
+
+    def measures(self) -> dict[str, Any]:
+        """The columns beside the names."""
+        return {"count": self.counts, "support": self.supports}
 
     def rows(self) -> Rows:
         """A row of codes for each itemset."""

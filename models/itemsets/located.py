@@ -27,8 +27,8 @@ class LocatedItemsets(Itemsets):
         arrays = (getattr(plain, each.name) for each in fields(Itemsets))
         return cls(*arrays, plain=plain, examples=examples)
 
-    def columns(self, first: int | None = None) -> dict[str, Any]:
-        return self.plain.columns(first) | {"examples": self.examples[:first]}
+    def measures(self) -> dict[str, Any]:
+        return self.plain.measures() | {"examples": self.examples}
 
     def __iter__(self) -> Iterator[Any]:
         return map(_located, self.plain, self.examples)

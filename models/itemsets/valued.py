@@ -27,8 +27,8 @@ class ValuedItemsets(Itemsets):
         arrays = "starts", "ends", "counts", "values"
         return replace(self, **{name: getattr(self, name)[chosen] for name in arrays})
 
-    def columns(self, first: int | None = None) -> dict[str, Any]:
-        return super().columns(first) | {"value": self.values[:first]}
+    def measures(self) -> dict[str, Any]:
+        return super().measures() | {"value": self.values}
 
     def __iter__(self) -> Iterator[Any]:
         plain = zip(super().__iter__(), self.values.tolist(), strict=True)

@@ -11,7 +11,7 @@ from ...models.question import Question
 from ...models.report import Report
 from ...models.rules.listing import Rules
 from .answer_tables import rules_of
-from .entries import Entries, itemset_entries, rule_entries
+from .entries import Entries, filled, itemset_entries, rule_entries
 from .json_text import json_bytes
 from .schema import CONTEXT, ChangeEvent, EndedEvent, ItemsetsEvent, RulesEvent
 
@@ -133,6 +133,6 @@ def cut_into_parts(
     head.parts = len(cuts) - 1
     parts = []
     for head.part in range(1, len(cuts)):
-        body = text[ends[cuts[head.part - 1]] : ends[cuts[head.part]]][:-1]
-        parts.append(b"".join([json_bytes(head).removesuffix(b"]}"), body.data, b"]}"]))
+        body = Entries(text, ends).between(cuts[head.part - 1], cuts[head.part])
+        parts.append(filled(head, body))
     return parts

@@ -1,17 +1,19 @@
 """A report's suggestions as events, one for each item, and for a person to read."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import pairwise
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.ragged import offsets_of
 from ...models.report import Report
-from .json_text import json_bytes
+from .entries import CodedColumn, entries_of, filled
 from .plain import ROWS_SHOWN, aligned, amount, more_rows
-from .schema import RecommendationsEvent, SuggestionEntry
+from .schema import RecommendationsEvent
 
 ITEMS_AT_ONCE = 512
+MOST_STEPS = 16  # Each turns all the names into text.
 SUGGESTIONS_SHOWN = 3
 
 
@@ -20,16 +22,17 @@ def recommendation_events(report: Report, codes: Int64s | None = None) -> Iterat
     table, envelope = report.recommendations, (report.id, report.view, report.group)
     names, counts, total, _ = table.catalogue
     codes = np.flatnonzero(table.lengths) if codes is None else codes
-    for start in range(0, len(codes), ITEMS_AT_ONCE):
-        some = codes[start : start + ITEMS_AT_ONCE]
+    step = max(ITEMS_AT_ONCE, len(names) // MOST_STEPS)
+    for start in range(0, len(codes), step):
+        some = codes[start : start + step]
         _, items, scores, joint = table.lists(some)
-        named, numbers = map(names.__getitem__, items.tolist()), joint.astype(type(total)).tolist()
-        entries = map(SuggestionEntry, named, scores.tolist(), numbers)
-        for code, count in zip(some.tolist(), counts[some].tolist(), strict=True):
-            listed = list(islice(entries, table.lengths[code]))
-            yield json_bytes(
-                RecommendationsEvent(*envelope, names[code], type(total)(count), listed)
-            )
+        entries = entries_of(
+            {"item": CodedColumn(names, items), "score": scores, "count": joint.astype(type(total))}
+        )
+        spans = pairwise(offsets_of(table.lengths[some]).tolist())
+        for code, count, span in zip(some.tolist(), counts[some].tolist(), spans, strict=True):
+            event = RecommendationsEvent(*envelope, names[code], type(total)(count), [])
+            yield filled(event, entries.between(*span))
 
 
 def recommendation_lines(report: Report) -> Iterator[str]:
