@@ -18,14 +18,14 @@ _MOST_ITEMS = 4  # Unless `max-size` says otherwise. Half of all rows are hits h
 
 def find_differences(index: Index, settings: Question) -> tuple[Change, ...]:
     """The clearest first."""
-    parts, names, present, baseline = read_stretches(index, compared=True)
+    parts, notes, present, baseline = read_stretches(index, compared=True)
     assert baseline is not None
     if not (present.any() and baseline.any()):
         return ()
     if (present & baseline).any():  # A row that is in both counts in both.
         parts = parts.choose(baseline, present)
         present = np.repeat([False, True], [baseline.sum(), present.sum()])
-    stretches = Stretches(parts, names, present, ~present)
+    stretches = Stretches(parts, notes, present, ~present)
     settings = settings.model_copy(update={"max_size": (settings.max_size or _MOST_ITEMS) + 1})
     found = [each for rose in (True, False) for each in _higher(index, settings, stretches, rose)]
     return tuple(change for _, change in sorted(found, key=lambda each: -each[0]))

@@ -7,7 +7,6 @@ import numpy as np
 from ...gpu_kernels.arrays import Bools
 from ..data.conditions import KEPT, Condition
 from ..data.rows import numbering
-from ..data.selection import values_of
 from ..index.index import Index
 from ..itemsets.genetic import search_sub_window
 from ..itemsets.list_budget import ListBudget
@@ -82,9 +81,9 @@ class Discovery:
         usable = sum(each.item_counts for each in samples[POOL::2]) > np.zeros(len(names))
         usable[list(own)] = False
         if isinstance(against, Condition) and against.field:
-            usable[[each for each, _ in values_of(against.field, names)]] = False
+            usable[[*stretches.values_of(against.field)]] = False
         if self._index.vocabulary.has_kept:
-            usable &= [not name.startswith(KEPT) for name in names]
+            usable &= stretches.notes.of(KEPT, lambda some: [it[:1] == KEPT for it in some]) == 0
         frequent = np.flatnonzero(usable & (samples[HITS].item_counts >= self.threshold))
         fields = fields_of(stretches, np.flatnonzero(usable), frequent)
         frequent = frequent[np.isin(frequent, np.concatenate([frequent[:0], *fields.ids.values()]))]

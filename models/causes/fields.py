@@ -1,7 +1,5 @@
 """What kind of values each field has: categories, numbers, or ids and times."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,6 +8,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ..data.conditions import number_in
 from ..index.columnar import count_into
+from .name_notes import UNREAD, NameNotes
 from .ranges import NumericField, numeric_field
 from .stretches import Stretches
 
@@ -31,13 +30,13 @@ class Fields(NamedTuple):
 
 def fields_of(stretches: Stretches, usable: Int64s, frequent: Int64s) -> Fields:
     """`usable` has the ids that occur and may explain, and `frequent` those among many hits."""
-    ids, values = _by_field(stretches.names, usable)
+    notes = stretches.notes
+    ids = notes.by_field(usable)
     wide = [field for field in ids if field and len(ids[field]) > _FEW_VALUES]
-    numbers = {field: each for field in wide if (each := _numbers(values[field])) is not None}
-    distinct = {field: np.unique(each[np.isfinite(each)]) for field, each in numbers.items()}
-    ranks = stretches.columns(
-        [(ids[field], _ranks(numbers[field], distinct[field])) for field in numbers]
-    )
+    numbers = {field: each for field in wide if (each := _numbers(notes, ids[field])) is not None}
+    ranked = {field: _ranked(each) for field, each in numbers.items()}
+    distinct = {field: values for field, (values, _) in ranked.items()}
+    ranks = stretches.columns([(ids[field], own) for field, (_, own) in ranked.items()])
     many = [field for field in wide if len(ids[field]) > _MANY_VALUES]
     counts, weights = np.zeros(len(stretches.names), np.int64), stretches.weights
     for rows in stretches.parts if numbers or many else ():
@@ -46,7 +45,7 @@ def fields_of(stretches: Stretches, usable: Int64s, frequent: Int64s) -> Fields:
         field
         for field in many
         if field not in numbers
-        and (_are_times(values[field]) or _are_ids(ids[field], counts, frequent))
+        and (_are_ids(ids[field], counts, frequent) or _are_times(notes.names_of(ids[field])))
     }
     numeric = []
     for field, column in zip(numbers, ranks, strict=True):
@@ -59,29 +58,35 @@ def fields_of(stretches: Stretches, usable: Int64s, frequent: Int64s) -> Fields:
     return Fields(kept, numeric, tuple(sorted(left_out)))
 
 
-def _by_field(names: Sequence[str], ids: Int64s) -> tuple[dict[str, Int32s], dict[str, list[str]]]:
-    members: defaultdict[str, list[int]] = defaultdict(list)
-    values: defaultdict[str, list[str]] = defaultdict(list)
-    for each in ids.tolist():
-        field, equals, value = names[each].partition("=")
-        members[equals and field].append(each)
-        values[equals and field].append(value)
-    return {field: np.array(members[field], np.int32) for field in sorted(members)}, values
-
-
-def _numbers(values: list[str]) -> Floats | None:
+def _numbers(notes: NameNotes, ids: Int32s) -> Floats | None:
     """The values as numbers, if nearly all are. The others are NaN."""
-    numbers, spare = np.full(len(values), np.nan), (1 - _NEARLY_ALL) * len(values)
-    for place, value in enumerate(values):
-        if (number := number_in(value)) is not None and abs(number) < np.inf:
+    most = (1 - _NEARLY_ALL) * len(ids)
+
+    def read(names: list[str]) -> Floats:
+        numbers, spare = np.full(len(names), UNREAD), most
+        for place, name in enumerate(names):
+            if (number := number_in(_value_of(name))) is None or abs(number) == np.inf:
+                number, spare = np.nan, spare - 1
             numbers[place] = number
-        elif (spare := spare - 1) < 0:
-            return None
-    return numbers
+            if spare < 0:
+                break
+        return numbers
+
+    if np.isnan(notes.so_far("number")[ids]).sum() > most:
+        return None
+    numbers = notes.of("number", read, ids)
+    return None if np.isnan(numbers).sum() > most else numbers
 
 
-def _ranks(numbers: Floats, distinct: Floats) -> Int64s:
-    return np.where(np.isfinite(numbers), distinct.searchsorted(numbers) + 1, 0)
+def _value_of(name: str) -> str:
+    return name.partition("=")[2]
+
+
+def _ranked(numbers: Floats) -> tuple[Floats, Int64s]:
+    """The distinct ones, and each one's place among them from 1, or zero for NaN."""
+    ranks, finite = np.zeros(len(numbers), np.int64), np.isfinite(numbers)
+    distinct, ranks[finite] = np.unique(numbers[finite], return_inverse=True)
+    return distinct, ranks + finite
 
 
 def _are_serial(distinct: Floats, ranks: Int32s) -> bool:
@@ -96,9 +101,9 @@ def _are_ids(ids: Int32s, counts: Int64s, frequent: Int64s) -> bool:
     return len(ids) >= _NEARLY_ALL * counts[ids].sum() and not np.isin(frequent, ids).any()
 
 
-def _are_times(values: list[str]) -> bool:
+def _are_times(names: list[str]) -> bool:
     try:
-        datetime.fromisoformat(min(values)), datetime.fromisoformat(max(values))
+        datetime.fromisoformat(_value_of(min(names))), datetime.fromisoformat(_value_of(max(names)))
     except ValueError:
         return False
     return True

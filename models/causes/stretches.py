@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
 from ..data.baselines import ALSO_BASELINE, ONLY_BASELINE
 from ..data.rows import DROPPED, NO_ROWS, Rows
+from ..data.selection import values_of
 from ..errors import EbbmineError
 from ..index.column_index import ColumnIndex
 from ..index.columnar import AnyRows
 from ..index.index import Index
 from ..index.streamed import joined_within
+from .name_notes import NameNotes
 from .parts import Parts
 
 _WORTH_KEEPING_APART = 2**20  # Bytes of rows.
@@ -26,7 +28,7 @@ _ALWAYS_ALLOWED = 2**28
 class Stretches(NamedTuple):
     parts: Parts
     """The rows, with their kept fields. Large panes are not joined, which would copy them."""
-    names: Sequence[str]
+    notes: NameNotes
     present: Bools
     baseline: Bools | None
     """A row may be in both."""
@@ -35,16 +37,32 @@ class Stretches(NamedTuple):
     def of(cls, parts: Sequence[AnyRows], names: Sequence[str]) -> "Stretches":
         """With every row in the present, and no baseline."""
         present = np.ones(sum(each.size for each in parts), np.bool_)
-        return cls(Parts(lambda: parts), names, present, None)
+        return cls(Parts(lambda: parts), NameNotes().follow(names), present, None)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.notes.names
 
     @property
     def weights(self) -> Int64s | None:
         return self.parts.weights
 
-    def highest(self, codes: dict[int, int]) -> Int32s:
+    def values_of(self, field: str) -> dict[int, str]:
+        """By id, the value of each name that is of this field."""
+
+        def read(names: list[str]) -> Bools:
+            found = np.zeros(len(names), np.bool_)
+            found[[place for place, _ in values_of(field, names)]] = True
+            return found
+
+        ids = np.flatnonzero(self.notes.of(("of", field), read))
+        values = values_of(field, self.notes.names_of(ids))
+        return {each: value for each, (_, value) in zip(ids.tolist(), values, strict=True)}
+
+    def highest(self, ids: Any, codes: Any) -> Int32s:
         """For each row, the highest code of its items, or zero."""
         by_id = np.zeros(len(self.names), np.int32)
-        by_id[list(codes)] = list(codes.values())
+        by_id[ids] = codes
         return np.concatenate([_highest_of(each, by_id) for each in self.parts])
 
     def columns(self, fields: Sequence[tuple[Int32s, Int64s]]) -> Int32s:
@@ -88,11 +106,12 @@ def read_stretches(index: Index, compared: bool) -> Stretches:
     refuse_past_budget(index, sum(parts.sizes))
     present = np.ones(sum(parts.sizes), np.bool_)
     present[: sum(read(pane).size for pane in index.earlier)] = False
-    stretches = Stretches(parts, vocabulary.names, present, ~present if compared else None)
+    notes = index.cached("names", NameNotes).follow(vocabulary.names)
+    stretches = Stretches(parts, notes, present, ~present if compared else None)
     marks = {vocabulary.id_of(ALSO_BASELINE): 1, vocabulary.id_of(ONLY_BASELINE): 2}
     marks.pop(DROPPED, None)
     if compared and marks:
-        marked = stretches.highest(marks)
+        marked = stretches.highest([*marks], [*marks.values()])
         return stretches._replace(present=marked < 2, baseline=marked > 0)
     return stretches
 

@@ -19,6 +19,7 @@ from ..data.ragged import offsets_of
 from ..data.rows import numbering
 from ..index.columnar import count_into, set_any_bits, weights_by_length
 from ..index.vertical import BitTarget
+from .name_notes import field_of
 from .parts import Parts
 from .ranges import NumericField, Range
 
@@ -151,8 +152,7 @@ class Subgroups:
     def field_of(self, code: int) -> str:
         if code in self.ranges:
             return self.fields[self.ranges[code].field].name
-        field, equals, _ = self.names[code].partition("=")
-        return equals and field
+        return field_of(self.names[code])
 
     def set_aside(self, subgroups: Sequence[Subgroup]) -> None:
         """Count without the rows of these, and with all others."""

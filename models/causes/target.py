@@ -1,5 +1,6 @@
 """Which records meet a target, and which could have."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,28 +24,33 @@ class Outcomes(NamedTuple):
 
 
 def outcomes_of(target: Condition, per: str | None, stretches: Stretches) -> Outcomes:
-    names = stretches.names
-    values = dict(values_of(target.field, names)) if target.field else {}
-    itself = [names.index(target.text)] if target.text in names else []
-    if target.percentile is not None and not itself:
-        return _by_percentile(target, values, per, stretches)
-    codes = {each: _MATCHING if target.matches(value) else _OTHER for each, value in values.items()}
-    codes |= dict.fromkeys(itself, _ITSELF)
-    found = stretches.highest(codes)
+    if target.percentile is not None and target.text not in stretches.names:
+        return _by_percentile(target, per, stretches)
+    codes = stretches.notes.of(target, partial(_codes_of, target))
+    own = np.flatnonzero(codes)
+    found = stretches.highest(own, codes[own])
     hits = (found == _ITSELF) | (found == (_OTHER if target.negated else _MATCHING))
     plain = not target.field or (target.operator != "=" and (found == _ITSELF).any())
-    return Outcomes(hits, np.ones_like(hits) if plain else found > 0, list(codes))
+    return Outcomes(hits, np.ones_like(hits) if plain else found > 0, own.tolist())
 
 
-def _by_percentile(
-    target: Condition, values: dict[int, str], per: str | None, stretches: Stretches
-) -> Outcomes:
+def _codes_of(target: Condition, names: list[str]) -> Int32s:
+    codes = np.zeros(len(names), np.int32)
+    for place, value in values_of(target.field, names) if target.field else ():
+        codes[place] = _MATCHING if target.matches(value) else _OTHER
+    if target.text in names:
+        codes[names.index(target.text)] = _ITSELF
+    return codes
+
+
+def _by_percentile(target: Condition, per: str | None, stretches: Stretches) -> Outcomes:
     """With a baseline the percentile is the baseline's, or the target's share could never rise."""
     assert target.percentile is not None
+    values = stretches.values_of(target.field) if target.field else {}
     numbers = {each: own for each, text in values.items() if (own := number_in(text)) is not None}
     rising = sorted(set(numbers.values()))
     rank_of = {number: rank for rank, number in enumerate(rising, 1)}
-    ranks = stretches.highest({each: rank_of[number] for each, number in numbers.items()})
+    ranks = stretches.highest([*numbers], [*map(rank_of.get, numbers.values())])
     groups = _groups(per, stretches) if per else np.ones_like(ranks)
     pool = (ranks > 0) & (groups > 0)
     cutoffs = np.zeros(groups.max(initial=1) + 1, np.int32)
@@ -61,9 +67,10 @@ def _by_percentile(
 def _groups(per: str, stretches: Stretches) -> Int32s:
     """Kept values get the highest codes, and so win over a binned field's ranges."""
     names = stretches.names
-    ids = [each for each, _ in values_of(per, names)]
-    ids.sort(key=lambda each: (names[each].startswith(KEPT), names[each]))
-    return stretches.highest({each: code for code, each in enumerate(ids, 1)})
+    ids = sorted(
+        stretches.values_of(per), key=lambda each: (names[each].startswith(KEPT), names[each])
+    )
+    return stretches.highest(ids, np.arange(len(ids)) + 1)
 
 
 def _set_cutoffs(
