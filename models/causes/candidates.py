@@ -6,20 +6,21 @@ its budget. It tries the best subgroups with one condition added, dropped or exc
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, combinations, compress, filterfalse, product
+from itertools import chain, combinations, compress, count, filterfalse, islice, product
 from typing import NamedTuple
 
 import numpy as np
 
-from ...gpu_kernels.arrays import Floats, Int32s
+from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.bitmap import NO_ITEM
-from .ranges import best_ranges, log_ranges
+from .ranges import Range, best_ranges, log_ranges
 from .scores import likelihood_ratio, log_chance
-from .subgroups import HITS, POOL, Subgroup, Subgroups, padded
+from .subgroups import HITS, POOL, Subgroup, Subgroups, padded, unpadded, widened
 
 _BEAM = 4
 _MOST_STEPS = 12
 _AT_ONCE = 2**18  # Subgroups.
+_BINS_AT_ONCE = 2**11  # More would leave the nearest caches.
 
 
 class SubgroupLimits(NamedTuple):
@@ -42,39 +43,57 @@ class Candidate(NamedTuple):
     log_p: float
 
 
-class SubgroupCandidates(dict[Subgroup, Candidate]):
+class Scored(NamedTuple):
+    """Many candidates. Most are never looked at one by one."""
+
+    codes: Int32s
+    counts: Floats
+    """A row for each, unlike other counts."""
+    scores: Floats
+    log_p: Floats
+
+    def take(self, chosen: Bools | Int64s) -> "Scored":
+        return Scored._make(column[chosen] for column in self)
+
+    def each(self) -> Iterator[Candidate]:
+        figures = self.scores.tolist(), self.log_p.tolist()
+        return map(Candidate, unpadded(self.codes), self.counts, *figures)
+
+
+class SubgroupCandidates:
     """Scored among the rows that are in play when it is made."""
 
-    def __init__(self, subgroups: Subgroups, limits: SubgroupLimits) -> None:
+    def __init__(
+        self, subgroups: Subgroups, limits: SubgroupLimits, codes: Int32s, counts: Floats
+    ) -> None:
         self._subgroups, self._limits = subgroups, limits
+        self._places = dict(zip(unpadded(codes), count()))
+        self.all = self._scored(codes[:, : max(map(len, self._places), default=1)], counts)
         self._extended: set[Subgroup] = set()
         self._is_free = np.array([*map(self._allowed, range(len(subgroups.ids))), False])
         """For each item, whether it may be added. The last place is for padding and ranges."""
 
-    def ranked(self) -> list[Candidate]:
-        """Those within the limits that stand out at all, the best first."""
-        fit = [each for each in self.values() if each.score > -math.inf]
-        return sorted(fit, key=lambda each: (-each.score, len(each.subgroup), each.subgroup))
+    def ranked(self, chosen: Bools) -> Scored:
+        """Of the chosen, those that stand out within the limits, the best first."""
+        codes, _, scores, _ = fit = self.all.take(chosen & (self.all.scores > -math.inf))
+        return fit.take(np.lexsort((*codes.T[::-1], (codes != NO_ITEM).sum(axis=1), -scores)))
 
-    def add(self, subgroups: Iterable[Subgroup], counts: Floats | None = None) -> None:
-        new = list(
-            subgroups if counts is not None else {*filterfalse(self.__contains__, subgroups)}
-        )
-        if not new:
-            return
-        codes, totals = padded(new), self._subgroups.totals
-        counts = self._subgroups.count(codes) if counts is None else counts
-        ratio = self._score(counts)
-        scores = np.where(ratio > 0, ratio - self._charge(codes), -np.inf)
-        log_p = log_chance(counts, totals) + log_correction(self._subgroups, self._limits, codes)
-        found = map(Candidate, new, counts.T, scores.tolist(), log_p.tolist())
-        self.update(zip(new, found, strict=True))
+    def add(self, subgroups: Sequence[Subgroup]) -> Scored:
+        """Gives these, in their order."""
+        if new := [*{*filterfalse(self._places.__contains__, subgroups)}]:
+            self._places.update(zip(new, count(len(self._places))))
+            added = self._scored(codes := padded(new), self._subgroups.count(codes))
+            width = max(codes.shape[1], self.all.codes.shape[1])
+            both = (it._replace(codes=widened(it.codes, width)) for it in (self.all, added))
+            self.all = Scored._make(map(np.concatenate, zip(*both, strict=True)))
+        return self.all.take(np.array([*map(self._places.get, subgroups)], np.int64))
 
     def search(self, seeds: Sequence[Subgroup] = ()) -> None:
         """Go on from the seeds, and then from the best, until nothing better turns up."""
         beam = [(), *(tuple(filter(self._allowed, each)) for each in seeds)]
         for _ in range(_MOST_STEPS):
-            best = self.ranked()[:_BEAM]
+            high = self.all.scores >= np.sort(self.all.scores)[-_BEAM:].min(initial=np.inf)
+            best = [*islice(self.ranked(high).each(), _BEAM)]
             beam += [
                 it.subgroup for it in best if it.score >= best[0].score - abs(best[0].score) / 2
             ]
@@ -88,6 +107,12 @@ class SubgroupCandidates(dict[Subgroup, Candidate]):
             added = chain(*items, self._best_ranges(parts))
             self.add([*near, *(tuple(sorted((*part, code))) for part, code in added)])
             beam = []
+
+    def _scored(self, codes: Int32s, counts: Floats) -> Scored:
+        ratio, subgroups = self._score(counts), self._subgroups
+        scores = np.where(ratio > 0, ratio - self._charge(codes), -np.inf)
+        correction = log_correction(subgroups, self._limits, codes)
+        return Scored(codes, counts.T, scores, log_chance(counts, subgroups.totals) + correction)
 
     def _best_items(self, parts: list[Subgroup]) -> Iterator[tuple[Subgroup, int]]:
         """The best few to add to each part. Most leave too few hits to be counted in full."""
@@ -105,11 +130,17 @@ class SubgroupCandidates(dict[Subgroup, Candidate]):
 
     def _best_ranges(self, parts: list[Subgroup]) -> Iterator[tuple[Subgroup, int]]:
         subgroups, fields = self._subgroups, self._subgroups.fields
-        for part in parts if fields else ():
+        for part, found in zip(parts, self._ranges_of(parts) if fields else (), strict=False):
             taken = self._limits.banned.union(map(subgroups.field_of, part))
-            found = best_ranges(fields, subgroups.histograms(part), self._score)
             free = [each for each in found if fields[each.field].name not in taken]
             yield from product([part], map(subgroups.code_of, free[:_BEAM]))
+
+    def _ranges_of(self, parts: list[Subgroup]) -> Iterator[list[Range]]:
+        subgroups, fields = self._subgroups, self._subgroups.fields
+        step = _BINS_AT_ONCE // (len(fields) * subgroups.bins) + 1
+        for at in range(0, len(parts), step):
+            histograms = np.stack([*map(subgroups.histograms, parts[at : at + step])], axis=1)
+            yield from best_ranges(fields, histograms, self._score)
 
     def _score(self, counts: Floats) -> Floats:
         ratio = likelihood_ratio(counts, self._subgroups.totals)

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
+from ...gpu_kernels.bitmap import NO_ITEM
 from .candidates import Candidate, SubgroupCandidates, SubgroupLimits, shorter
 from .scores import exposure, is_only_multiplied, likelihood_ratio, log_chance_of_rise
-from .subgroups import HITS, POOL, Subgroup, Subgroups, padded, unpadded
+from .subgroups import HITS, POOL, Subgroup, Subgroups, unpadded
 
 MOST_EXPLANATIONS = 5
 LOG_SIGNIFICANT = math.log(0.05)
@@ -101,12 +101,13 @@ class Explainer:
 
     def _candidates(self, order: Int64s, again: bool) -> SubgroupCandidates:
         """After the first round, only the rules whose hits are mostly still in play."""
-        candidates = SubgroupCandidates(self._subgroups, self._limits)
+        subgroups = self._subgroups
         if again:
-            hits = self._subgroups.count(self._codes, slice(HITS, POOL))[0]
+            hits = subgroups.count(self._codes, slice(HITS, POOL))[0]
             order = order[(2 * hits > self._counts[HITS])[order]]
-        order = order[:_MOST_CANDIDATES]
-        candidates.add(unpadded(self._codes[order]), None if again else self._counts[:, order])
+        codes = self._codes[order := order[:_MOST_CANDIDATES]]
+        counts = subgroups.count(codes) if again else self._counts[:, order]
+        candidates = SubgroupCandidates(subgroups, self._limits, codes, counts)
         if self._seeds is not None:
             candidates.search(self._seeds)
         return candidates
@@ -119,17 +120,17 @@ class Explainer:
         One is not needed if the rows that it shuts out share the fault, or may as well. But a
         subgroup gives way to none that has less than half of the best score.
         """
-        queue, least = candidates.ranked()[::-1], None
+        significant = candidates.ranked(candidates.all.log_p < LOG_SIGNIFICANT)
+        queue, least = [*significant.each()][::-1], None
         tried = set()
         while queue:
             if (best := queue.pop()).subgroup in tried or not fits(best):
                 continue
             tried.add(best.subgroup)
             least = best.score / 2 if least is None else least
-            candidates.add(subsets := [*filter(None, shorter(best.subgroup))])
             wider = [
                 each
-                for each in map(candidates.__getitem__, subsets)
+                for each in candidates.add([*filter(None, shorter(best.subgroup))]).each()
                 if each.score >= least and not self._needed(best, each) and fits(each)
             ]
             if not wider:
@@ -150,23 +151,26 @@ class Explainer:
         """
         subgroups, aside, totals = self._subgroups, self._aside, self._subgroups.totals
         least = _SHARPER * _rate(whole.counts, totals)
-        own = set(whole.subgroup)
-        longer = [each for each in candidates.ranked() if own < set(each.subgroup)]
-        counts = np.array([each.counts for each in longer]).reshape(-1, len(totals)).T
-        sharp = _rate(counts, totals) > least
-        longer, counts = list(compress(longer, sharp)), counts[:, sharp]
-        charges = likelihood_ratio(counts, totals) - [each.score for each in longer]
+        codes, counts, *_ = candidates.all
+        holds = (codes[:, :, None] == whole.subgroup).sum(axis=(1, 2)) == len(whole.subgroup)
+        holds &= (codes != NO_ITEM).sum(axis=1) > len(whole.subgroup)
+        longer = candidates.ranked(holds & (_rate(counts.T, totals) > least))
+        counts = longer.counts.T
+        charges = likelihood_ratio(counts, totals) - longer.scores
         parts: list[Candidate] = []
         rest = whole.counts
-        while len(longer) > 1 and len(parts) < MOST_EXPLANATIONS:
+        while len(charges) > 1 and len(parts) < MOST_EXPLANATIONS:
             if parts:
                 self._set_aside([*aside, *(each.subgroup for each in parts)])
-                counts = subgroups.count(padded([each.subgroup for each in longer]))
+                counts = subgroups.count(longer.codes)
             ratios = likelihood_ratio(counts, subgroups.totals) * (_rate(counts, totals) > least)
-            order = np.argsort(charges - ratios, kind="stable")[: (ratios > charges).sum()].tolist()
-            if (place := next((each for each in order if fits(longer[each])), None)) is None:
+            order = np.argsort(charges - ratios, kind="stable")[: (ratios > charges).sum()]
+            order = order[longer.log_p[order] < LOG_SIGNIFICANT]
+            found = zip(order.tolist(), longer.take(order).each(), strict=True)
+            place, part = next((each for each in found if fits(each[1])), (0, None))
+            if part is None:
                 break
-            parts.append(longer[place])
+            parts.append(part)
             rest = rest - counts[:, place]
             if likelihood_ratio(rest, rest + totals - whole.counts, totals) <= -_LOG_CLEAR:
                 return parts if len(parts) > 1 else [whole]

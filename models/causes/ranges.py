@@ -1,7 +1,8 @@
 """Ranges of a numeric field: where their edges may lie, and which of them scores best."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,8 @@ def numeric_field(name: str, values: Floats, ranks: Int32s, weights: Int64s | No
         below = np.bincount(ranks, weights, len(values) + 1)[1:].cumsum()
         marks = np.unique(values[below.searchsorted(np.linspace(0, below[-1], _QUANTILES + 1))])
         even = map(_roundest, marks[:-1].tolist(), marks[1:].tolist())
-        edges = np.unique([values[0], *even, *_of_two_digits(np.abs(values).max())])
+        top = math.floor(math.log10(np.abs(values).max()))
+        edges = np.unique(np.append([values[0], *even], _of_two_digits(top)))
     bins = edges.searchsorted(values, "right")
     held, bins = np.unique(bins, return_inverse=True)
     tops = values[np.flatnonzero(np.diff(bins, append=len(held)))]
@@ -60,40 +62,44 @@ def numeric_field(name: str, values: Floats, ranks: Int32s, weights: Int64s | No
 
 def log_ranges(sizes: Int64s, lows: Int64s, highs: Int64s) -> Floats:
     """The log of how many ranges with as many edges there are, in fields of so many bins."""
-    return np.log(np.where((lows > 0) & (highs < sizes), sizes**2, 4 * sizes))
+    return np.where((lows > 0) & (highs < sizes), np.log(sizes**2), np.log(4 * sizes))
 
 
 def best_ranges(
     fields: Sequence[NumericField], histograms: Floats, score: Callable[[Floats], Floats]
-) -> list[Range]:
-    """The best range of each field that has one worth its edges, the best of all first.
+) -> Iterator[list[Range]]:
+    """For each subgroup, the best range of each field that has one worth its edges, best first.
 
-    `histograms` has the kinds of count, the fields and the bins as its axes. Each edge is moved in
-    turn to its best place, starting once from either end.
+    `histograms` has the kinds of count, the subgroups, the fields and the bins as its axes. Each
+    edge is moved in turn to its best place, starting once from either end.
     """
-    sizes = np.array([len(each.edges) for each in fields] * 2)[:, None]
-    below = np.tile((histograms.cumsum(axis=2) - histograms[:, :, :1]), (1, 2, 1))
-    places, starts = np.arange(below.shape[2])[None], np.arange(len(sizes))
-    fixed = np.where(starts < len(fields), 0, sizes[:, 0])
+    kinds, subgroups, _, bins = histograms.shape
+    sizes = np.array([len(each.edges) for each in fields] * 2 * subgroups)[:, None]
+    below = histograms.cumsum(axis=3) - histograms[..., :1]
+    below = np.concatenate((below, below), axis=2).reshape(kinds, -1, bins)
+    places, starts = np.arange(bins)[None], np.arange(len(sizes))
+    fixed = starts // len(fields) % 2 * sizes[:, 0]
     for _ in range(3):
         lows, highs = np.minimum(fixed[:, None], places), np.maximum(fixed[:, None], places)
         scores = score(np.abs(below - below[:, starts, fixed, None]))
         scores -= log_ranges(sizes, lows, highs)
         scores[(highs > sizes) | (highs == lows) | (highs - lows == sizes)] = -np.inf
         fixed = scores.argmax(axis=1)
-    best = scores[starts, fixed]
-    found: dict[int, Range] = {}
-    for start in np.argsort(-best, kind="stable")[: np.count_nonzero(best > 0)].tolist():
-        field, edges = start % len(fields), (start, fixed[start])
-        found.setdefault(field, Range(field, int(lows[edges]), int(highs[edges])))
-    return list(found.values())
+    chosen = (each[starts, fixed].reshape(subgroups, -1) for each in (scores, lows, highs))
+    for best, low, high in zip(*chosen, strict=True):
+        found: dict[int, Range] = {}
+        for start in np.argsort(-best, kind="stable")[: np.count_nonzero(best > 0)].tolist():
+            field = start % len(fields)
+            found.setdefault(field, Range(field, int(low[start]), int(high[start])))
+        yield list(found.values())
 
 
-def _of_two_digits(largest: float) -> list[float]:
-    top = math.floor(math.log10(largest))
+@cache
+def _of_two_digits(top: int) -> Floats:
+    """Below the power of ten `top + 1`."""
     powers = range(top - _DECADES, top)
     positive = [float(f"{digits}e{power}") for power in powers for digits in range(10, 100)]
-    return [0.0, *positive, *(-each for each in positive)]
+    return np.array([0.0, *positive, *(-each for each in positive)])
 
 
 def _roundest(low: float, high: float) -> float:

@@ -98,12 +98,12 @@ def _rate_before(counts: Floats, totals: Floats) -> Floats:
 
 
 def _others(counts: Floats, totals: Floats) -> Floats:
-    return (totals.reshape(-1, *[1] * (counts.ndim - 1)) - counts).clip(0)
+    return np.maximum(totals.reshape(-1, *[1] * (counts.ndim - 1)) - counts, 0.0)
 
 
 def _divergence(counts: Floats, expected: Floats) -> Floats:
     """Of a binomial's observed rate from the expected, times its rows."""
-    hits, misses = counts[0], (counts[1] - counts[0]).clip(0)
+    hits, misses = counts[0], np.maximum(counts[1] - counts[0], 0.0)
     expected_misses = np.maximum(counts[1] - expected, np.where(counts[1] > expected, 0, misses))
     return _term(hits, expected) + _term(misses, expected_misses)
 

@@ -7,7 +7,6 @@ been set aside, as those of an earlier explanation are.
 
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +14,10 @@ from numpy.typing import NDArray
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s, Words
 from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, blank_columns, words_for
 from ...gpu_kernels.cpu.columns import HostColumns
+from ...gpu_kernels.jit import kernel
+from ...gpu_kernels.lines import lowest_bit
 from ..data.ragged import offsets_of
-from ..data.rows import numbering
+from ..data.rows import numbering, weight_of
 from ..index.columnar import count_into, set_any_bits, weights_by_length
 from ..index.vertical import BitTarget
 from .name_notes import field_of
@@ -45,7 +46,7 @@ class Sample:
             count_into(rows, self.item_counts)
         self._columns = blank_columns(0, 0)
         self._weights: Int64s | None = None
-        self._bins: list[NDArray[np.uint16]] = []
+        self._bins = np.zeros((0, 0), np.uint16)
 
     def lengths(self) -> Floats | Int64s:
         """The weight of the rows of each length."""
@@ -58,13 +59,17 @@ class Sample:
         self._columns = columns = blank_columns(len(ids) + 1, max(starts[-1], 1))
         slots, no_pairs = numbering(ids, len(self.item_counts)), np.zeros(0, np.int32)
         held = np.zeros(columns.shape[1] * WORD, np.bool_)
+        self._weights = None if self.parts.weights is None else np.zeros(len(held), np.int64)
         for rows, (start, end) in zip(self.parts, pairwise(starts), strict=True):
             set_any_bits(rows, slots, BitTarget(columns[:-1], np.arange(start, end), no_pairs))
-            held[start * WORD :][: rows.size] = True
+            own = slice(start * WORD, start * WORD + rows.size)
+            held[own] = True
+            if self._weights is not None:
+                self._weights[own] = 1 if rows.weights is None else rows.weights
         columns[-1] = self._everything = tidset_of(held)
-        if (weights := self.parts.weights) is not None:
-            self._weights = _by_bit(weights, held)
-        self._bins = [_by_bit(each.bins[self._chosen], held) for each in fields]
+        self._bins = np.zeros((len(fields), len(held)), np.uint16)
+        for bins, field in zip(self._bins, fields, strict=True):
+            bins[held] = field.bins[self._chosen]
 
     @property
     def bitmap(self) -> Bitmap:
@@ -94,14 +99,12 @@ class Sample:
         return self._count(Extensions(prefix, np.arange(2), np.array([first], np.int32)))
 
     def count_longer(self, extensions: Extensions) -> Int64s:
-        prefixes = np.insert(extensions.prefixes, 0, len(self._columns) - 1, axis=1)
+        in_play = np.full((len(extensions.prefixes), 1), len(self._columns) - 1, np.int32)
+        prefixes = np.concatenate((in_play, extensions.prefixes), axis=1)
         return self._count(extensions._replace(prefixes=prefixes))
 
-    def histograms(self, subgroup: Subgroup, bins: int) -> list[NDArray[Any]]:
-        held = np.unpackbits(self._meeting(subgroup).view(np.uint8), bitorder="little")
-        rows = np.flatnonzero(held.view(np.bool_))
-        weights = None if self._weights is None else self._weights[rows].astype(np.float64)
-        return [np.bincount(each[rows], weights, bins) for each in self._bins]
+    def histograms(self, subgroup: Subgroup, bins: int) -> Floats:
+        return _histograms(self._meeting(subgroup), self._bins, self._weights, bins)
 
     def _count(self, extensions: Extensions) -> Int64s:
         counts = np.zeros(len(extensions.items), np.int64)
@@ -128,6 +131,7 @@ class Subgroups:
         worth: float,
     ) -> None:
         self.samples, self.fields, self.worth = samples, fields, worth
+        self.bins = max((len(each.edges) for each in fields), default=0) + 1
         self.names = sorted(items)
         self.ids = np.array([items[name] for name in self.names], np.int32)
         self.ranges: dict[int, Range] = {}
@@ -175,8 +179,7 @@ class Subgroups:
 
     def histograms(self, subgroup: Subgroup) -> Floats:
         """By kind of count, numeric field and bin."""
-        bins = max(len(each.edges) for each in self.fields) + 1
-        return self._scaled([each.histograms(subgroup, bins) for each in self.samples])
+        return self._scaled([each.histograms(subgroup, self.bins) for each in self.samples])
 
     def _scaled(self, weights: Sequence[object]) -> Floats:
         return np.array(weights, np.float64) * self.worth
@@ -190,10 +193,19 @@ def tidset_of(chosen: Bools) -> Words:
     return tidset
 
 
-def _by_bit(by_row: NDArray[Any], held: Bools) -> NDArray[Any]:
-    by_bit = np.zeros(len(held), by_row.dtype)
-    by_bit[held] = by_row
-    return by_bit
+@kernel
+def _histograms(
+    tidset: Words, bins: NDArray[np.uint16], weights: Int64s | None, size: int
+) -> Floats:
+    """`bins` has each field's bin for each bit."""
+    histograms = np.zeros((len(bins), size))
+    for word, bits in enumerate(tidset):
+        while bits:
+            row = word * WORD + lowest_bit(bits)
+            for field in range(len(bins)):
+                histograms[field, bins[field, row]] += weight_of(weights, row)
+            bits &= bits - np.uint64(1)
+    return histograms
 
 
 def padded(subgroups: Sequence[Sequence[int]], width: int = 1) -> Int32s:

@@ -132,8 +132,9 @@ def _add_counts(
             counts[np.uint32(item)] += sign
     else:
         for row in range(len(weights)):
-            for item in items[offsets[row] : offsets[row + 1]]:
-                counts[np.uint32(item)] += sign * weights[row]
+            weight = sign * weights[row]
+            for place in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                counts[np.uint32(items[place])] += weight
 
 
 @kernel

@@ -14,7 +14,7 @@ from ...gpu_kernels.bitmap import WORD
 from ...gpu_kernels.jit import kernel
 from ...gpu_kernels.lines import load, nonzero
 from ..data.fields import with_fields
-from ..data.rows import DROPPED, Rows, add_counts
+from ..data.rows import DROPPED, Rows, add_counts, weight_of
 from .vertical import BitTarget, set_bits
 
 _CODES = 255  # In a byte, beside zero.
@@ -105,7 +105,7 @@ def count_into(rows: AnyRows, counts: Int64s) -> None:
 
 def weights_by_length(rows: AnyRows) -> Floats | Int64s:
     if isinstance(rows, Rows):
-        return np.bincount(np.diff(rows.offsets), rows.weights)
+        return _weights_by_length(rows.offsets, rows.weights)
     gappy = [each for each in rows.fields if each.counts[each.ids == DROPPED].any()]
     lengths = [(each.ids != DROPPED)[each.codes] for each in gappy]
     lengths += [np.diff(rows.others.offsets)] if rows.others else []
@@ -146,6 +146,22 @@ def _set_equal_bits(
         for row in range(whole * WORD, len(codes)):
             bit = np.uint64(codes[row] == values[each]) << np.uint64(row % WORD)
             columns[slots[each], first + whole] |= bit
+
+
+@kernel
+def _weights_by_length(offsets: Int64s, weights: Int64s | None) -> Floats:
+    """Records mostly have one length, whose sum then stays in a register."""
+    longest = 0
+    for row in range(len(offsets) - 1):
+        longest = max(longest, offsets[row + 1] - offsets[row])
+    sums, length, own = np.zeros(longest + 1), 0, 0.0
+    for row in range(len(offsets) - 1):
+        if offsets[row + 1] - offsets[row] != length:
+            sums[length], length = own, offsets[row + 1] - offsets[row]
+            own = sums[length]
+        own += weight_of(weights, row)
+    sums[length] = own
+    return sums
 
 
 @kernel

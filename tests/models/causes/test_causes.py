@@ -96,9 +96,11 @@ def test_every_slide_has_its_own_causes(monkeypatch):
         partial(FadingMiner, half_life=40, every=50, min_support=0.05),
     ],
 )
-def test_counts_that_are_kept_from_report_to_report_change_no_rule(monkeypatch, miner):
+@pytest.mark.parametrize("at_once", [20, 2**19])
+def test_counts_that_are_kept_from_report_to_report_change_no_rule(monkeypatch, miner, at_once):
     """The stream is long enough for panes to leave, and for densities to change their scale."""
     monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
+    monkeypatch.setattr(causes, "_AT_ONCE", at_once)
     baskets = drifting(4, 1100, items=12, length=3, drift=100)
     found, counted = [], []
     counter = kept_counts._counter_of

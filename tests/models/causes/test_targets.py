@@ -7,6 +7,7 @@ from request_logs import START, failing, leading, requests
 from ebbmine import FadingMiner, InputError, SettingsError, WindowMiner, mine
 from ebbmine.models.causes import candidates
 from ebbmine.models.causes.candidates import SubgroupCandidates
+from ebbmine.models.windows import window
 
 ASKED = {"fields": "*", "time_field": "time", "target": "status>=500"}
 LOG = requests()
@@ -151,3 +152,21 @@ def test_a_long_cause_is_found_beyond_the_budget_of_the_level_wise_search(monkey
     assert (leading(rules), rules.complete) == ([cause], False)
     monkeypatch.setattr(SubgroupCandidates, "search", lambda *_: None)
     assert leading(mine(baskets, target="f60=1", max_itemsets=1000).rules()) != [cause]
+
+
+def test_names_that_come_and_go_change_no_rule(monkeypatch):
+    """Numbers drift and ids are never repeated, so forgotten names hand their ids on."""
+    monkeypatch.setattr(window, "_WORTH_TRACKING", 1)
+    log = requests(6000).drop(columns="time")
+    log["size"] = np.random.default_rng(1).integers(0, 60, 6000) + np.arange(6000) // 20
+    log["trace"] = [f"t{row}" for row in range(6000)]
+    log = failing(log, np.where(log["size"] % 100 > 70, 0.6, 0.03))
+    log["status"] += np.arange(6000) // 700
+    asked = {"fields": "*", "target": "status>=500", "min_support": 0.05}
+    miner, reused = WindowMiner(window=600, slide=300, **asked), False
+    for start in range(0, 6000, 300):
+        (report,) = miner.update(log[start : start + 300])
+        found, fresh = report.rules(), mine(log[report.start : report.end], **asked).rules()
+        assert (found, found.context) == (fresh, fresh.context)
+        reused |= len(report._index.names) < report.end
+    assert reused
