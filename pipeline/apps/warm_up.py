@@ -34,6 +34,7 @@ from ..writing.events import encode_events
 
 _SLIDE = 1500  # Rows: enough for a genetic search, and three slides are worth tracking.
 _WIDE = 17_000  # Rows: so many are counted by another kernel.
+_LONG = 2**16  # Rows: in two slides of so many, the counts of causes are kept.
 _CROWD = 8192  # A population that is bred on all cores.
 _DENSE = np.linspace(0.5, 0.02, 24)  # The share of the rows that hold each item.
 _COMMON = np.full(6, 0.9)  # These are searched by FP-growth.
@@ -113,6 +114,8 @@ def _workloads(settings: Settings) -> Iterator[_Workload]:
     yield _Workload(_scaled(settings, _SLIDE, min_count=5), [rows(_COMMON, 50)])
     yield _Workload(_scaled(settings, _SLIDE, min_count=2), [rows(_RARE, 300)])
     yield _Workload(_scaled(settings, _WIDE), [rows(_DENSE, _WIDE)])
+    if settings.target:
+        yield _Workload(_scaled(settings, _LONG), [_numbered(rows(_DENSE[:12], 2 * _LONG + 50))])
     if settings.role == "window" and (settings.search == "genetic" or settings.population):
         crowded = _scaled(settings, _SLIDE, population=_CROWD, generations=8, min_count=5)
         yield _Workload(crowded, drift[:3])
@@ -134,6 +137,14 @@ def _rows(
     if settings.group_by:
         return replace(rows, groups=np.zeros(size, np.int32), group_names=["group"])
     return rows
+
+
+def _numbered(rows: Transactions) -> Transactions:
+    """With a field that has enough numbers to be searched for ranges."""
+    names = [*rows.names, *map("~n={}".format, range(20))]
+    field = len(rows.names) + np.arange(len(rows), dtype=np.int32) % 20
+    items = np.insert(rows.items, rows.offsets[1:], field)
+    return replace(rows, names=names, offsets=rows.offsets + np.arange(len(rows) + 1), items=items)
 
 
 def _scaled(settings: Settings, slide: int, **changes: object) -> Settings:

@@ -38,6 +38,8 @@ def live(driver, role):
             ]
         if step in (9, 10):
             baskets[::5] = [[*each, "i1", "x", "y", "z", "w"] for each in baskets[::5]]
+        if step == 10:
+            baskets = [[*each, f"size={n % 30}"] for n, each in enumerate(baskets)]
         driver.send(
             {"items": each, "shop": "north", "id": f"{step}.{n}"} for n, each in enumerate(baskets)
         )
