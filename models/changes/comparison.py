@@ -56,28 +56,48 @@ class Comparison:
             if member.measure == "rate" and self._rates is not None:
                 tidsets[place] &= self._rates.tidset
                 self._counts[place] = count_within(bitmap, tidsets[place], tidsets[place])
+        self._newest_counts = dict(zip(members, self._counts[:, 0].tolist(), strict=False))
+        self._escalating: list[Member] = []
         parts = np.array([each.part_in_excess for each in members], np.float64)
         known = KnownChanges(tidsets[: len(members)], self._counts[: len(members)], parts)
         self._review, self._uncovered = Review(shared, bitmap, known), bitmap.all_rows.copy()
 
-    def learn(self) -> list[Run]:
-        """Count the period into the members and the trends."""
+    def run(self, full: bool) -> None:
+        """Nothing new is sought until the window is `full`.
+
+        Rates come first, since their changes would else be told as those of itemsets. A member
+        that seems to go further comes last, since a new change may be all that moves it.
+        """
+        going = (each for each in self._members if each.open)
+        for member in sorted(going, key=lambda each: -len(each.items)):
+            if self._has_escalated(member, seen := self._newest(member)):
+                self._escalating.append(member)
+            else:
+                self._follow(member, seen)
+        runs = self._learn_trends()
+        if full:
+            self._review_recurrences()
+            self._search_rates()
+            self._search()
+        for member in self._escalating:
+            self._follow(member, self._newest(member))
+        if full:
+            self._review_runs(runs)
+        self._note(runs, full)
+
+    def _learn_trends(self) -> list[Run]:
         members, counts = self._members, self._counts
-        for member, count in zip(members, counts[:, 0].tolist(), strict=False):
-            self._follow(member, count)
         for member in self._incidents.members:
             if member.settled and member.end >= self._lookback.start(1):
-                self._table.forget_levels(member.keys)
+                self._table.forget_levels(self._keys(member))
         others = dict(zip(map(key_of, self._near_misses), counts[len(members) :], strict=True))
         if self._rates is not None:
             hits = self._rates.tidset
             others[RATE_KEY] = count_within(self._review.bitmap, hits, hits)
-        frozen = {key for each in members if each.open for key in each.keys}
+        frozen = {key for each in members if each.open for key in self._keys(each)}
         return self._table.update(self._periods, others, frozen, self._least_share)
 
-    def review(self, runs: list[Run]) -> None:
-        """Rates come first, since their changes would else be told as those of itemsets."""
-        self._review_recurrences()
+    def _search_rates(self) -> None:
         members = self._incidents.members
         for _ in range(_MOST_SEARCHES):
             followed = len(members)
@@ -86,11 +106,8 @@ class Comparison:
                 self._review.consider(*found)
             if len(members) == followed:
                 break
-        if len(self._periods) > 1:
-            self._search()
-        self._review_runs(runs)
 
-    def note(self, runs: list[Run], full: bool) -> None:
+    def _note(self, runs: list[Run], full: bool) -> None:
         """Near misses are part of the rhythm too. Until the window is `full`, all runs are."""
         needed = self._needed(1, 0)
         # Once the window is full, the stronger have been reviewed.
@@ -104,12 +121,18 @@ class Comparison:
                 self._table.restart(run.key)
 
     def is_another_stream(self) -> bool:
-        """Whether the changes being followed leave too little to compare."""
+        """Whether the changes being followed leave too little to compare.
+
+        One that does so alone has also moved the levels of all that it displaces or brings along.
+        """
         members = filter(self._is_recent, self._incidents.members)
         if not (recent := [each.items for each in members if each.measure == "support"]):
             return False
         bitmap = self._review.bitmap
-        covered = np.bitwise_or.reduce(count_known(bitmap, self._ids(recent))[0])
+        tidsets, counts = count_known(bitmap, self._ids(recent))
+        if (counts > _MOST_LEFT_OUT * bitmap.sizes).any():
+            self._table.start_again()
+        covered = np.bitwise_or.reduce(tidsets)
         return bool((count_within(bitmap, covered, covered) > _MOST_LEFT_OUT * bitmap.sizes).any())
 
     def _is_followed(self, member: Member) -> bool:
@@ -136,27 +159,37 @@ class Comparison:
             self._known = np.append(self._known, np.array(ids, np.int32))[:, None]
             self._review.bitmap = self._slice()
 
-    def _measure(self, member: Member, count: int) -> tuple[int, int]:
+    def _newest(self, member: Member) -> Sides:
+        """Its newest period against its normal."""
         if member.measure == "rate" and self._rates is not None:
-            hits, sizes = self._rates.counts(member.items, [0])
-            return int(hits[0]), int(sizes[0])
-        return count, self._periods[0].size
+            return self._rates.newest(member, self._incidents.members)
+        return Sides(self._count_of(member), self._periods[0].size, *member.normal)
 
-    def _follow(self, member: Member, count: int) -> None:
-        if not member.open:
+    def _has_escalated(self, member: Member, seen: Sides) -> bool:
+        """Also without what a later change in a superset may have added."""
+        return member.has_escalated(seen) and all(
+            member.has_escalated(seen._replace(new=max(seen.new - self._newest(each).excess, 0)))
+            for each in self._incidents.members
+            if each.open and each.rising and member.is_subset_of(each) and each.start > member.start
+        )
+
+    def _count_of(self, member: Member) -> float:
+        """In the newest period. One that has just been found has it still."""
+        return self._newest_counts.get(member, member.count)
+
+    def _follow(self, member: Member, seen: Sides) -> None:
+        lookback, (count, size, *_) = self._lookback, seen
+        before, escalated = member.count / member.size, self._has_escalated(member, seen)
+        least_share = self._least_share if member.measure == "support" else 0
+        if member.has_returned(seen, lookback.slide, least_share):
+            self._close(member)
             return
-        lookback, (count, size) = self._lookback, self._measure(member, count)
-        before = member.count / member.size
-        if member.has_returned(count, size, lookback.slide):
-            self._incidents.close(member)
-            return
-        seen = Sides(count, size, *member.normal)
         member.excess += seen.excess * lookback.scale
         if member.recovery or not size:
             return
         if member.slide == lookback.start(1) - 1:  # It may have begun late in its own period.
             member.told = (max if member.rising else min)(member.told, count / size)
-        elif member.has_escalated(count, size):
+        elif escalated:
             member.count, member.size, member.told = count, size, count / size
             member.slide = lookback.slide
             if not member.incident and not self._review.is_rhythm(member, seen):
@@ -168,24 +201,37 @@ class Comparison:
         evidence = seen.evidence(member.rising) / member.dispersion
         self._rhythm.note(key, member.rising, lookback.start(1), odds(count, size), evidence)
 
+    def _close(self, member: Member) -> None:
+        """A subset that changed meanwhile has this change in its normal, so it takes the older."""
+        self._incidents.close(member)
+        for each in self._incidents.members:
+            if each.open and each.is_subset_of(member) and each.start > member.start:
+                each.normal = self._table.usual(key_of(each.items)) or each.normal
+
+    def _keys(self, member: Member) -> set[int]:
+        """With a rate move the items that spell its target."""
+        if member.measure != "rate" or self._rates is None:
+            return member.keys
+        return member.keys.union(self._lookback.vocabulary.hashes[self._rates.hits[0].own].tolist())
+
     def _review_recurrences(self) -> None:
         """A member that has returned is still left out of the search, so it is tested by itself."""
-        for place, member in enumerate(self._members):
+        for member in self._members:
             if member.open or member.measure == "rate":
                 continue
-            count = int(self._counts[place, 0])
-            seen = Sides(count, self._periods[0].size, *member.normal)
+            seen = self._newest(member)
             rising = seen.excess > 0
             if member.has_left_normal(seen.new, seen.new_size, rising):
                 self._review.consider(member.shift(rising, seen.evidence(rising)), seen)
 
     def _search(self) -> None:
         review, uncovered = self._review, self._uncovered
+        if len(self._periods) < 2:
+            return
         if len(tidsets := review.known.tidsets):
-            fresh = [True] * (len(tidsets) - len(self._members))
-            uncovered &= ~np.bitwise_or.reduce(
-                tidsets[[*map(self._is_recent, self._members), *fresh]]
-            )
+            covering = [self._is_recent(it) and it not in self._escalating for it in self._members]
+            covering += [True] * (len(tidsets) - len(covering))
+            uncovered &= ~np.bitwise_or.reduce(tidsets[covering])
         for _ in range(_MOST_SEARCHES):
             bitmap = review.bitmap
             found = strongest_change(

@@ -1,13 +1,13 @@
 """Incidents: changes that moved together, each followed until it is back to normal."""
 
-from math import log
+from math import log, sqrt
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from .change import Change, ChangeKind, IncidentEnd, Measure, News
 from .contrast import LEAST_ODDS_RATIO, has_moved
-from .shift import Shift, Sides
+from .shift import Segment, Shift, Sides
 from .timeline import Timeline
 from .trends import RATE_KEY, key_of
 
@@ -15,9 +15,10 @@ _MOST_MEMBERS = 96
 _STILL_AWAY = 3  # Evidence in one period that a member has not returned.
 _EVIDENCE_OF_RETURN = 8
 _EVIDENCE_OF_TURN = 12  # Needs no allowance for a search, only for having been found by one.
-_ESCALATION = 3.0  # The odds ratio at which a change that goes on is news again.
+ESCALATION = 3.0  # The odds ratio at which a change that goes on is news again.
 _LEVEL_KEPT = 0.75  # From one period to the next.
 _PART_LEFT = 0.6  # Of its move, in the level against which a return is tested.
+_PLAIN_IN_A_PERIOD = 5  # The evidence of a move that would soon be told again.
 
 
 class Member(Struct, array_like=True, eq=False):
@@ -46,6 +47,8 @@ class Member(Struct, array_like=True, eq=False):
     settled: bool = False
     told: float = 0
     """Its share when it was found or went further."""
+    without: tuple[Segment, ...] = ()
+    """The segments that its counts leave out, whose rates had changed before it was found."""
 
     @property
     def is_told(self) -> bool:
@@ -64,32 +67,45 @@ class Member(Struct, array_like=True, eq=False):
         return max(self.slide, self.end - 1)
 
     @property
+    def normal_share(self) -> float:
+        return self.normal[0] / max(self.normal[1], 1)
+
+    @property
     def part_in_excess(self) -> float:
         """Of the transactions that hold it now, if it is a rise that is under way."""
         if not (self.open and self.rising and self.count):
             return 0.0
         return Sides(self.count, self.size, *self.normal).excess / self.count
 
-    def has_returned(self, count: float, size: float, slide: int) -> bool:
-        """Count in a period: a sequential test of its normal level against its changed one."""
-        away = Sides(count, size, *self.normal)
-        normal = (self.normal[0] + 0.5) / (self.normal[1] + 1)
-        level = normal + _PART_LEFT * ((self.count + 0.5) / (self.size + 1) - normal)
+    def is_subset_of(self, other: "Member") -> bool:
+        return self.measure == other.measure == "support" and {*self.items} < {*other.items}
+
+    def has_returned(self, seen: Sides, slide: int, least_share: float) -> bool:
+        """Count in a period: a sequential test of its normal level against a changed one.
+
+        `seen` has the normal level with what wider changes add to it.
+        """
+        count, size, *_ = seen
+        normal = (seen.old + 0.5) / (seen.old_size + 1)
+        move = (self.count + 0.5) / (self.size + 1) - (self.normal[0] + 0.5) / (self.normal[1] + 1)
+        # What has only eased is not over, so the changed level is at most the least that is news.
+        most = max(self._least_move(normal, size), least_share)
+        level = min(max(normal + min(max(_PART_LEFT * move, -most), most), normal / 4), 1 - 1e-9)
         gain = count * log(normal / level) + (size - count) * log((1 - normal) / (1 - level))
         self.recovery = max(self.recovery + gain / self.dispersion, 0)
-        if away.evidence(self.rising) > _STILL_AWAY * self.dispersion and has_moved(
-            *away, self.rising, LEAST_ODDS_RATIO
+        if seen.evidence(self.rising) > _STILL_AWAY * self.dispersion and has_moved(
+            *seen, self.rising, LEAST_ODDS_RATIO
         ):
             self.recovery = 0
         if size and not self.recovery:
+            own = min(max(count - self._added(seen) * size, 0), size)
             self.end = slide + 1
-            self.count, self.size = _LEVEL_KEPT * self.count + count, _LEVEL_KEPT * self.size + size
+            self.count, self.size = _LEVEL_KEPT * self.count + own, _LEVEL_KEPT * self.size + size
         return self.recovery > _EVIDENCE_OF_RETURN
 
-    def has_escalated(self, count: float, size: float) -> bool:
-        return self._is_past(
-            (self.told * self.size, self.size), count, size, self.rising, _ESCALATION
-        )
+    def has_escalated(self, seen: Sides) -> bool:
+        level = min(max(self.told + self._added(seen), 0), 1) * self.size, self.size
+        return self._is_past(level, seen.new, seen.new_size, self.rising, ESCALATION)
 
     def has_left_normal(self, count: float, size: float, rising: bool) -> bool:
         return self._is_past(self.normal, count, size, rising, LEAST_ODDS_RATIO)
@@ -97,6 +113,16 @@ class Member(Struct, array_like=True, eq=False):
     def shift(self, rising: bool, evidence: float) -> Shift:
         """Its items, as they have moved again in the newest period."""
         return Shift(self.items, rising, 1, evidence, _EVIDENCE_OF_TURN, recurring=True)
+
+    def _added(self, seen: Sides) -> float:
+        return seen.baseline - self.normal_share
+
+    def _least_move(self, normal: float, size: float) -> float:
+        """One that doubles or halves the odds, and that a period of this size shows plainly."""
+        spread = normal * (1 - normal)
+        plain = sqrt(_PLAIN_IN_A_PERIOD * self.dispersion / (2 * max(size, 1)))
+        twofold = spread / (1 + normal if self.rising else 2 - normal)
+        return max(twofold, (sqrt(spread) + plain) ** 2 - spread)
 
     def _is_past(
         self, level: tuple[float, float], count: float, size: float, rising: bool, ratio: float

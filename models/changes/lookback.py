@@ -38,6 +38,12 @@ class Lookback:
         # The window has lost the earlier ones, which are taken to be as long as the others.
         return self.bounds[0] - (self.bounds[0] - self.bounds[-1]) * span // len(self)
 
+    def since(self, slide: int) -> "Lookback":
+        """Without the periods that begin before a slide."""
+        later = Lookback(self.index, [each for each in self.bounds[::-1] if each >= slide])
+        later._rows = self._rows
+        return later
+
     def panes(self, age: int) -> tuple[SubWindow, ...]:
         return tuple(of_slides(self.bounds[age + 1], self.bounds[age] - 1, self.index.panes))
 

@@ -11,15 +11,14 @@ from math import inf
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
-from ..causes.scores import beyond_common_rise
+from ..causes.scores import beyond_common_rise, is_only_multiplied, likelihood_ratio
 from ..data.ragged import owners_of
 from ..data.rows import Rows, join_rows, numbering
-from .bitmap_slice import MOST_PERIODS
 from .contrast import LEAST_ODDS_RATIO, has_moved
 from .hits import Hits
 from .incidents import Member
 from .lookback import Lookback
-from .shift import Shift, Sides
+from .shift import Segment, Shift, Sides
 
 LONGEST_SPAN = 8
 _LONGEST_SEGMENT = 3
@@ -30,20 +29,110 @@ _NEEDED = 10
 _NEEDED_FOR_AN_ITEM = 3
 _CLEAR_LEAD = 3  # Evidence beyond the next best segment's.
 _BEYOND_OUTAGE = 6  # Evidence that a segment has risen by more than the rest.
+_BEYOND_FOR_AN_ITEM = 2
+_NEARLY_ALL = 0.9  # Of a fall's evidence, for a narrower segment to take its place.
+_NARROWER = 0.75  # Of the transactions, the most that it may then have.
 _SURE = 8  # Evidence beyond what is needed.
 
-Segment = tuple[str, ...]
+_Test = tuple[Shift, Sides]
 
 
 class RateSearch:
-    def __init__(self, lookback: Lookback, hits: Sequence[Hits]) -> None:
+    def __init__(self, lookback: Lookback, hits: Sequence[Hits], in_bitmap: int) -> None:
         self._lookback, self.hits = lookback, hits
         """By period, newest first."""
-        self.tidset = np.concatenate([each.tidset for each in hits[:MOST_PERIODS]])
+        self.tidset = np.concatenate([each.tidset for each in hits[:in_bitmap]])
         """Of the hits, in a slice of the bitmap."""
 
-    def counts(
-        self, segment: Segment, ages: Sequence[int], without: Sequence[Segment] = ()
+    def newest(self, member: Member, members: Sequence[Member]) -> Sides:
+        """A member's newest period against its normal.
+
+        A later change that contains its segment moves its normal. Where one only overlaps it,
+        the transactions that they share count as they normally would.
+        """
+        rows, mask = self._lookback.rows(0), self.hits[0].mask
+        own = self._lookback.holding(member.items, rows) & self._outside(member.without, rows)
+        hits, size, added, foreign = int((own & mask).sum()), int(own.sum()), 0.0, 0.0
+        for other in members:
+            if not other.open or other.measure != "rate" or other is member:
+                continue
+            if not {*other.items} <= {*member.items}:
+                shared = own & self._lookback.holding(other.items, rows)
+                usual = max(member.normal_share, other.normal_share)
+                foreign += int((shared & mask).sum()) - usual * int(shared.sum())
+                own &= ~shared
+            elif member.items in other.without:
+                (count,), (among,) = self._counts(other.items, [0], other.without)
+                added = max(added, count / among - other.normal_share if among else 0, key=abs)
+        normal, out_of = member.normal
+        normal = min(max(normal + float(added) * out_of, 0), out_of)
+        return Sides(hits - foreign, size, normal, out_of)
+
+    def strongest(self, members: Sequence[Member]) -> _Test | None:
+        """The best shift outside the open members' segments, against periods with no incident.
+
+        Or else the best rise in a part of one, against the periods since that one began.
+        """
+        rates = [each for each in members if each.measure == "rate"]
+        going = [each for each in rates if each.open]
+        ages = self._ages([each for each in rates if not each.open])
+        if found := self._search((), ages, tuple(each.items for each in going)):
+            return found
+        for member in going:
+            since = [age for age in ages if self._lookback.start(age + 1) >= member.start]
+            without = tuple(each.items for each in going if not {*each.items} <= {*member.items})
+            if found := self._search(member.items, since, without, narrower=True):
+                return found
+        return None
+
+    def _search(
+        self, within: Segment, ages: list[int], without: tuple[Segment, ...], narrower: bool = False
+    ) -> _Test | None:
+        unbroken = sum(age == place for place, age in enumerate(ages))
+        if not (spans := min(LONGEST_SPAN, unbroken, len(ages) // 2)) or () in without:
+            return None
+        segments = self._screen(within, ages, spans, without)
+        tests = (self._test(segment, ages, spans, without) for segment in segments)
+        ranked = sorted(filter(None, tests), key=lambda test: -test[0].margin)
+        if narrower:
+            ranked = [
+                (shift, seen)
+                for shift, seen in ranked
+                if shift.rising and self._stands_out(shift._replace(items=within), shift, ages)
+            ]
+        if not ranked or ranked[0][0].margin <= 0:
+            return None
+        if not narrower and (whole := self._outage(*ranked[0], ages)):
+            return whole
+        best, second, *_ = *(shift.margin for shift, _ in ranked), -inf
+        # Where two segments fit about as well, one more period usually tells them apart.
+        if best <= _SURE and best <= second + _CLEAR_LEAD:
+            return None
+        found = ranked[0]
+        for shift, seen in ranked[1:]:
+            if self._stands_out(found[0], shift, ages):
+                found = shift._replace(needed=min(shift.needed, shift.evidence)), seen
+        return found
+
+    def _stands_out(self, wider: Shift, shift: Shift, ages: list[int]) -> bool:
+        """Whether it is the part of a wider segment that has moved, and the rest far less."""
+        if not {*wider.items} < {*shift.items} or wider.rising != shift.rising:
+            return False
+        part, whole = (self._sides(shift._replace(items=it.items), ages) for it in (shift, wider))
+        if not shift.rising:
+            narrow = part.old_size <= _NARROWER * whole.old_size
+            return narrow and shift.evidence >= _NEARLY_ALL * wider.evidence
+        if whole.old_size < whole.new_size / 2:  # It is new, so there is no rise to compare.
+            beyond = likelihood_ratio(np.array(part[:2]), np.array(whole[:2]))
+        elif is_only_multiplied(np.array(part), np.array(whole)):
+            return False
+        else:
+            beyond = beyond_common_rise(np.array(part), np.array(whole), outage=True)
+        needed = _BEYOND_OUTAGE + _BEYOND_FOR_AN_ITEM * (len(shift.items) - len(wider.items))
+        return bool(beyond >= needed)
+
+    def _counts(
+        self, segment: Segment, ages: Sequence[int], without: Sequence[Segment]
     ) -> tuple[Int64s, Int64s]:
         """By period, the segment's hits and its size, leaving out some other segments."""
         counts = np.zeros((2, len(ages)), np.int64)
@@ -53,30 +142,14 @@ class RateSearch:
             counts[:, place] = np.count_nonzero(inside & self.hits[age].mask), inside.sum()
         return counts[0], counts[1]
 
-    def strongest(self, members: Sequence[Member]) -> tuple[Shift, Sides] | None:
-        """The best shift outside the open members' segments, against periods with no incident."""
-        rates = [each for each in members if each.measure == "rate"]
-        without = [each.items for each in rates if each.open]
-        ages = self._ages([each for each in rates if not each.open])
-        unbroken = sum(age == place for place, age in enumerate(ages))
-        if not (spans := min(LONGEST_SPAN, unbroken, len(ages) // 2)) or () in without:
-            return None
-        segments = self._screen(ages, spans, without)
-        tests = (self._test(segment, ages, spans, without) for segment in segments)
-        ranked = sorted(filter(None, tests), key=lambda test: -test[0].margin)
-        if ranked and (whole := self._outage(*ranked[0], ages, without)):
-            return whole
-        best, second, *_ = *(shift.margin for shift, _ in ranked), -inf, -inf
-        # Where two segments fit about as well, one more period usually tells them apart.
-        return ranked[0] if best > _SURE or (best > 0 and best > second + _CLEAR_LEAD) else None
+    def _sides(self, shift: Shift, ages: list[int]) -> Sides:
+        return Sides.of(*self._counts(shift.items, ages, shift.without), shift.span)
 
-    def _outage(
-        self, shift: Shift, seen: Sides, ages: list[int], without: list[Segment]
-    ) -> tuple[Shift, Sides] | None:
+    def _outage(self, shift: Shift, seen: Sides, ages: list[int]) -> _Test | None:
         """The overall rise, if the segment only shows it most clearly, having failed least."""
-        if not (shift.items and shift.rising and shift.margin > 0):
+        if not (shift.items and shift.rising):
             return None
-        whole = Sides.of(*self.counts((), ages, without), shift.span)
+        whole = self._sides(shift._replace(items=()), ages)
         overall = shift._replace(items=(), evidence=whole.evidence(True), needed=_NEEDED)
         beyond = beyond_common_rise(np.array(seen), np.array(whole), outage=True)
         return (overall, whole) if overall.margin > 0 and beyond < _BEYOND_OUTAGE else None
@@ -100,7 +173,9 @@ class RateSearch:
             outside &= ~self._lookback.holding(segment, rows)
         return outside
 
-    def _screen(self, ages: list[int], spans: int, without: list[Segment]) -> list[Segment]:
+    def _screen(
+        self, within: Segment, ages: list[int], spans: int, without: Sequence[Segment]
+    ) -> list[Segment]:
         """The segments whose hits have moved most as a share of all transactions."""
         parts, vocabulary = [self.hits[age] for age in ages], self._lookback.vocabulary
         ends, sizes = np.cumsum([(each.rows.size, len(each.mask)) for each in parts], axis=0).T
@@ -110,15 +185,15 @@ class RateSearch:
         owners = owners_of(rows.offsets)
         held[numbering(ids, vocabulary.universe)[rows.items], owners] = 1
         held[-1] = 1
-        held *= self._outside(without, rows)
-        within = (np.arange(rows.size)[:, None] < ends[[*range(spans), -1]]).astype(np.float32)
+        held *= self._lookback.holding(within, rows) & self._outside(without, rows)
+        in_span = (np.arange(rows.size)[:, None] < ends[[*range(spans), -1]]).astype(np.float32)
 
         found: list[tuple[float, tuple[int, ...]]] = []  # Margins, and the rows of `held`.
         beam: list[tuple[float, tuple[int, ...]]] = [(0, ())]
-        for length in range(1, _LONGEST_SEGMENT + 1):
+        for length in range(1, _LONGEST_SEGMENT - len(within) + 1):
             wider = {}
             for _, slots in beam:
-                counts = held @ (within * held[[*slots, -1]].prod(axis=0)[:, None])
+                counts = held @ (in_span * held[[*slots, -1]].prod(axis=0)[:, None])
                 evidence = _poisson_evidence(counts, sizes[:spans] / sizes[-1]).max(axis=1)
                 if not slots:
                     found.append((evidence[-1] - _NEEDED, ()))
@@ -129,11 +204,12 @@ class RateSearch:
             ranked = sorted(((margin, slots) for slots, margin in wider.items()), reverse=True)
             beam = [each for each in ranked[:_BEAM] if each[0] > -_NEEDED]
             found += beam
-        return [
-            tuple(sorted(vocabulary.names[ids[slot]] for slot in slots))
+        segments = (
+            tuple(sorted({*within, *(vocabulary.names[ids[slot]] for slot in slots)}))
             for margin, slots in sorted(found, reverse=True)[: 2 * _BEAM]
             if margin > -_NEEDED_FOR_AN_ITEM
-        ]
+        )
+        return [*dict.fromkeys(segments)]
 
     def _commonest(self, rows: Rows, newest: int) -> Int32s:
         """Of the first `newest` rows and of all. Ties go by hashes, as ids must decide nothing."""
@@ -145,9 +221,9 @@ class RateSearch:
         return np.array([*chosen], np.int32)
 
     def _test(
-        self, segment: Segment, ages: list[int], spans: int, without: list[Segment]
-    ) -> tuple[Shift, Sides] | None:
-        hits, sizes = (each.cumsum().tolist() for each in self.counts(segment, ages, without))
+        self, segment: Segment, ages: list[int], spans: int, without: tuple[Segment, ...]
+    ) -> _Test | None:
+        hits, sizes = (each.cumsum().tolist() for each in self._counts(segment, ages, without))
         tests, needed = [], _NEEDED + _NEEDED_FOR_AN_ITEM * len(segment)
         for span, new, new_size in zip(range(1, spans + 1), hits, sizes, strict=False):
             sides = Sides(new, new_size, hits[-1] - new, sizes[-1] - new_size)
@@ -158,7 +234,7 @@ class RateSearch:
             backed = (hits[0] - sides.baseline * sizes[0]) * sides.excess > 0
             if backed and has_moved(*sides, rising, LEAST_ODDS_RATIO):
                 shift = Shift(segment, rising, span, sides.evidence(rising), needed, "rate")
-                tests.append((shift, sides))
+                tests.append((shift._replace(without=without), sides))
         return max(tests, key=lambda test: test[0].evidence, default=None)
 
 

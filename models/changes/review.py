@@ -31,6 +31,7 @@ from .trends import RATE_KEY, TrendTable, key_of
 _SHADOW = 0.25  # Of its evidence, the most that a shadow has outside the other change.
 _SHADOW_IN_COMPANY = 0.05  # The members of a large incident share many transactions.
 _DOMINANT = 2 / 3  # The share of a field's usual value.
+_LEAST_LACKING = 0.01  # What nearly all hold moves only by what is too rare to be told.
 _LEAST_NEAR = 0.1  # Of the evidence needed, against the few periods before the start.
 _LEAST_BEFORE = 4  # Periods, for them to take the place of a run's level.
 _USUAL = 0.4  # Of the move, the part that an earlier day must have made for it to be rhythm.
@@ -100,7 +101,7 @@ class Review:
             return True
 
         member = Member(shift.items, shift.rising, lookback.slide, *newest, seen[2:], shift.measure)
-        member.start, member.dispersion = start, dispersion
+        member.start, member.dispersion, member.without = start, dispersion, shift.without
         member.excess = seen.excess * lookback.scale
         if expected or self.is_rhythm(member, seen):
             self._incidents.begin(member, None)
@@ -209,7 +210,8 @@ class Review:
 
     def _shows_now(self, newest: Sides, shift: Shift) -> bool:
         """A run has shown the size of its move already, and against a surer level."""
-        frequent = max(newest.share, newest.baseline) >= self._least_share
+        low, high = sorted((newest.share, newest.baseline))
+        frequent = high >= self._least_share and 1 - low >= min(self._least_share, _LEAST_LACKING)
         ratio = 1 if shift.building else LEAST_ODDS_RATIO
         return frequent and has_moved(*newest, shift.rising, ratio)
 
@@ -224,6 +226,8 @@ class Review:
         if not self._table.has_churn or len(lookback) < 2:
             return 1.0
         periods = min(MOST_PERIODS * ((shift.span + 3) // MOST_PERIODS + 1), len(lookback))
+        if shift.measure == "rate" and not shift.rising:  # Its evidence lies in the baseline.
+            periods = len(lookback)
         clusters = self._clusters_in(periods)
         hits = lookback.holding(shift.items, clusters.rows)
         pool = np.ones_like(hits)

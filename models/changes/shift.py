@@ -6,6 +6,8 @@ from ...gpu_kernels.arrays import Int64s
 from .change import Measure
 from .contrast import divergence, sides
 
+Segment = tuple[str, ...]
+
 
 class Sides(NamedTuple):
     """A count and what it is out of: since a change began, and before."""
@@ -53,6 +55,8 @@ class Shift(NamedTuple):
     """Whether several changes in its direction have just been told."""
     recurring: bool = False
     """Whether the periods just before it hold an earlier change of the same items."""
+    without: tuple[Segment, ...] = ()
+    """Of a rate, the segments that were left out of both sides."""
 
     @property
     def margin(self) -> float:

@@ -118,6 +118,7 @@ class TrendTable:
         resting[self._rows(frozen)] = True
 
         self._before, self._cells = self._cells, self._cells.copy()
+        self._newest = np.flatnonzero(~resting), counts[~resting], newest.size
         memory = min(trends.periods + 1, _HABIT_MEMORY)
         found = _advance(self._cells, counts, newest.size, resting, memory, least_share)
         runs = []
@@ -137,10 +138,22 @@ class TrendTable:
             cells[:_RUN_COUNT] = kept * cells[:_RUN_COUNT] + cells[_RUN_COUNT:_RUN]
             cells[_RUN_COUNT:_DISPERSION] = 0
 
+    def start_again(self) -> None:
+        """After `update`, take the newest period as the level of each series that is not frozen."""
+        rows, counts, size = self._newest
+        self._cells[rows, :_DISPERSION] = 0
+        self._cells[rows, _COUNT], self._cells[rows, _SIZE] = counts, size
+
     def level(self, key: int) -> float:
         """The usual share of a series that the table has."""
         count, size, *_ = self._before[self._places[key]].tolist()
         return float((count + 0.5) / (size + 1))
+
+    def usual(self, key: int) -> tuple[float, float] | None:
+        """The count of a series' level, and out of how many."""
+        row = self._places.get(key)
+        count, size = (0, 0) if row is None else self._before[row, :_RUN_COUNT].tolist()
+        return (count, size) if size else None
 
     def forget_levels(self, keys: Iterable[int]) -> None:
         """So that they are learnt anew from this period on."""

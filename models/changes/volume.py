@@ -5,7 +5,7 @@ from math import log
 
 from msgspec import Struct
 
-from .incidents import Incidents, Member
+from .incidents import ESCALATION, Incidents, Member
 from .rhythm import Rhythm
 from .shift import factor
 from .timeline import DAY, WEEK, Timeline
@@ -62,6 +62,10 @@ def follow_volume(
     if member is not None:
         if factor(count + 1, expected + 1, member.rising) > _NEAR_RATIO:
             member.end, member.excess = slide + 1, member.excess + count - expected
+            if member.slide == slide - 1:  # It may have begun late in its own slide.
+                member.told = (max if member.rising else min)(member.told, count)
+            elif _has_escalated(member, count, expected, volume.dispersion):
+                _escalate(member, count, incidents, rhythm)
             member.count, member.recovery = count, 0
             rhythm.note(_KEY, member.rising, slide, count + 1, _NEEDED)
             return
@@ -98,6 +102,18 @@ def follow_volume(
 def settle_volume(volume: Volume, count: int) -> None:
     """Take a slide's count as the level."""
     volume.level, volume.run = count, []
+
+
+def _has_escalated(member: Member, count: int, expected: float, dispersion: float) -> bool:
+    further = factor(count + 1, member.told + 1, member.rising) > ESCALATION
+    far = factor(count + 1, expected + 1, member.rising) > ESCALATION
+    return further and far and _evidence(count, member.told) >= _NEEDED * max(dispersion, 1)
+
+
+def _escalate(member: Member, count: int, incidents: Incidents, rhythm: Rhythm) -> None:
+    member.told, member.slide = count, incidents.slide
+    if member.incident and not rhythm.expects(_KEY, member.rising, incidents.slide, count + 1):
+        incidents.tell(member, "rose" if member.rising else "fell", count, member.count, ())
 
 
 def _lags(timeline: Timeline) -> tuple[int, ...]:

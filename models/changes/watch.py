@@ -48,6 +48,8 @@ class Watch(Struct, array_like=True):
     episodes: Episodes = field(default_factory=dict)
     volume: Volume | None = None
     emptied: bool = False
+    baseline_from: int | None = None
+    """The slide before which supports were of another stream. A target's rate looks past it."""
 
 
 class Closing(NamedTuple):
@@ -131,27 +133,25 @@ def _end_period(index: Index, watch: Watch, closing: Closing, slides: int) -> bo
 def _compare(
     index: Index, settings: Question, watch: Watch, incidents: Incidents, rhythm: Rhythm, full: bool
 ) -> None:
-    lookback, slide = Lookback(index, watch.bounds), incidents.slide
+    whole, slide, first = Lookback(index, watch.bounds), incidents.slide, watch.baseline_from
+    lookback = whole if first is None else whole.since(first)
     periods = _periods(lookback, settings)
     if watch.trends is None and not len(periods[0].frequent):
         return
     watch.trends = watch.trends or Trends()
     table = TrendTable(watch.trends, index.vocabulary)
-    rates = RateSearch(lookback, _hits(lookback, settings)) if settings.target else None
+    rates = RateSearch(whole, _hits(whole, settings), len(periods)) if settings.target else None
     least_share = settings.share_in_force(periods[0].size * settings.slides)
     shared = Shared(settings, lookback, table, rhythm, incidents, rates, least_share)
     seeds = surprising_itemsets(index, settings, slide) if full else NO_ITEMSETS.itemsets
 
     comparison = Comparison(shared, periods, watch.near_misses, seeds)
-    runs = comparison.learn()
-    if full:
-        comparison.review(runs)
-    comparison.note(runs, full)
+    comparison.run(full)
+    if comparison.is_another_stream():
+        watch.baseline_from = slide + 1
     table.store()
     if not watch.trends.periods % MOST_PERIODS:
         rhythm.tidy()
-    if comparison.is_another_stream():
-        watch.bounds[:] = [slide + 1]
 
 
 def _periods(lookback: Lookback, settings: Question) -> list[Period]:
