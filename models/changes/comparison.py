@@ -5,7 +5,7 @@ subsets and supersets have nothing left to show, while other changes still stand
 """
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 from math import log
 
 import numpy as np
@@ -48,6 +48,7 @@ class Comparison:
         self._periods, self._near_misses, self._seeds = periods, near_misses, seeds
         self._longest = min(shared.settings.max_size or LONGEST, LONGEST)
         self._least_share, self._oldest = shared.least_share, self._lookback.start(len(periods))
+        self._oldest = max(self._oldest, self._lookback.first_new)
         self._members = members = list(filter(self._is_followed, self._incidents.members))
         self._known = self._ids([*(each.items for each in members), *near_misses])
         bitmap = self._slice()
@@ -120,20 +121,24 @@ class Comparison:
             if run.strength >= needed:
                 self._table.restart(run.key)
 
-    def is_another_stream(self) -> bool:
-        """Whether the changes being followed leave too little to compare.
+    def new_baseline(self) -> int | None:
+        """Its first slide, if the changes being followed leave too little to compare.
 
-        One that does so alone has also moved the levels of all that it displaces or brings along.
+        One that does so alone has also moved all that it displaces or brings along. The newest
+        period is then the level of those, so that what follows at once can still be seen.
         """
+        lookback, bitmap = self._lookback, self._review.bitmap
         members = filter(self._is_recent, self._incidents.members)
-        if not (recent := [each.items for each in members if each.measure == "support"]):
-            return False
-        bitmap = self._review.bitmap
-        tidsets, counts = count_known(bitmap, self._ids(recent))
-        if (counts > _MOST_LEFT_OUT * bitmap.sizes).any():
+        if not (recent := [each for each in members if each.measure == "support"]):
+            return None
+        tidsets, counts = count_known(bitmap, self._ids([each.items for each in recent]))
+        large = (counts > _MOST_LEFT_OUT * bitmap.sizes).any(axis=1)
+        if any(each.slide == lookback.slide for each in compress(recent, large)):
             self._table.start_again()
+            return lookback.start(1)
         covered = np.bitwise_or.reduce(tidsets)
-        return bool((count_within(bitmap, covered, covered) > _MOST_LEFT_OUT * bitmap.sizes).any())
+        too_many = count_within(bitmap, covered, covered) > _MOST_LEFT_OUT * bitmap.sizes
+        return lookback.slide + 1 if too_many.any() else None
 
     def _is_followed(self, member: Member) -> bool:
         """A rate is not, once its target has been taken from the settings."""

@@ -22,6 +22,8 @@ class Lookback:
         self.index, self.vocabulary = index, index.vocabulary
         self.bounds = bounds[::-1]
         """Newest first."""
+        self.first_new = bounds[0]
+        """A change before this slide is part of the baseline."""
         self._rows: dict[int, Rows] = {}
 
     def __len__(self) -> int:
@@ -42,6 +44,7 @@ class Lookback:
         """Without the periods that begin before a slide."""
         later = Lookback(self.index, [each for each in self.bounds[::-1] if each >= slide])
         later._rows = self._rows
+        later.first_new = later.bounds[-2] if later.bounds[-1] == slide else later.first_new
         return later
 
     def panes(self, age: int) -> tuple[SubWindow, ...]:

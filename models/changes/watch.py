@@ -147,8 +147,8 @@ def _compare(
 
     comparison = Comparison(shared, periods, watch.near_misses, seeds)
     comparison.run(full)
-    if comparison.is_another_stream():
-        watch.baseline_from = slide + 1
+    if (first := comparison.new_baseline()) is not None:
+        watch.baseline_from = first
     table.store()
     if not watch.trends.periods % MOST_PERIODS:
         rhythm.tidy()
