@@ -128,8 +128,8 @@ class RateSearch:
             return False
         else:
             beyond = beyond_common_rise(np.array(part), np.array(whole), outage=True)
-        needed = _BEYOND_OUTAGE + _BEYOND_FOR_AN_ITEM * (len(shift.items) - len(wider.items))
-        return bool(beyond >= needed)
+        needed = _BEYOND_OUTAGE if _rest_rose(part, whole) else _CLEAR_LEAD
+        return bool(beyond >= needed + _BEYOND_FOR_AN_ITEM * (len(shift.items) - len(wider.items)))
 
     def _counts(
         self, segment: Segment, ages: Sequence[int], without: Sequence[Segment]
@@ -152,7 +152,8 @@ class RateSearch:
         whole = self._sides(shift._replace(items=()), ages)
         overall = shift._replace(items=(), evidence=whole.evidence(True), needed=_NEEDED)
         beyond = beyond_common_rise(np.array(seen), np.array(whole), outage=True)
-        return (overall, whole) if overall.margin > 0 and beyond < _BEYOND_OUTAGE else None
+        shared = beyond < _BEYOND_OUTAGE and _rest_rose(seen, whole)
+        return (overall, whole) if overall.margin > 0 and shared else None
 
     def _ages(self, ended: Sequence[Member]) -> list[int]:
         returned = [(each.start, each.end) for each in ended if not each.settled]
@@ -236,6 +237,12 @@ class RateSearch:
                 shift = Shift(segment, rising, span, sides.evidence(rising), needed, "rate")
                 tests.append((shift._replace(without=without), sides))
         return max(tests, key=lambda test: test[0].evidence, default=None)
+
+
+def _rest_rose(part: Sides, whole: Sides) -> bool:
+    """Also where there is no rest, since the part then says nothing."""
+    rest = Sides(*np.subtract(whole, part).clip(0).tolist())
+    return not rest.new_size or rest.evidence(True) > _CLEAR_LEAD
 
 
 def _poisson_evidence(counts: Floats, shares: Floats) -> Floats:

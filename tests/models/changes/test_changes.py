@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from miners import ListingMiner
 from streams import cuts, fimi
+from watching import details
 
 from ebbmine import Transactions, WindowMiner
 from ebbmine.models.changes.bitmap_slice import count_known, slice_bitmap
@@ -191,10 +192,6 @@ def test_each_group_has_its_own_changes():
     reports = miner.update(calm, groups=["a"] * 14_000) + miner.update(busy, groups=["b"] * 14_000)
     assert [(each.group, each.seq) for each in reports if each.changes] == [("b", 13)]
     assert miner.report("b").changes == ()
-
-
-def details(reports):
-    return [([(each, vars(each)) for each in it.changes], it.ended) for it in reports]
 
 
 def test_batches_restarts_and_forgotten_names_change_no_event(data):
