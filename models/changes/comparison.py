@@ -57,7 +57,9 @@ class Comparison:
             if member.measure == "rate" and self._rates is not None:
                 tidsets[place] &= self._rates.tidset
                 self._counts[place] = count_within(bitmap, tidsets[place], tidsets[place])
-        self._newest_counts = dict(zip(members, self._counts[:, 0].tolist(), strict=False))
+        self._newest_counts: dict[Member, float] = dict(
+            zip(members, self._counts[:, 0].tolist(), strict=False)
+        )
         self._escalating: list[Member] = []
         parts = np.array([each.part_in_excess for each in members], np.float64)
         known = KnownChanges(tidsets[: len(members)], self._counts[: len(members)], parts)
@@ -74,14 +76,15 @@ class Comparison:
             if self._has_escalated(member, seen := self._newest(member)):
                 self._escalating.append(member)
             else:
-                self._follow(member, seen)
+                self._follow(member, seen, escalated=False)
         runs = self._learn_trends()
         if full:
             self._review_recurrences()
             self._search_rates()
             self._search()
         for member in self._escalating:
-            self._follow(member, self._newest(member))
+            seen = self._newest(member)
+            self._follow(member, seen, self._has_escalated(member, seen))
         if full:
             self._review_runs(runs)
         self._note(runs, full)
@@ -132,7 +135,7 @@ class Comparison:
         if not (recent := [each for each in members if each.measure == "support"]):
             return None
         tidsets, counts = count_known(bitmap, self._ids([each.items for each in recent]))
-        large = (counts > _MOST_LEFT_OUT * bitmap.sizes).any(axis=1)
+        large = (counts > _MOST_LEFT_OUT * bitmap.sizes).sum(axis=1).tolist()
         if any(each.slide == lookback.slide for each in compress(recent, large)):
             self._table.start_again()
             return lookback.start(1)
@@ -168,7 +171,8 @@ class Comparison:
         """Its newest period against its normal."""
         if member.measure == "rate" and self._rates is not None:
             return self._rates.newest(member, self._incidents.members)
-        return Sides(self._count_of(member), self._periods[0].size, *member.normal)
+        count = self._newest_counts.get(member, member.count)  # One just found has it still.
+        return Sides(count, self._periods[0].size, *member.normal)
 
     def _has_escalated(self, member: Member, seen: Sides) -> bool:
         """Also without what a later change in a superset may have added."""
@@ -178,13 +182,9 @@ class Comparison:
             if each.open and each.rising and member.is_subset_of(each) and each.start > member.start
         )
 
-    def _count_of(self, member: Member) -> float:
-        """In the newest period. One that has just been found has it still."""
-        return self._newest_counts.get(member, member.count)
-
-    def _follow(self, member: Member, seen: Sides) -> None:
+    def _follow(self, member: Member, seen: Sides, escalated: bool) -> None:
         lookback, (count, size, *_) = self._lookback, seen
-        before, escalated = member.count / member.size, self._has_escalated(member, seen)
+        before = member.count / member.size
         least_share = self._least_share if member.measure == "support" else 0
         if member.has_returned(seen, lookback.slide, least_share):
             self._close(member)
@@ -202,9 +202,10 @@ class Comparison:
                 self._incidents.begin(member, lookback.start(2))
             if member.incident:
                 self._review.tell(member, before)
-        key = key_of(member.items, member.measure)
-        evidence = seen.evidence(member.rising) / member.dispersion
-        self._rhythm.note(key, member.rising, lookback.start(1), odds(count, size), evidence)
+        if self._incidents.timeline.cycles:
+            key = key_of(member.items, member.measure)
+            evidence = seen.evidence(member.rising) / member.dispersion
+            self._rhythm.note(key, member.rising, lookback.start(1), odds(count, size), evidence)
 
     def _close(self, member: Member) -> None:
         """A subset that changed meanwhile has this change in its normal, so it takes the older."""
@@ -222,12 +223,10 @@ class Comparison:
     def _review_recurrences(self) -> None:
         """A member that has returned is still left out of the search, so it is tested by itself."""
         for member in self._members:
-            if member.open or member.measure == "rate":
-                continue
-            seen = self._newest(member)
-            rising = seen.excess > 0
-            if member.has_left_normal(seen.new, seen.new_size, rising):
-                self._review.consider(member.shift(rising, seen.evidence(rising)), seen)
+            if not member.open and member.measure == "support":
+                seen = self._newest(member)
+                if shift := member.recurrence(seen):
+                    self._review.consider(shift, seen)
 
     def _search(self) -> None:
         review, uncovered = self._review, self._uncovered
@@ -271,16 +270,15 @@ class Comparison:
             items = named.get(run.key, ())
             if abs(run.evidence) < (needed := self._needed(len(items), company)):
                 continue
-            if items and not self._is_accounted_for(items, since):
+            holders = self._holders(items, since)
+            if items and not holders and not any(map(self._table.is_short_lived, items)):
                 shift = Shift(items, rising, run.span, abs(run.evidence), needed, building=True)
                 shift = self._completed_run(shift._replace(in_company=company >= _COMPANY))
                 if not self._review.consider(shift, run.sides):
                     continue
-            if not any(each.open for each in self._holders(items, since)):
+                holders = self._holders(items, since)
+            if not any(each.open for each in holders):
                 self._table.restart(run.key)
-
-    def _is_accounted_for(self, items: tuple[str, ...], since: int) -> bool:
-        return any(map(self._table.is_short_lived, items)) or bool(self._holders(items, since))
 
     def _holders(self, items: tuple[str, ...], since: int) -> list[Member]:
         """The members with one of these items that are open, or were after the slide `since`."""
@@ -322,8 +320,7 @@ class Comparison:
         return shift._replace(items=fuller) if clearer else shift
 
     def _in_whole(self, items: tuple[str, ...], span: int) -> Sides:
-        bitmap = self._review.bitmap
-        return Sides.of(count_known(bitmap, self._ids([items]))[1][0], bitmap.sizes, span)
+        return Sides.of(self._review.count(items)[1], self._review.bitmap.sizes, span)
 
     def _complete(self, found: CandidateChange) -> tuple[str, ...]:
         bitmap, longest = self._review.bitmap, max(self._longest, len(found.slots))

@@ -93,9 +93,7 @@ class Member(Struct, array_like=True, eq=False):
         level = min(max(normal + min(max(_PART_LEFT * move, -most), most), normal / 4), 1 - 1e-9)
         gain = count * log(normal / level) + (size - count) * log((1 - normal) / (1 - level))
         self.recovery = max(self.recovery + gain / self.dispersion, 0)
-        if seen.evidence(self.rising) > _STILL_AWAY * self.dispersion and has_moved(
-            *seen, self.rising, LEAST_ODDS_RATIO
-        ):
+        if self.recovery and self._has_moved(seen, self.rising, LEAST_ODDS_RATIO, _STILL_AWAY):
             self.recovery = 0
         if size and not self.recovery:
             own = min(max(count - self._added(seen) * size, 0), size)
@@ -104,14 +102,16 @@ class Member(Struct, array_like=True, eq=False):
         return self.recovery > _EVIDENCE_OF_RETURN
 
     def has_escalated(self, seen: Sides) -> bool:
-        level = min(max(self.told + self._added(seen), 0), 1) * self.size, self.size
-        return self._is_past(level, seen.new, seen.new_size, self.rising, ESCALATION)
+        told = min(max(self.told + self._added(seen), 0), 1) * self.size
+        sides = Sides(seen.new, seen.new_size, told, self.size)
+        return self._has_moved(sides, self.rising, ESCALATION, _EVIDENCE_OF_TURN)
 
-    def has_left_normal(self, count: float, size: float, rising: bool) -> bool:
-        return self._is_past(self.normal, count, size, rising, LEAST_ODDS_RATIO)
-
-    def shift(self, rising: bool, evidence: float) -> Shift:
-        """Its items, as they have moved again in the newest period."""
+    def recurrence(self, seen: Sides) -> Shift | None:
+        """After its return, if the newest period has left the normal again, either way."""
+        rising = seen.excess > 0
+        if not self._has_moved(seen, rising, LEAST_ODDS_RATIO, _EVIDENCE_OF_TURN):
+            return None
+        evidence = seen.evidence(rising)
         return Shift(self.items, rising, 1, evidence, _EVIDENCE_OF_TURN, recurring=True)
 
     def _added(self, seen: Sides) -> float:
@@ -124,12 +124,9 @@ class Member(Struct, array_like=True, eq=False):
         twofold = spread / (1 + normal if self.rising else 2 - normal)
         return max(twofold, (sqrt(spread) + plain) ** 2 - spread)
 
-    def _is_past(
-        self, level: tuple[float, float], count: float, size: float, rising: bool, ratio: float
-    ) -> bool:
-        sides = Sides(count, size, *level)
+    def _has_moved(self, sides: Sides, rising: bool, ratio: float, needed: float) -> bool:
         moved = has_moved(*sides, rising, ratio)
-        return moved and sides.evidence(rising) > _EVIDENCE_OF_TURN * self.dispersion
+        return moved and sides.evidence(rising) > needed * self.dispersion
 
 
 class Incidents:
@@ -181,8 +178,8 @@ class Incidents:
 
     def company(self, rising: bool, since: int) -> int:
         """How many changes in this direction have been told from the slide `since` on."""
-        recent = [each for each in self.members if each.slide >= since and each.rising == rising]
-        return sum(each.is_told for each in recent)
+        going = [each for each in self.members if each.slide >= since and each.open]
+        return len([each for each in going if each.rising == rising and each.incident])
 
     def close(self, member: Member, settled: bool = False) -> None:
         member.open, member.settled = False, settled

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Int64s, Words
 from ..causes.scores import log_chance
-from ..causes.subgroups import padded
 from ..data.rows import join_rows
 from ..question import Question
 from ..store.panes import of_slides
@@ -65,6 +64,7 @@ class Review:
         self._lookback, self._table, self._rates = shared.lookback, shared.table, shared.rates
         self._rhythm, self._incidents = shared.rhythm, shared.incidents
         self.bitmap, self.known = bitmap, known
+        self._counted: dict[tuple[str, ...], tuple[Words, Int64s]] = {}
         self._clusters: dict[int, Clusters] = {}
 
     def consider(self, shift: Shift, seen: Sides) -> bool:
@@ -72,10 +72,10 @@ class Review:
 
         Gives whether that is final. Otherwise more evidence could still make it news.
         """
-        tidset, counts = self._count(shift.items)
+        tidset, counts = self.count(shift.items)
         newest: tuple[float, float] = int(counts[0]), int(self.bitmap.sizes[0])
         if self._rates is not None and shift.measure == "rate":
-            tidset &= self._rates.tidset
+            tidset = tidset & self._rates.tidset
             counts, newest = count_within(self.bitmap, tidset, tidset), seen[:2]
         elif self._is_told_otherwise(shift, seen, tidset, counts):
             return True
@@ -131,16 +131,21 @@ class Review:
         # An itemset also follows the rhythm of an item that has moved about as much.
         moved = factor(level, odds(seen.old, seen.old_size), rising)
         for item in member.items if cycles and member.measure == "support" else ():
-            own = self._sides(self._count((item,))[1], 1)
+            own = self._sides(self.count((item,))[1], 1)
             level = odds(own.new, own.new_size)
             as_much = BEYOND_USUAL * factor(level, odds(own.old, own.old_size), rising) > moved
             if as_much and expects(key_of((item,)), rising, start, level):
                 return True
         return False
 
-    def _count(self, items: tuple[str, ...]) -> tuple[Words, Int64s]:
-        tidsets, counts = count_known(self.bitmap, padded([self._lookback.ids(items)]))
-        return tidsets[0], counts[0]
+    def count(self, items: tuple[str, ...]) -> tuple[Words, Int64s]:
+        """The tidset and the counts by period of items that have slots in the bitmap."""
+        if items not in self._counted:
+            tidsets, counts = count_known(
+                self.bitmap, np.array([self._lookback.ids(items)], np.int32)
+            )
+            self._counted[items] = tidsets[0], counts[0]
+        return self._counted[items]
 
     def _sides(self, counts: Int64s, span: int) -> Sides:
         span = min(span, max(len(counts) - 1, 1))
@@ -163,7 +168,7 @@ class Review:
 
     def _is_usual_value(self, item: str) -> bool:
         sizes = self.bitmap.sizes
-        return "=" in item and bool(self._count((item,))[1].sum() >= _DOMINANT * sizes.sum())
+        return "=" in item and bool(self.count((item,))[1].sum() >= _DOMINANT * sizes.sum())
 
     def _as_minority(self, shift: Shift, usual: str, counts: Int64s) -> tuple[Shift, Sides] | None:
         """A move in a field's usual value is better told by the value that moves against it."""
@@ -173,7 +178,7 @@ class Review:
         for other in map(names.__getitem__, bitmap.ids[: bitmap.searched].tolist()):
             if other.startswith(start) and not self._is_usual_value(other):
                 items = tuple(sorted({*rest, other}))
-                seen = self._sides(self._count(items)[1], shift.span)
+                seen = self._sides(self.count(items)[1], shift.span)
                 if (evidence := seen.evidence(rising)) > least:
                     best = Shift(items, rising, shift.span, evidence, shift.needed), seen
                     least = evidence
@@ -189,7 +194,7 @@ class Review:
             hits = self._rates.tidset
             wholes = {RATE_KEY: count_within(self.bitmap, hits, hits)}
         else:
-            wholes = {key_of((item,)): self._count((item,))[1] for item in shift.items}
+            wholes = {key_of((item,)): self.count((item,))[1] for item in shift.items}
             wholes[key_of(shift.items)] = counts
         beyond = 0.0
         for key, whole in wholes.items():
@@ -257,7 +262,7 @@ class Review:
         if not shift.rising:
             return ()
         bitmap, names = self.bitmap, self._lookback.vocabulary.names
-        hits, pool = self._count(shift.items)[0], bitmap.all_rows
+        hits, pool = self.count(shift.items)[0], bitmap.all_rows
         cut, own = bitmap.starts[min(shift.span, len(bitmap.sizes))], {*shift.items}
         stretches = [slice(cut)]
         if self._rates is not None and shift.measure == "rate":
