@@ -68,16 +68,15 @@ def _store(_: Any, array: Any, index: Any, line: Any) -> Any:
     return types.void(array, types.int64, line), build
 
 
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring a place of a contiguous array into the cache. It may be past the end."""
+def _prefetch_at(_: Any, address: Any) -> Any:
+    """Start to bring an address into the cache. It need not be a valid one."""
 
-    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+    def build(builder: Any, address: Any) -> Any:
+        pointer = builder.inttoptr(address, cgutils.voidptr_t)
         to_read, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, to_read, to_keep, as_data)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, to_read, to_keep, as_data)
 
-    return types.void(array, types.int64), build
+    return _emit(types.void(types.intp), build)
 
 
 def _zeros(_: Any) -> Any:
@@ -149,7 +148,7 @@ def _define(operation: Any, instruction: str) -> None:
 
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
-prefetch: Any = intrinsic(_prefetch)
+prefetch_at: Any = intrinsic(_prefetch_at)
 zeros: Any = intrinsic(_zeros)
 ones: Any = intrinsic(_ones)
 repeated: Any = intrinsic(_repeated)
@@ -161,6 +160,12 @@ higher, lower = _picking(">"), _picking("<")
 _define(operator.and_, "and_")
 _define(operator.add, "add")
 _define(operator.sub, "sub")
+
+
+@helper
+def prefetch(array: Any, index: int) -> None:
+    """The same for a place of a contiguous array."""
+    prefetch_at(np.intp(array.ctypes.data) + np.intp(index) * array.itemsize)
 
 
 def popcount(word: np.uint64) -> int:

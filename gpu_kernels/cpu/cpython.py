@@ -51,8 +51,7 @@ new_float = _imported("PyFloat_FromDouble", _OBJECT, types.double)
 new_untracked = _imported("_PyObject_GC_NewVar", _OBJECT, _OBJECT, _NUMBER)  # PyObject_GC_NewVar.
 as_sequence = _imported("PySequence_Fast", _OBJECT, _OBJECT, types.intp)
 
-# Getting an element borrows a reference, and setting one takes over the caller's.
-list_get = _imported("PyList_GetItem", _OBJECT, _OBJECT, _NUMBER)
+# Setting an element takes over the caller's reference.
 list_set = _imported("PyList_SetItem", types.intc, _OBJECT, _NUMBER, _OBJECT)
 list_append = _imported("PyList_Append", types.intc, _OBJECT, _OBJECT)
 
@@ -82,6 +81,12 @@ set_word: Any = intrinsic(_set_word)
 def hold(instance: Address) -> None:
     """`Py_INCREF` as the stable interface of 3.11 has it, which later versions still allow."""
     set_word(instance, word_at(instance) + 1)
+
+
+@helper
+def is_shared(instance: Address) -> bool:
+    """Whether more than one reference leads to it."""
+    return bool(word_at(instance) != 1)
 
 
 @helper

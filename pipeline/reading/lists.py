@@ -18,16 +18,17 @@ from ...gpu_kernels.cpu.cpython import (
     error_raised,
     hash_of,
     int_value,
+    is_shared,
     length_of,
     list_append,
-    list_get,
     object_kernel,
     release,
     type_of,
     utf8_of,
     word_at,
 )
-from ...gpu_kernels.jit import helper
+from ...gpu_kernels.jit import helper, kernel
+from ...gpu_kernels.lines import prefetch, prefetch_at
 from ...gpu_kernels.primitives import find_slot
 from ...models.data.transactions import Transactions, item_texts
 from .interning import MIXER, WORD, mix
@@ -37,8 +38,9 @@ EncodeBaskets = Callable[[Sequence[Any]], Transactions]
 FEWEST_COMPILED = 50
 # A key's lowest byte is one of these, or else one more than the length of a short text.
 _UNUSUAL, _NUMBER, _HASHED = 0, WORD + 1, WORD + 2
-_FIRST_SLOTS, _GROWTH, _RECENT = 2**10, 4, 2**10
-_FULL, _DONE, _GIVEN_UP = range(3)
+_FIRST_SLOTS, _GROWTH, _RECENT = 2**10, 4, 2**12
+_CHUNK, _AHEAD = 2**9, 32  # Items at a time, and baskets that are fetched ahead.
+_TEXT = "".__sizeof__()  # Where a text's characters start, which may be in the next cache line.
 
 
 class _Known(NamedTuple):
@@ -63,6 +65,12 @@ class _Table(NamedTuple):
 
 
 class _Scratch(NamedTuple):
+    baskets: Int64s
+    """Those of a chunk, as lists or tuples."""
+    objects: Int64s
+    places: Int64s
+    keys: Int64s
+    """These three are for the chunk's items that have to be read."""
     recent: Int64s
     """Some objects, each with its code. One that comes again need not be read."""
     size: Int64s
@@ -111,91 +119,150 @@ class BasketEncoder:
 @object_kernel
 def _encode(baskets: Address, table: _Table, known: _Known) -> tuple[Int64s, Int32s, _Table, bool]:
     """Offsets, codes, the table with their values, and whether all was plain."""
-    offsets = np.zeros(length_of(baskets) + 1, np.int64)
+    offsets, room = np.zeros(length_of(baskets) + 1, np.int64), _CHUNK
     for row in range(len(offsets) - 1):
-        basket = list_get(baskets, row)
-        if not _is_plain(basket, known):
+        basket = _plain_basket(baskets, row, known)
+        if not basket:
             return offsets, np.empty(0, np.int32), table, False
         offsets[row + 1] = offsets[row] + length_of(basket)
+        room = max(room, offsets[row + 1] - offsets[row])
     items, row = np.empty(offsets[-1], np.int32), 0
-    scratch = _Scratch(np.zeros((_RECENT, 2), np.int64), np.zeros(1, np.intp))
-    while True:
-        row, outcome = _encode_from(row, baskets, offsets, items, table, known, scratch)
-        if outcome != _FULL:
+    lists = np.empty((4, room), np.int64)
+    recent, size = np.zeros((_RECENT, 2), np.int64), np.zeros(1, np.intp)
+    scratch = _Scratch(lists[0], lists[1], lists[2], lists[3], recent, size)
+    while row < len(offsets) - 1:
+        end = row + 1
+        while end < min(len(offsets) - 1, row + room) and offsets[end + 1] - offsets[row] <= room:
+            end += 1
+        while 2 * (length_of(table.values) + offsets[end] - offsets[row]) > len(table.keys):
+            table = _grown(table)
+        if not _encode_chunk(baskets, row, offsets[row : end + 1], items, table, known, scratch):
             clear_error()
-            return offsets, items, table, outcome == _DONE
-        keys = np.zeros(max(_GROWTH * len(table.keys), _FIRST_SLOTS), np.uint64)
-        codes = np.empty(len(keys), np.int32)
-        for old, key in enumerate(table.keys):
-            slot = find_slot(keys, key)
-            keys[slot], codes[slot] = key, table.codes[old]
-        table = _Table(keys, codes, table.values, table.mixer)
+            return offsets, items, table, False
+        row = end
+    return offsets, items, table, True
+
+
+@kernel
+def _grown(table: _Table) -> _Table:
+    keys = np.zeros(max(_GROWTH * len(table.keys), _FIRST_SLOTS), np.uint64)
+    codes = np.empty(len(keys), np.int32)
+    for old, key in enumerate(table.keys):
+        slot = find_slot(keys, key)
+        keys[slot], codes[slot] = key, table.codes[old]
+    return _Table(keys, codes, table.values, table.mixer)
 
 
 @helper
-def _encode_from(
-    first: int,
+def _encode_chunk(
     baskets: Address,
+    first: int,
     offsets: Int64s,
     items: Int32s,
     table: _Table,
     known: _Known,
     scratch: _Scratch,
-) -> tuple[int, int]:
-    """Go on while the table has room. Gives the row at which it stopped, and why.
+) -> bool:
+    """Objects lie anywhere in memory, so each step fetches ahead what the next will read.
 
     Copying a set can start the garbage collector, and so let another thread change the baskets.
+    No later step can.
     """
-    for row in range(first, len(offsets) - 1):
-        start, end = offsets[row], offsets[row + 1]
-        if 2 * (elements_of(table.values, True)[1] + end - start) > len(table.keys):
-            return row, _FULL
-        given = list_get(baskets, row)
-        basket = as_sequence(given, 0) if _is_plain(given, known) else 0
-        whole = basket != 0 and _encode_basket(basket, items[start:end], table, known, scratch)
+    held = scratch.baskets[: len(offsets) - 1]
+    for row in range(len(held)):
+        given = _plain_basket(baskets, first + row, known)
+        basket = as_sequence(given, 0) if given else 0
+        held[row] = basket
+        if basket:
+            start, length = elements_of(basket, type_of(basket) == known.list)
+            prefetch_at(start)
+            prefetch_at(start + POINTER * length - 1)
+    unread = _code_recent(held, offsets, items, known, scratch)
+    done = unread >= 0 and _code_others(unread, items, table, known, scratch)
+    for basket in held:
         release(basket)
-        if not whole:
-            return row, _GIVEN_UP
-    return 0, _DONE
+    return done
 
 
 @helper
-def _is_plain(basket: Address, known: _Known) -> bool:
-    return basket != 0 and type_of(basket) in (known.list, known.tuple, known.set, known.frozenset)
+def _plain_basket(baskets: Address, row: int, known: _Known) -> Address:
+    first, length = elements_of(baskets, True)
+    if row >= length:
+        return 0
+    prefetch_at(word_at(first + POINTER * min(row + _AHEAD, length - 1)))
+    basket: Address = word_at(first + POINTER * row)
+    return basket * (type_of(basket) in (known.list, known.tuple, known.set, known.frozenset))
 
 
 @helper
-def _encode_basket(
-    basket: Address, items: Int32s, table: _Table, known: _Known, scratch: _Scratch
+def _code_recent(
+    held: Int64s, offsets: Int64s, items: Int32s, known: _Known, scratch: _Scratch
+) -> int:
+    """Lists the other objects, and gives how many. Negative if a basket has changed."""
+    recent, objects, places, unread = scratch.recent, scratch.objects, scratch.places, 0
+    for row, basket in enumerate(held):
+        if not basket:
+            return -1
+        first, length = elements_of(basket, type_of(basket) == known.list)
+        start = offsets[row]
+        if length != offsets[row + 1] - start:
+            return -1
+        for each in range(length):
+            item = word_at(first + POINTER * each)
+            prefetch_at(item)
+            prefetch_at(item + _TEXT)
+            slot = _recent_slot(item)
+            objects[np.uint64(unread)], places[np.uint64(unread)] = item, start + each
+            items[np.uint64(start + each)] = recent[slot, 1]
+            unread += recent[slot, 0] != item
+    return unread
+
+
+@helper
+def _recent_slot(item: Address) -> np.uint64:
+    return np.uint64(item >> 4) % np.uint64(_RECENT)
+
+
+@helper
+def _code_others(
+    count: int, items: Int32s, table: _Table, known: _Known, scratch: _Scratch
 ) -> bool:
-    first, length = elements_of(basket, type_of(basket) == known.list)
-    if length != len(items):
-        return False
-    for place in range(length):
-        item = word_at(first + POINTER * place)
-        recent = scratch.recent[np.uint64(item >> 4) % np.uint64(_RECENT)]
-        if recent[0] != item:
-            recent[0], recent[1] = item, _code(item, table, known, scratch.size)
-            if recent[1] < 0:
+    """False for anything unusual, such as two long texts with one hash."""
+    _, objects, places, keys, recent, size = scratch
+    for each in range(count):
+        keys[each] = _key(objects[each], known, size)
+        if keys[each] == _UNUSUAL:
+            return False
+        home = int(mix(np.uint64(keys[each]), table.mixer) & np.uint64(len(table.keys) - 1))
+        prefetch(table.keys, home)
+        prefetch(table.codes, home)
+    hashed = 0
+    for each in range(count):
+        item, place, mixed = objects[each], places[each], mix(np.uint64(keys[each]), table.mixer)
+        slot = np.uint64(find_slot(table.keys, mixed))
+        if not table.keys[slot]:
+            table.keys[slot], table.codes[slot] = mixed, length_of(table.values)
+            if list_append(table.values, item):
                 return False
-        items[place] = recent[1]
-    return True
+        items[np.uint64(place)] = table.codes[slot]
+        again = _recent_slot(item) * np.uint64(is_shared(item))  # No other can come again.
+        recent[again, 0], recent[again, 1] = item, table.codes[slot]
+        objects[np.uint64(hashed)], places[np.uint64(hashed)] = item, table.codes[slot]
+        hashed += keys[each] & 0xFF == _HASHED
+    return _equal_their_values(objects[:hashed], places, table.values)
 
 
 @helper
-def _code(item: Address, table: _Table, known: _Known, size: Int64s) -> int:
-    """Negative for anything unusual, such as two long texts with one hash."""
-    key = _key(item, known, size)
-    if key == _UNUSUAL:
-        return -1
-    mixed = mix(np.uint64(key), table.mixer)
-    slot = np.uint64(find_slot(table.keys, mixed))
-    if not table.keys[slot]:
-        table.keys[slot], table.codes[slot] = mixed, length_of(table.values)
-        return -1 if list_append(table.values, item) else int(table.codes[slot])
-    code = int(table.codes[slot])
-    same = key & 0xFF != _HASHED or compare(item, list_get(table.values, code), EQUAL) > 0
-    return code if same else -1
+def _equal_their_values(objects: Int64s, codes: Int64s, values: Address) -> bool:
+    first, _ = elements_of(values, True)
+    for each in range(len(objects)):
+        codes[each] = word_at(first + POINTER * codes[each])
+        prefetch_at(codes[each])
+        prefetch_at(codes[each] + _TEXT)
+    for each in range(len(objects)):  # noqa: SIM110
+        if compare(objects[each], codes[each], EQUAL) < 1:
+            return False
+    return True
 
 
 @helper

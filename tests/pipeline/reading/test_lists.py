@@ -75,3 +75,12 @@ def test_encoding_keeps_no_reference(last):
     before = [sys.getrefcount(each) for each in (item, *baskets)]
     encode_baskets(baskets)
     assert [sys.getrefcount(each) for each in (item, *baskets)] == before
+
+
+def test_objects_that_come_again_and_those_that_do_not_are_encoded_alike():
+    rng = random.Random(0)
+    shared = [f"a shared name {at}" for at in range(5000)] + list(range(1000, 3000))
+    baskets = [rng.sample(shared, rng.choice([0, 1, 8, 700])) for _ in range(200)]
+    baskets += [[]] * 2000 + [[f"a shared name {at}", 1000 + at] for at in range(500)]
+    rng.shuffle(baskets)
+    assert_encoded_as_few_are(baskets)
