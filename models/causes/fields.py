@@ -38,7 +38,7 @@ def fields_of(stretches: Stretches, usable: Int64s, frequent: Int64s) -> Fields:
     distinct = {field: values for field, (values, _) in ranked.items()}
     ranks = stretches.columns([(ids[field], own) for field, (_, own) in ranked.items()])
     many = [field for field in wide if len(ids[field]) > _MANY_VALUES]
-    counts, weights = np.zeros(len(stretches.names), np.int64), stretches.weights
+    counts = np.zeros(len(stretches.names), np.int64)
     for rows in stretches.parts if numbers or many else ():
         count_into(rows._replace(weights=None), counts)
     left_out = {
@@ -53,7 +53,7 @@ def fields_of(stretches: Stretches, usable: Int64s, frequent: Int64s) -> Fields:
         if field in many and _are_serial(distinct[field], held):
             left_out.add(field)
         elif len(held) == counts[ids[field][np.isfinite(numbers[field])]].sum():  # One in a row.
-            numeric.append(numeric_field(field, distinct[field], column, weights))
+            numeric.append(numeric_field(field, distinct[field], column, stretches.weights))
     kept = {field: each for field, each in ids.items() if field not in left_out}
     return Fields(kept, numeric, tuple(sorted(left_out)))
 

@@ -38,7 +38,7 @@ class KeptCounts:
     @staticmethod
     def serves(index: Index, pool: Sample) -> bool:
         """Whether the pool is all of the index's rows, and those are worth the keeping."""
-        rows = sum(pool.parts.sizes) * (1 if pool.parts.weights is None else _WEIGHTED_ROW)
+        rows = sum(pool.parts.sizes) * (_WEIGHTED_ROW if pool.parts.weighted else 1)
         return index.incremental and not index.large and pool.is_whole and rows >= _LEAST_ROWS
 
     @property

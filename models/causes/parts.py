@@ -1,7 +1,7 @@
 """Rows in parts, which are never joined, and if they are many, not held either."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,15 +15,17 @@ class Parts:
 
     def __init__(self, read: ReadAnyRows, held: bool = True) -> None:
         self._read, self.held = partial(iter, list(read())) if held else read, held
-        shapes = [(each.size, length_of(each), each.weights) for each in self]
-        self.sizes = [size for size, _, _ in shapes]
-        self.length = sum(length for _, length, _ in shapes)
+        shapes = [(it.size, length_of(it), it.total, it.weights is not None) for it in self]
+        self.sizes = [size for size, *_ in shapes]
+        self.length = sum(length for _, length, *_ in shapes)
         """The items in all rows."""
-        self.weights: Int64s | None = None
-        if any(weights is not None for _, _, weights in shapes):
-            filled = [np.ones(size, np.int64) if it is None else it for size, _, it in shapes]
-            self.weights = np.concatenate(filled)
-        self.total = sum(self.sizes) if self.weights is None else int(self.weights.sum())
+        self.total = sum(total for *_, total, _ in shapes)
+        self.weighted = any(weighted for *_, weighted in shapes)
+
+    @cached_property
+    def weights(self) -> Int64s | None:
+        filled = (np.ones(it.size, np.int64) if it.weights is None else it.weights for it in self)
+        return np.concatenate(list(filled)) if self.weighted else None
 
     def __iter__(self) -> Iterator[AnyRows]:
         return iter(self._read())

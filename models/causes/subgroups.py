@@ -59,7 +59,7 @@ class Sample:
         self._columns = columns = blank_columns(len(ids) + 1, max(starts[-1], 1))
         slots, no_pairs = numbering(ids, len(self.item_counts)), np.zeros(0, np.int32)
         held = np.zeros(columns.shape[1] * WORD, np.bool_)
-        self._weights = None if self.parts.weights is None else np.zeros(len(held), np.int64)
+        self._weights = np.zeros(len(held), np.int64) if self.parts.weighted else None
         for rows, (start, end) in zip(self.parts, pairwise(starts), strict=True):
             set_any_bits(rows, slots, BitTarget(columns[:-1], np.arange(start, end), no_pairs))
             own = slice(start * WORD, start * WORD + rows.size)
