@@ -10,10 +10,12 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
+from ...gpu_kernels.lines import prefetch
 from ..data.rows import DROPPED
 
 LISTED, KEPT = 50, 64
 _CODE, _HIGHEST = 2**32 - 1, 2**63 - 1
+_AHEAD = 8  # Baskets.
 END = -1
 SEEN_BY, WEIGHT, COUNT = range(3)
 
@@ -184,12 +186,19 @@ def _link(into: Recounts, link: int, pair: tuple[int, int], weight: int, count: 
 def add_up(baskets: Baskets, item: int, stamp: int, tally: Int64s, seen: Int32s) -> int:
     """Tally the item's neighbours, list them in `seen`, and say how many they are."""
     met, tally[item, SEEN_BY] = 0, stamp
-    for basket in baskets.holders.members[_span(baskets.holders, item)]:
-        for each in baskets.items.members[_span(baskets.items, basket)]:
-            other = np.uint32(each)
+    (starts, members), (firsts, holders), weights, counts = baskets
+    for place in range(firsts[item], firsts[item + 1]):
+        # An item's baskets lie far apart. Their bounds are fetched early, and then their items.
+        later = holders[np.uint64(min(place + 2 * _AHEAD, len(holders) - 1))]
+        prefetch(starts, later), prefetch(weights, later), prefetch(counts, later)
+        later = holders[np.uint64(min(place + _AHEAD, len(holders) - 1))]
+        prefetch(members, starts[np.uint32(later)])
+        basket = np.uint32(holders[np.uint64(place)])
+        weight, count = weights[basket], counts[basket]
+        for at in range(np.uint64(starts[basket]), np.uint64(starts[basket + np.uint32(1)])):
+            other = np.uint32(members[at])
             known = tally[other, SEEN_BY] == stamp
-            tally[other, SEEN_BY], seen[np.uint64(met)] = stamp, each
-            weight, count = baskets.weights[np.uint32(basket)], baskets.counts[np.uint32(basket)]
+            tally[other, SEEN_BY], seen[np.uint64(met)] = stamp, other
             tally[other, WEIGHT] = tally[other, WEIGHT] * known + weight
             tally[other, COUNT] = tally[other, COUNT] * known + count
             met += not known
