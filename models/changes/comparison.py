@@ -13,6 +13,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Int32s
 from ..causes.subgroups import padded
 from .bitmap_slice import BitmapSlice, count_known, count_within, slice_bitmap
+from .change import Measure
 from .completion import complete_change
 from .incidents import Member
 from .periods import Period
@@ -47,8 +48,8 @@ class Comparison:
         self._rhythm, self._incidents = shared.rhythm, shared.incidents
         self._periods, self._near_misses, self._seeds = periods, near_misses, seeds
         self._longest = min(shared.settings.max_size or LONGEST, LONGEST)
-        self._least_share, self._oldest = shared.least_share, self._lookback.start(len(periods))
-        self._oldest = max(self._oldest, self._lookback.first_new)
+        self._least_share = shared.least_share
+        self._oldest = max(self._lookback.start(len(periods)), self._lookback.first_new)
         self._members = members = list(filter(self._is_followed, self._incidents.members))
         self._known = self._ids([*(each.items for each in members), *near_misses])
         bitmap = self._slice()
@@ -57,9 +58,8 @@ class Comparison:
             if member.measure == "rate" and self._rates is not None:
                 tidsets[place] &= self._rates.tidset
                 self._counts[place] = count_within(bitmap, tidsets[place], tidsets[place])
-        self._newest_counts: dict[Member, float] = dict(
-            zip(members, self._counts[:, 0].tolist(), strict=False)
-        )
+        newest: list[float] = self._counts[:, 0].tolist()
+        self._newest_counts = dict(zip(members, newest, strict=False))
         self._escalating: list[Member] = []
         parts = np.array([each.part_in_excess for each in members], np.float64)
         known = KnownChanges(tidsets[: len(members)], self._counts[: len(members)], parts)
@@ -98,7 +98,7 @@ class Comparison:
         if self._rates is not None:
             hits = self._rates.tidset
             others[RATE_KEY] = count_within(self._review.bitmap, hits, hits)
-        frozen = {key for each in members if each.open for key in self._keys(each)}
+        frozen = self._frozen("support", "rate")
         return self._table.update(self._periods, others, frozen, self._least_share)
 
     def _search_rates(self) -> None:
@@ -137,7 +137,7 @@ class Comparison:
         tidsets, counts = count_known(bitmap, self._ids([each.items for each in recent]))
         large = (counts > _MOST_LEFT_OUT * bitmap.sizes).sum(axis=1).tolist()
         if any(each.slide == lookback.slide for each in compress(recent, large)):
-            self._table.start_again()
+            self._table.start_again(self._frozen("support", "rate"))
             return lookback.start(1)
         covered = np.bitwise_or.reduce(tidsets)
         too_many = count_within(bitmap, covered, covered) > _MOST_LEFT_OUT * bitmap.sizes
@@ -214,6 +214,11 @@ class Comparison:
             if each.open and each.is_subset_of(member) and each.start > member.start:
                 each.normal = self._table.usual(key_of(each.items)) or each.normal
 
+    def _frozen(self, *measures: Measure) -> set[int]:
+        """The series that move with the changes under way."""
+        going = (each for each in self._incidents.members if each.open and each.measure in measures)
+        return {key for each in going for key in self._keys(each)}
+
     def _keys(self, member: Member) -> set[int]:
         """With a rate move the items that spell its target."""
         if member.measure != "rate" or self._rates is None:
@@ -256,7 +261,7 @@ class Comparison:
         runs = [each for each in runs if each.key != RATE_KEY and each.strength >= NOTABLE]
         runs.sort(key=lambda run: -run.strength / (4 if run.sides.baseline > 0.5 else 1))
         del runs[_MOST_RUNS:]
-        named = None
+        named, in_a_rate = None, self._frozen("rate")
         for run in runs:
             rising, since = run.evidence > 0, self._lookback.start(run.span + 1)
             if run.strength < self._needed(1, len(self._incidents.members)):
@@ -277,7 +282,7 @@ class Comparison:
                 if not self._review.consider(shift, run.sides):
                     continue
                 holders = self._holders(items, since)
-            if not any(each.open for each in holders):
+            if not any(each.open for each in holders) and run.key not in in_a_rate:
                 self._table.restart(run.key)
 
     def _holders(self, items: tuple[str, ...], since: int) -> list[Member]:

@@ -53,15 +53,15 @@ class RateSearch:
         rows, mask = self._lookback.rows(0), self.hits[0].mask
         own = self._lookback.holding(member.items, rows) & self._outside(member.without, rows)
         hits, size, added, foreign = int((own & mask).sum()), int(own.sum()), 0.0, 0.0
-        for other in members:
-            if not other.open or other.measure != "rate" or other is member:
+        for other in members[members.index(member) + 1 :]:
+            if not other.open or other.measure != "rate":
                 continue
             if not {*other.items} <= {*member.items}:
                 shared = own & self._lookback.holding(other.items, rows)
                 usual = max(member.normal_share, other.normal_share)
                 foreign += int((shared & mask).sum()) - usual * int(shared.sum())
                 own &= ~shared
-            elif member.items in other.without:
+            else:
                 (count,), (among,) = self._counts(other.items, [0], other.without)
                 added = max(added, count / among - other.normal_share if among else 0, key=abs)
         normal, out_of = member.normal

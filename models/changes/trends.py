@@ -118,7 +118,7 @@ class TrendTable:
         resting[self._rows(frozen)] = True
 
         self._before, self._cells = self._cells, self._cells.copy()
-        self._newest = np.flatnonzero(~resting), counts[~resting], newest.size
+        self._newest = counts, newest.size
         memory = min(trends.periods + 1, _HABIT_MEMORY)
         found = _advance(self._cells, counts, newest.size, resting, memory, least_share)
         runs = []
@@ -138,11 +138,11 @@ class TrendTable:
             cells[:_RUN_COUNT] = kept * cells[:_RUN_COUNT] + cells[_RUN_COUNT:_RUN]
             cells[_RUN_COUNT:_DISPERSION] = 0
 
-    def start_again(self) -> None:
+    def start_again(self, frozen: Iterable[int]) -> None:
         """After `update`, take the newest period as the level of each series that is not frozen."""
-        rows, counts, size = self._newest
+        (counts, size), rows = self._newest, np.delete(np.arange(len(self)), self._rows(frozen))
         self._cells[rows, :_DISPERSION] = 0
-        self._cells[rows, _COUNT], self._cells[rows, _SIZE] = counts, size
+        self._cells[rows, _COUNT], self._cells[rows, _SIZE] = counts[rows], size
 
     def level(self, key: int) -> float:
         """The usual share of a series that the table has."""

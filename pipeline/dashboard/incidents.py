@@ -7,13 +7,16 @@ from ..writing.schema import ChangeEvent, Envelope
 
 
 def incidents(answers: Answers) -> list[dict[str, Any]]:
-    """A mark for each, named by its first change. Changes of a rate go before all others."""
+    """A mark for each, named by its first change of a rate, or else by its first.
+
+    They come in the order in which they get room: those of a rate, and then the newest.
+    """
     leaders: dict[str, ChangeEvent] = {}
     oldest_first = [change for _, change in reversed(answers.changes)]
     for change in sorted(oldest_first, key=lambda each: not each.target):
         leaders.setdefault(change.incident, change)
-    marks = (_mark(change, answers) for change in leaders.values())
-    return [each for each in marks if each["start"]]
+    marks = (_mark(change, answers) for change in reversed(leaders.values()))
+    return sorted((each for each in marks if each["start"]), key=lambda each: not each["target"])
 
 
 def _mark(change: ChangeEvent, answers: Answers) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 // The answer to the address's question, from the history, in place of a view's latest report.
 import { FILTER, QUESTION, chosen, queryOf } from "./address.js";
 import { byId, fill, html } from "./dom.js";
-import { plural, range, stretch, threshold } from "./format.js";
+import { plural, range, stretch, threshold, whole } from "./format.js";
 import { Slot, fetchHistory, given, hasTimes, held, ofTheGroup } from "./history.js";
 import { differencesPanel, reportPanels } from "./panels.js";
 import { leaving } from "./question.js";
@@ -18,6 +18,8 @@ let drawnFrom = [];
 
 const questionOf = ({ url }) => new URL(url, location).searchParams;
 
+const isCount = (text) => /^\d+$/.test(text);
+
 /** Its tables are saved by asking the same again. */
 const withCsv = (answer) => ({
   ...answer,
@@ -32,13 +34,15 @@ function summary(answer) {
   const { report } = answer.cards[0];
   const question = questionOf(answer);
   const before = hasTimes() && baseline(question);
+  const [last, against] = ["last", "against"].map((each) => question.get(each));
   const covered = Date.parse(answer.covers.end);
   const hasNewer = hasTimes() && covered < Date.parse(held.end) && !(covered >= Date.parse(question.get("to")));
   return [
     html("h2", {}, plural(report.total, "transaction"), html("small", {}, `from the history, at a threshold of ${threshold(report.min_support)}`)),
     html("p", { class: "stretch" },
-      html("span", { class: `key ${hasTimes() && selected(question) ? "selected" : ""}` }, stretch(answer.covers)),
-      question.has("against") && html("span", { class: `key ${before ? "baseline" : ""}` }, `against ${plural(answer.baseline.total, "transaction")} of `, before ? range(...before) : name(question.get("against"))),
+      html("span", { class: `key ${hasTimes() && selected(question) ? "selected" : ""}` }, isCount(last) && `The last ${whole(+last)} of `, stretch(answer.covers)),
+      question.has("against") && html("span", { class: `key ${before ? "baseline" : ""}` }, `against ${plural(answer.baseline.total, "transaction")} `,
+        isCount(against) ? "before them" : ["of ", before ? range(...before) : name(against)]),
       answer.baseline.total === 0 && html("span", { class: "badge warning" }, "empty baseline"),
       !ofTheGroup && html("span", { class: "key" }, "of all groups"),
       !report.complete && html("span", { class: "badge warning" }, "incomplete"),

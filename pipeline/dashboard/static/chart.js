@@ -58,12 +58,14 @@ function ticks({ timed, edges, width }) {
   if (timed && least > 14 * DAY) return monthTicks(first, last, least);
   const step = timed ? roundLength(Math.max(least, 1e3)) : Math.ceil(roundUp(least));
   const offset = (time) => (timed ? new Date(time).getTimezoneOffset() * MINUTE : 0);
+  const placeAt = (local) => local + offset(local + offset(local));
   const found = [];
-  for (let local = Math.ceil((first - offset(first)) / step) * step; local + offset(local) < last; local += step) {
+  for (let local = Math.ceil((first - offset(first)) / step) * step; placeAt(local) < last; local += step) {
+    const place = placeAt(local);
+    if (place < first || place - offset(place) !== local) continue; // The clocks skip this time.
     const date = { month: "short", day: "numeric" };
     const time = { hour: "numeric", minute: "2-digit", second: step < MINUTE ? "2-digit" : undefined };
-    const label = timed ? new Date(local).toLocaleString([], { ...(local % DAY ? time : date), timeZone: "UTC" }) : whole(local);
-    found.push([local + offset(local), label]);
+    found.push([place, timed ? new Date(local).toLocaleString([], { ...(local % DAY ? time : date), timeZone: "UTC" }) : whole(local)]);
   }
   return found;
 }

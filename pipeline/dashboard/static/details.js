@@ -19,6 +19,8 @@ const button = (label, href) => html("a", { class: "button", href, "data-key": l
 
 const aboutQuery = (more) => queryOf(STRETCH, { ...allGiven(RECORDS), ...more });
 
+const isTarget = (item, targets = given("target")) => targets.includes(item) || targets.includes(conditionFor(item));
+
 /** `body` gets the slot's answer, once that is there and is no refusal. */
 function part(key, title, url, body, extra) {
   const answer = slots[key].answerTo(url);
@@ -32,7 +34,7 @@ function trendOf(answer, width) {
   const { buckets, covers } = answer;
   const sum = (field) => buckets.reduce((all, bucket) => all + bucket[field], 0);
   if (!sum("count")) return empty("It is in no transaction of the timeline.");
-  const target = !chosen().has("about", targetOf(answer) ?? "") && targetOf(answer);
+  const target = !chosen().getAll("about").some((item) => isTarget(item, [targetOf(answer)])) && targetOf(answer);
   const lanes = [
     { label: "Share of transactions", values: ratios(buckets, "count", "total"), height: 84, kind: "support" },
     target && { label: `Rate of ${shortened(target, 24)} among them`, values: ratios(buckets, "target", "count"), height: 84, kind: "rate" },
@@ -64,7 +66,7 @@ function example({ time, items, file, line, topic, partition, offset }, wanted) 
 
 function examplesPart(items) {
   const [first] = given("target");
-  const target = !items.includes(first) && !isPercentile(first) && first; // An item's condition takes no percentile.
+  const target = !items.some((item) => isTarget(item, [first])) && !isPercentile(first) && first; // An item's condition takes no percentile.
   const failing = target && chosen().has("failing") ? [target] : [];
   const choice = (label, value) => html("a", { href: addressWith({ failing: value }), "aria-current": chosen().get("failing") === value || null }, label);
   return part("examples", "Examples", `api/examples?${aboutQuery({ item: [...items.map(conditionFor), ...failing], limit: EXAMPLES })}`,
@@ -92,7 +94,7 @@ export function renderDetails() {
     html("p", { class: "actions" },
       button("Filter by it", requiring(items)),
       only && button("Exclude it", excluding(only)),
-      only && !given("target").includes(only) && button("Explain it", asking({ target: only }))),
+      only && !isTarget(only) && button("Explain it", asking({ target: conditionFor(only) }))),
     trend,
     given("target").length ? [examples, suggestions] : [suggestions, examples]);
 }

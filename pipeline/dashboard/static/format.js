@@ -30,9 +30,11 @@ const formatFor = (...dates) => (dates.some((date) => date.getSeconds()) ? TO_TH
 /** An ISO time on the reader's clock, with its date and zone. */
 export const moment = (iso) => formatFor(new Date(iso)).format(new Date(iso));
 
+/** Each end has its own zone if the clocks change between them. */
 export function range(...ends) {
-  const dates = ends.map((end) => new Date(end));
-  return formatFor(...dates).formatRange(...dates);
+  const [start, end] = ends.map((each) => new Date(each));
+  const format = formatFor(start, end);
+  return start.getTimezoneOffset() === end.getTimezoneOffset() ? format.formatRange(start, end) : `${format.format(start)} – ${format.format(end)}`;
 }
 
 export function length(ms) {

@@ -2,7 +2,7 @@
 import { INHERITED, QUESTION, RECORDS, addressWith, chosen, exactly, go, isAsking, isCondition, without } from "./address.js";
 import { byId, fill, html } from "./dom.js";
 import { allGiven, asking, canAsk, given, hasTimes, held, needsToken } from "./history.js";
-import { asTyped, fromTyped } from "./stretches.js";
+import { asRange, asTyped, fromTyped } from "./stretches.js";
 import { name } from "./tables.js";
 
 const OPPOSITES = { "=": "!=", "~": "!~", ">=": "<", "<": ">=" };
@@ -64,14 +64,14 @@ export const leaving = () => addressWith(without(["ask", ...QUESTION, "about", "
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   const [before, now] = [typed(), Object.fromEntries([...new FormData(form)].map(([field, text]) => [field, text.trim()]))];
-  const [from, to] = fromTyped(now.stretch).split("..");
+  const [from, to] = fromTyped(asRange(now.stretch)).split("..");
   const changes = {
     target: [now.target, ...given("target").slice(1)],
     ...adding(isCondition(now.where) ? "where" : "holding", [now.where]),
     "min-support": now.threshold,
     // The reader's clock shows an hour twice each year, so only what was changed is read from it.
     ...(now.stretch !== before.stretch && (to === undefined ? { from: null, to: null, last: from } : { from, to, last: null })),
-    ...(now.against !== before.against && { against: fromTyped(now.against) }),
+    ...(now.against !== before.against && { against: fromTyped(asRange(now.against)) }),
   };
   filledFor = null;
   go(asking({ ...changes, ask: Object.values(now).some(Boolean) ? null : "all" }));

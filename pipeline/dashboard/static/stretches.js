@@ -57,6 +57,12 @@ export const asTyped = (text) => eachTime(text, (each) => {
   return Number.isNaN(+time) ? each : iso(time - time.getTimezoneOffset() * UNITS.m).replace("T", " ").replace(/(:00)?Z$/, "");
 });
 
+/** A date alone stands for its day. */
+export function asRange(text) {
+  const day = /^\d{4}-\d\d-\d\d$/.test(text) && Date.parse(text);
+  return day ? `${text}..${iso(day + UNITS.d).slice(0, 10)}` : text;
+}
+
 /** The way back. What is no date is left for the server to refuse. */
 export const fromTyped = (text) => eachTime(text, (each) => {
   const time = /^\d{4}-\d\d-\d\d/.test(each) && Date.parse(each.length > 10 ? each.replace(" ", "T") : `${each}T00:00`);

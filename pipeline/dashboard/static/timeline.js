@@ -68,7 +68,7 @@ function drawPlot() {
 
 const subjectOf = ({ target, segment }) => [target, segment.join(" + ")].filter(Boolean).join(" in ") || "volume";
 
-/** Each goes in the first row that has room for it. Its label may run on past its end. */
+/** Each goes in the first row that has room for it, so the last may find none. Its label may run on past its end. */
 function incidentMarks(incidents) {
   const { edges, width, x } = scale;
   const rows = Array.from({ length: MARK.rows }, () => []);

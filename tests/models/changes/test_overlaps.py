@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 from watching import MINUTE, changes, records, reports, stream
 
+from ebbmine.models.changes.trends import TrendTable, key_of
+from ebbmine.models.miner import Miner
+from ebbmine.models.question import Question
+
 A, B, WIDE, HALF, ALL = ("region=2", "v=1"), ("region=0",), ("v=1",), ("os=0",), ()
 CLOCK = {"window": "30m", "slide": "1m"}
 TARGET = "error=1"
@@ -149,3 +153,18 @@ def test_traffic_that_halves_and_then_stops_is_told_twice_in_one_incident():
     first, second = changes(whole.take(np.flatnonzero(np.arange(len(whole)) % 10 < kept)), **CLOCK)
     assert (first, second) == (("fell", (), 400, 1000), ("fell", (), 0, 400))
     assert first.incident == second.incident
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_targets_values_keep_their_level_through_an_incident_of_its_rate(seed):
+    rng, times = np.random.default_rng(seed), np.arange(48_000) * 60
+    failing = times // MINUTE >= 40
+    rare = rng.random(len(times)) < np.where(failing, 0.05, 0.02)
+    status = np.where(rng.random(len(times)) < np.where(failing, 0.1, 0.02), 500, 200)
+    log = records(times, status=np.where(rare, 503, status))
+    miner = Miner({"window": Question(**CLOCK, changes=True, target="status>=500")})
+    list(miner.feed(log))
+    trends = miner.scheduler.windows[0].progress[None].watch.trends
+    table = TrendTable(trends, None)
+    levels = [table.level(key_of((f"status={each}",))) for each in (500, 503)]
+    assert levels == pytest.approx([0.02, 0.02], rel=0.25)

@@ -295,3 +295,15 @@ def test_the_command_waits_for_its_pipeline_and_outlasts_an_outage(jvm_kafka):
         served.terminate()
         assert len(served.stderr.readlines()) == 2  # Lost, and back.
     assert served.returncode == 0
+
+
+def test_incidents_of_a_rate_and_then_the_newest_come_first_for_the_timeline(dashboard):
+    start, rate = "2026-03-01T12:00:00Z", {"change": "rose", "measure": "rate", "target": "slow"}
+    dashboard.show(
+        itemsets_event({"tea": 9}),
+        change_event("slow", incident="rate", start=start, **rate),
+        change_event("tea", incident="older", start=start, seq=2),
+        change_event("jam", incident="newer", start=start, seq=3),
+    )
+    marks = get(f"{dashboard.url}/api/page")[1]["incidents"]
+    assert [each["id"] for each in marks] == ["rate", "newer", "older"]
