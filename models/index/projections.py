@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s, Words
-from ...gpu_kernels.bitmap import WORD, Extensions
+from ...gpu_kernels.bitmap import WORD
 from ...gpu_kernels.jit import helper, kernel
-from ...gpu_kernels.lines import LINE_ITEMS, load, lowest_bit, popcount, repeated, store
+from ...gpu_kernels.lines import LINE_ITEMS, load, repeated, store
 from ...gpu_kernels.primitives import KEYED, shell_sort
 from ..data.occurrences import Occurrences, list_occurrences
 from ..data.rows import Rows, item_counts, weight_of
@@ -33,7 +33,7 @@ class Projections(NamedTuple):
     columns: Words
 
 
-class _Delivery(NamedTuple):
+class Delivery(NamedTuple):
     items: Int32s
     """Those of a root's rows, one after another."""
     owners: Int32s
@@ -48,14 +48,14 @@ class Projector:
     def __init__(self, rows: Rows, slots: int) -> None:
         sizes = item_counts(rows._replace(weights=None), slots)
         numbers = np.arange(slots, dtype=np.int32)
-        self._occurrences = list_occurrences(rows.offsets, rows.items, numbers, sizes)
-        self._rows = rows._replace(items=np.append(rows.items, np.zeros(LINE_ITEMS, np.int32)))
-        self._weights = None if rows.weights is None else rows.weights[self._occurrences.rows]
+        self.occurrences = list_occurrences(rows.offsets, rows.items, numbers, sizes)
+        self.rows = rows._replace(items=np.append(rows.items, np.zeros(LINE_ITEMS, np.int32)))
+        self.weights = None if rows.weights is None else rows.weights[self.occurrences.rows]
         items, owners = np.empty((2, len(rows.items) + LINE_ITEMS), np.int32)
-        self._delivery = _Delivery(items, owners, np.zeros(slots, np.int64))
+        self.delivery = Delivery(items, owners, np.zeros(slots, np.int64))
         counts, starts = np.zeros((2, (entries := _ENTRIES + slots) + 1), np.int64)
         spans, columns = np.empty((slots, 4), np.int64), np.empty(_WORDS, np.uint64)
-        self._made = Projections(np.empty(entries + 1, np.int32), counts, spans, starts, columns)
+        self.made = Projections(np.empty(entries + 1, np.int32), counts, spans, starts, columns)
 
     def project(self, roots: range, threshold: int, higher: bool, room: int) -> Projections:
         """Of the first few roots, or of none if the first would take more than `room` bytes.
@@ -66,19 +66,15 @@ class Projector:
         most = min(room // 8, _MOST_WORDS)
         task, words = (roots.start, threshold, higher), min(_WORDS, most)
         while True:
-            if words > len(self._made.columns):
-                self._made = self._made._replace(columns=np.empty(words, np.uint64))
-            slots, counts, spans, starts, columns = self._made
+            if words > len(self.made.columns):
+                self.made = self.made._replace(columns=np.empty(words, np.uint64))
+            slots, counts, spans, starts, columns = self.made
             made = Projections(slots, counts, spans[: len(roots)], starts, columns[:words])
             done, words = _project(
-                self._rows, self._occurrences, self._weights, self._delivery, task, made
+                self.rows, self.occurrences, self.weights, self.delivery, task, made
             )
             if done or words > most:
                 return made._replace(spans=spans[:done])
-
-    def count(self, extensions: Extensions, counts: Int64s) -> None:
-        """Add the counts of itemsets of entries, each of which starts with its root's own."""
-        _count(self._made, self._occurrences.starts, self._weights, extensions, counts)
 
 
 @kernel
@@ -86,7 +82,7 @@ def _project(
     rows: Rows,
     occurrences: Occurrences,
     weights: Int64s | None,
-    delivery: _Delivery,
+    delivery: Delivery,
     task: tuple[int, int, bool],
     made: Projections,
 ) -> tuple[int, int]:
@@ -100,12 +96,14 @@ def _project(
             return done, 0
         root = first_root + done
         low, high = occurrences.starts[root], occurrences.starts[root + 1]
-        size = _gather(rows, occurrences.rows[low:high], delivery)
+        size = 0
+        for owner, row in enumerate(occurrences.rows[low:high]):
+            size = deliver_row(rows, row, owner, delivery, size)
         slots[first], end = root, first + 1
         for each in range(size):
             slot, weight = np.uint32(items[each]), weight_of(weights, low + owners[each])
             tallies[slot] += weight
-            if np.uint64(tallies[slot] - threshold) < np.uint64(weight):  # It has just reached it.
+            if just_reached(tallies[slot], weight, threshold):
                 slots[np.uint64(end)] = slot
                 end += int(items[each] < root or (higher and items[each] > root))
         shell_sort(slots.view(KEYED), first, end, 1)
@@ -129,20 +127,22 @@ def _project(
 
 
 @helper
-def _gather(rows: Rows, holders: Int32s, delivery: _Delivery) -> int:
-    """Gives the length. A row's end is hard to predict, so rows are copied a line at a time."""
-    size = 0
-    for owner, row in enumerate(holders):
-        start, end = rows.offsets[np.uint32(row)], rows.offsets[np.uint32(row + 1)]
-        for step in range(0, end - start, LINE_ITEMS):
-            store(delivery.items, size + step, load(rows.items, start + step))
-            store(delivery.owners, size + step, repeated(np.int32(owner)))
-        size += end - start
-    return size
+def just_reached(tally: int, added: int, threshold: int) -> bool:
+    return bool(np.uint64(tally - threshold) < np.uint64(added))
 
 
 @helper
-def _set_bits(delivery: _Delivery, size: int, made: Projections, first: int, end: int) -> None:
+def deliver_row(rows: Rows, row: int, owner: int, delivery: Delivery, size: int) -> int:
+    """Gives the new size. A row's end is hard to predict, so it is copied a line at a time."""
+    start, end = rows.offsets[np.uint32(row)], rows.offsets[np.uint32(row + 1)]
+    for step in range(0, end - start, LINE_ITEMS):
+        store(delivery.items, size + step, load(rows.items, start + step))
+        store(delivery.owners, size + step, repeated(np.int32(owner)))
+    return int(size + end - start)
+
+
+@helper
+def _set_bits(delivery: Delivery, size: int, made: Projections, first: int, end: int) -> None:
     """Fill the columns of a root's entries, whose tallies it overwrites."""
     items, owners, tallies = delivery
     slots, _, _, starts, columns = made
@@ -158,44 +158,3 @@ def _set_bits(delivery: _Delivery, size: int, made: Projections, first: int, end
     for bit in owners[:kept]:
         place = np.uint64(np.uint32(bit))
         columns[place // np.uint64(WORD)] |= np.uint64(1) << place % np.uint64(WORD)
-
-
-@kernel
-def _count(
-    made: Projections,
-    firsts: Int64s,
-    weights: Int64s | None,
-    extensions: Extensions,
-    counts: Int64s,
-) -> None:
-    """`firsts` has, by slot, where the weights of its rows begin."""
-    slots, _, _, starts, columns = made
-    prefixes, ends, entries = extensions
-    tidset = np.empty(len(columns), np.uint64)
-    for group in range(len(prefixes)):
-        if ends[group] == ends[group + 1]:
-            continue
-        root, start = prefixes[group, 0], np.uint64(starts[prefixes[group, 1]])
-        words = range(np.uint64(starts[root + 1] - starts[root]))
-        for word in words:
-            tidset[word] = columns[start + word]
-        for place in range(2, prefixes.shape[1]):
-            start = np.uint64(starts[prefixes[group, place]])
-            for word in words:
-                tidset[word] &= columns[start + word]
-        for each in range(np.uint64(ends[group]), np.uint64(ends[group + 1])):
-            start, count = np.uint64(starts[np.uint32(entries[each])]), 0
-            for word in words:
-                first = firsts[slots[root]] + WORD * np.int64(word)
-                count += _weight(tidset[word] & columns[start + word], weights, first)
-            counts[each] += count
-
-
-@helper
-def _weight(bits: np.uint64, weights: Int64s | None, first: int) -> int:
-    if weights is None:
-        return popcount(bits)
-    weight = 0
-    while bits:
-        weight, bits = weight + weights[first + lowest_bit(bits)], bits & bits - np.uint64(1)
-    return weight

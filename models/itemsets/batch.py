@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...gpu_kernels.arrays import Int32s, Int64s
-from ...gpu_kernels.bitmap import whole_lines, words_for
+from ...gpu_kernels.bitmap import WORD, whole_lines, words_for
 from ..data.rows import Rows, count_items, item_counts, numbering
 from ..index.projections import Projector
 from ..index.table import SMALL_TABLE, Shape, VerticalTable
@@ -77,9 +77,8 @@ def search_rows(
     def by_slot() -> Rows:
         return rows.renumbered(numbering(items, universe))
 
-    if _is_sparse(rows, shape, space, collector.limits) or shape.memory > max(
-        worthwhile, SMALL_TABLE
-    ):
+    too_large = shape.memory > max(worthwhile, SMALL_TABLE)
+    if too_large or is_sparse(shape, space, rows.total, collector.limits):
         search_projections(by_slot(), space, collector)
         return
     table = VerticalTable([(None, rows)], items.astype(np.int32), universe, shape)
@@ -89,13 +88,13 @@ def search_rows(
         search_projections(by_slot(), space, collector)
 
 
-def _is_sparse(rows: Rows, shape: Shape, space: SearchSpace, limits: Limits) -> bool:
+def is_sparse(shape: Shape, space: SearchSpace, total: int, limits: Limits) -> bool:
     """Whether projections are plainly faster: if they are short, or the search will be long."""
-    if shape.slots <= _MANY_SLOTS or not shape.by_row(shape.slots, shape.words):
+    if len(space.counts) <= _MANY_SLOTS or not shape.by_row(len(space.counts), shape.words):
         return False
     mean = space.counts.mean()
-    short = mean * rows.size < _FEW_ROWS * rows.total
-    deep = limits.threshold < min(_LOW_SUPPORT * rows.total, mean / _FAR_ABOVE)
+    short = mean * WORD * shape.words < _FEW_ROWS * total
+    deep = limits.threshold < min(_LOW_SUPPORT * total, mean / _FAR_ABOVE)
     return bool(short or deep)
 
 

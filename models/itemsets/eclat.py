@@ -1,6 +1,7 @@
 """Eclat on a table or on projections, with a level's candidates counted together as in Apriori."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ...gpu_kernels.arrays import Int32s, Int64s
 from ...gpu_kernels.bitmap import WORD, Extensions
 from ..data.ragged import owners_of
 from ..index.pairs import NO_PAIRS, PairCounts, Tails, frequent_pairs
+from ..index.projected_counts import Prefixes, frequent_extensions
 from ..index.projections import Projections, Projector
 from ..index.table import PairTable
 from .collector import Collector, single_pattern
@@ -46,7 +48,8 @@ class SearchSpace(NamedTuple):
 
 
 class _Counting(NamedTuple):
-    add_counts: Callable[[Extensions, Int64s], None]
+    extend: Callable[[Nodes, Tails, Limits], Candidates]
+    """Counts the extensions of as many of the first nodes as there is room for."""
     pairs: PairCounts
     codes: Int32s
     """Of whatever the paths are made of: a table's slots, or the entries of projections."""
@@ -67,7 +70,8 @@ def eclat(table: PairTable, space: SearchSpace, collector: Collector, projectabl
     nodes = _roots(np.arange(roots.start, roots.stop), space.counts, spans[roots])
     if projectable and _projections_pay(table, nodes, projectable, collector.limits):
         return False
-    _search(_Counting(table.count, table.pairs, space.codes), nodes, tails, space, collector)
+    counting = _Counting(partial(_extend_in_table, table), table.pairs, space.codes)
+    _search(counting, nodes, tails, space, collector)
     return True
 
 
@@ -76,7 +80,8 @@ def eclat_projected(
 ) -> None:
     """Add the patterns below the roots of these projections."""
     size = made.spans[-1, 3]
-    counting = _Counting(projector.count, NO_PAIRS, space.codes[made.slots[:size]])
+    codes = space.codes[made.slots[:size]]
+    counting = _Counting(partial(_extend_projected, projector), NO_PAIRS, codes)
     nodes = _roots(made.spans[:, 1], made.counts, made.spans)
     _search(counting, nodes, Tails(np.arange(size, dtype=np.int32), made.counts), space, collector)
 
@@ -104,14 +109,14 @@ def _roots(slots: Int64s, counts: Int64s, spans: Int64s) -> Nodes:
 def _search(
     counting: _Counting, nodes: Nodes, tails: Tails, space: SearchSpace, collector: Collector
 ) -> None:
-    waiting, (_, pairs, codes) = [(nodes, tails, single_pattern(space.common))], counting
+    waiting, (extend, pairs, codes) = [(nodes, tails, single_pattern(space.common))], counting
     while waiting:
         nodes, tails, above = waiting.pop()
         limits = collector.limits
         some = nodes
         if len(nodes.counts) * (len(space.common) + len(space.codes)) > _ITEMS:
             some = nodes.before(_ITEMS // (np.diff(above.offsets).max() + 1) + 1)
-        candidates = _counted(counting, some, tails, limits)
+        candidates = extend(some, tails, limits)
         if (done := len(candidates.starts) - 1) < len(nodes.counts):
             waiting.append((nodes.after(done), tails, above))
         collector.spend(int((nodes.spans[:done, 3] - nodes.spans[:done, 0]).sum()))
@@ -126,14 +131,23 @@ def _search(
             waiting.append((children, tails, patterns))
 
 
-def _counted(counting: _Counting, nodes: Nodes, tails: Tails, limits: Limits) -> Candidates:
-    """The extensions of as many of the first nodes as there is room for."""
-    candidates = list_candidates(nodes, tails, counting.pairs, limits, _ROOM + len(counting.codes))
+def _extend_in_table(table: PairTable, nodes: Nodes, tails: Tails, limits: Limits) -> Candidates:
+    candidates = list_candidates(nodes, tails, table.pairs, limits, _ROOM + len(table.items))
     starts, slots, counts = candidates
     if nodes.paths.shape[1] > 1 and len(slots):
         counts.fill(0)
-        counting.add_counts(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
+        table.count(Extensions(nodes.paths[: len(starts) - 1], starts, slots), counts)
     return candidates
+
+
+def _extend_projected(
+    projector: Projector, nodes: Nodes, tails: Tails, limits: Limits
+) -> Candidates:
+    room = _ROOM + len(projector.made.slots)
+    if nodes.paths.shape[1] == 1:
+        return list_candidates(nodes, tails, NO_PAIRS, limits, room)
+    prefixes = Prefixes(nodes.paths, nodes.counts, nodes.spans, tails)
+    return Candidates(*frequent_extensions(projector, prefixes, limits.threshold, room))
 
 
 def _prune_duplicates(counting: _Counting, nodes: Nodes, tails: Tails, limits: Limits) -> None:
@@ -146,7 +160,7 @@ def _prune_duplicates(counting: _Counting, nodes: Nodes, tails: Tails, limits: L
     spans[:, :2] = spans[:, 2:3]
     rest = nodes._replace(spans=spans)
     while len(rest.counts):
-        tried = _counted(counting, rest, tails, limits._replace(kind=CLOSED))
+        tried = counting.extend(rest, tails, limits._replace(kind=CLOSED))
         done = len(tried.starts) - 1
         owners = owners_of(tried.starts)
         rest.counts[owners[tried.counts == rest.counts[owners]]] = 0

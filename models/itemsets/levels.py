@@ -195,10 +195,12 @@ def next_level(
             slot, at = tails.slots[entry], np.uint64(min(each, end - 1))
             counted = slots[at] == slot
             bound = _within_pair(tails.bounds[entry], pairs, own, slot)
-            bound = min(bound, counts[at]) if counted else bound
+            bound = min(bound, counts[at]) if counted else bound * (len(pairs) > 0)
             new.slots[np.uint64(chosen)], new.bounds[np.uint64(chosen)] = slot, bound
             chosen += bound >= threshold
             each += counted
+            if each == end and not len(pairs):  # Without pairs, only the counted are frequent.
+                break
         for entry in range(first, first + lower):
             for step in range(depth):
                 paths[made, step] = nodes.paths[node, step]

@@ -8,7 +8,7 @@ from ....gpu_kernels.arrays import Int64s
 from ....gpu_kernels.bitmap import Bitmap
 from ...data.rows import Rows
 from ...index.table import PairTable
-from ..batch import search_projections
+from ..batch import is_sparse, search_projections
 from ..collector import Collector
 from ..dense import Rival, found_by_fp_growth, is_dense, search_dense
 from ..descent import answer_from, collect
@@ -79,7 +79,11 @@ class SearchStrategy:
             collector.add_common(common, total, counts.max(initial=0))
             if found_by_fp_growth(table, space, total, collector):
                 return
-            if not eclat(table, space, collector, total if read else 0) and read:
+            # A list of the best few soon raises its threshold, and the table has its pairs.
+            sparse = not query.top_k and is_sparse(table.shape, space, total, collector.limits)
+            if not read:
+                eclat(table, space, collector)
+            elif sparse or not eclat(table, space, collector, total):
                 search_projections(read(), space, collector)
 
         in_batch = partial(collect, search_table, item_order=item_order, highest=total)

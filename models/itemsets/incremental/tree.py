@@ -34,6 +34,7 @@ _FEW = 4096  # Nodes that are never worth the trouble of shedding.
 _GROWING = 12  # A node takes as long to grow as to keep through so many searches.
 _SLACK = 0.97  # Of the threshold: how far ahead a tree grows, where growing takes passes.
 _MOST_DUPLICATES = 16  # Frequent nodes for each closed itemset.
+_MOST_DEFERRED = 32  # For each frequent node.
 
 
 class TreeOverBudgetError(Exception):
@@ -63,7 +64,7 @@ class ItemsetTree:
         self.mostly_infrequent = False
         """Whether keeping its infrequent nodes has cost as much as a new tree would."""
         self.wasteful = False
-        """Whether it is too large, or mostly duplicates that batch mining would prune."""
+        """Whether it is too large, or mostly duplicates or deferrals that batch mining prunes."""
 
     def follow(self, change: Bitmap, gains: Int64s) -> None:
         """Count in a change of the table. `gains` is the weight that entered, by slot."""
@@ -87,7 +88,9 @@ class ItemsetTree:
         listing, frequent, itemsets = self._extractor.extract(self._arrays, query)
         self.memory = memory_of(self._arrays.used.tolist()) + self._extractor.memory
         self.wasteful = (
-            frequent > _MOST_DUPLICATES * itemsets + _FEW or self.memory > query.tree_bytes
+            frequent > _MOST_DUPLICATES * itemsets + _FEW
+            or self._arrays.used[DEFERRED] > _MOST_DEFERRED * (frequent + _FEW)
+            or self.memory > query.tree_bytes
         )
         idle = int(self._arrays.used[NODES]) - self._singletons - frequent
         self._idle_work = self._idle_work + idle if idle > frequent + _FEW else 0

@@ -13,7 +13,7 @@ from miners import ListingMiner
 from streams import drifting, fimi, transactions
 
 import ebbmine
-from ebbmine.models.index import projections
+from ebbmine.models.index import projected_counts, projections
 from ebbmine.models.itemsets import batch, dense, descent, eclat, fp_growth, ordering
 from ebbmine.models.question import Question
 
@@ -31,6 +31,7 @@ def mine(rows, **settings):
     params=[
         "one table",
         "projections",
+        "tallied projections",
         "large projections",
         "a table given up",
         "small steps",
@@ -46,8 +47,10 @@ def strategy(request, monkeypatch):
     monkeypatch.setattr(fp_growth, "_SKIPPED_SHARE", 1)
     monkeypatch.setattr(dense, "_MOST_ROWS", 0)
     if request.param.endswith("projections"):
-        monkeypatch.setattr(batch, "_is_sparse", lambda *_: True)
+        monkeypatch.setattr(batch, "is_sparse", lambda *_: True)
         monkeypatch.setattr(projections, "_WORDS", 4)
+    if request.param == "tallied projections":
+        monkeypatch.setattr(projected_counts, "_CANDIDATE", 10**6)
     if request.param == "a table given up":
         monkeypatch.setattr(eclat, "_projections_pay", lambda *_: True)
     if request.param == "large projections":

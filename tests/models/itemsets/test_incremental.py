@@ -11,7 +11,7 @@ from streams import drifting, transactions
 
 from ebbmine.gpu_kernels.cpu import columns, threads
 from ebbmine.models.data.vocabulary import Vocabulary
-from ebbmine.models.index import tracker
+from ebbmine.models.index import projected_counts, tracker
 from ebbmine.models.index.table import Shape
 from ebbmine.models.itemsets import dense, eclat
 from ebbmine.models.itemsets.incremental import extraction, strategy, tree
@@ -66,6 +66,8 @@ def variant(request, monkeypatch):
     monkeypatch.setattr(dense, "_DEEP", 0 if request.param == "soon given up" else 999)
     if request.param == "soon given up":
         monkeypatch.setattr(eclat, "_projections_pay", lambda table, *_: len(table.items) % 2)
+        monkeypatch.setattr(strategy, "is_sparse", lambda _, space, total, limits: total % 3 == 0)
+        monkeypatch.setattr(projected_counts, "_CANDIDATE", 10**6)
         monkeypatch.setattr(tree, "_FEW", 0)
         monkeypatch.setattr(tree, "_MOST_DUPLICATES", 2)
     else:
