@@ -71,19 +71,42 @@ class RateSearch:
     def strongest(self, members: Sequence[Member]) -> _Test | None:
         """The best shift outside the open members' segments, against periods with no incident.
 
-        Or else the best rise in a part of one, against the periods since that one began.
+        Or else the last change if it is back, or the best rise in a part of an open member's
+        segment, against the periods since that one began.
         """
         rates = [each for each in members if each.measure == "rate"]
         going = [each for each in rates if each.open]
         ages = self._ages([each for each in rates if not each.open])
-        if found := self._search((), ages, tuple(each.items for each in going)):
+        known = tuple(each.items for each in going)
+        if found := self._search((), ages, known):
             return found
+        if rates and not going:
+            return self._recurrence(max(rates, key=lambda each: each.end))
         for member in going:
             since = [age for age in ages if self._lookback.start(age + 1) >= member.start]
             without = tuple(each.items for each in going if not {*each.items} <= {*member.items})
             if found := self._search(member.items, since, without, narrower=True):
                 return found
         return None
+
+    def _recurrence(self, member: Member) -> _Test | None:
+        """Against its own normal, since the incident has left the window few periods to compare."""
+        lookback, without = self._lookback, member.without
+        if not member.normal[1] or member.end <= lookback.bounds[-1]:
+            return None
+        spans = min(sum(start >= member.end for start in lookback.bounds[1:]), LONGEST_SPAN)
+        hits, sizes = (
+            it.cumsum().tolist() for it in self._counts(member.items, range(spans), without)
+        )
+        tests = []
+        for span, new in enumerate(zip(hits, sizes, strict=True), 1):
+            seen = Sides(*new, *member.normal)
+            shift = Shift(
+                member.items, member.rising, span, seen.evidence(member.rising), _NEEDED, "rate"
+            )
+            if shift.margin > 0 and has_moved(*seen, member.rising, LEAST_ODDS_RATIO):
+                tests.append((shift._replace(without=without), seen))
+        return max(tests, key=lambda test: test[0].evidence, default=None)
 
     def _search(
         self, within: Segment, ages: list[int], without: tuple[Segment, ...], narrower: bool = False

@@ -168,3 +168,10 @@ def test_the_targets_values_keep_their_level_through_an_incident_of_its_rate(see
     table = TrendTable(trends, None)
     levels = [table.level(key_of((f"status={each}",))) for each in (500, 503)]
     assert levels == pytest.approx([0.02, 0.02], rel=0.25)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fault_that_is_back_after_filling_the_window_is_told_again(seed):
+    faults = [(A, 35, 70, 0.1), (A, 76, 95, 0.1)]
+    found = reports(service(seed, *faults), **CLOCK, target=TARGET)
+    assert_told(found, faults, minute_of, leeway=3)
