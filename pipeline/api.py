@@ -79,8 +79,7 @@ class _StreamMiner:
         # Two locks, so that a report need not wait for a slow source of baskets.
         self._updating, self._mining = RLock(), RLock()
         # A stream's first records may lack a field that only its failures have.
-        needed = [each for each in views.conditions if each not in settings.target]
-        self._assembly = Assembly(views.reading, needed)
+        self._assembly = Assembly(views.reading, views.conditions, optional=settings.target)
         self._buffer = BasketBuffer(self._miner, views.reading, self._encode, self._assembly.hints)
         self._grouped = False
         self._positions = _Positions() if settings.examples else None

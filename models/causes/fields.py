@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
-from ..data.conditions import number_in
+from ..data.numbers import number_in
 from ..index.columnar import count_into
 from .name_notes import UNREAD, NameNotes
 from .ranges import NumericField, numeric_field

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int32s, Int64s
-from ..data.conditions import KEPT, Condition, number_in
+from ..data.conditions import KEPT, Condition
+from ..data.numbers import number_in
 from ..data.selection import values_of
 from .stretches import Stretches
 

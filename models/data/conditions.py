@@ -11,10 +11,10 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from .names import folded
+from .numbers import number_in
 
 KEPT = " "
 _CONDITION = re.compile(r"(.+?)\s*(!=|!~|<=|>=|==|[=<>~])\s*(.*)", re.DOTALL)
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _PERCENTILE = re.compile(r"p(100|\d\d?(?:\.\d+)?)")
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
@@ -47,6 +47,11 @@ class Condition(NamedTuple):
         return float(written[1]) if written else None
 
     @property
+    def orders_numbers(self) -> bool:
+        numeric = number_in(self.value) is not None or self.percentile is not None
+        return numeric and self.operator in _ORDERS
+
+    @property
     def compare(self) -> Callable[[Any, Any], Any]:
         return _ORDERS.get(self.operator, operator.eq)
 
@@ -70,13 +75,6 @@ def parse_condition(text: str) -> Condition:
         return Condition(text, None, "!=", text[1:].strip())
     parts = _CONDITION.fullmatch(text)
     return Condition(text, *parts.groups()) if parts else Condition(text)
-
-
-def number_in(text: str) -> float | None:
-    """Whole numbers stay whole, since long ids would be equal as floats."""
-    if not _NUMBER.fullmatch(text):
-        return None
-    return int(text) if text.lstrip("+-").isdigit() and len(text) < 100 else float(text)
 
 
 def _range_in(text: str) -> tuple[float, float] | None:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...models.data.conditions import Condition, number_in
+from ...models.data.conditions import Condition
 from ...models.data.names import folded
+from ...models.data.numbers import number_in
 from ...models.data.quantities import iso_time
 from ...models.errors import SettingsError
 from ..reading.advice import no_such_field

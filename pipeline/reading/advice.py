@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby, zip_longest
 from typing import Any
 
+from ...models.data.numbers import as_number
 from ...models.errors import InputError
 from .settings import EVERY_FIELD, NAMED_SEPARATORS
-from .values import NO, YES, as_number
+from .values import NO, YES
 
 FIELDS_LISTED = 40
 ITEMS_SHOWN = 6

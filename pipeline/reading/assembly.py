@@ -1,7 +1,7 @@
 """From the records of a file or of Python to a stream: checked, joined into baskets, in order."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -12,6 +12,7 @@ from ...models.data.conditions import Condition
 from ...models.data.transactions import Transactions
 from ...models.errors import InputError, SettingsError
 from ...models.question import DEFAULT_MEMORY
+from .decimal_marks import settle_numbers
 from .extraction import extract
 from .hints import Hints, refuse_doubtful_start
 from .limits import TOO_LARGE, SetAside, too_far_ahead, too_large, with_weights
@@ -51,10 +52,16 @@ class Assembly:
     set aside.
     """
 
-    def __init__(self, settings: ReadingSettings, conditions: Iterable[Condition] = ()) -> None:
+    def __init__(
+        self,
+        settings: ReadingSettings,
+        conditions: Iterable[Condition] = (),
+        optional: Container[Condition] = (),
+    ) -> None:
+        """The records need not have the fields of the `optional` conditions."""
         if settings.session_gap and not (settings.id_field and settings.time_field):
             raise SettingsError("without Kafka, session-gap needs id-field and time-field")
-        self._settings = settings
+        self._settings, self._conditions = settings, list(conditions)
         self.hints, self._time_order = Hints(), TimeOrder(settings.sort)
         self._room = room_in(getattr(settings, "max_memory", DEFAULT_MEMORY))
         self._required_seen: set[str] = set()
@@ -63,7 +70,8 @@ class Assembly:
         """Gives the origins of the records at these positions, if rows are to have them."""
         self.under_way = False
         """Whether the next records go on with a stream, and so are not the start of anything."""
-        self.fields = AskedFields(conditions, settings.keep_field)
+        needed = [each for each in self._conditions if each not in optional]
+        self.fields = AskedFields(needed, settings.keep_field)
 
     @property
     def fields_seen(self) -> set[str]:
@@ -80,12 +88,15 @@ class Assembly:
         """For one file or one call. With `id-field`, the rows are the lines of baskets."""
         required = RequiredFields(settings, self._required_seen)
         for number, records in enumerate(each for each in batches if each.count):
+            is_first = number == 0 and not self.under_way
+            if records.tabular:
+                settle_numbers(records, settings, self._conditions, is_first)
             rows, lacking = extract(records, settings)
             required.watch(records, unusable=len(lacking | records.faults))
             if records.faults:
                 row, reason = min(records.faults.items())
                 raise InputError(f"{records.place(row)}: {reason}")
-            if number == 0 and not self.under_way:
+            if is_first:
                 refuse_doubtful_start(records, rows, settings)
             self.fields.watch(rows, records)
             if records.tabular and not settings.items_path:  # No later item can spell the field.

@@ -10,6 +10,7 @@ from ...gpu_kernels.arrays import Bools, Int32s, Int64s
 from ...models.data.amounts import amount_item
 from ...models.data.conditions import kept_item
 from ...models.data.names import folded
+from ...models.data.numbers import as_number
 from ...models.data.ragged import offsets_of
 from ...models.data.transactions import (
     NO_KEY,
@@ -32,7 +33,7 @@ from .records import (
     is_within,
 )
 from .settings import EVERY_FIELD, RecordSettings, parts_of
-from .values import NO_VALUE, as_number, binned_items, one_hot_items, split_cells
+from .values import NO_VALUE, binned_items, one_hot_items, split_cells
 from .versions import hashes, with_keys
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...models.data.names import folded
+from ...models.data.numbers import as_number
 from ...models.data.transactions import Transactions, item_texts
 from ...models.errors import InputError
 from .advice import FEWEST_LINES
@@ -17,7 +18,7 @@ from .kept import without_kept
 from .records import Records, is_within
 from .settings import RecordSettings
 from .times import refuse_doubtful
-from .values import as_number, one_hot_items
+from .values import one_hot_items
 
 log = logging.getLogger(__name__)
 

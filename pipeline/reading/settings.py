@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable
 from itertools import pairwise
 from math import isfinite
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -224,6 +224,9 @@ class FileSettings(BaseModel):
     )
     separator: Annotated[str, AfterValidator(_separator)] | None = setting(
         None, "What parts the cells: a character, tab or space. Default: seen from the file."
+    )
+    decimal_mark: Literal[".", ","] | None = setting(
+        None, "That of a table's numbers, where 1,400 or 1.400 could be read in two ways."
     )
     header: bool | None = setting(
         None,

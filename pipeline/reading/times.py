@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from ...gpu_kernels.arrays import Int64s
+from ...models.data.numbers import as_number
 from ...models.data.quantities import EPOCH
 from ...models.data.transactions import item_text, item_texts
 from ...models.errors import InputError
-from .values import as_number
 
 MISSING, UNREADABLE = -(2**63), -(2**63) + 1
 EARLIEST, LATEST = -11_676_096_000_000, 221_845_392_000_000  # The years 1600 and 9000.

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from ...models.data.numbers import as_number
 from ...models.data.transactions import Transactions, item_texts
 
 NO_VALUE = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
@@ -18,25 +19,9 @@ YES = frozenset({"true", "1", "yes", "y", "t", "x"})
 NO = frozenset({"false", "0", "no", "n", "f"}) | NO_VALUE
 BOOLEANS = frozenset({"0", "1", "true", "false"})
 
-# A lone comma before exactly three digits could be either mark, so it matches neither.
-_DECIMAL_COMMA = re.compile(r"[+-]?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}(\.\d{3})+,\d+)")
-_GROUPING_COMMAS = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
-_GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 _ELEMENT = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|(-?\d[\d.]*+)|None|null|nan""")
 _LIST = re.compile(rf"[\[{{]\s*+(?:(?:{_ELEMENT.pattern})[,\s]*+)*+[\]}}]")
 _ESCAPE = re.compile(r"""\\(['"\\nrt]|x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4})""")
-
-
-def as_number(text: str) -> float:
-    """NaN for what is not surely one number."""
-    try:
-        return float(text)
-    except ValueError:
-        if (closed_up := _GROUPING_SPACE.sub("", text)) != text:
-            return as_number(closed_up)
-        if _DECIMAL_COMMA.fullmatch(text):
-            return float(text.replace(".", "").replace(",", "."))
-        return float(text.replace(",", "")) if _GROUPING_COMMAS.fullmatch(text) else math.nan
 
 
 def one_hot_items(texts: Sequence[str], name: str) -> list[str | None]:

@@ -58,7 +58,7 @@ def read_files(
             alone = len(paths) == 1 and source.name in (*paths, STDIN)
             assembly.locate = partial(origins.of, name="" if alone else source.name)
         summary.add_file(opened)
-        return assembly.rows(opened.records, settings)
+        return assembly.rows(opened.records, settings.but(separator=own))
 
     try:
         yield from map(summary.count, assembly.stream(read_each(paths, rows), are_several(paths)))
@@ -87,7 +87,7 @@ def _open(source: Source, settings: ReadingSettings) -> Opened:
     if magic == PARQUET_MAGIC:
         from ..formats.arrow import read_parquet
 
-        settings.refuse(FILE_OPTIONS - {"header", "skip_columns"}, "Parquet")
+        settings.refuse(FILE_OPTIONS - {"header", "skip_columns", "decimal_mark"}, "Parquet")
         return Opened(read_parquet(source.stream, settings), settings, "Parquet ")
     if magic in WORKBOOK_MAGICS:
         from .workbooks import workbook_as_csv

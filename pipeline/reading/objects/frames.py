@@ -16,7 +16,7 @@ from ..settings import FILE_OPTIONS, ReadingSettings
 
 def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records], ReadingSettings]:
     """The records, and the settings with what the columns show of their shape."""
-    settings.refuse(FILE_OPTIONS - {"header", "skip_columns"}, "a data frame")
+    settings.refuse(FILE_OPTIONS - {"header", "skip_columns", "decimal_mark"}, "a data frame")
     if hasattr(frame, "iloc"):
         # Column by column, since one that Arrow cannot take may not even be wanted.
         columns = {item_text(name): series for name, series in frame.items()}

@@ -92,7 +92,8 @@ def test_baskets_need_no_settings(read, name, content, expected):
         ("a,b\n1,2\na,b\n", {"fields": "a"}, "line 3 .*--skip-repeated-header.*--header"),
         ("| os |\n|---|\n| ios |\n", {"fields": "*"}, "drawn rule.*--skip-lines 2 --no-header"),
         ("[1],a\n", {}, "JSON is malformed.*--separator"),
-        ("n;m\n1;1\n1,345;1\n", {"bins": "n=5"}, "line 3: '1,345': n has bins"),
+        ("n;m\n1;1\n1,345;1\n", {"bins": "n=5"}, "line 3: n has '1,345'.*--decimal-mark"),
+        ("n;m\n1;1\nslow;1\n", {"bins": "n=5"}, "line 3: 'slow': n has bins"),
         ('{"t": [1, 2], "items": []}\n', {"time_field": "t"}, "t has more than one value"),
     ],
 )

@@ -1,0 +1,65 @@
+"""A table's numbers, where `1,400` and `1.400` may each be read in two ways."""
+
+from collections.abc import Iterable
+
+from ...models.data.conditions import Condition
+from ...models.data.names import folded
+from ...models.data.numbers import number_in, readings, with_point
+from ...models.errors import InputError
+from .records import Column, Records
+from .settings import ReadingSettings
+
+
+def settle_numbers(
+    table: Records, settings: ReadingSettings, conditions: Iterable[Condition], is_first: bool
+) -> None:
+    """Respell them by `decimal-mark`, and refuse those that are needed and may be misread.
+
+    A condition passes over a value that is no number, so it would else miss these unnoticed.
+    """
+    compared = {folded(each.field or "") for each in conditions if each.orders_numbers}
+    amounts = filter(None, [settings.value_field, settings.weight_field])
+    needed = compared.union(map(folded, [*amounts, *settings.bins]))
+    names = set(map(folded, [*settings.key_fields, settings.items_path or ""])) - needed
+    for path, column in table.columns.items():
+        if (mark := settings.decimal_mark) and folded(path) not in names:
+            plain = [
+                (type(it) is str and with_point(it.strip(), mark)) or it for it in column.values
+            ]
+            table.columns[path] = column = column._replace(values=plain)
+        if folded(path) not in needed:
+            continue
+        texts = [it.strip() for it in column.values if type(it) is str]
+        if not mark and (text := _in_doubt(texts, is_first and settings.separator == ";")):
+            point, comma = with_point(text, "."), with_point(text, ",")
+            advice = f"give --decimal-mark . if it is {point}, or --decimal-mark , if it is {comma}"
+            raise InputError(f"{_place(table, column, text)}: {path} has {text!r}: {advice}")
+        if is_first and folded(path) in compared and (text := _unlike_a_number(texts, column)):
+            advice = f"a condition compares {path} with a number, but it has none such as 1234.5"
+            raise InputError(f"{_place(table, column, text)}: {text[:60]!r}: {advice}")
+
+
+def _in_doubt(texts: list[str], semicolons: bool) -> str | None:
+    """`1,400` always is. `1.400` is beside a decimal comma, or beside `700` between semicolons,
+    unless another value shows that the point is the decimal mark.
+    """
+    commas = [text for text in texts if "," in text and readings(text)]
+    if text := next((text for text in commas if number_in(text) is None), None):
+        return text
+    if not (commas or semicolons) or any(number_in(it) and not with_point(it, ",") for it in texts):
+        return None
+    beside = commas or any(text.isdigit() and number_in(text) for text in texts)
+    grouped = (text for text in texts if "." in text and len(readings(text)) > 1)
+    return next(grouped, None) if beside else None
+
+
+def _unlike_a_number(texts: list[str], column: Column) -> str | None:
+    """One such as `$12` or `45 ms`, if no value is a number."""
+    if any(number_in(str(value).strip()) is not None for value in column.values):
+        return None
+    return next((text for text in texts if any(map(str.isdigit, text))), None)
+
+
+def _place(table: Records, column: Column, text: str) -> str:
+    code = [str(value).strip() for value in column.values].index(text)
+    return table.place(column.rows[(column.codes == code).argmax()])
