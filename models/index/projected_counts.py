@@ -16,7 +16,7 @@ from ...gpu_kernels.primitives import KEYED, shell_sort
 from ..data.occurrences import Occurrences
 from ..data.rows import Rows, weight_of
 from .pairs import Tails
-from .projections import Delivery, Projections, Projector, deliver_row, just_reached
+from .projections import DeliveredRows, Projections, Projector, deliver_row, just_reached
 
 # In the time that it takes to intersect one word.
 _CANDIDATE, _ROW, _ITEM = 3, 150, 30
@@ -63,7 +63,7 @@ def frequent_extensions(
 @kernel
 def _extend(
     made: Projections,
-    source: tuple[Rows, Occurrences, Delivery],
+    source: tuple[Rows, Occurrences, DeliveredRows],
     weights: Int64s | None,
     prefixes: Prefixes,
     task: tuple[int, int, int],
@@ -103,7 +103,9 @@ def _intersect(made: Projections, path: Int32s, tidset: Words) -> None:
 
 
 @helper
-def _deliver(prefix: _Prefix, rows: Rows, holders: Int32s, delivery: Delivery, most: int) -> int:
+def _deliver(
+    prefix: _Prefix, rows: Rows, holders: Int32s, delivery: DeliveredRows, most: int
+) -> int:
     """List the items of its rows, and give how many. Negative if they would take over `most`."""
     for bits in prefix.tidset:
         most -= _ROW * popcount(bits)
@@ -129,7 +131,7 @@ def _by_tally(
     weights: Int64s | None,
     found: _Found,
     size: int,
-    delivery: Delivery,
+    delivery: DeliveredRows,
     items: int,
 ) -> int:
     """Adds to the `size` that were found, and gives the new size."""

@@ -33,7 +33,7 @@ class Projections(NamedTuple):
     columns: Words
 
 
-class Delivery(NamedTuple):
+class DeliveredRows(NamedTuple):
     items: Int32s
     """Those of a root's rows, one after another."""
     owners: Int32s
@@ -52,7 +52,7 @@ class Projector:
         self.rows = rows._replace(items=np.append(rows.items, np.zeros(LINE_ITEMS, np.int32)))
         self.weights = None if rows.weights is None else rows.weights[self.occurrences.rows]
         items, owners = np.empty((2, len(rows.items) + LINE_ITEMS), np.int32)
-        self.delivery = Delivery(items, owners, np.zeros(slots, np.int64))
+        self.delivery = DeliveredRows(items, owners, np.zeros(slots, np.int64))
         counts, starts = np.zeros((2, (entries := _ENTRIES + slots) + 1), np.int64)
         spans, columns = np.empty((slots, 4), np.int64), np.empty(_WORDS, np.uint64)
         self.made = Projections(np.empty(entries + 1, np.int32), counts, spans, starts, columns)
@@ -82,7 +82,7 @@ def _project(
     rows: Rows,
     occurrences: Occurrences,
     weights: Int64s | None,
-    delivery: Delivery,
+    delivery: DeliveredRows,
     task: tuple[int, int, bool],
     made: Projections,
 ) -> tuple[int, int]:
@@ -132,7 +132,7 @@ def just_reached(tally: int, added: int, threshold: int) -> bool:
 
 
 @helper
-def deliver_row(rows: Rows, row: int, owner: int, delivery: Delivery, size: int) -> int:
+def deliver_row(rows: Rows, row: int, owner: int, delivery: DeliveredRows, size: int) -> int:
     """Gives the new size. A row's end is hard to predict, so it is copied a line at a time."""
     start, end = rows.offsets[np.uint32(row)], rows.offsets[np.uint32(row + 1)]
     for step in range(0, end - start, LINE_ITEMS):
@@ -142,7 +142,7 @@ def deliver_row(rows: Rows, row: int, owner: int, delivery: Delivery, size: int)
 
 
 @helper
-def _set_bits(delivery: Delivery, size: int, made: Projections, first: int, end: int) -> None:
+def _set_bits(delivery: DeliveredRows, size: int, made: Projections, first: int, end: int) -> None:
     """Fill the columns of a root's entries, whose tallies it overwrites."""
     items, owners, tallies = delivery
     slots, _, _, starts, columns = made
