@@ -44,6 +44,6 @@ def _tells(counts: Floats, pure: Bools, totals: Floats, holding: Bools | None = 
     hits, rows = counts[:, pure].sum(axis=1)
     return bool(
         counts[0, pure if holding is None else holding].sum() >= _NEARLY_ALL * totals[0]
-        and hits >= max(_HITS_PER_VALUE * pure.sum(), totals[0] / 2)
+        and hits >= max(_HITS_PER_VALUE * max(pure.sum(), 1), totals[0] / 2)
         and rows - hits < (1 - _PURE) * (totals[1] - totals[0])
     )

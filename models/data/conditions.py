@@ -65,6 +65,8 @@ class Condition(NamedTuple):
             return ends[0] <= own <= ends[1]
         if wanted is None:
             return compare(value, self.value)
+        if self.operator not in _ORDERS and wanted % 1 and _zeros(value) != _zeros(self.value):
+            return False  # Version 1.1 is not 1.10.
         return own is not None and compare(own, wanted)
 
 
@@ -75,6 +77,10 @@ def parse_condition(text: str) -> Condition:
         return Condition(text, None, "!=", text[1:].strip())
     parts = _CONDITION.fullmatch(text)
     return Condition(text, *parts.groups()) if parts else Condition(text)
+
+
+def _zeros(text: str) -> int:
+    return len(text) - len(text.rstrip("0"))
 
 
 def _range_in(text: str) -> tuple[float, float] | None:

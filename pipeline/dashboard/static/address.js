@@ -49,7 +49,7 @@ export const isCondition = (text) => /[=<>~]/.test(text);
 
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
-/** The operator that matches just this value. With = numbers are compared as such, and version 1.1 would be 1.10. */
+/** The operator that matches just this value. With = numbers are compared as such, and code 007 would be 7. */
 export const exactly = (value) => (NUMBER.test(value) ? "~" : "=");
 
 export const isPercentile = (target) => /[<>]=?\s*p[\d.]+$/.test(target);

@@ -130,6 +130,10 @@ def test_a_field_that_restates_the_target_is_named_and_hides_no_cause():
     assert (leading(rules), rules.context.restating) == ([CAUSE], ("bytes", "error"))
 
 
+def test_no_field_restates_a_target_that_no_row_meets():
+    assert mine(failing(LOG, 0), **ASKED).rules().context.restating == ()
+
+
 def test_a_field_that_alone_decides_the_target_still_leads():
     rules = mine(failing(LOG, 1.0 * (LOG.route == "/legacy")), **ASKED).rules()
     assert leading(rules) == [("route=/legacy",)]

@@ -82,3 +82,13 @@ def test_a_compared_column_with_units_is_refused(tmp_path):
 def test_a_frames_target_is_checked_too():
     with pytest.raises(InputError, match="--decimal-mark"):
         WindowMiner(fields="a", target="ms>500").update(pd.DataFrame({"a": ["x"], "ms": ["1,400"]}))
+
+
+@pytest.mark.parametrize(
+    ("where", "wanted"),
+    [("v=1.1", "ad"), ("v=1.10", "b"), ("v!=1.10", "acd"), ("v=1.1..1.1", "abd"), ("v=2", "c")],
+)
+def test_equality_tells_versions_apart(where, wanted):
+    rows = pd.DataFrame({"sku": list("abcd"), "v": ["1.1", "1.10", "2.00", "1,1"]})
+    report = mine(rows, items_field="sku", where=where, min_count=1)
+    assert "".join(each.items[0] for each in report.itemsets) == wanted
