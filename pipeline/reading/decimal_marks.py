@@ -1,10 +1,11 @@
 """A table's numbers, where `1,400` and `1.400` may each be read in two ways."""
 
+import math
 from collections.abc import Iterable
 
 from ...models.data.conditions import Condition
 from ...models.data.names import folded
-from ...models.data.numbers import number_in, readings, with_point
+from ...models.data.numbers import as_number, number_in, readings, with_point
 from ...models.errors import InputError
 from .records import Column, Records
 from .settings import ReadingSettings
@@ -34,8 +35,8 @@ def settle_numbers(
             point, comma = with_point(text, "."), with_point(text, ",")
             advice = f"give --decimal-mark . if it is {point}, or --decimal-mark , if it is {comma}"
             raise InputError(f"{_place(table, column, text)}: {path} has {text!r}: {advice}")
-        if is_first and folded(path) in compared and (text := _unlike_a_number(texts, column)):
-            advice = f"a condition compares {path} with a number, but it has none such as 1234.5"
+        if folded(path) in compared and (text := _unread(texts, column, is_first)):
+            advice = f"a condition compares {path}, so it must be a number such as -1234.5"
             raise InputError(f"{_place(table, column, text)}: {text[:60]!r}: {advice}")
 
 
@@ -53,11 +54,12 @@ def _in_doubt(texts: list[str], semicolons: bool) -> str | None:
     return next(grouped, None) if beside else None
 
 
-def _unlike_a_number(texts: list[str], column: Column) -> str | None:
-    """One such as `$12` or `45 ms`, if no value is a number."""
-    if any(number_in(str(value).strip()) is not None for value in column.values):
-        return None
-    return next((text for text in texts if any(map(str.isdigit, text))), None)
+def _unread(texts: list[str], column: Column, is_first: bool) -> str | None:
+    """One with digits and no letters, as `(12)` or `$12`. Or as `45 ms`, if none is a number."""
+    others = [text for text in texts if math.isnan(as_number(text)) and any(map(str.isdigit, text))]
+    if others and is_first and all(number_in(str(it).strip()) is None for it in column.values):
+        return others[0]
+    return next((text for text in others if not any(map(str.isalpha, text))), None)
 
 
 def _place(table: Records, column: Column, text: str) -> str:

@@ -58,7 +58,7 @@ def test_a_number_with_two_readings_is_refused_by_its_line(tmp_path, cells, sepa
     [
         (["1.400", "2000"], ","),
         (["1.400", "2000", "0.125"], ";"),
-        (["1.400", "2000.5", "timeout", ""], ";"),
+        (["1.400", "2000.5", "timeout", "5xx", "-", ""], ";"),
     ],
 )
 def test_a_point_is_otherwise_a_decimal_mark(tmp_path, cells, separator):
@@ -74,9 +74,10 @@ def test_the_decimal_mark_leaves_items_and_groups_as_they_are():
     assert miner.report("2.100").itemsets[0].items == ("1.400", "size=1.5")
 
 
-def test_a_compared_column_with_units_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"line 3: '\$1200'.*paid"):
-        chosen(table(tmp_path, ["", "$1200", "$5"]))
+@pytest.mark.parametrize("cells", [["", "1200 EUR"], ["5", "$1200"], ["5", "(12)"], ["5", "12-"]])
+def test_a_compared_number_that_cannot_be_read_is_refused(tmp_path, cells):
+    with pytest.raises(InputError, match=r"line 3: .* a condition compares paid"):
+        chosen(table(tmp_path, cells))
 
 
 def test_a_frames_target_is_checked_too():
