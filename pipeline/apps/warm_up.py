@@ -21,6 +21,7 @@ from ...models.data.transactions import Transactions
 from ...models.data.vocabulary import Vocabulary
 from ...models.itemsets.query import UNLIMITED
 from ...models.miner import Miner
+from ...models.rules.significance import log_fisher
 from ...models.shards.dealing import deal
 from ...models.shards.merger import Merger
 from ...models.shards.partial import Partial, Scope
@@ -56,6 +57,8 @@ def warm_up(settings: Settings, workloads: int | None = None) -> None:
         if settings.role in ("merge", question.miner):
             for workload in islice(_workloads(question), workloads):
                 (_merge if settings.role == "merge" else _mine)(view, *workload)
+            if question.changes and workloads is None:  # Few changes are tested for where they are.
+                log_fisher(one := np.ones(1), one, one, 2)
 
 
 def _ingest(settings: Settings) -> None:
