@@ -70,6 +70,7 @@ HARD_CASES = [
     Case("long baskets", 0.02, 10_000),
     Case("100,000 items", 0.0005, 100_000),
     Case("retail", 0.0001, 50_000),
+    Case("T10I4D100K", 0.0001, 20_000),
     Case("upheaval", 0.002, 20_000),
     Case("heavy tails", 0.003, 30_000),
     Case("groceries", 0.001, 5000),
@@ -194,12 +195,15 @@ def one_basket(case):
     times = [1_700_000_000 + at / 1000 for at in range(len(baskets))]
     groups = [f"shop {at % 10}" for at in range(len(baskets))]
     lines = [f"| One basket a call, {case} | CPU µs |", "|---|---|"]
-    for label, size, columns in (
-        ("Alone", window, [baskets]),
-        ("With its time", f"{window}ms", [baskets, times]),
-        ("With its time and one of ten groups", f"{window}ms", [baskets, times, groups]),
+    orders = [{"items": each, "meta": {"at": at}} for each, at in zip(baskets, times, strict=True)]
+    by_time = {"window": f"{window}ms"}
+    for label, settings, columns in (
+        ("Alone", {"window": window}, [baskets]),
+        ("With its time", by_time, [baskets, times]),
+        ("With its time and one of ten groups", by_time, [baskets, times, groups]),
+        ("In a nested dictionary with its time", by_time | {"time_field": "meta.at"}, [orders]),
     ):
-        miner = WindowMiner(window=size, min_support=case.support)
+        miner = WindowMiner(min_support=case.support, **settings)
         miner.update(*(column[:window] for column in columns))
         calls = [[[column[at]] for column in columns] for at in range(window, 2 * window)]
         _, timing = timed(lambda m=miner, c=calls: [*starmap(m.update, c), m.finish()])

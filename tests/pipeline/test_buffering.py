@@ -3,7 +3,10 @@
 import pickle
 import random
 from datetime import UTC, datetime, timezone
+from uuid import UUID
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from ebbmine import FadingMiner, InputError, MemoryBudgetError, WindowMiner
@@ -64,6 +67,7 @@ ODD_VALUES = [
     *(None, "", " ", "n/a", "x", "x" * 10_001, True, 7, 7.0, -1, 2**70, float("nan"), float("inf")),
     *([], ["a"], [["a"]], [None], {}, {"sku": "a"}, [{"sku": ["a"]}], {"b"}, b"a", START - 500),
     *(datetime.fromtimestamp(START, UTC), datetime.max.replace(tzinfo=timezone.min), "d", "u"),
+    *(pd.Timestamp(START, unit="s"), pd.NaT, np.int64(7), np.float64("nan"), UUID(int=1)),
 ]
 
 
@@ -101,7 +105,7 @@ def records(seed):
 def test_each_call_gives_what_it_would_if_no_record_waited(settings):
     settings = {"window": 60, "slide": 20, "min_count": 2, **settings}
     miner, oracle, waited = WindowMiner(**settings), WindowMiner(**settings), 0
-    for record in records(seed=12):
+    for record in records(seed=0):
         given = outcome(lambda: miner.update([record]))  # noqa: B023
         assert given == outcome(lambda: oracle.update(iter([record])))  # noqa: B023
         assert (miner.too_late, miner.set_aside) == (oracle.too_late, oracle.set_aside)
@@ -128,6 +132,13 @@ def test_a_bad_value_fails_its_own_call_among_records_like_it(settings, sound, b
     with pytest.raises(InputError):
         miner.update([bad])
     assert miner.report().total == 3
+
+
+def test_a_record_without_its_group_is_set_aside_at_once():
+    miner = WindowMiner(group_by="shop")
+    for shop in "x", "", "x", "":
+        miner.update([{"items": ["a"], "shop": shop}])
+    assert (miner.set_aside, miner.report("x").total) == (2, 2)
 
 
 def test_a_record_may_be_changed_once_it_is_given():

@@ -4,13 +4,16 @@ A layout is a record's keys and types, without its values or the lengths of its 
 """
 
 from collections.abc import Hashable
-from datetime import datetime
+from datetime import date
+from enum import Enum
 from functools import reduce
 from operator import getitem
 from types import NoneType
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import msgspec
+import numpy as np
 
 from ....models.data.names import folded
 from ..extraction import extract
@@ -20,9 +23,12 @@ from ..kept import without_kept
 from ..records import LONGEST_ITEM, Records
 from ..settings import RecordSettings
 
-_SCALARS = frozenset({str, int, float, bool, NoneType, datetime})
+_PLAIN = frozenset({str, int, float, bool, NoneType})
+_SCALARS = str, int, float, NoneType, date, UUID, np.int64, np.bool_
+"""These cannot change once they are given, and every one has a name."""
 _MOST_LAYOUTS = 1024
 _MOST_BYTES = LONGEST_ITEM // 2  # So no item is too long, even with a number written out.
+_pack = msgspec.msgpack.Encoder(enc_hook=str).encode
 
 _Keys = tuple[Any, ...]
 
@@ -73,7 +79,7 @@ def _values_matter(records: Records, settings: RecordSettings) -> bool:
         return True
     bins = set(map(folded, settings.bins))
     binned = (it.values for path, it in records.columns.items() if folded(path) in bins)
-    return any(str in map(type, values) for values in binned)
+    return any(isinstance(value, str | Enum) for values in binned for value in values)
 
 
 def _keys_to(name: str, record: dict[Any, Any], records: Records) -> _Keys:
@@ -85,7 +91,7 @@ def _keys_to(name: str, record: dict[Any, Any], records: Records) -> _Keys:
 
 def _keys_along(path: str, node: Any) -> _Keys:
     for key, value in node.items() if type(node) is dict else ():
-        if key == path and type(value) in _SCALARS:
+        if key == path and isinstance(value, _SCALARS):
             return (key,)
         if path.startswith(start := f"{key}.") and (rest := _keys_along(path[len(start) :], value)):
             return key, *rest
@@ -93,9 +99,9 @@ def _keys_along(path: str, node: Any) -> _Keys:
 
 
 def _taken_apart(record: dict[Any, Any]) -> tuple[Any, Hashable, int] | None:
-    """None for a large record, or one that holds more than JSON's types and times."""
+    """None for a large record, or one that holds more than scalars, lists and dictionaries."""
     try:
-        return _walk(record) if len(msgspec.msgpack.encode(record)) <= _MOST_BYTES else None
+        return _walk(record) if len(_pack(record)) <= _MOST_BYTES else None
     except (TypeError, ValueError, OverflowError, RecursionError):
         return None
 
@@ -111,9 +117,9 @@ def _walk(node: Any) -> tuple[Any, Hashable, int]:
     else:
         raise TypeError
     values = len(node)
-    if not _SCALARS.issuperset(kinds):
+    if not _PLAIN.issuperset(kinds):
         for place, key in enumerate(node if is_object else range(len(node))):
-            if kinds[place] not in _SCALARS:
+            if not isinstance(node[key], _SCALARS):
                 copy[key], kinds[place], inner = _walk(node[key])
                 values += inner - 1
     return copy, (*node, *kinds) if is_object else frozenset(kinds), values
