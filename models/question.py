@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from .data.baselines import MARK, Baseline, Interval, parse_baseline
-from .data.conditions import Condition, kept_item, parse_condition
+from .data.conditions import Condition, asked_condition, kept_item
 from .data.names import normal_name
 from .data.quantities import (
     EPOCH,
@@ -66,7 +66,7 @@ Duration = Annotated[timedelta, PlainValidator(parse_duration)]
 Item = Annotated[str, BeforeValidator(_as_item), Field(min_length=1)]
 Items = Annotated[tuple[Item, ...], BeforeValidator(_as_several)]
 Conditions = Annotated[
-    tuple[Annotated[Condition, PlainValidator(lambda text: parse_condition(_as_item(text)))], ...],
+    tuple[Annotated[Condition, PlainValidator(lambda text: asked_condition(_as_item(text)))], ...],
     BeforeValidator(_as_several),
 ]
 Instant = Annotated[datetime, PlainValidator(parse_moment)]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from .conditions import KEPT, Condition, parse_condition
+from .conditions import KEPT, Condition, asked_condition
 from .names import normal_name
 from .quantities import Span, parse_moment, parse_span
 
@@ -26,7 +26,7 @@ def parse_baseline(value: object) -> Baseline:
     if isinstance(value, Baseline):
         return value
     text = normal_name(str(value))
-    if (condition := parse_condition(text)).field:
+    if (condition := asked_condition(text)).field:
         return condition
     if ".." in text:
         return Interval(*map(parse_moment, text.split("..", 1)))

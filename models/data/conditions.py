@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from .names import folded
-from .numbers import number_in
+from .numbers import number_in, readings
 
 KEPT = " "
 _CONDITION = re.compile(r"(.+?)\s*(!=|!~|<=|>=|==|[=<>~])\s*(.*)", re.DOTALL)
@@ -52,6 +52,12 @@ class Condition(NamedTuple):
         return numeric and self.operator in _ORDERS
 
     @property
+    def doubtful(self) -> list[str]:
+        """Its numbers that have two readings, as `1,400` and `1.400` have."""
+        ends = [] if self.operator.endswith("~") else self.value.split("..")
+        return [text for text in ends if len(readings(text)) > 1]
+
+    @property
     def compare(self) -> Callable[[Any, Any], Any]:
         return _ORDERS.get(self.operator, operator.eq)
 
@@ -77,6 +83,16 @@ def parse_condition(text: str) -> Condition:
         return Condition(text, None, "!=", text[1:].strip())
     parts = _CONDITION.fullmatch(text)
     return Condition(text, *parts.groups()) if parts else Condition(text)
+
+
+def asked_condition(text: str) -> Condition:
+    """One that a user gave. A bound of `1,400` would be compared as text, unnoticed."""
+    condition = parse_condition(text)
+    is_bound = condition.operator in _ORDERS or ".." in condition.value
+    for number in condition.doubtful:
+        if is_bound and number_in(number) is None:
+            raise ValueError(f"{text} is in doubt: write {' or '.join(sorted(readings(number)))}")
+    return condition
 
 
 def _zeros(text: str) -> int:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from ipaddress import IPv4Address
 
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _GROUPED = r"[1-9]\d{0,2}(?P<gap>[%s\s])\d{3}(?:(?P=gap)\d{3})*"
@@ -31,7 +32,15 @@ def number_in(text: str) -> float | None:
     """
     if _PLAIN.fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() and len(text) < 100 else float(text)
-    return number_in(*plain) if len(plain := readings(text)) == 1 else None
+    return number_in(*plain) if len(plain := readings(text)) == 1 and not is_address(text) else None
+
+
+def is_address(text: str) -> bool:
+    """`192.168.100.200` is far likelier to be a host than digits in groups."""
+    try:
+        return text.count(".") == 3 and bool(IPv4Address(text))
+    except ValueError:
+        return False
 
 
 def as_number(text: str) -> float:

@@ -1,18 +1,19 @@
 """A table's numbers, where `1,400` and `1.400` may each be read in two ways."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
 from ...models.data.conditions import Condition
 from ...models.data.names import folded
-from ...models.data.numbers import as_number, number_in, readings, with_point
+from ...models.data.numbers import as_number, is_address, number_in, readings, with_point
 from ...models.errors import InputError
 from .records import Column, Records
 from .settings import ReadingSettings
 
 
 def settle_numbers(
-    table: Records, settings: ReadingSettings, conditions: Iterable[Condition], is_first: bool
+    table: Records, settings: ReadingSettings, conditions: Sequence[Condition], is_first: bool
 ) -> None:
     """Respell them by `decimal-mark`, and refuse those that are needed and may be misread.
 
@@ -24,9 +25,8 @@ def settle_numbers(
     names = set(map(folded, [*settings.key_fields, settings.items_path or ""])) - needed
     for path, column in table.columns.items():
         if (mark := settings.decimal_mark) and folded(path) not in names:
-            plain = [
-                (type(it) is str and with_point(it.strip(), mark)) or it for it in column.values
-            ]
+            _refuse_misread(path, mark, conditions)
+            plain = [_respelled(it, mark, folded(path) in needed) for it in column.values]
             table.columns[path] = column = column._replace(values=plain)
         if folded(path) not in needed:
             continue
@@ -40,18 +40,39 @@ def settle_numbers(
             raise InputError(f"{_place(table, column, text)}: {text[:60]!r}: {advice}")
 
 
+def _respelled(value: Any, mark: str, is_needed: bool) -> Any:
+    if type(value) is not str or not (plain := with_point(text := value.strip(), mark)):
+        return value
+    return plain if is_needed or not is_address(text) else value
+
+
+def _refuse_misread(path: str, mark: str, conditions: Sequence[Condition]) -> None:
+    """Conditions are not respelled, so the table's own `1.400` would mean another number there."""
+    for condition in conditions:
+        for text in condition.doubtful if folded(condition.field or "") == folded(path) else ():
+            is_bound = condition.orders_numbers or text != condition.value
+            if (plain := with_point(text, mark)) != text and (is_bound or "," in text):
+                other = f", or {text}0 for the fraction" if "." in text else ""
+                raise InputError(
+                    f"{condition} is in doubt with --decimal-mark: write {plain}{other}"
+                )
+
+
 def _in_doubt(texts: list[str], semicolons: bool) -> str | None:
-    """`1,400` always is. `1.400` is beside a decimal comma, or beside `700` between semicolons,
-    unless another value shows that the point is the decimal mark.
+    """`1,400` always is. `1.400` is beside `12,5` or `1.400.000`, or beside `700` between
+    semicolons, unless another value shows that the point is the decimal mark.
     """
-    commas = [text for text in texts if "," in text and readings(text)]
-    if text := next((text for text in commas if number_in(text) is None), None):
+    unusual = [text for text in texts if ("," in text or text.count(".") > 1) and readings(text)]
+    if text := next((text for text in unusual if len(readings(text)) > 1), None):
         return text
-    if not (commas or semicolons) or any(number_in(it) and not with_point(it, ",") for it in texts):
+    if not (unusual or semicolons):
         return None
-    beside = commas or any(text.isdigit() and number_in(text) for text in texts)
-    grouped = (text for text in texts if "." in text and len(readings(text)) > 1)
-    return next(grouped, None) if beside else None
+    grouped = (text for text in texts if text[-4:-3] == "." and len(readings(text)) > 1)
+    if not (text := next(grouped, None)):
+        return None
+    if any(number_in(it) and not with_point(it, ",") for it in texts):
+        return None
+    return text if unusual or any(it.isdigit() and number_in(it) for it in texts) else None
 
 
 def _unread(texts: list[str], column: Column, is_first: bool) -> str | None:

@@ -93,7 +93,7 @@ def _open(source: Source, settings: ReadingSettings) -> Opened:
         from .workbooks import workbook_as_csv
 
         settings.refuse(["encoding", "separator", "records_field"], "a workbook")
-        data = workbook_as_csv(source.stream.read(), settings.sheet)
+        data = workbook_as_csv(source.stream.read(), settings.sheet, settings.decimal_mark)
         pieces = read_text([data], "utf-8", settings.skip_lines)
         return Opened(read_delimited(pieces, ".csv", settings.but(separator=",")).records, settings)
     pieces = read_text(source.chunks, settings.encoding, settings.skip_lines)

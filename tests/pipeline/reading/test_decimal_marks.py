@@ -2,8 +2,9 @@ import random
 
 import pandas as pd
 import pytest
+import xlsxwriter
 
-from ebbmine import InputError, WindowMiner, mine
+from ebbmine import InputError, SettingsError, WindowMiner, mine
 from ebbmine.models.data.numbers import number_in
 
 AMOUNTS = [12.5, 700, 1400, 2500.25, 1_234_567.5, -3000, 0.125]
@@ -42,7 +43,12 @@ def test_a_number_is_read_as_it_was_written_or_not_at_all():
 
 @pytest.mark.parametrize(
     ("cells", "separator"),
-    [(["700", "1,400"], ","), (["700", "1.400"], ";"), (["12,5", "1.400"], ",")],
+    [
+        (["700", "1,400"], ","),
+        (["700", "1.400"], ";"),
+        (["12,5", "1.400"], ","),
+        (["2.000.000", "1.400"], ","),
+    ],
 )
 @pytest.mark.parametrize(
     "use",
@@ -93,3 +99,37 @@ def test_equality_tells_versions_apart(where, wanted):
     rows = pd.DataFrame({"sku": list("abcd"), "v": ["1.1", "1.10", "2.00", "1,1"]})
     report = mine(rows, items_field="sku", where=where, min_count=1)
     assert "".join(each.items[0] for each in report.itemsets) == wanted
+
+
+def test_a_workbooks_true_numbers_keep_their_values_beside_text_with_decimal_commas(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "orders.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_column(0, 0, ["sku", *"abcde"])
+        sheet.write_column(0, 1, ["paid", 1.125, "1.125", "1,400", 2000.125, None])
+    assert chosen(path, decimal_mark=",") == ["b", "d"]
+
+
+@pytest.mark.parametrize("mark", [None, ","])
+def test_an_address_is_no_number(mark):
+    hosts = [f"192.168.100.{100 + at % 150}" for at in range(3000)]
+    failed = [host.endswith(".200") for host in hosts]
+    rows = pd.DataFrame({"host": hosts, "failed": failed})
+    report = mine(rows, fields="host", target="failed=true", decimal_mark=mark)
+    assert report.rules()[0].antecedent == ("host=192.168.100.200",)
+
+
+def test_the_decimal_mark_makes_a_number_of_a_compared_address(tmp_path):
+    assert chosen(table(tmp_path, ["7", "1.100.200.123"]), decimal_mark=",") == ["item 1"]
+
+
+@pytest.mark.parametrize("use", ["where", "target"])
+@pytest.mark.parametrize("condition", ["paid>1,400", "paid=5..1,400"])
+def test_a_bound_with_two_readings_is_refused(use, condition):
+    with pytest.raises(SettingsError, match=r"write 1\.400 or 1400"):
+        WindowMiner(**{use: condition})
+
+
+@pytest.mark.parametrize(("where", "mark"), [("paid>1.400", ","), ("paid=1,400", ".")])
+def test_a_condition_is_not_read_against_the_decimal_mark(tmp_path, where, mark):
+    with pytest.raises(InputError, match="write 1400"):
+        mine(table(tmp_path, ["700"]), items_field="sku", where=where, decimal_mark=mark)
