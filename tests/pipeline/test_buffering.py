@@ -134,6 +134,13 @@ def test_a_bad_value_fails_its_own_call_among_records_like_it(settings, sound, b
     assert miner.report().total == 3
 
 
+def test_keys_that_are_equal_keep_their_own_names():
+    miner = WindowMiner(fields="*", min_count=1)
+    for key in 1, 1, True:
+        miner.update([{key: "a"}])
+    assert [each.items for each in miner.report().itemsets] == [("1=a",), ("True=a",)]
+
+
 def test_a_record_without_its_group_is_set_aside_at_once():
     miner = WindowMiner(group_by="shop")
     for shop in "x", "", "x", "":

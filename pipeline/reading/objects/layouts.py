@@ -111,6 +111,7 @@ def _walk(node: Any) -> tuple[Any, Hashable, int]:
     copy: Any
     kinds: list[Hashable]
     if is_object := type(node) is dict:
+        "".join(node)  # Keys must be text: 1 and True are one key, but name two fields.
         copy, kinds = node.copy(), [*map(type, node.values())]
     elif type(node) in (list, tuple):
         copy, kinds = [*node], [*map(type, node)]
