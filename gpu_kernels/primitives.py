@@ -7,6 +7,7 @@ import numpy as np
 from .arrays import Words
 from .jit import helper
 
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, for Fibonacci hashing.
 KEYED = np.dtype([("key", "i4")])
 """To sort 32-bit integers, view them as records of this type."""
 

@@ -17,7 +17,7 @@ from .reading.extraction import extract
 from .reading.formats.nested import from_objects
 from .reading.hints import Hints
 from .reading.lists import EncodeBaskets
-from .reading.objects.layouts import Layouts
+from .reading.objects.layouts import Layouts, has_layouts
 from .reading.objects.reader import with_groups
 from .reading.times import EARLIEST, LATEST, now_ms, read_time
 from .settings import MiningSettings
@@ -36,7 +36,8 @@ class BasketBuffer:
         self._miner, self._settings = miner, settings
         self._encode, self._hints, self._layouts = encode, hints, Layouts(settings)
         self._max_basket, self._zone = settings.max_basket, settings.time_zone
-        self._usable = not (settings.item_separator or settings.time_format or settings.examples)
+        unfit = settings.item_separator or settings.time_format or settings.examples
+        self._usable = has_layouts(settings) and not unfit
         self._shape: tuple[bool, bool, bool] | None = None
         """That of the calls that may wait: see `_shape_of`."""
         self._timed = self._grouped = False

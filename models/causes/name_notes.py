@@ -8,6 +8,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Floats, Int32s, Int64s
 from ..data.arrays import padded
+from ..data.names import field_of
 
 UNREAD = -np.inf
 _FIELD_BYTES = 150
@@ -65,8 +66,3 @@ class NameNotes:
         starts = np.flatnonzero(np.diff(fields[order], prepend=-1))
         members = np.split(ids[order].astype(np.int32), starts)[1:]
         return dict(sorted((field_of(self.names[each[0]]), each) for each in members))
-
-
-def field_of(name: str) -> str:
-    field, equals, _ = name.partition("=")
-    return equals and field

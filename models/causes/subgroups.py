@@ -16,11 +16,11 @@ from ...gpu_kernels.bitmap import NO_ITEM, WORD, Bitmap, Extensions, blank_colum
 from ...gpu_kernels.cpu.columns import HostColumns
 from ...gpu_kernels.jit import kernel
 from ...gpu_kernels.lines import lowest_bit
+from ..data.names import field_of
 from ..data.ragged import offsets_of
 from ..data.rows import numbering, weight_of
 from ..index.columnar import count_into, set_any_bits, weights_by_length
 from ..index.vertical import BitTarget
-from .name_notes import field_of
 from .parts import Parts
 from .ranges import NumericField, Range
 

@@ -26,3 +26,9 @@ def normal_names(texts: Iterable[str]) -> list[str]:
 def folded(name: str) -> str:
     """A field's name, without what does not matter in it."""
     return " ".join(normal_name(name).split()).casefold()
+
+
+def field_of(name: str) -> str:
+    """Empty for a plain item."""
+    field, equals, _ = name.partition("=")
+    return equals and field

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...gpu_kernels.arrays import Bools, Int64s
+from ..data.names import field_of
 from ..data.transactions import encode
 from .listing import ROUNDING, RuleSupports
 
@@ -18,7 +19,7 @@ def restates(rules: RuleSupports, names: Sequence[str], frequent: Int64s, total:
     each come with a value of the other every time. Items without a field count as one field.
     """
     found = np.zeros(len(rules.joint), np.bool_)
-    labels, codes = encode([name.partition("=")[0] if "=" in name else "" for name in names])
+    labels, codes = encode([*map(field_of, names)])
     if (width := len(labels)) < 2 or not len(found):
         return found
     certain = (rules.sizes == 1) & (rules.confidence >= 1 - ROUNDING)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...gpu_kernels.arrays import Floats, Int32s, Int64s
 from ...gpu_kernels.jit import kernel
-from ...gpu_kernels.primitives import find_slot
+from ...gpu_kernels.primitives import GOLDEN, find_slot
 from ..data.amounts import Lines
 from ..data.occurrences import Occurrences, list_occurrences
 from ..data.rows import Rows, copy_run, count_items, numbering
@@ -13,7 +13,6 @@ from .panes import PANE_BYTES, Pane
 
 _ROOT = -1
 _END = -1
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 PATH_BYTES = 20
 NODE_BYTES = 4
 
@@ -111,7 +110,7 @@ def _insert_rows(
                 densities[path] += weights[row]
                 break
             key = (np.int64(node) << 32) + (items[place] if place < row_end else _END) + 2
-            mixed = np.uint64(key) * _SCRAMBLE
+            mixed = np.uint64(key) * GOLDEN
             mixed ^= mixed >> np.uint64(32)
             cell = find_slot(keys, mixed)
             if keys[cell] == 0:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from ...gpu_kernels.primitives import GOLDEN
 from ..data.rows import Rows, join_rows
 from .panes import ROWS, SubWindow
 
 _FEWEST_ITEMS, _BYTES_PER_ITEM = 2**22, 256  # Of `max-memory`: eight periods are held, twice over.
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def sample_of(
@@ -23,6 +23,6 @@ def even_sample(parts: Iterable[Rows], items: int, budget: int) -> Rows:
         return join_rows([*parts])
     taken, seen = [], 0
     for rows in parts:
-        turns = np.arange(seen, seen := seen + rows.size, dtype=np.uint64) * _GOLDEN
+        turns = np.arange(seen, seen := seen + rows.size, dtype=np.uint64) * GOLDEN
         taken.append(rows.take(np.flatnonzero(turns < np.uint64(2**64 * most // items))))
     return join_rows(taken)

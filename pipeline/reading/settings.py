@@ -250,6 +250,8 @@ class FileSettings(BaseModel):
 
 
 FILE_OPTIONS = frozenset(FileSettings.model_fields) - {"sort"}
+NOT_FOR_COLUMNS = FILE_OPTIONS - {"header", "skip_columns", "decimal_mark"}
+"""Those that cannot apply to Parquet or to a data frame."""
 
 
 class RegistrySettings(BaseModel):

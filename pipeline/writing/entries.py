@@ -8,6 +8,7 @@ import numpy as np
 from ...gpu_kernels.arrays import Bytes, Int32s, Int64s
 from ...gpu_kernels.jit import helper, kernel
 from ...gpu_kernels.lines import load, store
+from ...gpu_kernels.primitives import GOLDEN
 from ...models.itemsets.listing import Itemsets
 from ...models.rules.listing import Rules
 from .json_text import json_bytes, json_lines
@@ -16,7 +17,6 @@ COMMA, NEWLINE = b",\n"
 LINE_BYTES = 64
 VALUES_AT_ONCE = 2**14  # As Python objects they take several times the room of their text.
 RECENT_BITS = 12
-SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Entries(NamedTuple):
@@ -107,7 +107,7 @@ def _without_recent(numbers: Int64s) -> tuple[Int64s, Int32s]:
     values, codes = np.empty(len(numbers) + 1, np.int64), np.empty(len(numbers), np.int32)
     recent, size = np.zeros(2**RECENT_BITS, np.int32), 0
     for place, number in enumerate(numbers):
-        slot = np.uint64(number) * SCRAMBLE >> np.uint64(64 - RECENT_BITS)
+        slot = np.uint64(number) * GOLDEN >> np.uint64(64 - RECENT_BITS)
         values[size] = number
         codes[place] = recent[slot] = recent[slot] if values[recent[slot]] == number else size
         size += codes[place] == size

@@ -18,7 +18,7 @@ from ..assembly import Assembly, Portion
 from ..formats.telemetry import TELEMETRY_START
 from ..kept import is_kept
 from ..records import Opened
-from ..settings import FILE_OPTIONS, ReadingSettings
+from ..settings import FILE_OPTIONS, NOT_FOR_COLUMNS, ReadingSettings
 from .cells import SPACE
 from .delimited import read_delimited
 from .json_text import is_json, read_json
@@ -87,7 +87,7 @@ def _open(source: Source, settings: ReadingSettings) -> Opened:
     if magic == PARQUET_MAGIC:
         from ..formats.arrow import read_parquet
 
-        settings.refuse(FILE_OPTIONS - {"header", "skip_columns", "decimal_mark"}, "Parquet")
+        settings.refuse(NOT_FOR_COLUMNS, "Parquet")
         return Opened(read_parquet(source.stream, settings), settings, "Parquet ")
     if magic in WORKBOOK_MAGICS:
         from .workbooks import workbook_as_csv

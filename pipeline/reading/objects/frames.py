@@ -11,12 +11,12 @@ from ....models.errors import InputError
 from ..advice import columns_share_values
 from ..formats.arrow import from_columns, head_rows, unexplained
 from ..records import Records
-from ..settings import FILE_OPTIONS, ReadingSettings
+from ..settings import NOT_FOR_COLUMNS, ReadingSettings
 
 
 def read_frame(frame: Any, settings: ReadingSettings) -> tuple[Iterator[Records], ReadingSettings]:
     """The records, and the settings with what the columns show of their shape."""
-    settings.refuse(FILE_OPTIONS - {"header", "skip_columns", "decimal_mark"}, "a data frame")
+    settings.refuse(NOT_FOR_COLUMNS, "a data frame")
     if hasattr(frame, "iloc"):
         # Column by column, since one that Arrow cannot take may not even be wanted.
         columns = {item_text(name): series for name, series in frame.items()}

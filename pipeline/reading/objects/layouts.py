@@ -71,11 +71,15 @@ class Layouts:
         return Readable(parts[0], parts[2] * self._copies, time, group)
 
 
+def has_layouts(settings: RecordSettings) -> bool:
+    """With these fields, whether a record can be read always depends on its values."""
+    keys = settings.id_field, settings.key_field, settings.weight_field, settings.value_field
+    return not (settings.one_hot or any(keys))
+
+
 def _values_matter(records: Records, settings: RecordSettings) -> bool:
     """Whether other values of the same types, but for the time and the group, could be a fault."""
-    if settings.one_hot or records.operations or records.origins is not None:
-        return True
-    if settings.id_field or settings.key_field or settings.weight_field or settings.value_field:
+    if records.operations or records.origins is not None:
         return True
     bins = set(map(folded, settings.bins))
     binned = (it.values for path, it in records.columns.items() if folded(path) in bins)
